@@ -1,0 +1,1 @@
+"""GLOW, a geometric multigrid solver for Poisson's equation on the unit cube."""
