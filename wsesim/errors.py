@@ -1,0 +1,105 @@
+"""Everything that can go wrong, in one format: the place, the broken rule and the fix."""
+
+from __future__ import annotations
+
+import difflib
+import linecache
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from types import FrameType
+
+_PACKAGE = os.path.dirname(__file__)
+_WRITTEN_IN_THE_DSL = tuple(
+    os.path.join(_PACKAGE, name) + os.sep for name in ("lib", "programs", "validation")
+)
+
+
+def is_internal(file: str) -> bool:
+    """Whether a file is the simulator's own, as opposed to a program or a library of PE code."""
+    return file.startswith(_PACKAGE + os.sep) and not file.startswith(_WRITTEN_IN_THE_DSL)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A line of a program or of a machine file."""
+
+    file: str
+    line: int
+
+    @staticmethod
+    def of_caller() -> Source:
+        """The innermost line on the call stack that belongs to a program."""
+        frame: FrameType = sys._getframe(1)
+        while frame.f_back and is_internal(frame.f_code.co_filename):
+            frame = frame.f_back
+        return Source(frame.f_code.co_filename, frame.f_lineno)
+
+    @property
+    def text(self) -> str:
+        return linecache.getline(self.file, self.line).strip()
+
+    def __str__(self) -> str:
+        return f"{self.file.removeprefix(os.getcwd() + os.sep)}:{self.line}"
+
+
+def describe(rule: str, fix: str = "", source: Source | None = None) -> str:
+    lines = [f"{source}: {rule}" if source else rule]
+    if source and source.text:
+        lines.append(f"    {source.text}")
+    if fix:
+        lines.append(f"  fix: {fix}")
+    return "\n".join(lines)
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The fix for a name that does not exist."""
+    names = sorted(known)
+    if close := difflib.get_close_matches(name, names, n=1):
+        return f"did you mean {close[0]}?"
+    return f"use one of: {', '.join(names)}" if names else "define it first"
+
+
+class WsesimError(Exception):
+    """The base of every error that wsesim raises on purpose."""
+
+    def __init__(self, rule: str, fix: str = "", source: Source | None = None) -> None:
+        super().__init__(rule, fix, source)
+        self.rule, self.fix, self.source = rule, fix, source
+
+    def __str__(self) -> str:
+        return describe(self.rule, self.fix, self.source)
+
+
+class InputError(WsesimError):
+    """The input was refused, and nothing was simulated."""
+
+
+class CompileError(InputError):
+    """The program breaks a rule of the DSL or does not fit the machine."""
+
+
+class SimulationError(WsesimError):
+    """The simulated program failed."""
+
+
+class Deadlock(SimulationError):
+    """Nothing can move any more, and some PEs still wait."""
+
+
+class Fault(SimulationError):
+    """A PE did something that the hardware forbids."""
+
+
+class CycleLimit(SimulationError):
+    """The program was still running at the cycle limit."""
+
+
+class ProgramWarning(UserWarning):
+    """The program runs here, but is suspect or may not run on the real machine."""
+
+
+def warn(rule: str, fix: str = "", source: Source | None = None) -> None:
+    warnings.warn(describe(rule, fix, source), ProgramWarning, stacklevel=2)

@@ -1,0 +1,144 @@
+"""Every constant of a mesh machine, with its meaning and its range."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+STATUSES = ("documented", "measured", "fitted", "assumed")
+
+
+@dataclass(frozen=True)
+class Constant:
+    """What a constant means and which values it may take."""
+
+    meaning: str
+    low: int = 0
+    high: int = 1000
+    kind: type = int
+    power_of_two: bool = False
+    items: tuple[int, int] = (0, 64)
+
+    @property
+    def allowed(self) -> str:
+        if self.kind is bool:
+            return "true or false"
+        span = f"from {self.low} to {self.high}"
+        if self.kind is list:
+            return f"a list of {self.items[0]} to {self.items[1]} whole numbers {span}"
+        noun = (
+            "a number" if self.kind is float else "a power of two" if self.power_of_two else "a whole number"
+        )
+        return f"{noun} {span}"
+
+    def admits(self, value: object) -> bool:
+        if self.kind is bool:
+            return isinstance(value, bool)
+        if self.kind is list:
+            fewest, most = self.items
+            return (
+                isinstance(value, list) and fewest <= len(value) <= most and all(map(self._in_range, value))
+            )
+        return self._in_range(value)
+
+    def _in_range(self, value: Any) -> bool:
+        if type(value) not in ((int, float) if self.kind is float else (int,)):
+            return False
+        return self.low <= value <= self.high and not (self.power_of_two and value & (value - 1))
+
+
+def _width(meaning: str) -> Constant:
+    return Constant(f"Elements in one SIMD group of {meaning}", 1, 32, power_of_two=True)
+
+
+CONSTANTS: dict[str, Constant] = {
+    "clock_mhz": Constant("Clock rate; only turns cycles into seconds", 1, 100_000, float),
+    "mesh.width": Constant("PEs from west to east", 1, 4096),
+    "mesh.height": Constant("PEs from north to south", 1, 4096),
+    "sram.bytes": Constant("SRAM of a PE, for code and data", 256, 1 << 24),
+    "sram.banks": Constant("Banks; each serves one read a cycle", 1, 8, power_of_two=True),
+    "sram.bank_bytes": Constant(
+        "Bytes before the address moves on to the next bank", 2, 16, power_of_two=True
+    ),
+    "sram.runtime_data_bytes": Constant("Data of the vendor's runtime on every PE", 0, 1 << 24),
+    "sram.runtime_code_bytes": Constant("Code of the vendor's runtime on every PE", 0, 1 << 24),
+    "sram.instruction_bytes": Constant("Size of an instruction, for the estimate of code", 1, 64),
+    "sram.operand_bytes": Constant("Code that loads one vector operand, for the same estimate", 0, 64),
+    "core.alu_cycles": Constant("An integer operation or a register move", 1),
+    "core.float_cycles": Constant("A scalar floating-point operation or a conversion", 1),
+    "core.divide_cycles": Constant("A division or a remainder", 1),
+    "core.load_cycles": Constant("A scalar load", 1),
+    "core.store_cycles": Constant("A scalar store", 1),
+    "core.branch_cycles": Constant("A comparison and a branch that is not taken", 1),
+    "core.jump_cycles": Constant("A jump, or a comparison and a branch that is taken", 1),
+    "core.call_cycles": Constant("A call of a function", 1),
+    "core.return_cycles": Constant("The return from it", 1),
+    "core.map_cycles": Constant("One pass of the hardware map", 1),
+    "core.task_entry_cycles": Constant("From picking a task to its first instruction", 1),
+    "core.task_exit_cycles": Constant("From a task's last instruction to picking the next", 1),
+    "core.task_control_cycles": Constant("Activating, blocking or unblocking a task", 1),
+    "core.timestamp_cycles": Constant("Reading the cycle counter into memory", 1),
+    "core.configure_cycles": Constant("Writing a route, a switch or a queue's color", 1),
+    "core.first_local_task": Constant("Lowest id of a local task", 0, 28),
+    "core.microthreads": Constant("Microthreads beside the main thread", 1, 8),
+    "vector.issue_cycles": Constant("Issuing a vector operation", 1),
+    "vector.operand_cycles": Constant("Loading one operand into a descriptor register"),
+    "vector.settle_cycles": Constant("Wait between the last such load and the issue"),
+    "vector.rebind_cycles": Constant("Pointing a Descriptor at other memory", 1),
+    "vector.start_cycles": Constant("From issuing a fabric operation to its first wavelet"),
+    "vector.completion_cycles": Constant("From a microthread's last wavelet to its completion", 1),
+    "vector.paired_moves": Constant("A plain send and a plain receive can share a cycle", kind=bool),
+    "vector.width_32": _width("a 32-bit move, add, subtract, negation or logic operation"),
+    "vector.multiply_width_32": _width("a 32-bit multiply or multiply-add"),
+    "vector.compare_width_32": _width("a 32-bit maximum or minimum"),
+    "vector.width_16": _width("a 16-bit operation other than those two"),
+    "vector.compare_width_16": _width("a 16-bit maximum or minimum"),
+    "router.colors": Constant("Routable colors", 1, 32),
+    "router.switch_colors": Constant("Colors that have switch positions", 0, 31, list),
+    "router.several_inputs": Constant("A route may listen to several sides at once", kind=bool),
+    "router.hop_cycles": Constant("From one router to the next", 1, 32),
+    "router.credit_cycles": Constant("Until a router learns of room in the next one's buffer", 1, 32),
+    "router.buffer_words": Constant("Wavelets that a router holds for each color and link", 2, 64),
+    "router.burst_words": Constant("Wavelets that a link carries back to back before it rests", 1, 1024),
+    "router.rest_cycles": Constant("Length of that rest; 0 for a link that never rests", 0, 64),
+    "router.to_router_cycles": Constant("The ramp, from an output queue into the router", 1, 32),
+    "router.to_core_cycles": Constant("The ramp, from the router out of an input queue", 1, 32),
+    "queues.input_words": Constant("Depth of each input queue", 2, 64, list, items=(1, 8)),
+    "queues.output_words": Constant("Depth of each output queue", 2, 64, list, items=(1, 8)),
+    "host.launch_cycles": Constant(
+        "From the end of one launch to the start of the next on PE (0, 0)", 1, 100_000
+    ),
+    "host.skew_x_cycles": Constant("How much later a launch reaches each further column"),
+    "host.skew_y_cycles": Constant("How much later a launch reaches each further row"),
+    "host.reserved_colors": Constant("Colors of the vendor's host runtime", 0, 31, list),
+    "host.reserved_tasks": Constant("Its local tasks", 0, 31, list),
+    "host.reserved_control_tasks": Constant("Its control tasks", 0, 63, list),
+    "host.reserved_input_queues": Constant("Its input queues", 0, 7, list),
+    "host.reserved_output_queues": Constant("Its output queues", 0, 7, list),
+    "host.reserved_microthreads": Constant("Its microthreads", 0, 7, list),
+}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The value of a constant, and where it comes from."""
+
+    value: Any
+    status: str
+    source: str
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A checked, complete set of constants. `machine["router.hop_cycles"]` reads one."""
+
+    name: str
+    description: str
+    settings: Mapping[str, Setting] = field(repr=False)
+
+    def __getitem__(self, key: str) -> Any:
+        return self.settings[key].value
+
+    def constants(self) -> dict[str, Any]:
+        return {key: self[key] for key in CONSTANTS}
