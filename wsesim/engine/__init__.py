@@ -1,0 +1,1 @@
+"""The compiled simulator: a tile's router and core, and the drivers that schedule tiles."""

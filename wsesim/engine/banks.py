@@ -1,0 +1,69 @@
+"""How long a memory-to-memory vector operation takes, from its SIMD width and the SRAM's banks.
+
+The operation goes in groups of one SIMD width. A bank serves one read and one write a cycle, so a
+group takes as many cycles as its busiest bank has reads, or writes.
+"""
+
+from __future__ import annotations
+
+from wsesim.engine.arithmetic import element_bytes, is_float
+from wsesim.engine.jit import compiled, inline
+from wsesim.engine.primitives import lowest_bit
+from wsesim.engine.state import Chip, Cursor, Thread
+from wsesim.lowered.isa import Function, Place
+
+_COUNT_BITS = 8  # accesses are tallied in one integer, a byte for each bank
+
+
+@compiled
+def vector_cycles(chip: Chip, thread: Thread) -> tuple[int, int]:
+    """The operation's cycles on the datapath, and how many of them bank clashes cause."""
+    constants, length, size = chip.constants, thread.remaining, element_bytes(thread.type)
+    if thread.destination.stride == 0 and thread.function != Function.MOVE:
+        # A reduction: each element waits for the one before.
+        return length * (constants.float_cycles if is_float(thread.type) else 1), 0
+    width = constants.widths_32[thread.function] if size == 4 else constants.widths_16[thread.function]
+    groups = (length + width - 1) >> lowest_bit(width)
+    # Every operand is back on the same banks after this many groups.
+    period = 1 if _in_step(thread) else max(1, constants.banks * constants.bank_bytes // (size * width))
+    cycles = 0
+    for group in range(min(period, groups)):
+        first = group * width
+        reads = _tally(chip, thread.a, size, first, width) + _tally(chip, thread.b, size, first, width)
+        writes = _tally(chip, thread.destination, size, first, width)
+        repeats = (groups - group + period - 1) >> lowest_bit(period)
+        cycles += max(_busiest(reads), _busiest(writes)) * repeats
+    return cycles, cycles - groups
+
+
+@inline
+def _in_step(thread: Thread) -> bool:
+    """Whether the sources keep their distance, so that the first group stands for all."""
+    return (
+        thread.a.place != Place.MEMORY or thread.b.place != Place.MEMORY or thread.a.stride == thread.b.stride
+    )
+
+
+@inline
+def _tally(chip: Chip, cursor: Cursor, size: int, first: int, width: int) -> int:
+    if cursor.place != Place.MEMORY:
+        return 0
+    shift, banks = lowest_bit(chip.constants.bank_bytes), chip.constants.banks
+    tally, seen = 0, -1
+    for element in range(first, first + width):
+        address = (cursor.at + element * cursor.stride) * size
+        for row in range(address >> shift, (address + size - 1 >> shift) + 1):
+            if row != seen:
+                tally += 1 << _COUNT_BITS * (row & banks - 1)
+            seen = row
+        if cursor.stride == 0:
+            break
+    return tally
+
+
+@inline
+def _busiest(tally: int) -> int:
+    most = 0
+    while tally:
+        most, tally = max(most, tally & (1 << _COUNT_BITS) - 1), tally >> _COUNT_BITS
+    return most

@@ -1,0 +1,177 @@
+"""The core: picks tasks and executes their instructions, in order.
+
+An instruction takes effect in the cycle in which it issues, and the core then stays busy for its
+cost. A driver may let the core run ahead of the present, up to a horizon. It stops short of any
+instruction whose outcome the router or a thread could change or see in the meantime.
+"""
+
+from __future__ import annotations
+
+from wsesim.engine.arithmetic import compute, decode, encode, multiply
+from wsesim.engine.faults import fault
+from wsesim.engine.jit import compiled, inline
+from wsesim.engine.state import NEVER, Activity, Chip, Problem, Tile
+from wsesim.engine.switches import configure
+from wsesim.engine.tasks import activate, eligible_tasks, start_task
+from wsesim.engine.vector import objection, run_in_memory, start_thread, uses_fabric
+from wsesim.lowered.isa import MAIN_THREAD, NONE, Instruction, Op
+
+TIMESTAMP_MASK = (1 << 48) - 1
+
+
+@compiled
+def run_core(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
+    """Issue what is due now, and what can safely be issued before `horizon`. Returns when to come back."""
+    wake = NEVER
+    while tile.ready < horizon:
+        clock = max(tile.ready, now)
+        if tile.pc != NONE:
+            wake = min(wake, _execute(chip, tile, now, horizon))
+            if tile.pc != NONE:
+                break
+        elif clock > now and not _undisturbed(chip, tile):
+            break
+        else:
+            eligible, later = eligible_tasks(chip, tile, clock)
+            if not eligible:
+                return min(wake, later)
+            start_task(chip, tile, eligible, clock)
+            tile.finish = max(tile.finish, tile.ready)
+            if tile.listening:  # it may have made room in a queue
+                wake = now + 1
+    return min(wake, tile.ready)
+
+
+@inline
+def _undisturbed(chip: Chip, tile: Tile) -> bool:
+    """Whether only the core itself can make a task eligible."""
+    return not (
+        tile.running or tile.listening or chip.task_tables[tile.kernel].teardown_colors & ~tile.halted
+    )
+
+
+@inline
+def _fit(value: int, instruction: Instruction) -> int:
+    return (value - instruction.lowest & instruction.mask) + instruction.lowest
+
+
+@inline
+def _execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
+    """Run the current task. Returns when the router or a thread needs a step because of it."""
+    registers, pc, clock = tile.registers, int(tile.pc), tile.ready
+    wake, count, not_scalar, problem, culprit = NEVER, 0, 0, Problem.NONE.value, 0
+    while clock < horizon:
+        instruction = chip.code[pc]
+        op, cycles, following = instruction.op, int(instruction.cycles), pc + 1
+        a, b = registers[instruction.a], registers[instruction.b] + instruction.constant
+        if op == Op.ADD:
+            registers[instruction.result] = _fit(a + b, instruction)
+        elif op == Op.SUBTRACT:
+            registers[instruction.result] = _fit(a - b, instruction)
+        elif op == Op.MULTIPLY:
+            registers[instruction.result] = _fit(multiply(a, b), instruction)
+        elif op == Op.AND:
+            registers[instruction.result] = _fit(a & b, instruction)
+        elif op == Op.OR:
+            registers[instruction.result] = _fit(a | b, instruction)
+        elif op == Op.XOR:
+            registers[instruction.result] = _fit(a ^ b, instruction)
+        elif op == Op.SHIFT_LEFT:
+            registers[instruction.result] = _fit(a << b if 0 <= b < 32 else 0, instruction)
+        elif op == Op.SHIFT_RIGHT:
+            registers[instruction.result] = _fit(a >> (b if 0 <= b < 32 else 63), instruction)
+        elif op == Op.QUOTIENT or op == Op.REMAINDER:
+            if b == 0:
+                problem = Problem.DIVISION_BY_ZERO.value
+                break
+            registers[instruction.result] = _fit(a // b if op == Op.QUOTIENT else a % b, instruction)
+        elif op == Op.COMPUTE:
+            registers[instruction.result] = compute(instruction.function, instruction.type, a, b, 0)
+        elif op == Op.CONVERT:
+            registers[instruction.result] = encode(decode(a, b), instruction.type)
+        elif op == Op.LOAD_16 or op == Op.LOAD_32 or op == Op.STORE_16 or op == Op.STORE_32:
+            if not 0 <= a < instruction.target:
+                problem, culprit = Problem.INDEX.value, a
+                break
+            address = b + (2 * a if op == Op.LOAD_16 or op == Op.STORE_16 else 4 * a)
+            if address < tile.streamed_until and address + 4 > tile.streamed_from and clock > now:
+                break
+            if op == Op.LOAD_16:
+                registers[instruction.result] = _fit(tile.halves[address >> 1], instruction)
+            elif op == Op.LOAD_32:
+                registers[instruction.result] = _fit(tile.words[address >> 2], instruction)
+            elif op == Op.STORE_16:
+                tile.halves[address >> 1] = registers[instruction.result]
+            else:
+                tile.words[address >> 2] = registers[instruction.result]
+        elif Op.IF_EQUAL <= op <= Op.IF_NOT_GREATER:
+            if _holds(op, a, b):
+                cycles, following = instruction.taken_cycles, instruction.target
+        elif op == Op.JUMP:
+            following = instruction.target + b
+        elif op == Op.CALL:
+            if instruction.target + b == 0:
+                problem = Problem.UNSET_CONTINUATION.value
+                break
+            registers[instruction.result], following = following, instruction.target + b
+        elif op == Op.END:
+            tile.last_pc, pc, clock, count = pc, NONE, clock + cycles, count + 1
+            break
+        elif op == Op.ACTIVATE:
+            activate(tile, b)
+        elif op == Op.UNBLOCK:
+            tile.blocked &= ~(1 << b)
+        elif op == Op.BLOCK:
+            if tile.running and clock > now:
+                break
+            tile.blocked |= 1 << b
+        elif op == Op.TIMESTAMP:
+            registers[instruction.result] = clock & TIMESTAMP_MASK
+        elif op == Op.RELEASE_HOST:
+            tile.holds_host = False
+        elif op == Op.SPEND:
+            tile.counters.cycles[Activity.DECLARED.value] += cycles
+            not_scalar += cycles
+        elif op == Op.VECTOR:
+            operation = chip.vector_operations[instruction.target]
+            problem, culprit = objection(tile, operation)
+            if problem:
+                break
+            if uses_fabric(operation):
+                start_thread(chip, tile, operation, pc, clock + cycles)
+                wake = min(wake, tile.threads[operation.thread].ready)
+                if operation.thread == MAIN_THREAD:
+                    pc, clock, count = following, clock + cycles, count + 1
+                    break
+            elif tile.running and clock > now:
+                break
+            else:
+                busy = run_in_memory(chip, tile, operation, clock + cycles)
+                cycles, not_scalar = cycles + busy, not_scalar + busy
+                if tile.running:  # a thread of high priority may still prolong it
+                    horizon = now
+        elif clock > now:
+            break
+        else:
+            configure(chip, tile, instruction, pc, now)
+            wake = now + 1
+        pc, clock, count = following, clock + cycles, count + 1
+
+    tile.counters.instructions += count
+    tile.counters.cycles[Activity.SCALAR.value] += clock - tile.ready - not_scalar
+    tile.pc, tile.ready, tile.accounted, tile.finish = pc, clock, clock, max(tile.finish, clock)
+    if problem and clock == now:  # ahead of the present it is not a fault yet: a thread may finish first
+        fault(chip, tile, problem, culprit, pc, now)
+        tile.ready = NEVER
+    elif tile.running >> MAIN_THREAD:
+        tile.ready = NEVER
+    return wake
+
+
+@inline
+def _holds(op: int, a: int, b: int) -> bool:
+    if op == Op.IF_EQUAL or op == Op.IF_UNEQUAL:
+        return (a == b) == (op == Op.IF_EQUAL)
+    if op == Op.IF_LESS or op == Op.IF_NOT_LESS:
+        return (a < b) == (op == Op.IF_LESS)
+    return (a > b) == (op == Op.IF_GREATER)

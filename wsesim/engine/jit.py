@@ -1,0 +1,80 @@
+"""How the engine is compiled and cached."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
+
+import numba
+import platformdirs
+
+import wsesim.engine.primitives  # noqa: F401  (teaches numba to index spans)
+from wsesim.lowered.records import Record
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Without numba's runtime nothing can allocate or count references, which a GPU needs too.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SCALARS = {int: numba.int64, bool: numba.boolean, float: numba.float64, type(None): numba.void}
+
+
+def inline(function: F) -> F:
+    """Compile a function into each of its callers."""
+    return _as_annotated(function, forceinline=True)
+
+
+def compiled(function: F) -> F:
+    """Compile a function that only compiled code calls."""
+    return _as_annotated(function)
+
+
+def _as_annotated(function: F, **options: bool) -> F:
+    """Left alone, numba would compile a copy for every width of integer and every literal argument."""
+    dispatcher = numba.njit(function, no_cpython_wrapper=True, **options, **_OPTIONS)
+    find_template = dispatcher.get_call_template
+
+    def compile_on_first_use(args: Any, keywords: Any) -> Any:
+        if not dispatcher.overloads:
+            *parameters, result = map(_numba_type, get_type_hints(function).values())
+            dispatcher.compile(result(*parameters))
+            dispatcher.disable_compile()
+        return find_template(args, keywords)
+
+    dispatcher.get_call_template = compile_on_first_use
+    return cast(F, dispatcher)
+
+
+def _numba_type(hint: Any) -> Any:
+    if get_origin(hint) is tuple:
+        return numba.types.Tuple([_numba_type(item) for item in get_args(hint)])
+    return (
+        _SCALARS[hint]
+        if hint in _SCALARS
+        else numba.from_dtype(hint.dtype if issubclass(hint, Record) else hint)
+    )
+
+
+def entry_point(function: F) -> F:
+    """Compile a function that Python calls, and keep its machine code on disk."""
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_cache_folder())
+    try:
+        dispatcher.enable_caching()
+    finally:
+        numba.config.CACHE_DIR = usual
+    return cast(F, dispatcher)
+
+
+@cache
+def _cache_folder() -> Path:
+    """A folder for this very source, since numba misses edits to a callee in another file."""
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    package = Path(__file__).parents[1]
+    for path in sorted([*package.glob("engine/*.py"), *package.glob("lowered/*.py")]):
+        digest.update(path.read_bytes())
+    root = os.environ.get("WSESIM_CACHE") or platformdirs.user_cache_dir("wsesim")
+    return Path(root, f"engine-{digest.hexdigest()[:16]}")

@@ -1,0 +1,138 @@
+"""One cycle of a router."""
+
+from __future__ import annotations
+
+from wsesim.engine.buffers import MISSING, drop, is_full, put
+from wsesim.engine.faults import fault
+from wsesim.engine.jit import compiled, inline
+from wsesim.engine.primitives import bits, lowest_bit
+from wsesim.engine.state import NEVER, Chip, Link, Problem, Route, Slot, Tile
+from wsesim.engine.switches import obey, popped
+from wsesim.engine.tasks import control_task
+from wsesim.lowered.isa import NO_CONTROL_TASK, NONE, PORTS, RAMP
+
+# Colors compete for the five outputs and for this: the ramp's other direction.
+_FROM_CORE = 1 << PORTS
+
+
+@inline
+def run_router(chip: Chip, tile: Tile, now: int) -> int:
+    """Move at most one wavelet of each color. Returns the next cycle in which another might move."""
+    wake, ready, wanted, contested = NEVER, 0, 0, 0
+    for color in bits(tile.occupied & ~tile.halted):
+        due = _due(chip, tile, color, now)
+        if due > now:
+            wake = min(wake, due)
+        else:
+            needs = _needs(chip, tile.routes[color])
+            ready, contested, wanted = ready | 1 << color, contested | wanted & needs, wanted | needs
+    if not ready:
+        return wake
+    for color in bits(_arbitrate(chip, tile, ready) if contested else ready):
+        _move(chip, tile, color, now)
+    tile.finish = max(tile.finish, now + 1)
+    return now + 1
+
+
+@inline
+def _due(chip: Chip, tile: Tile, color: int, now: int) -> int:
+    """When the color's next wavelet is here and every one of its outputs can take it."""
+    route = tile.routes[color]
+    if route.inputs & (route.inputs - 1):
+        _listen_to_earliest(chip, route)
+    slot = chip.slots[route.reader[route.source]]
+    if slot.readable == NEVER or not route.inputs:
+        tile.occupied &= ~(1 << color)
+        return NEVER
+    due = slot.readable
+    if due <= now:
+        for port in bits(_outputs(route, slot)):
+            due = max(due, chip.slots[route.writer[port]].writable)
+            if port != RAMP:
+                due = max(due, tile.links[port].free)
+            elif route.writer[RAMP] == MISSING:
+                fault(chip, tile, Problem.NO_INPUT_QUEUE, color, NONE, now)
+    return due
+
+
+@compiled
+def _listen_to_earliest(chip: Chip, route: Route) -> None:
+    earliest = NEVER
+    for port in bits(route.inputs):
+        arrival = chip.slots[route.reader[port]].readable
+        if arrival < earliest:
+            route.source, earliest = port, arrival
+
+
+@inline
+def _outputs(route: Route, slot: Slot) -> int:
+    """A control wavelet that names no task has nothing to tell the core."""
+    if slot.control and control_task(slot.payload) == NO_CONTROL_TASK:
+        return route.outputs & ~(1 << RAMP)
+    return route.outputs
+
+
+@inline
+def _needs(chip: Chip, route: Route) -> int:
+    slot = chip.slots[route.reader[route.source]]
+    return _outputs(route, slot) | (_FROM_CORE if route.source == RAMP else 0)
+
+
+@compiled
+def _arbitrate(chip: Chip, tile: Tile, ready: int) -> int:
+    """The color that has waited longest goes first, which is round robin among the ready ones."""
+    winners, taken = 0, 0
+    while ready:
+        first = lowest_bit(ready)
+        for color in bits(ready):
+            if tile.routes[color].served < tile.routes[first].served:
+                first = color
+        needs = _needs(chip, tile.routes[first])
+        if not needs & taken:
+            winners, taken = winners | 1 << first, taken | needs
+        ready &= ~(1 << first)
+    return winners
+
+
+@inline
+def _move(chip: Chip, tile: Tile, color: int, now: int) -> None:
+    route, constants = tile.routes[color], chip.constants
+    source = route.source
+    reader = route.reader[source]
+    slot = chip.slots[reader]
+    payload, control = slot.payload, slot.control
+    onward = popped(route.switch, payload) if control else payload
+    for port in bits(_outputs(route, slot)):
+        if port == RAMP:
+            route.writer[RAMP] = put(
+                chip, route.writer[RAMP], onward, control, now + constants.to_core_cycles
+            )
+        else:
+            arrival = now + constants.hop_cycles
+            route.writer[port] = put(chip, route.writer[port], onward, control, arrival)
+            _pace(chip, tile.links[port], now)
+            neighbour = tile.index + chip.neighbour[port]
+            chip.tiles[neighbour].occupied |= 1 << color
+            _wake(chip, neighbour, arrival)
+    room = now + (1 if source == RAMP else constants.credit_cycles)
+    if source != RAMP and is_full(chip, reader):
+        _wake(chip, tile.index + chip.neighbour[source], room)
+    route.reader[source] = drop(chip, reader, room)
+    route.served = now
+    if control:
+        obey(chip, tile, color, payload, now)
+
+
+@inline
+def _pace(chip: Chip, link: Link, now: int) -> None:
+    """A link rests after a full burst. Any gap in the stream starts a new burst."""
+    link.words += 1
+    link.burst = link.burst + 1 if link.free == now else 1
+    link.free = now + 1
+    if link.burst == chip.constants.burst_words:
+        link.burst, link.free = 0, now + 1 + chip.constants.rest_cycles
+
+
+@inline
+def _wake(chip: Chip, index: int, cycle: int) -> None:
+    chip.wake[index] = min(chip.wake[index], cycle)

@@ -1,0 +1,234 @@
+"""The whole state of a simulated wafer. A `Chip` leads to everything else."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Annotated
+
+from wsesim.lowered.image import Switch
+from wsesim.lowered.isa import (
+    LINKS,
+    MICROTHREADS,
+    PORTS,
+    QUEUES,
+    Function,
+    Instruction,
+    TaskTable,
+    VectorOperation,
+)
+from wsesim.lowered.records import I8, I16, I32, I64, U8, U16, U32, Flag, Record, Span
+
+NEVER = 1 << 62
+
+
+class Activity(IntEnum):
+    """What a core does in a cycle. Where several apply, the highest counts."""
+
+    IDLE = 0
+    RECEIVE_WAIT = 1
+    SEND_WAIT = 2
+    VECTOR = 3
+    SCALAR = 4
+    DECLARED = 5
+
+
+class Problem(IntEnum):
+    """Why a tile faulted. The comments say what `Trouble.value` then holds."""
+
+    NONE = 0
+    INDEX = 1  # the index
+    VECTOR_BOUNDS = 2  # the index of the element that lies outside
+    LENGTH_MISMATCH = 3  # the source's length
+    NEGATIVE_LENGTH = 4  # the length
+    DIVISION_BY_ZERO = 5
+    THREAD_BUSY = 6  # the microthread
+    INPUT_QUEUE_BUSY = 7  # the queue
+    OUTPUT_QUEUE_BUSY = 8
+    QUEUE_NOT_EMPTY = 9  # the queue
+    COLOR_TIED = 10  # the color
+    UNKNOWN_COLOR = 11
+    BAD_ROUTE = 12
+    NO_INPUT_QUEUE = 13
+    UNBOUND_CONTROL_TASK = 14  # its id
+    UNSET_CONTINUATION = 15
+
+
+class Slot(Record):
+    """Room for one wavelet, in the ring that makes up a buffer or a queue.
+
+    The two stamps are the commit of "evaluate, then commit": each change names the later cycle in
+    which the other side first sees it, so the order in which tiles are visited cannot matter.
+    """
+
+    readable: I64  # NEVER while empty
+    writable: I64  # NEVER while full
+    payload: U32
+    control: Flag
+    next: I8  # distances to the neighbours in the ring
+    previous: I8
+
+
+class Route(Record):
+    """One color at one router."""
+
+    reader: Annotated[list[I32], PORTS]  # the slot that each port's next wavelet comes from
+    writer: Annotated[list[I32], PORTS]  # and goes to: in the neighbour's buffer, or in an input queue
+    served: I64  # the last cycle in which the color moved
+    inputs: U8
+    outputs: U8
+    source: U8  # the input whose wavelet is next
+    switch: Switch
+
+
+class Link(Record):
+    """The sending end of a link."""
+
+    free: I64  # the first cycle in which it takes another wavelet
+    words: I64
+    burst: I32  # wavelets sent back to back
+
+
+class Queue(Record):
+    """The core's end of an input or an output queue."""
+
+    slot: I32
+    color: I32
+
+
+class Cursor(Record):
+    """How far a vector operand has come."""
+
+    place: U8
+    stride: I32
+    at: I64  # memory: an index in elements from address 0; queue: its id; scalar: its bits
+
+
+class Thread(Record):
+    """A vector operation in flight."""
+
+    ready: I64  # when it starts, or when it completes once no element remains
+    served: I64
+    remaining: I32
+    pc: I32
+    function: U8
+    type: U8
+    priority: I8
+    input: I8  # queue ids, or NONE
+    output: I8
+    needs: U8  # parts of the datapath
+    shape: U8
+    packed: Flag
+    control: Flag
+    completion: U8
+    task: U8
+    factor: U32
+    destination: Cursor
+    a: Cursor
+    b: Cursor
+
+
+class Trouble(Record):
+    problem: U8
+    pc: I32
+    cycle: I64
+    value: I64
+
+
+class Counters(Record):
+    cycles: Annotated[list[I64], len(Activity)]
+    sent: I64  # wavelets, by the core
+    received: I64
+    instructions: I64
+    tasks: I64
+    merged_activations: I64
+    bank_clash_cycles: I64
+
+
+class Tile(Record):
+    """A PE: its core, its SRAM and its router. Sets of colors, queues, threads and tasks are bit masks."""
+
+    index: I32
+    pc: I32  # NONE between tasks
+    occupied: U32  # colors that may have a wavelet to move
+    halted: U32  # colors in teardown
+    running: U16  # threads
+    inputs_in_use: U8
+    outputs_in_use: U8
+    listening: U8  # copied from the task table, since every step looks at it
+    activity: U8  # of the cycles from `accounted` on, while the core executes nothing
+    main_priority: I8
+    last_task: U8
+    ready: I64  # when the core can next issue
+    activated: I64
+    blocked: I64
+    launch: I64  # when the host's launch arrives
+    accounted: I64
+    finish: I64  # the cycle after the last one in which anything happened
+    vector_from: I64  # the cycles in which the main thread holds the datapath
+    vector_until: I64
+    routes: Span[Route]  # by color
+    words: Span[U32]  # the SRAM, seen two ways
+    halves: Span[U16]
+    registers: Span[I64]
+    links: Annotated[list[Link], LINKS]
+    inputs: Annotated[list[Queue], QUEUES]
+    outputs: Annotated[list[Queue], QUEUES]
+    counters: Counters
+    streamed_from: I32  # addresses that cover all memory which running threads use
+    streamed_until: I32
+    torn_down: U32  # colors whose teardown awaits its handler
+    kernel: I32
+    launch_pc: I32
+    last_pc: I32  # of the last task's end
+    holds_host: Flag
+    threads: Annotated[list[Thread], MICROTHREADS + 1]
+    trouble: Trouble
+
+
+class Constants(Record):
+    """The machine constants that the engine reads. Those of single instructions are in the code."""
+
+    hop_cycles: I32
+    credit_cycles: I32
+    burst_words: I32
+    rest_cycles: I32
+    to_router_cycles: I32
+    to_core_cycles: I32
+    start_cycles: I32
+    completion_cycles: I32
+    task_entry_cycles: I32
+    float_cycles: I32
+    banks: I32
+    bank_bytes: I32
+    paired_moves: Flag
+    several_inputs: Flag
+    switch_colors: U32
+    widths_16: Annotated[list[I16], len(Function)]
+    widths_32: Annotated[list[I16], len(Function)]
+
+
+class Sweep(Record):
+    """How the `fast` engine cuts up the mesh and time. None of it changes a result."""
+
+    lookahead: I32  # cycles in a slice
+    slices: I32  # in a window; fewer than `side`
+    side: I32  # of a block, in tiles
+    rows: I32  # of blocks
+    columns: I32
+    progress: Span[I64]  # the blocks done, for each window that threads share
+
+
+class Chip(Record):
+    tiles: Span[Tile]  # row by row
+    slots: Span[Slot]  # slot 0 is never readable or writable, and stands for a missing buffer
+    wake: Span[I64]  # for each tile, a cycle before which stepping it would change nothing
+    code: Span[Instruction]
+    vector_operations: Span[VectorOperation]
+    task_tables: Span[TaskTable]
+    width: I32
+    height: I32
+    neighbour: Annotated[list[I32], LINKS]  # the distance in `tiles` across each link
+    colors: U32  # that the layout uses
+    faulted: Flag
+    constants: Constants
+    sweep: Sweep

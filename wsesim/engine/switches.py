@@ -1,0 +1,138 @@
+"""How routes change: by control wavelets, and by the core's instructions."""
+
+from __future__ import annotations
+
+from wsesim.engine.buffers import MISSING
+from wsesim.engine.faults import fault
+from wsesim.engine.jit import compiled, inline
+from wsesim.engine.primitives import bits, lowest_bit
+from wsesim.engine.state import NEVER, Chip, Problem, Tile
+from wsesim.engine.tasks import activate
+from wsesim.lowered.image import Switch
+from wsesim.lowered.isa import (
+    COMMAND_BITS,
+    COMMAND_SHIFT,
+    LINKS,
+    NONE,
+    PORTS,
+    RAMP,
+    SWITCH_POSITIONS,
+    TEARDOWN_TASK,
+    Command,
+    Instruction,
+    Op,
+    Pop,
+)
+
+
+@inline
+def _command(payload: int) -> int:
+    return payload >> COMMAND_SHIFT & 3
+
+
+@compiled
+def popped(switch: Switch, payload: int) -> int:
+    """The control wavelet as it leaves this router."""
+    command = _command(payload)
+    advances = command == Command.ADVANCE and switch.last > 0
+    if (
+        switch.pop == Pop.ALWAYS
+        or (switch.pop == Pop.ON_ADVANCE and advances)
+        or (switch.pop == Pop.ON_ADVANCE_OR_NOP and (advances or command == Command.NOP))
+    ):
+        return payload & (1 << COMMAND_SHIFT) - 1 | payload >> COMMAND_SHIFT + COMMAND_BITS << COMMAND_SHIFT
+    return payload
+
+
+@compiled
+def obey(chip: Chip, tile: Tile, color: int, payload: int, now: int) -> None:
+    """Carry out a control wavelet's first command, after it has left by the old route."""
+    switch, command = tile.routes[color].switch, _command(payload)
+    if command == Command.ADVANCE and switch.position < switch.last:
+        _turn(tile, color, switch.position + 1)
+    elif command == Command.RESET or (command == Command.ADVANCE and switch.ring):
+        _turn(tile, color, 0)
+    elif command == Command.TEARDOWN:
+        tile.halted |= 1 << color
+        if tile.kernel != NONE and chip.task_tables[tile.kernel].teardown_colors >> color & 1:
+            tile.torn_down |= 1 << color
+            activate(tile, TEARDOWN_TASK)
+
+
+@compiled
+def _turn(tile: Tile, color: int, position: int) -> None:
+    """A side that the position does not name stays as it is."""
+    route = tile.routes[color]
+    switch = route.switch
+    switch.position = position
+    if switch.inputs[position]:
+        route.inputs = switch.inputs[position]
+        route.source = lowest_bit(route.inputs)
+    if switch.outputs[position]:
+        route.outputs = switch.outputs[position]
+    tile.occupied |= 1 << color
+
+
+@compiled
+def configure(chip: Chip, tile: Tile, instruction: Instruction, pc: int, now: int) -> None:
+    """Execute an instruction that touches the router or a queue's color."""
+    op, registers = instruction.op, tile.registers
+    color = registers[instruction.b] + instruction.constant
+    low, high = registers[instruction.a] & 0xFF, registers[instruction.a] >> 8
+    if not (0 <= color < tile.routes.length and chip.colors >> color & 1):
+        fault(chip, tile, Problem.UNKNOWN_COLOR, color, pc, now)
+        return
+    switch = tile.routes[color].switch
+    if op == Op.SET_ROUTE or op == Op.SET_SWITCH:
+        position = instruction.target
+        if not _is_legal(chip, tile, color, position, low, high):
+            fault(chip, tile, Problem.BAD_ROUTE, color, pc, now)
+            return
+        if op == Op.SET_ROUTE:
+            for other in range(SWITCH_POSITIONS):
+                switch.inputs[other] = switch.outputs[other] = 0
+            switch.last = 0
+        switch.inputs[position], switch.outputs[position] = low, high
+        switch.last = max(switch.last, position)
+        if op == Op.SET_ROUTE:
+            _turn(tile, color, 0)
+    elif op == Op.SET_SWITCH_MODE:
+        switch.ring, switch.pop = low != 0, high
+    elif op == Op.RELEASE_COLOR:
+        tile.halted &= ~(1 << color)
+    elif op == Op.TAKE_TEARDOWN:
+        registers[instruction.result] = tile.torn_down >> color & 1
+        tile.torn_down &= ~(1 << color)
+    else:
+        _tie(chip, tile, op == Op.TIE_INPUT, instruction.target, color, pc, now)
+
+
+@inline
+def _is_legal(chip: Chip, tile: Tile, color: int, position: int, inputs: int, outputs: int) -> bool:
+    if (inputs | outputs) >> PORTS or (position == 0 and not (inputs and outputs)):
+        return False
+    if position > 0 and not chip.constants.switch_colors >> color & 1:
+        return False
+    if inputs & (inputs - 1) and not chip.constants.several_inputs:
+        return False
+    legal = True
+    for port in bits(outputs & (1 << LINKS) - 1):
+        legal &= tile.routes[color].writer[port] != MISSING
+    return legal
+
+
+@inline
+def _tie(chip: Chip, tile: Tile, is_input: bool, queue: int, color: int, pc: int, now: int) -> None:
+    end = tile.inputs[queue] if is_input else tile.outputs[queue]
+    old, new = tile.routes[end.color], tile.routes[color]
+    old_ends, new_ends = (old.writer, new.writer) if is_input else (old.reader, new.reader)
+    reader = end.slot if is_input else old_ends[RAMP]
+    if (tile.inputs_in_use if is_input else tile.outputs_in_use) >> queue & 1:
+        fault(chip, tile, Problem.INPUT_QUEUE_BUSY if is_input else Problem.OUTPUT_QUEUE_BUSY, queue, pc, now)
+    elif chip.slots[reader].readable != NEVER:
+        fault(chip, tile, Problem.QUEUE_NOT_EMPTY, queue, pc, now)
+    elif color != end.color and new_ends[RAMP] != MISSING:
+        fault(chip, tile, Problem.COLOR_TIED, color, pc, now)
+    else:
+        old_ends[RAMP] = MISSING
+        new_ends[RAMP], end.color = end.slot, color

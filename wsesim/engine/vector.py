@@ -1,0 +1,125 @@
+"""Issuing a vector operation: checking its descriptors and setting it going."""
+
+from __future__ import annotations
+
+from wsesim.engine.arithmetic import element_bytes
+from wsesim.engine.banks import vector_cycles
+from wsesim.engine.elements import all_elements
+from wsesim.engine.jit import compiled, inline
+from wsesim.engine.state import Activity, Chip, Cursor, Problem, Thread, Tile
+from wsesim.engine.threads import RECEIVING, SENDING, WHOLE_DATAPATH, Shape
+from wsesim.lowered.isa import NONE, Function, Operand, Place, Term, VectorOperation
+
+
+@inline
+def _value(tile: Tile, term: Term) -> int:
+    return tile.registers[term.register] + term.constant
+
+
+@inline
+def _queue(operand: Operand) -> int:
+    return operand.start.constant if operand.place == Place.QUEUE else NONE
+
+
+@inline
+def _input_queue(operation: VectorOperation) -> int:
+    return max(_queue(operation.a), _queue(operation.b))
+
+
+@inline
+def uses_fabric(operation: VectorOperation) -> bool:
+    return _input_queue(operation) != NONE or _queue(operation.destination) != NONE
+
+
+@compiled
+def objection(tile: Tile, operation: VectorOperation) -> tuple[int, int]:
+    """The rule that issuing the operation now would break, if any, and the value that breaks it."""
+    length = _value(tile, operation.destination.length)
+    if length < 0:
+        return Problem.NEGATIVE_LENGTH.value, length
+    for operand in (operation.destination, operation.a, operation.b):
+        if operand.place != Place.MEMORY and operand.place != Place.QUEUE:
+            continue
+        if _value(tile, operand.length) != length:
+            return Problem.LENGTH_MISMATCH.value, _value(tile, operand.length)
+        if operand.place == Place.MEMORY and length:
+            first = _value(tile, operand.start)
+            last = first + (length - 1) * _value(tile, operand.stride)
+            if min(first, last) < 0 or max(first, last) >= operand.limit:
+                return Problem.VECTOR_BOUNDS.value, last if 0 <= first < operand.limit else first
+    source, sink = _input_queue(operation), _queue(operation.destination)
+    if tile.running >> operation.thread & 1:
+        return Problem.THREAD_BUSY.value, int(operation.thread)
+    if source != NONE and tile.inputs_in_use >> source & 1:
+        return Problem.INPUT_QUEUE_BUSY.value, source
+    if sink != NONE and tile.outputs_in_use >> sink & 1:
+        return Problem.OUTPUT_QUEUE_BUSY.value, sink
+    return Problem.NONE.value, 0
+
+
+@inline
+def _load(tile: Tile, operation: VectorOperation) -> Thread:
+    thread = tile.threads[operation.thread]
+    thread.function, thread.type = operation.function, operation.type
+    thread.remaining = _value(tile, operation.destination.length)
+    thread.factor = _value(tile, operation.factor)
+    size = element_bytes(operation.type)
+    _aim(tile, thread.destination, operation.destination, size)
+    _aim(tile, thread.a, operation.a, size)
+    _aim(tile, thread.b, operation.b, size)
+    return thread
+
+
+@inline
+def _aim(tile: Tile, cursor: Cursor, operand: Operand, size: int) -> None:
+    cursor.place, cursor.stride = operand.place, _value(tile, operand.stride)
+    cursor.at = _value(tile, operand.start) + (operand.base >> size // 2)
+
+
+@compiled
+def run_in_memory(chip: Chip, tile: Tile, operation: VectorOperation, start: int) -> int:
+    """Do a memory-to-memory operation at once, and return the cycles for which it holds the datapath."""
+    thread = _load(tile, operation)
+    cycles, clashes = vector_cycles(chip, thread)
+    all_elements(tile, thread)
+    tile.vector_from, tile.vector_until = start, start + cycles
+    tile.counters.cycles[Activity.VECTOR.value] += cycles
+    tile.counters.bank_clash_cycles += clashes
+    return cycles
+
+
+@compiled
+def start_thread(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, issued: int) -> None:
+    thread = _load(tile, operation)
+    thread.ready, thread.pc = issued + chip.constants.start_cycles, pc
+    thread.priority, thread.packed, thread.control = operation.priority, operation.packed, operation.control
+    thread.completion, thread.task = operation.completion, operation.task
+    thread.input, thread.output = _input_queue(operation), _queue(operation.destination)
+    _classify(chip, thread)
+    tile.running |= 1 << operation.thread
+    if thread.input != NONE:
+        tile.inputs_in_use |= 1 << thread.input
+    if thread.output != NONE:
+        tile.outputs_in_use |= 1 << thread.output
+    for cursor in (thread.destination, thread.a, thread.b):
+        if cursor.place == Place.MEMORY and thread.remaining:
+            _mark_streamed(tile, cursor, thread.remaining, element_bytes(thread.type))
+
+
+@inline
+def _classify(chip: Chip, thread: Thread) -> None:
+    moves = thread.function == Function.MOVE
+    sends, receives = thread.output != NONE, thread.input != NONE
+    thread.needs, thread.shape = WHOLE_DATAPATH, Shape.GENERAL.value
+    if moves and sends != receives and chip.constants.paired_moves:
+        thread.needs = SENDING if sends else RECEIVING
+    if moves and element_bytes(thread.type) == 4 and thread.a.place != Place.SCALAR:
+        thread.shape = (Shape.FORWARD if sends and receives else Shape.SEND if sends else Shape.RECEIVE).value
+
+
+@inline
+def _mark_streamed(tile: Tile, cursor: Cursor, length: int, size: int) -> None:
+    last = cursor.at + (length - 1) * cursor.stride
+    low, high = min(cursor.at, last) * size, (max(cursor.at, last) + 1) * size
+    tile.streamed_from = min(tile.streamed_from, low) if tile.streamed_until else low
+    tile.streamed_until = max(tile.streamed_until, high)

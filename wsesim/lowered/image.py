@@ -1,0 +1,126 @@
+"""A compiled program: all that an engine needs, and the source map for those who explain it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+import numpy as np
+
+from wsesim.errors import Source
+from wsesim.lowered.isa import SWITCH_POSITIONS
+from wsesim.lowered.records import U8, Flag, Record
+
+
+class Switch(Record):
+    """The routes of one color at one router. Position 0 is the base route; 0 means no change."""
+
+    inputs: Annotated[list[U8], SWITCH_POSITIONS]
+    outputs: Annotated[list[U8], SWITCH_POSITIONS]
+    position: U8
+    last: U8
+    ring: Flag
+    pop: U8
+
+
+def current_route(switches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The inputs and outputs of switches that have advanced from 0 to their position."""
+    inputs, outputs = (switches[side][..., 0].copy() for side in ("inputs", "outputs"))
+    for position in range(1, SWITCH_POSITIONS):
+        for current, side in ((inputs, "inputs"), (outputs, "outputs")):
+            ports = switches[side][..., position]
+            np.copyto(current, ports, where=(ports != 0) & (position <= switches["position"]))
+    return inputs, outputs
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A variable or an array in SRAM. `initial` broadcasts to (height, width, length)."""
+
+    name: str
+    address: int
+    length: int
+    dtype: np.dtype
+    initial: np.ndarray | None
+    source: Source
+
+    @property
+    def bytes(self) -> int:
+        return self.length * self.dtype.itemsize
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A function that the host can launch."""
+
+    address: int
+    parameters: dict[str, np.dtype]
+    source: Source
+
+
+@dataclass(frozen=True)
+class States:
+    """A state machine: the symbol that holds its state, the states by number, and the transitions."""
+
+    variable: Symbol
+    names: dict[int, str]
+    transitions: list[tuple[str, str]]
+
+
+@dataclass
+class KernelImage:
+    """What the PEs that run one kernel have in common."""
+
+    name: str
+    table: np.ndarray
+    symbols: dict[str, Symbol]
+    data_bytes: int  # without the runtime's reserve
+    code_bytes: int = 0  # estimated, likewise
+    exports: dict[str, Entry] = field(default_factory=dict)
+    input_colors: dict[int, np.ndarray] = field(default_factory=dict)  # by queue id, a color for each PE
+    output_colors: dict[int, np.ndarray] = field(default_factory=dict)
+    task_names: dict[int, str] = field(default_factory=dict)  # by scheduler slot
+    control_task_names: dict[int, str] = field(default_factory=dict)
+    blocked: int = 0  # the slots that start blocked
+    microthreads: set[int] = field(default_factory=set)
+    routines: dict[str, int] = field(default_factory=dict)  # their declared cycles
+    state_machines: list[States] = field(default_factory=list)
+
+
+@dataclass
+class Image:
+    """Arrays over PEs are indexed [y, x]."""
+
+    kernels: list[KernelImage]
+    placement: np.ndarray  # an index into `kernels`, or NONE where only the router works
+    code: np.ndarray
+    vector_operations: np.ndarray
+    sources: list[Source]  # of each instruction
+    registers: int
+    switches: dict[int, np.ndarray]  # by color
+    halted: np.ndarray  # the colors that start in teardown, as a mask
+    rewritten: set[int]  # the colors whose routes the code may change
+
+    @property
+    def width(self) -> int:
+        return self.placement.shape[1]
+
+    @property
+    def height(self) -> int:
+        return self.placement.shape[0]
+
+
+def exactly_as(values: object, dtype: np.dtype) -> np.ndarray | None:
+    """Host values as elements of SRAM, or None if that would lose more than a float's rounding."""
+    try:
+        given = np.asarray(values)
+    except ValueError:
+        return None
+    if given.dtype.kind not in "biuf":
+        return None
+    if given.dtype == dtype:
+        return given
+    with np.errstate(all="ignore"):
+        converted = given.astype(dtype)
+    kept = np.isfinite(converted) == np.isfinite(given) if dtype.kind == "f" else converted == given
+    return converted if np.all(kept) else None

@@ -1,0 +1,212 @@
+"""The instruction set of a simulated core, and the numbering of ports, tasks and threads."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Annotated
+
+from wsesim.lowered.records import I8, I16, I32, I64, U8, U32, Flag, Record
+
+# A port's opposite is port ^ 1. A set of ports has bit 1 << port for each.
+WEST, EAST, NORTH, SOUTH, RAMP = range(5)
+LINKS = 4
+PORTS = 5
+PORT_NAMES = ("west", "east", "north", "south", "ramp")
+STEP_X = (-1, 1, 0, 0)
+STEP_Y = (0, 0, -1, 1)
+
+QUEUES = 8
+MICROTHREADS = 8
+MAIN_THREAD = MICROTHREADS
+SWITCH_POSITIONS = 4
+
+# The scheduler's slots: local tasks by id, then one for each input queue, then the host's launch.
+TEARDOWN_TASK = 29
+LAST_LOCAL_TASK = 30
+QUEUE_TASKS = 32
+LAUNCH_TASK = QUEUE_TASKS + QUEUES
+TASK_SLOTS = LAUNCH_TASK + 1
+CONTROL_TASKS = 64
+NO_CONTROL_TASK = 31
+
+# A control wavelet: 16 bits of data, a control task's id, then a row of switch commands.
+CONTROL_TASK_SHIFT = 16
+COMMAND_SHIFT = 22
+COMMAND_BITS = 3
+COMMANDS = 3
+
+# Registers with a fixed meaning: 0, the PE's place, a data or control task's wavelet, and the
+# return address of a call through a register. A launch's arguments follow them.
+ZERO, X, Y, WAVELET, RESUMED_FROM, FIRST_ARGUMENT = range(6)
+
+NONE = -1
+
+
+class Command(IntEnum):
+    """What a control wavelet asks of the routers that it crosses."""
+
+    NOP = 0
+    ADVANCE = 1
+    RESET = 2
+    TEARDOWN = 3
+
+
+class Pop(IntEnum):
+    """When a router drops a control wavelet's first command, so that the next router sees the second."""
+
+    NEVER = 0
+    ALWAYS = 1
+    ON_ADVANCE = 2
+    ON_ADVANCE_OR_NOP = 3
+
+
+class Type(IntEnum):
+    """The type of a register or an element. A register holds an integer's value or a float's bits."""
+
+    I16 = 0
+    U16 = 1
+    F16 = 2
+    I32 = 3
+    U32 = 4
+    F32 = 5
+
+
+class Function(IntEnum):
+    """Arithmetic on one element, shared by scalar and vector instructions."""
+
+    MOVE = 0
+    ADD = 1
+    SUBTRACT = 2
+    MULTIPLY = 3
+    MULTIPLY_ADD = 4  # a + b * factor, rounded once
+    NEGATE = 5
+    ABSOLUTE = 6
+    MAXIMUM = 7
+    MINIMUM = 8
+    AND = 9
+    OR = 10
+    XOR = 11
+    DIVIDE = 12
+    LESS = 13
+    LESS_EQUAL = 14
+    EQUAL = 15
+
+
+class Op(IntEnum):
+    """Opcodes. Below, a is register `a`, and b is register `b` plus `constant`."""
+
+    ADD = 0  # result = a + b, wrapped to the type; also moves, constants and integer casts
+    SUBTRACT = 1
+    MULTIPLY = 2
+    AND = 3
+    OR = 4
+    XOR = 5
+    SHIFT_LEFT = 6
+    SHIFT_RIGHT = 7
+    QUOTIENT = 8
+    REMAINDER = 9
+    COMPUTE = 10  # result = function(a, b)
+    CONVERT = 11  # result = a, which has the type b
+    LOAD_16 = 12  # result = element a of the `target` elements at address b
+    LOAD_32 = 13
+    STORE_16 = 14  # that element = result
+    STORE_32 = 15
+    IF_EQUAL = 16  # go to `target` if a == b
+    IF_UNEQUAL = 17
+    IF_LESS = 18
+    IF_NOT_LESS = 19
+    IF_GREATER = 20
+    IF_NOT_GREATER = 21
+    CALL = 22  # result = the next address; go to `target` + b
+    JUMP = 23  # go to `target` + b, which also returns from a call
+    END = 24  # of the task
+    ACTIVATE = 25  # task b
+    UNBLOCK = 26
+    BLOCK = 27
+    TIMESTAMP = 28  # result = the 48-bit cycle counter
+    RELEASE_HOST = 29
+    SPEND = 30  # nothing, at the declared cost of a routine
+    VECTOR = 31  # row `target` of the vector operations
+    SET_ROUTE = 32  # color b: inputs from a's low byte, outputs from its second
+    SET_SWITCH = 33  # the same, for switch position `target`
+    SET_SWITCH_MODE = 34  # color b: ring mode from a's low byte, pop mode from its second
+    RELEASE_COLOR = 35
+    TAKE_TEARDOWN = 36  # result = whether color b has a teardown to handle; clears it
+    TIE_INPUT = 37  # queue `target` to color b
+    TIE_OUTPUT = 38
+
+
+class Instruction(Record):
+    op: U8
+    type: U8
+    function: U8
+    result: I16
+    a: I16
+    b: I16
+    cycles: I16
+    taken_cycles: I16  # of a branch that is taken
+    target: I32
+    lowest: I32  # an integer result wraps into lowest .. lowest + mask
+    mask: U32
+    constant: I64
+
+
+class Place(IntEnum):
+    """Where a vector operand lives."""
+
+    ABSENT = 0
+    MEMORY = 1
+    QUEUE = 2
+    SCALAR = 3
+
+
+class Term(Record):
+    """A register plus a constant."""
+
+    register: I32
+    constant: I64
+
+
+class Operand(Record):
+    """A descriptor. Lengths and strides count elements."""
+
+    place: U8
+    start: Term  # memory: the first element, counted from `base`; queue: its id; scalar: its bits
+    length: Term
+    stride: Term
+    base: I32  # the address and the length of the array that the operand must stay inside
+    limit: I32
+
+
+class Completion(IntEnum):
+    NOTHING = 0
+    ACTIVATE = 1
+    UNBLOCK = 2
+
+
+class VectorOperation(Record):
+    """destination = function(a, b, factor), element by element."""
+
+    function: U8
+    type: U8
+    thread: I8
+    priority: I8
+    packed: Flag  # two 16-bit elements to a wavelet
+    control: Flag  # sends control wavelets
+    completion: U8
+    task: U8
+    destination: Operand
+    a: Operand
+    b: Operand
+    factor: Term
+
+
+class TaskTable(Record):
+    """Where a kernel's tasks start; NONE for an id that is not bound."""
+
+    entries: Annotated[list[I32], TASK_SLOTS]
+    control_entries: Annotated[list[I32], CONTROL_TASKS]
+    urgent: I64  # the slots of high priority
+    listening: U8  # the input queues whose wavelets can start a task
+    main_priority: I8  # of the main thread's vector operations, against the microthreads'
+    teardown_colors: U32  # the colors that have a teardown handler
