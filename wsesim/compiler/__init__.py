@@ -1,0 +1,60 @@
+"""The compiler: checks a layout and lowers it to an `Image`."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from wsesim.compiler.budget import check_sram
+from wsesim.compiler.kernels import KernelCompiler
+from wsesim.compiler.link import link
+from wsesim.compiler.routes import Routes, first_pe
+from wsesim.dsl.kernel import Kernel
+from wsesim.dsl.layout import Layout
+from wsesim.errors import CompileError
+from wsesim.lowered.image import Image
+from wsesim.lowered.isa import NONE
+from wsesim.machine import Machine
+
+__all__ = ["compile_layout"]
+
+
+def compile_layout(layout: Layout, machine: Machine) -> Image:
+    if layout.width > machine["mesh.width"] or layout.height > machine["mesh.height"]:
+        raise CompileError(
+            f"{layout.width} x {layout.height} PEs do not fit on the "
+            f"{machine['mesh.width']} x {machine['mesh.height']} of {machine.name}",
+            "use a smaller layout, or raise mesh.width and mesh.height",
+            layout.source,
+        )
+    kernels, placement = _place(layout)
+    routes = Routes(layout, machine)
+    compilers = [KernelCompiler(kernel, layout, machine) for kernel in kernels]
+    code, vector_operations, sources, registers = link(compilers)
+    for compiler in compilers:
+        check_sram(compiler.image, machine)
+    rewritten = routes.check(compilers, placement)
+    return Image(
+        kernels=[compiler.image for compiler in compilers],
+        placement=placement,
+        code=code,
+        vector_operations=vector_operations,
+        sources=sources,
+        registers=registers,
+        switches=routes.switches,
+        halted=routes.halted,
+        rewritten=rewritten,
+    )
+
+
+def _place(layout: Layout) -> tuple[list[Kernel], np.ndarray]:
+    kernels: dict[int, Kernel] = {}
+    placement = np.full(layout.x.shape, NONE, np.int32)
+    for placed in layout.placements:
+        if (taken := placed.where & (placement != NONE)).any():
+            raise CompileError(f"{first_pe(taken)} already has a kernel", "narrow `where`", placed.source)
+        if placed.where.any():
+            kernels.setdefault(id(placed.kernel), placed.kernel)
+            placement[placed.where] = list(kernels).index(id(placed.kernel))
+    if not kernels:
+        raise CompileError("no PE of the layout has a kernel", "call layout.place(kernel)", layout.source)
+    return list(kernels.values()), placement

@@ -1,0 +1,182 @@
+"""Calls in PE code: of helpers, continuations, conversions and Python's built-in functions."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from wsesim.compiler.intrinsics import INTRINSICS
+from wsesim.compiler.scalars import common_type
+from wsesim.compiler.slices import as_operand
+from wsesim.compiler.syntax import annotation
+from wsesim.compiler.values import ZERO, Scalar, Slice, Stream, describe, is_constant, is_vector
+from wsesim.compiler.vectors import formula
+from wsesim.dsl.kernel import Kind, Task
+from wsesim.dsl.types import CONTINUATION, ScalarType, find_type
+from wsesim.errors import CompileError
+from wsesim.lowered.isa import Function
+
+if TYPE_CHECKING:
+    from wsesim.compiler.expressions import Expressions
+
+_PURE = (
+    abs,
+    bool,
+    enumerate,
+    float,
+    int,
+    isinstance,
+    len,
+    max,
+    min,
+    range,
+    reversed,
+    round,
+    sorted,
+    sum,
+    tuple,
+    zip,
+)
+
+
+@dataclass(frozen=True)
+class Range:
+    start: Any
+    stop: Any
+    step: Any
+
+
+def fold(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+    """Evaluate on constants, at compile time."""
+    try:
+        return function(*args, **keywords)
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        raise CompileError(f"this constant expression fails: {error}", "check its operands") from None
+
+
+def call(code: Expressions, node: ast.Call) -> Any:
+    callee = code.evaluate(node.func)
+    if callee is super and not node.args:
+        return super(_defining_class(code), next(iter(code.names.values())))
+    args = [code.evaluate(arg) for arg in node.args]
+    if any(keyword.arg is None for keyword in node.keywords):
+        raise CompileError("PE code cannot use ** unpacking", "write the arguments out")
+    keywords = {str(keyword.arg): code.evaluate(keyword.value) for keyword in node.keywords}
+    if isinstance(callee, MethodType):
+        args, callee = [callee.__self__, *args], callee.__func__
+    if isinstance(callee, Task):
+        fix = (
+            "return it, or use self.goto"
+            if callee.kind is Kind.STATE
+            else "use pe.activate, or move the code into a plain method"
+        )
+        raise CompileError(f"{describe(callee)} cannot be called", fix)
+    if isinstance(callee, Scalar) and callee.type is CONTINUATION and not args and not keywords:
+        code.procedure.call_continuation(callee)
+        return None
+    if isinstance(callee, FunctionType):
+        if callee in INTRINSICS:
+            return INTRINSICS[callee](code, **_bind(callee, args, keywords))
+        return _call_helper(code, callee, _bind(callee, args, keywords))
+    return _call_builtin(code, callee, args, keywords)
+
+
+def _defining_class(code: Expressions) -> type:
+    cells = dict(zip(code.function.__code__.co_freevars, code.function.__closure__ or (), strict=True))
+    if "__class__" not in cells:
+        raise CompileError("super() works only in a method", "call the function by its name")
+    return cells["__class__"].cell_contents
+
+
+def _bind(function: FunctionType, args: list[Any], keywords: dict[str, Any]) -> dict[str, Any]:
+    signature = inspect.signature(function)
+    try:
+        bound = signature.bind(*args, **keywords)
+    except TypeError as error:
+        names = ", ".join(name for name in signature.parameters if name != "self")
+        raise CompileError(
+            f"this call of {function.__name__} is wrong: {error}", f"it takes ({names})"
+        ) from None
+    bound.apply_defaults()
+    return dict(bound.arguments)
+
+
+def map_scalars(value: Any, change: Callable[[Scalar], Any]) -> Any:
+    """A copy of `value` with each run-time scalar inside it changed."""
+    if isinstance(value, Scalar):
+        return change(value)
+    if isinstance(value, tuple) and type(value) is tuple:
+        return tuple(map_scalars(item, change) for item in value)
+    if isinstance(value, Slice | Stream):
+        return replace(
+            value, **{name: change(part) for name, part in vars(value).items() if isinstance(part, Scalar)}
+        )
+    if not is_constant(value):
+        raise CompileError(
+            f"{describe(value)} cannot be named or passed on", "use it in the statement that makes it"
+        )
+    return value
+
+
+def _call_helper(code: Expressions, function: FunctionType, arguments: dict[str, Any]) -> Scalar | None:
+    """Scalars travel in registers. For every other argument the helper is compiled afresh."""
+    passed: list[Any] = []
+
+    def by_register(value: Any, type: ScalarType | None = None) -> Scalar:
+        passed.append(value)
+        return Scalar(ZERO, type or value.type)  # until the callee has a register for it
+
+    shapes = {}
+    for name, value in arguments.items():
+        if type := find_type(annotation(function, name)):
+            shapes[name] = by_register(code.as_type(value, type), type)
+        else:
+            shapes[name] = map_scalars(value, by_register)
+    callee = code.kernel.helper(function, shapes, code.procedure.source)
+    if not callee.is_empty:
+        for parameter, value in zip(callee.parameters, passed, strict=True):
+            code.scalars.move(parameter, value)
+    code.procedure.call(callee)
+    if callee.returned is None:
+        return None
+    return code.scalars.move(code.procedure.temporary(callee.returned.type), callee.returned, cycles=0)
+
+
+def _call_builtin(code: Expressions, callee: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
+    constant = all(is_constant(value) and not is_vector(value) for value in [*args, *keywords.values()])
+    is_pure = any(callee is pure for pure in _PURE) or isinstance(callee, np.ufunc)
+    is_pure |= getattr(callee, "__module__", None) == "math" or (
+        isinstance(callee, type) and issubclass(callee, np.number)
+    )
+    if constant and is_pure:
+        return fold(callee, *args, **keywords)
+    count = -1 if keywords else len(args)
+    if callee is range and 1 <= count <= 3:
+        return Range(*([0, *args] if count == 1 else args), *([1] if count < 3 else []))
+    if callee is len and count == 1 and isinstance(part := as_operand(args[0]), Slice):
+        return part.length
+    if callee is abs and count == 1:
+        return _function(code, Function.ABSOLUTE, args[0], None)
+    if (callee is max or callee is min) and count >= 2:
+        result, *others = args
+        for other in others:
+            result = _function(code, Function.MAXIMUM if callee is max else Function.MINIMUM, result, other)
+        return result
+    if callee is not bool and (target := find_type(callee)) and count == 1:
+        return code.scalars.convert(args[0], target)
+    name = getattr(callee, "__name__", describe(callee))
+    fix = "PE code can call its own functions, those of pe, abs, min, max, len, range and the types"
+    raise CompileError(f"PE code cannot call {name}{' like this' if is_pure else ''}", fix)
+
+
+def _function(code: Expressions, function: Function, a: Any, b: Any) -> Any:
+    if is_vector(a) or is_vector(b):
+        return formula(function, a, b)
+    b = 0 if b is None else b
+    return code.scalars.compute(function, common_type(a, b), a, b)

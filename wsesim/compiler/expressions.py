@@ -1,0 +1,318 @@
+"""Expressions of PE code. What is known at compile time is evaluated; the rest becomes instructions."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
+
+from wsesim.compiler import calls
+from wsesim.compiler.procedure import Label, Procedure
+from wsesim.compiler.scalars import Scalars, check_assignable, common_type, type_of
+from wsesim.compiler.slices import Slices
+from wsesim.compiler.syntax import surroundings
+from wsesim.compiler.values import Register, Scalar, describe, is_constant, is_vector
+from wsesim.compiler.vectors import Vectors, formula
+from wsesim.dsl import pe
+from wsesim.dsl.kernel import Kind, Task
+from wsesim.dsl.storage import Descriptor, Queue, Variable
+from wsesim.dsl.types import CONTINUATION, I16, ScalarType
+from wsesim.errors import CompileError, Source, suggest
+from wsesim.lowered.isa import Function, Op
+
+if TYPE_CHECKING:
+    from wsesim.compiler.kernels import KernelCompiler
+
+_PYTHON: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.MatMult: operator.matmul,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Invert: operator.invert,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Is: operator.is_,
+    ast.IsNot: operator.is_not,
+    ast.In: lambda item, items: item in items,
+    ast.NotIn: lambda item, items: item not in items,
+}
+
+
+class Expressions:
+    """Compiles the expressions of one function into its procedure."""
+
+    def __init__(self, kernel: KernelCompiler, procedure: Procedure, function: FunctionType) -> None:
+        self.kernel, self.procedure, self.function = kernel, procedure, function
+        self.scalars = Scalars(procedure)
+        self.slices = Slices(self.scalars, kernel.memory)
+        self.vectors = Vectors(self.scalars, self.slices)
+        self.names: dict[str, Any] = {}
+        self.assigned: set[str] = set()  # on every path to here
+        self._surroundings = surroundings(function)
+
+    @contextmanager
+    def at(self, node: ast.stmt | ast.expr) -> Iterator[None]:
+        """Attribute instructions and errors to a node's line."""
+        outer = self.procedure.source
+        self.procedure.source = here = Source(outer.file, node.lineno)
+        try:
+            yield
+        except CompileError as error:
+            error.source = error.source or here
+            raise
+        finally:
+            self.procedure.source = outer
+
+    def evaluate(self, node: ast.expr) -> Any:
+        with self.at(node):
+            return self.read(self.locate(node))
+
+    def locate(self, node: ast.expr) -> Any:
+        """Like `evaluate`, but a variable or a descriptor is left unread, so that it can be assigned."""
+        match node:
+            case ast.Constant():
+                return node.value
+            case ast.Name():
+                return self._name(node.id)
+            case ast.Attribute():
+                return self._attribute(self.evaluate(node.value), node.attr)
+            case ast.Subscript():
+                return self._subscript(self.evaluate(node.value), node.slice)
+            case ast.Tuple() | ast.List():
+                return tuple(self.evaluate(item) for item in node.elts)
+            case ast.BinOp():
+                return self.binary(type(node.op), self.evaluate(node.left), self.evaluate(node.right))
+            case ast.Compare() | ast.BoolOp() | ast.UnaryOp(op=ast.Not()):
+                return self._truth(node)
+            case ast.UnaryOp():
+                return self._unary(type(node.op), self.evaluate(node.operand))
+            case ast.IfExp():
+                return self._choice(node)
+            case ast.Call():
+                return calls.call(self, node)
+        raise unsupported(node)
+
+    def read(self, place: Any) -> Any:
+        match place:
+            case Variable():
+                return self.scalars.load(place.type, self.kernel.memory.symbol(place).address, 1, 0)
+            case Descriptor():
+                return self.slices.read_descriptor(place)
+            case pe.Coordinate():
+                return Scalar(Register(None, place.register), I16)
+            case Queue():
+                self.kernel.members.name(place)
+        return place
+
+    def as_type(self, value: Any, type: ScalarType) -> Any:
+        """A value that is about to be stored as `type`. A task or a state becomes a continuation."""
+        if type is CONTINUATION and isinstance(value, Task):
+            return self.scalars.produce(
+                Op.ADD, type, constant=self.kernel.continuation(value, self.procedure)
+            )
+        check_assignable(value, type)
+        return value
+
+    def binary(self, operator: type, a: Any, b: Any) -> Any:
+        if is_vector(a) or is_vector(b):
+            return self.vectors.binary(operator, a, b)
+        if is_constant(a) and is_constant(b):
+            return calls.fold(_PYTHON[operator], a, b)
+        return self.scalars.binary(operator, a, b)
+
+    def branch(self, node: ast.expr, label: Label, when: bool) -> bool | None:
+        """Go to `label` if the condition is `when`. If it is a constant, emit no branch and return it."""
+        with self.at(node):
+            match node:
+                case ast.UnaryOp(op=ast.Not()):
+                    known = self.branch(node.operand, label, not when)
+                    return None if known is None else not known
+                case ast.BoolOp():
+                    tests = [partial(self.branch, part) for part in node.values]
+                    return self._short_circuit(tests, isinstance(node.op, ast.Or), label, when)
+                case ast.Compare():
+                    return self._short_circuit(self._comparisons(node), False, label, when)
+            value = self.evaluate(node)
+            if is_constant(value) and not is_vector(value):
+                return bool(calls.fold(bool, value))
+            self.scalars.branch(ast.NotEq, value, 0, label, when)
+            return None
+
+    def _short_circuit(self, tests: list[Any], decisive: bool, label: Label, when: bool) -> bool | None:
+        """The first test that comes out `decisive` decides; otherwise the outcome is the opposite."""
+        past, emitted = Label(), False
+        for test in tests:
+            is_last = test is tests[-1]
+            known = test(label, when) if is_last or when == decisive else test(past, decisive)
+            emitted |= known is None
+            if known == decisive or is_last:
+                break
+        if not emitted:
+            return known
+        if known == when:
+            self.procedure.emit(Op.JUMP, target=label)
+        self.procedure.place(past)
+        return None
+
+    def _comparisons(self, node: ast.Compare) -> list[Any]:
+        values = [self.evaluate(node.left)]
+
+        def compare(operator: type, right: ast.expr, label: Label, when: bool) -> bool | None:
+            values.append(self.evaluate(right))
+            a, b = values[-2:]
+            if (is_constant(a) and is_constant(b)) or (
+                operator in (ast.Is, ast.IsNot) and (a is None or b is None)
+            ):
+                return bool(calls.fold(lambda: bool(_PYTHON[operator](a, b))))
+            a, b = (
+                self.kernel.state_number(v) if isinstance(v, Task) and v.kind is Kind.STATE else v
+                for v in (a, b)
+            )
+            self.scalars.branch(operator, a, b, label, when)
+            return None
+
+        pairs = zip(node.ops, node.comparators, strict=True)
+        return [partial(compare, type(op), right) for op, right in pairs]
+
+    def _truth(self, node: ast.expr) -> Any:
+        result, done = self.procedure.temporary(I16), Label()
+        self.scalars.move(result, 0)
+        start = len(self.procedure.drafts)
+        if (known := self.branch(node, done, False)) is not None:
+            if len(self.procedure.drafts) == start:
+                self.procedure.drafts.pop()
+            return known
+        self.scalars.move(result, 1)
+        self.procedure.place(done)
+        return result
+
+    def _choice(self, node: ast.IfExp) -> Any:
+        otherwise, done = Label(), Label()
+        if (known := self.branch(node.test, otherwise, False)) is not None:
+            return self.evaluate(node.body if known else node.orelse)
+        first = self._chosen(node.body)
+        first_move = self.procedure.emit(Op.ADD)  # filled in once the other side's type is known
+        self.procedure.emit(Op.JUMP, target=done)
+        self.procedure.place(otherwise)
+        second = self._chosen(node.orelse)
+        type = type_of(first) if type_of(first) is type_of(second) else common_type(first, second)
+        result = self.scalars.move(self.procedure.temporary(type), second)
+        vars(first_move).update(result=result.register, type=type, **self.scalars.operand(first, type))
+        self.procedure.place(done)
+        return result
+
+    def _chosen(self, node: ast.expr) -> Any:
+        value = self.evaluate(node)
+        if is_vector(value):
+            raise CompileError("vectors cannot be chosen at run time", "use an if statement, or a descriptor")
+        return self.as_type(value, CONTINUATION) if isinstance(value, Task) else value
+
+    def _unary(self, operator: type, value: Any) -> Any:
+        if is_constant(value) and not is_vector(value):
+            return calls.fold(_PYTHON[operator], value)
+        if operator is ast.UAdd:
+            return value
+        if operator is ast.Invert:
+            return self.binary(ast.BitXor, value, -1) if is_vector(value) else self._inverted(value)
+        if is_vector(value):
+            return formula(Function.NEGATE, value)
+        return self.scalars.compute(Function.NEGATE, common_type(value, 0), value)
+
+    def _inverted(self, value: Any) -> Scalar:
+        return self.scalars.binary(ast.BitXor, value, -1, common_type(value, 0))
+
+    def _name(self, name: str) -> Any:
+        if name in self.assigned:
+            return self.names[name]
+        if name in self.function.__code__.co_varnames:
+            raise CompileError(
+                f"{name} may have no value here", "assign it on every path, or before the if or the loop"
+            )
+        if name not in self._surroundings:
+            raise CompileError(
+                f"the name {name} is not defined", _nearest(name, [*self.names, *self._surroundings])
+            )
+        return self._surroundings[name]
+
+    def _attribute(self, owner: Any, name: str) -> Any:
+        if not is_constant(owner) or is_vector(owner):
+            raise CompileError(f"{describe(owner)} has no attribute {name}", "len() gives a vector's length")
+        if not hasattr(owner, name):
+            known = [known for known in dir(owner) if not known.startswith("__")]
+            what = "state" if name.isupper() and hasattr(owner, "goto") else "attribute"
+            holder = getattr(owner, "__name__", type(owner).__name__)
+            raise CompileError(f"{holder} has no {what} {name}", _nearest(name, known))
+        return getattr(owner, name)
+
+    def _subscript(self, container: Any, index: ast.expr) -> Any:
+        if isinstance(index, ast.Slice):
+            bounds = [part and self.evaluate(part) for part in (index.lower, index.upper, index.step)]
+            return (
+                self.slices.cut(container, *bounds)
+                if is_vector(container)
+                else self.item(container, slice(*bounds))
+            )
+        key = self.evaluate(index)
+        return (
+            self.slices.load(self.slices.element(container, key))
+            if is_vector(container)
+            else self.item(container, key)
+        )
+
+    def item(self, container: Any, key: Any) -> Any:
+        """An item of a Python list, tuple or dict."""
+        if not is_constant(key) or not is_constant(container):
+            fix = "unroll with `for item in items`, or put the numbers in array(type, length, values)"
+            raise CompileError(f"{describe(container)} cannot be indexed at run time", fix)
+        return calls.fold(operator.getitem, container, key)
+
+
+def _nearest(name: str, known: list[str]) -> str:
+    fix = suggest(name, known)
+    return fix if fix.endswith("?") else "define it first; a kernel declares its variables in __init__"
+
+
+def unsupported(node: ast.AST) -> CompileError:
+    fixes = {
+        (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp): (
+            "a comprehension",
+            "write a for loop over an array",
+        ),
+        (ast.Dict, ast.Set): ("a dict or a set", "build it in __init__, or use an array"),
+        (ast.JoinedStr,): ("an f-string", "PE code has no strings"),
+        (ast.Lambda, ast.FunctionDef, ast.ClassDef): (
+            "a nested definition",
+            "make it a method of the kernel",
+        ),
+        (ast.Try, ast.Raise, ast.Assert): ("exceptions", "test with if, and store a status for the host"),
+        (ast.Import, ast.ImportFrom): ("import", "import at the top of the file"),
+        (ast.Global, ast.Nonlocal): ("global or nonlocal", "declare a var() in __init__"),
+        (ast.Yield, ast.YieldFrom, ast.Await): (
+            "yield or await",
+            "continue in a task or a state, with then=",
+        ),
+        (ast.Match,): ("match", "use if and elif"),
+        (ast.Starred,): ("* unpacking", "write the items out"),
+    }
+    generic = (f"this kind of Python ({type(node).__name__})", "docs/dsl.md lists what it can use")
+    what, fix = next((found for kinds, found in fixes.items() if isinstance(node, kinds)), generic)
+    return CompileError(f"PE code cannot use {what}", fix)

@@ -1,0 +1,238 @@
+"""Compiling one kernel: its tasks, and every procedure that they reach."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Hashable
+from types import FunctionType
+from typing import Any
+
+from wsesim.compiler import states
+from wsesim.compiler.calls import map_scalars
+from wsesim.compiler.intrinsics import MAIN_PRIORITIES
+from wsesim.compiler.members import Members
+from wsesim.compiler.memory import Memory
+from wsesim.compiler.procedure import Label, Procedure
+from wsesim.compiler.resources import Resources
+from wsesim.compiler.scalars import Scalars
+from wsesim.compiler.statements import Statements
+from wsesim.compiler.syntax import annotation, source_of
+from wsesim.compiler.values import RESUMED_FROM, Register, Scalar, Slice, Stream, describe
+from wsesim.dsl.kernel import Kernel, Kind, StateMachine, Task
+from wsesim.dsl.layout import Layout
+from wsesim.dsl.types import CONTINUATION, I16, U16, U32, ScalarType, find_type
+from wsesim.errors import CompileError, Source, suggest
+from wsesim.lowered import isa
+from wsesim.lowered.image import KernelImage
+from wsesim.lowered.isa import Op, TaskTable
+from wsesim.machine import Machine
+
+MAX_CALL_DEPTH = 24
+MAX_PROCEDURES = 4096
+
+
+class KernelCompiler:
+    def __init__(self, kernel: Kernel, layout: Layout, machine: Machine) -> None:
+        self.machine = machine
+        self.members = Members(kernel)
+        self.memory = Memory(self.members, layout)
+        self.resources = Resources(self.members, layout, machine)
+        self.image = KernelImage(
+            type(kernel).__name__, TaskTable.zeros(()), self.memory.symbols, self.memory.bytes
+        )
+        if kernel.main_priority not in MAIN_PRIORITIES:
+            rule = f"{self.image.name}.main_priority cannot be {kernel.main_priority!r}"
+            raise CompileError(rule, suggest(str(kernel.main_priority), MAIN_PRIORITIES))
+        self.main_priority = MAIN_PRIORITIES[kernel.main_priority]
+        self.procedures: list[Procedure] = []
+        self.entries: dict[int, Procedure] = {}  # by scheduler slot
+        self.control_entries: dict[int, Procedure] = {}
+        self.exports: dict[str, tuple[Procedure, dict[str, ScalarType]]] = {}
+        self.color_uses: list[tuple[Op, int | None, Source]] = []  # None for a color known only at run time
+        self._helpers: dict[Hashable, Procedure] = {}
+        self._kept: list[Any] = []  # so that no id in a key of _helpers is reused
+        self._continuations: dict[Task, Procedure] = {}
+        self._depth = 0
+        self._state_numbers = states.number(self.members)
+        self._compile_tasks()
+        self._fill_image()
+
+    def new_procedure(self, name: str, source: Source) -> Procedure:
+        if len(self.procedures) >= MAX_PROCEDURES:
+            fix = "annotate helpers' parameters with types, so that one copy serves all calls"
+            raise CompileError(f"the kernel has over {MAX_PROCEDURES} functions", fix)
+        self.procedures.append(Procedure(name, source, self.machine))
+        return self.procedures[-1]
+
+    def helper(self, function: FunctionType, arguments: dict[str, Any], caller: Source) -> Procedure:
+        """The copy of a function for these constant arguments. Scalars among them become its parameters."""
+        key = (function, *map(_identity, arguments.values()))
+        if key in self._helpers:
+            if not self._helpers[key].is_complete:
+                raise CompileError(f"{function.__name__} calls itself", "PE code has no stack: use a loop")
+            return self._helpers[key]
+        if self._depth >= MAX_CALL_DEPTH:
+            raise CompileError(
+                f"calls nest more than {MAX_CALL_DEPTH} deep", "PE code has no stack: use a loop"
+            )
+        procedure = self._helpers[key] = self.new_procedure(function.__name__, source_of(function))
+        self._kept.append(arguments)
+
+        def parameter(argument: Scalar) -> Scalar:
+            procedure.parameters.append(procedure.local(argument.type))
+            return procedure.parameters[-1]
+
+        self._depth += 1
+        try:
+            names = {name: map_scalars(value, parameter) for name, value in arguments.items()}
+            Statements(self, procedure, function).compile(names)
+        except CompileError as error:
+            if error.source and error.source.file != caller.file:
+                error.fix += f"\n  called from {caller}: {caller.text}"
+            raise
+        self._depth -= 1
+        return procedure
+
+    def continuation(self, target: Task, user: Procedure) -> Procedure:
+        """The procedure that activates a task, or makes the transition to a state."""
+        if target.kind not in (Kind.LOCAL, Kind.STATE):
+            raise CompileError(f"{describe(target)} cannot be a continuation", "use a local task or a state")
+        if target.kind is Kind.STATE:
+            user.enters.append(target)
+        if target not in self._continuations:
+            procedure = self._continuations[target] = self.new_procedure(target.name, target.source)
+            procedure.is_continuation = True
+            procedure.emit(Op.ADD, result=procedure.return_address, a=RESUMED_FROM, cycles=0)
+            if target.kind is Kind.STATE:
+                hook = type(target.owner).on_transition
+                procedure.call(
+                    self.helper(
+                        hook, {next(iter(inspect.signature(hook).parameters)): target.owner}, target.source
+                    )
+                )
+            slot = (
+                self._set_state(target, procedure)
+                if target.kind is Kind.STATE
+                else self.resources.slot(target)
+            )
+            procedure.emit(Op.ACTIVATE, constant=slot)
+            procedure.emit_return()
+        return self._continuations[target]
+
+    def enter_later(self, state: Task, user: Procedure) -> int:
+        """Make a state current for a microthread's completion to start. Returns the task to activate."""
+        if type(state.owner).on_transition is not StateMachine.on_transition:
+            fix = "name a task here, and let it call self.goto"
+            raise CompileError("a microthread cannot run on_transition on its way to a state", fix)
+        user.enters.append(state)
+        return self._set_state(state, user)
+
+    def state_number(self, state: Task) -> int:
+        self.members.name(state)
+        return self._state_numbers[state]
+
+    def _set_state(self, state: Task, procedure: Procedure) -> int:
+        Scalars(procedure).store(
+            I16, self.memory.symbol(state.owner.state).address, 1, 0, self.state_number(state)
+        )
+        return self.resources.slot(state.owner)
+
+    def _compile_tasks(self) -> None:
+        for task in self.members.tasks(Kind.LOCAL, Kind.DATA):
+            self.entries[self.resources.slot(task)] = self._compile(task)
+        for task in self.members.tasks(Kind.CONTROL):
+            self.control_entries[int(task.id or 0)] = self._compile(task)
+            self.image.control_task_names[int(task.id or 0)] = self.members.name(task)
+        for task in self.members.tasks(Kind.EXPORT):
+            self.exports[self.members.name(task)] = self._compile(task), _parameters(task)
+        if handlers := self.members.tasks(Kind.TEARDOWN):
+            self.entries[isa.TEARDOWN_TASK] = self._teardown_dispatcher(handlers)
+        bodies = {task: self._compile(task) for task in self.members.tasks(Kind.STATE)}
+        self.image.state_machines = states.check(self, bodies)
+        for owner in self.members.state_machines():
+            self.entries[self.resources.slot(owner)] = states.dispatcher(self, owner, bodies)
+
+    def _compile(self, task: Task) -> Procedure:
+        procedure = self.new_procedure(self.members.name(task), task.source)
+        names: dict[str, Any] = (
+            {task.function.__code__.co_varnames[0]: task.owner} if task.function.__code__.co_argcount else {}
+        )
+        for place, (name, type) in enumerate(_parameters(task).items()):
+            given = Register(None, isa.FIRST_ARGUMENT + place if task.kind is Kind.EXPORT else isa.WAVELET)
+            names[name] = Scalars(procedure).move(procedure.local(type), Scalar(given, U32), cycles=0)
+        try:
+            Statements(self, procedure, task.function, task).compile(names)
+        except RecursionError:
+            raise CompileError(
+                f"{task.name} is nested too deeply", "split it into steps", task.source
+            ) from None
+        return procedure
+
+    def _teardown_dispatcher(self, handlers: list[Task]) -> Procedure:
+        """The one teardown task, which calls the handler of each color that is torn down."""
+        procedure = self.new_procedure("teardown", handlers[0].source)
+        for handler in handlers:
+            if not isinstance(handler.color, int) or not 0 <= handler.color < self.machine["router.colors"]:
+                fix = f"write @teardown_task(color=...), or set self.{handler.name}.color in __init__"
+                raise CompileError(
+                    f"a teardown handler's color cannot be {handler.color!r}", fix, handler.source
+                )
+            if self.image.table["teardown_colors"] >> handler.color & 1:
+                raise CompileError(
+                    f"color {handler.color} has two teardown handlers", "merge them", handler.source
+                )
+            self.image.table["teardown_colors"] |= 1 << handler.color
+            self.color_uses.append((Op.TAKE_TEARDOWN, handler.color, handler.source))
+            procedure.source, skip = handler.source, Label()
+            pending = Scalars(procedure).produce(Op.TAKE_TEARDOWN, U16, constant=handler.color)
+            procedure.emit(Op.IF_EQUAL, a=pending.register, target=skip)
+            procedure.call(self._compile(handler))
+            procedure.place(skip)
+        procedure.emit(Op.END)
+        return procedure
+
+    def _fill_image(self) -> None:
+        image, table = self.image, self.image.table
+        image.task_names = self.resources.names | (
+            {isa.TEARDOWN_TASK: "teardown"} if table["teardown_colors"] else {}
+        )
+        table["main_priority"] = self.main_priority
+        for task in self.members.tasks(Kind.LOCAL, Kind.DATA):
+            table["urgent"] |= (task.priority == "high") << self.resources.slot(task)
+            image.blocked |= bool(task.blocked) << self.resources.slot(task)
+        for queue, colors in self.resources.colors.items():
+            (image.input_colors if queue.is_input else image.output_colors)[queue.id] = colors
+            if queue.is_input and (queue.task or self.control_entries):
+                table["listening"] |= 1 << queue.id
+
+
+def _parameters(task: Task) -> dict[str, ScalarType]:
+    """The parameters after `self`, with their types."""
+    parameters = list(inspect.signature(task.function).parameters.values())
+    if not parameters or any(p.kind not in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in parameters):
+        raise CompileError(
+            f"{task.name} must be a plain method", f"write def {task.name}(self):", task.source
+        )
+    most = {Kind.EXPORT: 64, Kind.DATA: 1, Kind.CONTROL: 1}.get(task.kind, 0)
+    if len(parameters) - 1 > most:
+        rule = f"a {task.kind.value} takes {f'at most {most}' if most else 'no'} parameters besides self"
+        raise CompileError(rule, "pass other values in variables", task.source)
+    types = {}
+    for parameter in parameters[1:]:
+        type = find_type(annotation(task.function, parameter.name))
+        if type is None or type is CONTINUATION or (task.kind is Kind.CONTROL and type.bytes > 2):
+            example = "u16" if task.kind is Kind.CONTROL else "f32 or i32"
+            raise CompileError(
+                f"{parameter.name} needs a type", f"annotate it, with {example} for example", task.source
+            )
+        types[parameter.name] = type
+    return types
+
+
+def _identity(value: Any) -> Hashable:
+    """Equal for two arguments if one copy of a helper serves both."""
+    if type(value) is tuple:
+        return tuple(map(_identity, value))
+    if isinstance(value, Scalar | Slice | Stream):
+        return value
+    return (type(value).__name__, repr(value)) if isinstance(value, int | float | str) else id(value)

@@ -1,0 +1,70 @@
+"""Laying out a kernel's data in SRAM: scalars from address 0, then arrays in the order of their creation."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+import numpy as np
+
+from wsesim.compiler.members import Members
+from wsesim.dsl.layout import Layout
+from wsesim.dsl.storage import Array, Descriptor, Variable
+from wsesim.errors import CompileError
+from wsesim.lowered.image import Symbol, exactly_as
+
+Stored = Variable | Array | Descriptor
+
+
+class DescriptorField(IntEnum):
+    """A descriptor is this many i32s."""
+
+    START = 0
+    LENGTH = 1
+    STRIDE = 2
+
+
+class Memory:
+    def __init__(self, members: Members, layout: Layout) -> None:
+        self._members = members
+        self.symbols: dict[str, Symbol] = {}
+        self.bytes = 0
+        scalars = sorted(members.declared(Variable), key=lambda variable: -variable.type.bytes)
+        for descriptor in members.declared(Descriptor):
+            self._add(descriptor, len(DescriptorField), np.dtype(np.int32), None, 4)
+        for variable in scalars:
+            self._add(
+                variable, 1, variable.type.dtype, _initial(variable, layout.x.shape), variable.type.bytes
+            )
+        for array in members.declared(Array):
+            self._add(
+                array,
+                array.length,
+                array.type.dtype,
+                _initial(array, (*layout.x.shape, array.length)),
+                array.align,
+            )
+
+    def symbol(self, stored: Stored) -> Symbol:
+        return self.symbols[self._members.name(stored)]
+
+    def _add(
+        self, stored: Stored, length: int, dtype: np.dtype, initial: np.ndarray | None, align: int
+    ) -> None:
+        name, address = self._members.name(stored), -(-self.bytes // align) * align
+        self.symbols[name] = Symbol(name, address, length, dtype, initial, stored.source)
+        self.bytes = address + self.symbols[name].bytes
+
+
+def _initial(stored: Variable | Array, shape: tuple[int, ...]) -> np.ndarray | None:
+    if stored.initial is None:
+        return None
+    values = exactly_as(stored.initial, stored.type.dtype)
+    if values is None:
+        fix = "give numbers that the type can hold, or choose another type"
+        raise CompileError(f"the initial value is not of type {stored.type}", fix, stored.source)
+    try:
+        np.broadcast_to(values, shape)
+    except ValueError:
+        rule = f"the initial value has the shape {values.shape}, which does not broadcast to {shape}"
+        raise CompileError(rule, "index it [y, x], and an array's by element last", stored.source) from None
+    return values if isinstance(stored, Array) else values[..., np.newaxis]

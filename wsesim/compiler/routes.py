@@ -1,0 +1,187 @@
+"""Gathering a layout's routes by color, and checking them for the whole mesh with arrays."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from wsesim.compiler.kernels import KernelCompiler
+from wsesim.compiler.resources import warn_if_reserved
+from wsesim.dsl.layout import Layout, Routing
+from wsesim.errors import CompileError, Source
+from wsesim.lowered import isa
+from wsesim.lowered.image import Switch, current_route
+from wsesim.lowered.isa import LINKS, NONE, PORT_NAMES, RAMP, STEP_X, STEP_Y, Op
+from wsesim.machine import Machine
+
+
+def first_pe(mask: np.ndarray) -> str:
+    y, x = np.unravel_index(mask.argmax(), mask.shape)
+    others = int(mask.sum()) - 1
+    return f"PE ({x}, {y})" + (f" (and {others:,} more)" if others else "")
+
+
+def _beyond(values: np.ndarray, port: int) -> np.ndarray:
+    """For each PE, the value of its neighbour across `port`; zero past the edge."""
+    height, width = values.shape
+    return np.pad(values, 1)[1 + STEP_Y[port] :, 1 + STEP_X[port] :][:height, :width]
+
+
+class Routes:
+    def __init__(self, layout: Layout, machine: Machine) -> None:
+        self._layout, self._machine = layout, machine
+        self.switches: dict[int, np.ndarray] = {}
+        self.halted = np.zeros(layout.x.shape, np.uint32)
+        self._origins: dict[int, np.ndarray] = {}  # which of the layout's routings each PE follows
+        for number, routing in enumerate(layout.routings):
+            switches = self._spell_out(routing)
+            for color in np.unique(routing.color[routing.where] if routing.where.any() else routing.color):
+                self._add(int(color), routing, number, switches)
+
+    def _spell_out(self, routing: Routing) -> np.ndarray:
+        def refuse(wrong: np.ndarray, rule: str, fix: str) -> None:
+            if (wrong := wrong & routing.where).any():
+                raise CompileError(f"at {first_pe(wrong)}, {rule}", fix, routing.source)
+
+        machine, (rx, tx) = self._machine, routing.positions[0]
+        if len(routing.positions) > isa.SWITCH_POSITIONS:
+            raise CompileError(
+                "a color has a base route and at most three more", "drop a Switch", routing.source
+            )
+        switches = Switch.zeros(rx.shape)
+        for position, (inputs, outputs) in enumerate(routing.positions):
+            refuse(
+                (inputs | outputs) >> isa.PORTS != 0,
+                "rx or tx is no set of sides",
+                "use WEST, EAST, NORTH, SOUTH, RAMP",
+            )
+            if not machine["router.several_inputs"]:
+                rule = f"the route listens to several sides, which {machine.name} cannot do"
+                refuse(np.bitwise_count(inputs) > 1, rule, "use a switch or another color")
+            switches["inputs"][..., position], switches["outputs"][..., position] = inputs, outputs
+            switches["last"][(inputs | outputs) != 0] = position
+        refuse((rx == 0) != (tx == 0), "the route has only one of rx and tx", "give both, or narrow `where`")
+        refuse((rx == 0) & (switches["last"] > 0), "the switch has no base route", "give rx and tx")
+        refuse(
+            (routing.start < 0) | (routing.start > switches["last"]),
+            "start is no position of the switch",
+            "lower it",
+        )
+        refuse((routing.pop < 0) | (routing.pop > max(isa.Pop)), "pop is no pop mode", "use a member of Pop")
+        refuse(
+            (switches["last"] > 0) & ~np.isin(routing.color, machine["router.switch_colors"]),
+            f"the color has no switches on {machine.name}",
+            f"use one of {machine['router.switch_colors']}",
+        )
+        switches["position"], switches["ring"], switches["pop"] = routing.start, routing.ring, routing.pop
+        return switches
+
+    def _add(self, color: int, routing: Routing, number: int, switches: np.ndarray) -> None:
+        if color not in self.switches:
+            self._check_color(color, routing.source)
+            warn_if_reserved(self._machine, "colors", "color", color, routing.source)
+            self.switches[color] = Switch.zeros(switches.shape)
+            self._origins[color] = np.full(switches.shape, NONE, np.int32)
+        here = routing.where & (routing.color == color)
+        again = here & (self._origins[color] != NONE)
+        again[again] = self.switches[color][again] != switches[again]
+        if again.any():
+            rule = f"{self._source(color, again)} already routes color {color} at {first_pe(again)}"
+            raise CompileError(rule, "narrow `where`, or use another color", routing.source)
+        self.switches[color][here], self._origins[color][here] = switches[here], number
+        self.halted[here & routing.teardown] |= 1 << color
+
+    def _check_color(self, color: int, source: Source) -> None:
+        colors = self._machine["router.colors"]
+        if not 0 <= color < colors:
+            raise CompileError(
+                f"there is no color {color} on {self._machine.name}", f"use 0 to {colors - 1}", source
+            )
+
+    def _check_declared(self, color: int, source: Source) -> None:
+        self._check_color(color, source)
+        if color not in self.switches:
+            fix = f"add layout.route({color}, rx, tx); if PE code routes it, just teardown=True"
+            raise CompileError(f"color {color} has no route", fix, source)
+
+    def _source(self, color: int, mask: np.ndarray) -> Source:
+        return self._layout.routings[self._origins[color].flat[mask.argmax()]].source
+
+    def check(self, kernels: list[KernelCompiler], placement: np.ndarray) -> set[int]:
+        """Check the routes against one another and the queues. Returns the colors that code may reroute."""
+        rewritten: set[int] = set()
+        received = np.zeros(placement.shape, np.int64)  # the colors that an input queue is or may be tied to
+        for number, kernel in enumerate(kernels):
+            here = placement == number
+            for op, color, source in kernel.color_uses:
+                if color is not None:
+                    self._check_declared(color, source)
+                colors = set(self.switches) if color is None else {color}
+                if op in (Op.SET_ROUTE, Op.SET_SWITCH):
+                    rewritten |= colors
+                elif op is Op.TIE_INPUT:
+                    received[here] |= sum(1 << color for color in colors)
+            received[here] |= self._check_queues(kernel, here)
+        for color in self.switches:
+            self._check_ends(color, received >> color & 1 == 1, color in rewritten)
+            self._check_circles(color)
+        return rewritten
+
+    def _check_queues(self, kernel: KernelCompiler, here: np.ndarray) -> np.ndarray:
+        """Returns the colors of the input queues, as a mask for each of the kernel's PEs."""
+        tied = {side: np.zeros(int(here.sum()), np.int64) for side in ("input", "output")}
+        for queue, colors in kernel.resources.colors.items():
+            for color in np.unique(colors[here]):
+                self._check_declared(int(color), queue.source)
+            bit = np.left_shift(1, colors[here], dtype=np.int64)
+            if (clash := tied[queue.side] & bit).any():
+                rule = f"two {queue.side} queues are tied to color {colors[here][clash.argmax()]}"
+                raise CompileError(rule, "share one queue, or use another color", queue.source)
+            tied[queue.side] |= bit
+        return tied["input"]
+
+    def _check_ends(self, color: int, received: np.ndarray, rewritten: bool) -> None:
+        def refuse(wrong: np.ndarray, rule: str, fix: str) -> None:
+            if wrong.any():
+                rule = f"color {color} leads nowhere: {first_pe(wrong)} {rule}"
+                raise CompileError(rule, fix, self._source(color, wrong))
+
+        inputs, outputs = (
+            np.bitwise_or.reduce(self.switches[color][side], axis=-1) for side in ("inputs", "outputs")
+        )
+        for port in range(LINKS):
+            sends, side, back = outputs >> port & 1 == 1, PORT_NAMES[port], PORT_NAMES[port ^ 1]
+            refuse(
+                sends & ~_beyond(np.ones_like(sends), port),
+                f"sends it {side}, off the mesh",
+                "narrow `where`",
+            )
+            if not rewritten:
+                deaf = _beyond(inputs, port) >> (port ^ 1) & 1 == 0
+                fix = f"route color {color} there with rx={back.upper()}"
+                refuse(sends & deaf, f"sends it {side}, and its neighbour does not listen to the {back}", fix)
+        fix = f"place a kernel with input_queue(id, {color}) there, or take RAMP out of tx"
+        refuse(
+            (outputs >> RAMP & 1 == 1) & ~received,
+            "sends it down the ramp, and has no input queue for it",
+            fix,
+        )
+
+    def _check_circles(self, color: int) -> None:
+        """Peel off routers that nothing feeds. Whatever is left feeds itself."""
+        inputs, outputs = current_route(self.switches[color])
+        feeds = [
+            ((outputs >> port & 1) & (_beyond(inputs, port) >> (port ^ 1) & 1) == 1).ravel()
+            for port in range(LINKS)
+        ]
+        steps = [STEP_X[port] + STEP_Y[port] * self._layout.width for port in range(LINKS)]
+        fed = np.sum([np.roll(links, step) for links, step in zip(feeds, steps, strict=True)], axis=0)
+        front = np.flatnonzero(fed == 0)
+        while front.size:
+            reached = np.concatenate(
+                [front[links[front]] + step for links, step in zip(feeds, steps, strict=True)]
+            )
+            np.subtract.at(fed, reached, 1)
+            front = np.unique(reached[fed[reached] == 0])
+        if (circling := fed.reshape(inputs.shape) > 0).any():
+            rule = f"color {color} goes round in a circle, which reaches {first_pe(circling)}"
+            raise CompileError(rule, "let the route start and end at a ramp", self._source(color, circling))

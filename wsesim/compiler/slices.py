@@ -1,0 +1,151 @@
+"""Slices of arrays and queues, their single elements, and the descriptors that hold them."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+from typing import Any
+
+from wsesim.compiler.memory import DescriptorField, Memory
+from wsesim.compiler.scalars import Scalars, whole
+from wsesim.compiler.values import Scalar, Slice, Stream, Whole, describe
+from wsesim.dsl.storage import Array, Descriptor, Queue
+from wsesim.dsl.types import I32
+from wsesim.errors import CompileError
+
+
+def as_operand(value: Any) -> Any:
+    """A whole array or queue stands for the slice of all of it."""
+    if isinstance(value, Array):
+        return Slice(value.type, value, 0, value.length, 1)
+    return Stream(value) if isinstance(value, Queue) else value
+
+
+def as_slice(value: Any, what: str) -> Slice:
+    if not isinstance(part := as_operand(value), Slice):
+        raise CompileError(
+            f"{what} must be an array or a slice of one, not {describe(value)}", "declare it with array()"
+        )
+    return part
+
+
+class Slices:
+    def __init__(self, scalars: Scalars, memory: Memory) -> None:
+        self._scalars, self._memory = scalars, memory
+        self._compute = scalars.index_arithmetic
+
+    def extent(self, part: Slice) -> tuple[int, int]:
+        """The address and the length of the memory that a slice must stay inside."""
+        if part.array is None:
+            return 0, self._memory.bytes // part.type.bytes
+        return self._memory.symbol(part.array).address, part.array.length
+
+    def cut(self, value: Any, low: Any, high: Any, step: Any) -> Slice | Stream:
+        part = as_operand(value)
+        if low is None and high is None and step is None and isinstance(part, Slice | Stream):
+            return part
+        if isinstance(part, Stream):
+            if low not in (None, 0) or step is not None:
+                raise CompileError("a queue has only its next elements", "write queue[:count]")
+            return Stream(part.queue, whole(high, "a length"))
+        part = as_slice(part, "what is sliced")
+        step = whole(1 if step is None else step, "a slice's step")
+        if isinstance(step, Scalar) or step < 1:
+            raise CompileError(
+                "a slice's step must be a positive constant", "use pe.view for any other stride"
+            )
+        low, high = self._position(part, low, 0), self._position(part, high, part.length)
+        if isinstance(high, int) and isinstance(part.length, int) and high > part.length:
+            raise CompileError(
+                f"the slice ends at {high}, past the {part.length} elements there are", "shorten it"
+            )
+        length = self._compute(ast.Sub, high, low)
+        if step > 1:
+            length = self._compute(ast.Add, length, step - 1)
+            length = (
+                length // step
+                if isinstance(length, int)
+                else self._scalars.binary(ast.FloorDiv, length, step)
+            )
+        return self.view(part, low, length, step)
+
+    def view(self, part: Slice, start: Whole, length: Whole, stride: Whole) -> Slice:
+        if isinstance(length, int) and length < 0:
+            raise CompileError("the slice ends before it starts", "check its bounds")
+        start, stride = self._offset(part, start), self._compute(ast.Mult, stride, part.stride)
+        if (
+            part.array
+            and isinstance(start, int)
+            and isinstance(length, int)
+            and isinstance(stride, int)
+            and length
+        ):
+            for index in (start, start + (length - 1) * stride):
+                if not 0 <= index < part.array.length:
+                    raise CompileError(
+                        f"element {index} is outside an array of {part.array.length}", "check the bounds"
+                    )
+        return Slice(part.type, part.array, start, length, stride)
+
+    def element(self, value: Any, index: Any) -> Slice:
+        """The one-element slice that `load` and `store` take."""
+        if isinstance(as_operand(value), Stream):
+            raise CompileError(
+                "a queue has no single elements", "move words to or from an array: word[:1] = queue"
+            )
+        part = as_slice(value, "what is indexed")
+        position = self._position(part, index, 0)
+        if isinstance(position, int) and isinstance(part.length, int) and position >= part.length:
+            raise CompileError(
+                f"index {position} is outside an array of {part.length}", f"use 0 to {part.length - 1}"
+            )
+        return replace(part, start=self._offset(part, position), length=1, descriptor=None)
+
+    def load(self, element: Slice) -> Scalar:
+        return self._scalars.load(element.type, *self.extent(element), element.start)
+
+    def store(self, element: Slice, value: Any) -> None:
+        self._scalars.store(element.type, *self.extent(element), element.start, value)
+
+    def read_descriptor(self, descriptor: Descriptor) -> Slice:
+        """At no cost, since the hardware keeps it in a descriptor register."""
+        address = self._memory.symbol(descriptor).address
+        with self._scalars.procedure.free():
+            start, length, stride = (
+                self._scalars.load(I32, address, len(DescriptorField), f) for f in DescriptorField
+            )
+        return Slice(descriptor.type, None, start, length, stride, descriptor)
+
+    def rebind(self, descriptor: Descriptor, value: Any) -> None:
+        part = as_slice(value, "what a descriptor holds")
+        if part.type is not descriptor.type:
+            raise CompileError(
+                f"a descriptor of {descriptor.type} cannot hold {describe(part)}", "match the types"
+            )
+        procedure = self._scalars.procedure
+        with procedure.free():
+            start = self._compute(ast.Add, part.start, self.extent(part)[0] // part.type.bytes)
+            for field, content in zip(DescriptorField, (start, part.length, part.stride), strict=True):
+                self._write(descriptor, field, content)
+        procedure.drafts[-1].cycles = procedure.machine["vector.rebind_cycles"]
+
+    def advance(self, part: Slice) -> None:
+        """Move a self-advancing descriptor past its elements."""
+        if part.descriptor and part.descriptor.advance:
+            with self._scalars.procedure.free():
+                self._write(part.descriptor, DescriptorField.START, self._offset(part, part.length))
+
+    def _write(self, descriptor: Descriptor, field: DescriptorField, value: Whole) -> None:
+        self._scalars.store(I32, self._memory.symbol(descriptor).address, len(DescriptorField), field, value)
+
+    def _offset(self, part: Slice, index: Whole) -> Whole:
+        return self._compute(ast.Add, part.start, self._compute(ast.Mult, index, part.stride))
+
+    def _position(self, part: Slice, given: Any, default: Whole) -> Whole:
+        """A negative constant counts from the end. A negative run-time value is a fault."""
+        position = default if given is None else whole(given, "an index")
+        if not isinstance(position, int) or position >= 0:
+            return position
+        if isinstance(part.length, int) and -position > part.length:
+            raise CompileError(f"index {position} is outside an array of {part.length}", "check the index")
+        return self._compute(ast.Add, part.length, position)

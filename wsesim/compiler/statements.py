@@ -1,0 +1,378 @@
+"""Statements of PE code: assignment and control flow."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
+
+from wsesim.compiler import intrinsics
+from wsesim.compiler.calls import Range, map_scalars
+from wsesim.compiler.expressions import Expressions, unsupported
+from wsesim.compiler.procedure import MAX_INSTRUCTIONS, Label, Procedure
+from wsesim.compiler.scalars import type_of, whole
+from wsesim.compiler.slices import as_slice
+from wsesim.compiler.syntax import annotation, definition
+from wsesim.compiler.values import Formula, Scalar, Slice, describe, is_constant, is_number, is_vector
+from wsesim.compiler.vectors import Schedule
+from wsesim.dsl.kernel import Kind, Task
+from wsesim.dsl.storage import Descriptor, Variable
+from wsesim.dsl.types import CONTINUATION, I32, ScalarType, find_type
+from wsesim.errors import CompileError
+from wsesim.lowered.isa import Op
+
+if TYPE_CHECKING:
+    from wsesim.compiler.kernels import KernelCompiler
+
+
+@dataclass
+class _Loop:
+    again: Label = field(default_factory=Label)
+    done: Label = field(default_factory=Label)
+    continues: bool = False
+    breaks: list[set[str]] = field(default_factory=list)  # the names that are assigned at each
+
+
+class Statements(Expressions):
+    """Compiles the body of one function. `task` is what the function is, if it is no helper."""
+
+    def __init__(
+        self, kernel: KernelCompiler, procedure: Procedure, function: FunctionType, task: Task | None = None
+    ) -> None:
+        super().__init__(kernel, procedure, function)
+        self._task = task
+        self._reachable = True
+        self._returns_nothing = False
+        self._loops: list[_Loop] = []
+        self._variables: dict[str, Scalar] = {}
+        self._fixed: set[str] = set()  # names bound outside the current branch or loop
+
+    def compile(self, arguments: dict[str, Any]) -> None:
+        self.names.update(arguments)
+        self.assigned.update(arguments)
+        self._variables = {name: value for name, value in arguments.items() if isinstance(value, Scalar)}
+        tree = definition(self.function)
+        self._block(tree.body)
+        if self._reachable:
+            with self.at(tree.body[-1]):
+                if self.procedure.returned:
+                    raise CompileError(
+                        f"{tree.name} can end without returning a value", "return one on every path"
+                    )
+                self._leave()
+        self.procedure.is_complete = True
+
+    def _block(self, body: list[ast.stmt]) -> None:
+        for node in body:
+            if self._reachable:
+                with self.at(node), self.procedure.statement():
+                    self._statement(node)
+
+    @contextmanager
+    def _sometimes(self) -> Iterator[None]:
+        """Code that may or may not run. What it names at compile time is forgotten after it."""
+        fixed, self._fixed = self._fixed, set(self.assigned)
+        yield
+        self.assigned = {name for name in self.assigned if name in self._fixed or self._is_variable(name)}
+        self._fixed = fixed
+
+    def _is_variable(self, name: str) -> bool:
+        return name in self._variables and self.names.get(name) is self._variables[name]
+
+    def _statement(self, node: ast.stmt) -> None:
+        match node:
+            case ast.Pass() | ast.Expr(value=ast.Constant()):
+                pass
+            case ast.Expr():
+                self.evaluate(node.value)
+                if not isinstance(node.value, ast.Call):
+                    raise CompileError("this has no effect", "assign it, call it, or remove it")
+            case ast.Assign():
+                value = self.evaluate(node.value)
+                if isinstance(value, tuple) or len(node.targets) > 1:
+                    value = map_scalars(value, self._copy)
+                for target in node.targets:
+                    self._assign(target, value)
+            case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value):
+                if not (declared := find_type(self.evaluate(node.annotation))):
+                    raise CompileError("this is not a type of PE code", "use i16, u16, i32, u32, f16 or f32")
+                self._assign_name(name, self.evaluate(value), declared)
+            case ast.AugAssign():
+                self._update(node)
+            case ast.If():
+                self._if(node)
+            case ast.While(orelse=[]):
+                self._while(node)
+            case ast.For(orelse=[]):
+                self._for(node)
+            case ast.While() | ast.For():
+                raise CompileError("PE code cannot use else after a loop", "use a flag")
+            case ast.Break():
+                self._loops[-1].breaks.append(set(self.assigned))
+                self._jump(self._loops[-1].done)
+            case ast.Continue():
+                self._loops[-1].continues = True
+                self._jump(self._loops[-1].again)
+            case ast.Return():
+                self._return(node.value and self.evaluate(node.value))
+            case _:
+                raise unsupported(node)
+
+    def _copy(self, value: Scalar) -> Scalar:
+        """Keep a value while several targets are assigned, one of which may be its own register."""
+        return self.scalars.move(self.procedure.temporary(value.type), value, cycles=0)
+
+    def _assign(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Name):
+            self._assign_name(target.id, value)
+        elif isinstance(target, ast.Tuple | ast.List):
+            if not isinstance(value, tuple | list) or len(value) != len(target.elts):
+                raise CompileError(
+                    f"{describe(value)} does not unpack into {len(target.elts)} names", "match the two"
+                )
+            for part, item in zip(target.elts, value, strict=True):
+                self._assign(part, item)
+        else:
+            self._store(target, *self._place(target), value)
+
+    def _place(self, target: ast.expr) -> tuple[Any, bool]:
+        """What an assignment writes to, and whether that is a single element of an array."""
+        if not isinstance(target, ast.Subscript) or isinstance(target.slice, ast.Slice):
+            return self.locate(target), False
+        container, index = self.evaluate(target.value), self.evaluate(target.slice)
+        if is_vector(container):
+            return self.slices.element(container, index), True
+        return self.item(container, index), False
+
+    def _store(self, target: ast.expr, place: Any, is_element: bool, value: Any) -> None:
+        if is_element:
+            self.slices.store(place, value)
+        elif isinstance(place, Variable):
+            address = self.kernel.memory.symbol(place).address
+            self.scalars.store(place.type, address, 1, 0, self.as_type(value, place.type))
+        elif isinstance(place, Descriptor):
+            self.slices.rebind(place, value)
+        elif not is_vector(place):
+            fix = "declare it in __init__ with var(type), so that it lives in SRAM"
+            raise CompileError(f"{ast.unparse(target)} is a constant, and cannot change", fix)
+        elif isinstance(target, ast.Subscript) and isinstance(target.slice, ast.Slice):
+            self.vectors.issue(place, value, Schedule(self.kernel.main_priority))
+        else:
+            raise CompileError(
+                f"{ast.unparse(target)} cannot be replaced", f"write {ast.unparse(target)}[:] = ..."
+            )
+
+    def _update(self, node: ast.AugAssign) -> None:
+        place, is_element = self._place(node.target)
+        old = self.slices.load(place) if is_element else self.read(place)
+        new = self.binary(type(node.op), old, self.evaluate(node.value))
+        if is_vector(old):
+            self.vectors.issue(old, new, Schedule(self.kernel.main_priority))
+        elif isinstance(node.target, ast.Name):
+            self._assign_name(node.target.id, new)
+        else:
+            self._store(node.target, place, is_element, new)
+
+    def _assign_name(self, name: str, value: Any, declared: ScalarType | None = None) -> None:
+        if (
+            declared
+            or is_number(value)
+            or isinstance(value, Scalar)
+            or (self._is_variable(name) and isinstance(value, Task))
+        ):
+            known = self._variables.get(name)
+            type = declared or (known.type if known else type_of(value))
+            if known and known.type is not type:
+                raise CompileError(f"{name} already has the type {known.type}", "use another name")
+            variable = self._variables[name] = known or self.procedure.local(type)
+            self.scalars.assign(variable, self.as_type(value, type))
+            self._bind(name, variable)
+        elif isinstance(value, Formula):
+            raise CompileError(
+                "a vector operation needs a place for its result", "assign it to a slice: out[:] = ..."
+            )
+        else:
+            self._bind(
+                name,
+                map_scalars(value, lambda part: self.scalars.move(self.procedure.local(part.type), part, 0)),
+            )
+
+    def _bind(self, name: str, value: Any) -> None:
+        if name in self._fixed and self.names[name] is not value:
+            fix = "use another name; for a parameter, annotate it with a type; for a slice, use a descriptor"
+            raise CompileError(
+                f"{name} is fixed at compile time, and cannot change in a branch or a loop", fix
+            )
+        self.names[name] = value
+        self.assigned.add(name)
+
+    def _jump(self, label: Label) -> None:
+        self.procedure.emit(Op.JUMP, target=label)
+        self._reachable = False
+
+    def _if(self, node: ast.If) -> None:
+        otherwise, done = Label(), Label()
+        if (known := self.branch(node.test, otherwise, False)) is not None:
+            self._block(node.body if known else node.orelse)
+            return
+        before, outcomes = self.assigned, []
+        for body in (node.body, node.orelse):
+            self.assigned, self._reachable = set(before), True
+            with self._sometimes():
+                self._block(body)
+            if self._reachable:
+                outcomes.append(self.assigned)
+            if body is node.body:
+                if self._reachable and node.orelse:
+                    self._jump(done)
+                self.procedure.place(otherwise)
+        self.procedure.place(done)
+        self._join(outcomes)
+
+    def _join(self, outcomes: list[set[str]]) -> None:
+        self._reachable = bool(outcomes)
+        if outcomes:
+            self.assigned = set.intersection(*outcomes)
+
+    def _loop_body(self, loop: _Loop, body: list[ast.stmt], bind: Callable[[], None] = lambda: None) -> bool:
+        """Returns whether another pass can follow."""
+        before = set(self.assigned)
+        self._loops.append(loop)
+        with self._sometimes():
+            bind()
+            self._block(body)
+        self._loops.pop()
+        self.procedure.place(loop.again)
+        self.assigned = before
+        return self._reachable or loop.continues
+
+    def _end_loop(self, loop: _Loop, can_finish: bool) -> None:
+        self.procedure.place(loop.done)
+        kept = [
+            {name for name in names if name in self.assigned or self._is_variable(name)}
+            for names in loop.breaks
+        ]
+        self._join([self.assigned] * can_finish + kept)
+
+    def _while(self, node: ast.While) -> None:
+        loop, top = _Loop(), Label()
+        if (known := self.branch(node.test, loop.done, False)) is False:
+            return
+        self.procedure.place(top)
+        if self._loop_body(loop, node.body) and self.branch(node.test, top, True):
+            self.procedure.emit(Op.JUMP, target=top)
+        self._end_loop(loop, can_finish=not known)
+
+    def _for(self, node: ast.For) -> None:
+        items = self.evaluate(node.iter)
+        if isinstance(items, range | Range):
+            self._count(node, items, lambda index: index)
+        elif is_vector(items):
+            self._map(node, map_scalars(as_slice(items, "what a loop goes through"), self._copy))
+        elif is_constant(items) and isinstance(items, Iterable):
+            self._unroll(node, items)
+        else:
+            raise CompileError(
+                f"a loop cannot go through {describe(items)}", "use range(), an array or a constant list"
+            )
+
+    def _count(
+        self, node: ast.For, steps: range | Range, item: Callable[[Scalar], Any], cycles: int | None = None
+    ) -> None:
+        """A counted loop. `cycles` replaces the whole cost of going round."""
+        start, stop, step = (
+            whole(bound, "a bound of range") for bound in (steps.start, steps.stop, steps.step)
+        )
+        if isinstance(step, Scalar) or step == 0:
+            raise CompileError("range's step must be a constant other than 0", "use a while loop")
+        going = ast.Lt if step > 0 else ast.Gt
+        loop, top = _Loop(), Label()
+        stop = self._copy(stop) if isinstance(stop, Scalar) else stop
+        index = self.scalars.move(self.procedure.temporary(I32), start)
+        if isinstance(start, Scalar) or isinstance(stop, Scalar) or not range(start, stop, step):
+            self.scalars.branch(going, index, stop, loop.done, False)
+        self.procedure.place(top)
+
+        def bind() -> None:
+            with self.procedure.free():
+                self._assign(node.target, self._copy(item(index)))
+
+        if self._loop_body(loop, node.body, bind):
+            advance = self.procedure.emit(Op.ADD, result=index.register, a=index.register, constant=step)
+            self.scalars.branch(going, index, stop, top, True)
+            if cycles is not None:
+                back = self.procedure.drafts[-1]
+                advance.cycles, back.cycles, back.taken_cycles = 0, cycles, cycles
+        self._end_loop(loop, can_finish=True)
+
+    def _map(self, node: ast.For, items: Slice) -> None:
+        """The hardware map, which fetches each element and goes round at almost no cost."""
+        cycles = self.procedure.machine["core.map_cycles"]
+        self._count(
+            node, Range(0, items.length, 1), lambda i: self.slices.load(self.slices.element(items, i)), cycles
+        )
+
+    def _unroll(self, node: ast.For, items: Iterable[Any]) -> None:
+        done, breaks = Label(), list[set[str]]()
+        before = set(self.assigned)
+        for count, item in enumerate(items):
+            if count > MAX_INSTRUCTIONS:
+                raise CompileError("this loop is too long to unroll", "loop with range()")
+            loop = _Loop(done=done, breaks=breaks)
+            self._reachable = self._loop_body(loop, node.body, partial(self._name_items, node.target, item))
+            if not self._reachable:
+                break
+        self.assigned = before
+        self._end_loop(_Loop(done=done, breaks=breaks), can_finish=self._reachable)
+
+    def _name_items(self, target: ast.expr, item: Any) -> None:
+        """The items of an unrolled loop stay constants."""
+        if isinstance(target, ast.Name):
+            self._bind(target.id, self.read(item))
+        elif (
+            isinstance(target, ast.Tuple) and isinstance(item, tuple | list) and len(item) == len(target.elts)
+        ):
+            for part, content in zip(target.elts, item, strict=True):
+                self._name_items(part, content)
+        else:
+            raise CompileError(
+                f"{describe(item)} does not unpack into {ast.unparse(target)}", "match the two"
+            )
+
+    def _return(self, value: Any) -> None:
+        if self._task and self._task.kind is Kind.STATE and value is not None:
+            intrinsics.goto(self, self._task.owner, value)
+        elif self._task and value is not None:
+            raise CompileError(f"a {self._task.kind.value} returns nothing", "store the result in a variable")
+        elif value is not None:
+            self._return_value(value)
+        elif self.procedure.returned:
+            raise CompileError(
+                "this returns nothing, and another path returns a value", "return one on every path"
+            )
+        else:
+            self._returns_nothing = True
+        self._leave()
+        self._reachable = False
+
+    def _return_value(self, value: Any) -> None:
+        if self._returns_nothing:
+            raise CompileError(
+                "this returns a value, and another path returns nothing", "return one on every path"
+            )
+        if self.procedure.returned is None:
+            inferred = CONTINUATION if isinstance(value, Task) else type_of(value)
+            self.procedure.returned = self.procedure.local(
+                find_type(annotation(self.function, "return")) or inferred
+            )
+        self.scalars.assign(self.procedure.returned, self.as_type(value, self.procedure.returned.type))
+
+    def _leave(self) -> None:
+        if self._task and self._task.kind not in (Kind.STATE, Kind.TEARDOWN):
+            self.procedure.emit(Op.END)
+        else:
+            self.procedure.emit_return()

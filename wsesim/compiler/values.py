@@ -1,0 +1,108 @@
+"""What an expression of PE code can evaluate to, besides a Python constant."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wsesim.dsl.kernel import Task
+from wsesim.dsl.storage import Array, Descriptor, Queue
+from wsesim.dsl.types import ScalarType
+from wsesim.lowered import isa
+
+
+@dataclass(frozen=True)
+class Register:
+    """A register of a procedure's frame, or a fixed one if there is no procedure."""
+
+    procedure: Any
+    index: int
+    temporary: bool = False
+
+
+ZERO = Register(None, isa.ZERO)
+RESUMED_FROM = Register(None, isa.RESUMED_FROM)
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """A value that is known only at run time."""
+
+    register: Register
+    type: ScalarType
+
+
+Whole = Scalar | int
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Elements in SRAM. `start` counts from the start of `array`, or from address 0 if there is none."""
+
+    type: ScalarType
+    array: Array | None
+    start: Whole
+    length: Whole
+    stride: Whole
+    descriptor: Descriptor | None = None  # that holds exactly this slice
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The next elements of a queue; as many as the other operands have, if there is no length."""
+
+    queue: Queue
+    length: Whole | None = None
+
+
+@dataclass(frozen=True)
+class Formula:
+    """One vector operation that still lacks its destination."""
+
+    function: isa.Function
+    a: Any
+    b: Any = None
+    factor: Any = None
+
+
+@dataclass(frozen=True)
+class ControlWavelet:
+    payload: Whole
+
+
+def is_integer(value: object) -> bool:
+    return isinstance(value, int | np.integer | np.bool_)
+
+
+def is_number(value: object) -> bool:
+    return is_integer(value) or isinstance(value, float | np.floating)
+
+
+def is_vector(value: object) -> bool:
+    return isinstance(value, Array | Queue | Slice | Stream | Formula)
+
+
+def is_constant(value: object) -> bool:
+    return not isinstance(value, Scalar | Slice | Stream | Formula | ControlWavelet)
+
+
+def describe(value: object) -> str:
+    """A value as an error message names it."""
+    match value:
+        case Scalar():
+            return f"a value of type {value.type}"
+        case Array() | Slice():
+            return f"a vector of {value.type}"
+        case Queue() | Stream():
+            return "a queue"
+        case Formula():
+            return "a vector operation"
+        case ControlWavelet():
+            return "a control wavelet"
+        case Task():
+            return f"the {value.kind.value} {value.name}"
+        case np.ndarray():
+            return "a NumPy array of the host"
+    return f"{value!r:.60}"

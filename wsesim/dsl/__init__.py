@@ -1,0 +1,1 @@
+"""The DSL's vocabulary. It only describes: everything here builds plain data for the compiler."""

@@ -1,0 +1,128 @@
+"""Layouts: which kernel runs on which PE, and how each color is routed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntFlag
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wsesim.dsl.kernel import Kernel
+from wsesim.dsl.types import whole_number
+from wsesim.errors import CompileError, Source
+from wsesim.lowered import isa
+
+MAX_SIDE = 4096
+
+
+class Port(IntFlag):
+    """The sides of a router. Combine them with `|`."""
+
+    WEST = 1 << isa.WEST
+    EAST = 1 << isa.EAST
+    NORTH = 1 << isa.NORTH
+    SOUTH = 1 << isa.SOUTH
+    RAMP = 1 << isa.RAMP
+
+
+@dataclass(frozen=True, kw_only=True)
+class Switch:
+    """A further position of a color's switch. A side that is left out stays as it was."""
+
+    rx: ArrayLike = 0
+    tx: ArrayLike = 0
+
+
+@dataclass(frozen=True)
+class Placement:
+    kernel: Kernel
+    where: np.ndarray
+    source: Source
+
+
+@dataclass(frozen=True)
+class Routing:
+    """One call of `Layout.route`, with every argument spread over the PEs."""
+
+    color: np.ndarray
+    positions: list[tuple[np.ndarray, np.ndarray]]
+    where: np.ndarray
+    ring: np.ndarray
+    pop: np.ndarray
+    start: np.ndarray
+    teardown: np.ndarray
+    source: Source
+
+
+class Layout:
+    """A rectangle of PEs. `x` and `y` hold their coordinates, indexed [y, x] like every array over PEs."""
+
+    def __init__(self, width: int, height: int = 1) -> None:
+        self.width = whole_number(width, "a layout's width", 1, MAX_SIDE)
+        self.height = whole_number(height, "a layout's height", 1, MAX_SIDE)
+        self.y, self.x = (
+            np.broadcast_to(axis, (self.height, self.width))
+            for axis in np.indices((self.height, self.width), sparse=True)
+        )
+        self.source = Source.of_caller()
+        self.placements: list[Placement] = []
+        self.routings: list[Routing] = []
+
+    def place(self, kernel: Kernel, where: ArrayLike = True) -> None:
+        """Run a kernel on the PEs where `where` is true. A PE without a kernel only routes."""
+        if not isinstance(kernel, Kernel):
+            fix = "place an instance of a subclass of Kernel, such as layout.place(MyKernel())"
+            raise CompileError(f"{kernel!r:.60} is not a kernel", fix, Source.of_caller())
+        self.placements.append(Placement(kernel, self.spread(where, "where") != 0, Source.of_caller()))
+
+    def route(
+        self,
+        color: ArrayLike,
+        rx: ArrayLike = 0,
+        tx: ArrayLike = 0,
+        *,
+        where: ArrayLike = True,
+        switches: Sequence[Switch] = (),
+        ring: ArrayLike = False,
+        pop: ArrayLike = isa.Pop.NEVER,
+        start: ArrayLike = 0,
+        teardown: ArrayLike = False,
+    ) -> None:
+        """Route `color` from the side `rx` to the sides `tx`. Each argument may differ from PE to PE.
+
+        `switches` are the positions after that base route, and `start` is the first to be current.
+        With `teardown` the color starts halted, and may go without a route until PE code sets one.
+        """
+        if not isinstance(switches, Sequence) or not all(isinstance(switch, Switch) for switch in switches):
+            raise CompileError(
+                "switches must be a list of Switch", "write [Switch(rx=RAMP)]", Source.of_caller()
+            )
+        sides = [(rx, tx), *((switch.rx, switch.tx) for switch in switches)]
+        routing = Routing(
+            self.spread(color, "color"),
+            [(self.spread(inputs, "rx"), self.spread(outputs, "tx")) for inputs, outputs in sides],
+            self.spread(where, "where") != 0,
+            self.spread(ring, "ring") != 0,
+            self.spread(pop, "pop"),
+            self.spread(start, "start"),
+            self.spread(teardown, "teardown") != 0,
+            Source.of_caller(),
+        )
+        self.routings.append(routing)
+
+    def spread(self, value: Any, what: str, source: Source | None = None) -> np.ndarray:
+        """A whole number for each PE."""
+        try:
+            values = np.asarray(value)
+            if values.dtype.kind in "biu":
+                return np.broadcast_to(values, self.x.shape)
+        except ValueError:
+            pass
+        raise CompileError(
+            f"{what} must be a whole number, or an array of them with the shape {self.x.shape}",
+            "compute it from layout.x and layout.y",
+            source or Source.of_caller(),
+        )

@@ -1,0 +1,113 @@
+"""What a kernel declares in `__init__`: variables, arrays, descriptors, queues and routines."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from wsesim.dsl.types import CONTINUATION, ScalarType, scalar_type, whole_number
+from wsesim.errors import CompileError, Source
+
+MAX_ARRAY_LENGTH = 1 << 30
+MAX_ROUTINE_CYCLES = 30_000
+_serial = itertools.count()
+
+
+@dataclass(eq=False, kw_only=True)
+class Declaration:
+    source: Source = field(default_factory=Source.of_caller)
+    serial: int = field(default_factory=_serial.__next__)  # SRAM is laid out in the order of creation
+
+
+@dataclass(eq=False)
+class Variable(Declaration):
+    type: ScalarType
+    initial: Any = None
+
+
+@dataclass(eq=False)
+class Array(Declaration):
+    type: ScalarType
+    length: int
+    initial: Any
+    align: int
+
+    def __len__(self) -> int:
+        return self.length
+
+
+@dataclass(eq=False)
+class Descriptor(Declaration):
+    type: ScalarType
+    advance: bool
+
+
+@dataclass(eq=False)
+class Queue(Declaration):
+    is_input: bool
+    id: int
+    color: Any
+    packed: bool
+    task: Any = None
+
+    @property
+    def side(self) -> str:
+        return "input" if self.is_input else "output"
+
+
+@dataclass(frozen=True)
+class Routine:
+    name: str
+    cycles: int
+
+
+def var(type: Any, initial: ArrayLike | None = None) -> Any:
+    """A scalar in SRAM. `initial` is one value, or one for each PE, indexed [y, x]; the default is 0."""
+    return Variable(scalar_type(type), initial)
+
+
+def array(type: Any, length: int, initial: ArrayLike | None = None, *, align: int | None = None) -> Any:
+    """An array in SRAM, zero unless `initial` is given, which must broadcast to [y, x, element].
+
+    Arrays follow one another in the order of their creation, each at a multiple of `align` bytes.
+    """
+    element = _element_type(type)
+    align = whole_number(element.bytes if align is None else align, "align", element.bytes, 4096)
+    if align & (align - 1):
+        raise CompileError(f"align cannot be {align}", "give a power of two", Source.of_caller())
+    return Array(element, whole_number(length, "an array's length", 1, MAX_ARRAY_LENGTH), initial, align)
+
+
+def descriptor(type: Any, *, advance: bool = False) -> Any:
+    """A variable that holds a slice of an array, ready in a descriptor register.
+
+    With `advance`, it moves on past its elements after each operation that uses it.
+    """
+    return Descriptor(_element_type(type), advance)
+
+
+def input_queue(id: int, color: ArrayLike, *, task: Any = None, packed: bool = False) -> Any:
+    """The queue in which wavelets of `color` (one, or one for each PE) reach the core.
+
+    `task` is a data task to run for each wavelet. With `packed`, a wavelet holds two 16-bit elements.
+    """
+    return Queue(True, whole_number(id, "a queue's id", 0, 255), color, packed, task)
+
+
+def output_queue(id: int, color: ArrayLike, *, packed: bool = False) -> Any:
+    """The queue through which the core sends on `color` (one, or one for each PE)."""
+    return Queue(False, whole_number(id, "a queue's id", 0, 255), color, packed)
+
+
+def routine(name: str, cycles: int) -> Routine:
+    """The declared cost of compiled code that the program does not spell out. `pe.spend` charges it."""
+    return Routine(str(name), whole_number(cycles, "a routine's cycles", 0, MAX_ROUTINE_CYCLES))
+
+
+def _element_type(type: Any) -> ScalarType:
+    if scalar_type(type) is CONTINUATION:
+        raise CompileError("an array cannot hold continuations", "use var(Continuation)", Source.of_caller())
+    return scalar_type(type)

@@ -1,0 +1,82 @@
+"""The scalar types of PE code."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from wsesim.errors import CompileError, Source
+from wsesim.lowered.isa import Type
+
+
+@dataclass(frozen=True)
+class ScalarType:
+    name: str
+    code: Type
+    dtype: np.dtype
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.kind == "f"
+
+    @property
+    def bytes(self) -> int:
+        return self.dtype.itemsize
+
+    def holds(self, value: int) -> bool:
+        return np.iinfo(self.dtype).min <= value <= np.iinfo(self.dtype).max
+
+    def __call__(self, value: Any) -> Any:
+        """In PE code this converts. On the host it gives the NumPy scalar."""
+        return self.dtype.type(value)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+I16 = ScalarType("i16", Type.I16, np.dtype(np.int16))
+U16 = ScalarType("u16", Type.U16, np.dtype(np.uint16))
+F16 = ScalarType("f16", Type.F16, np.dtype(np.float16))
+I32 = ScalarType("i32", Type.I32, np.dtype(np.int32))
+U32 = ScalarType("u32", Type.U32, np.dtype(np.uint32))
+F32 = ScalarType("f32", Type.F32, np.dtype(np.float32))
+CONTINUATION = ScalarType("Continuation", Type.U16, np.dtype(np.uint16))
+
+# To a type checker, PE code is ordinary Python on ints and floats.
+if TYPE_CHECKING:
+    i16 = int
+    u16 = int
+    i32 = int
+    u32 = int
+    f16 = float
+    f32 = float
+    Continuation = Any
+else:
+    i16, u16, i32, u32, f16, f32, Continuation = I16, U16, I32, U32, F16, F32, CONTINUATION
+
+_SPELLINGS = {int: I32, float: F32, bool: I16} | {t.dtype.type: t for t in (I16, U16, F16, I32, U32, F32)}
+
+
+def find_type(spelling: object) -> ScalarType | None:
+    if isinstance(spelling, ScalarType):
+        return spelling
+    return _SPELLINGS.get(spelling) if isinstance(spelling, type) else None
+
+
+def scalar_type(spelling: object) -> ScalarType:
+    if found := find_type(spelling):
+        return found
+    raise CompileError(
+        f"{spelling!r} is not a type of PE code", "use i16, u16, i32, u32, f16 or f32", Source.of_caller()
+    )
+
+
+def whole_number(value: object, what: str, low: int, high: int) -> int:
+    """A count or an id that a program declares."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= value <= high:
+        raise CompileError(
+            f"{what} cannot be {value!r}", f"give a whole number from {low} to {high}", Source.of_caller()
+        )
+    return int(value)

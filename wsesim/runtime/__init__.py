@@ -1,0 +1,1 @@
+"""The host's side: loading, copying, launching, results, and explaining failures."""

@@ -1,0 +1,315 @@
+"""The host API. Calls that the Cerebras SDK's `SdkRuntime` has keep its names and argument order."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wsesim.compiler import compile_layout
+from wsesim.dsl.layout import Layout
+from wsesim.errors import InputError, SimulationError, suggest
+from wsesim.lowered.image import Entry, exactly_as
+from wsesim.lowered.isa import QUEUE_TASKS
+from wsesim.machine import Machine, load_machine
+from wsesim.runtime import diagnosis
+from wsesim.runtime.simulation import DEFAULT_MAX_CYCLES, Progress, Simulation, check_settings
+from wsesim.runtime.symbols import Region, check_name, symbol_names
+
+
+class MemcpyOrder(Enum):
+    """How a flat host array is indexed [h][w][element]: the element varies fastest, or h does."""
+
+    ROW_MAJOR = "C"
+    COL_MAJOR = "F"
+
+
+class MemcpyDataType(Enum):
+    MEMCPY_16BIT = 2
+    MEMCPY_32BIT = 4
+
+
+class Handle:
+    """A copy or a launch. Commands finish before their call returns, so there is never one to wait for."""
+
+
+class Runtime:
+    """A layout on a simulated machine. The constructor compiles it; host copies take no simulated time.
+
+    As a context manager it calls `stop` at the end.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        machine: str | os.PathLike[str] | Machine = "wse3",
+        *,
+        overrides: Mapping[str, Any] | None = None,
+        engine: str = "fast",
+        threads: int | None = None,
+        max_cycles: int = DEFAULT_MAX_CYCLES,
+        progress: Progress | None = None,
+    ) -> None:
+        if not isinstance(layout, Layout):
+            raise InputError(
+                f"{layout!r:.60} is not a Layout", "build one with Layout(width, height), and return it"
+            )
+        check_settings(engine, threads, max_cycles)
+        self.machine = load_machine(machine, overrides)
+        self._image = compile_layout(layout, self.machine)
+        self._settings = (engine, threads, max_cycles, progress)
+        self._loaded: Simulation | None = None
+        self._ended: str | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type | None, *_: object) -> None:
+        if error_type is None:
+            self.stop()
+
+    @property
+    def _simulation(self) -> Simulation:
+        if self._loaded is None:
+            self._loaded = Simulation(self._image, self.machine, *self._settings)
+        return self._loaded
+
+    def load(self) -> None:
+        """Give the PEs their memory and routes. Any other call does so if need be."""
+        _ = self._simulation
+
+    def run(self) -> None:
+        """Get ready for commands; the same as `load`."""
+        self.load()
+
+    def stop(self) -> None:
+        """End the run. Raises `Deadlock` if a PE still waits for something. Memory stays readable."""
+        if self._loaded and not self._ended:
+            self._ended = "the runtime has been stopped"
+            diagnosis.check_final(self._loaded.wafer, self.cycles)
+
+    def get_id(self, name: str) -> int:
+        """The id of a variable or an array. A library's are named like `stencil.halo`."""
+        check_name(self._image, name)
+        return symbol_names(self._image).index(name)
+
+    def memcpy_h2d(
+        self,
+        dest: int | str,
+        src: ArrayLike,
+        px: int,
+        py: int,
+        w: int,
+        h: int,
+        elem_per_pe: int,
+        *,
+        streaming: bool = False,
+        data_type: MemcpyDataType | None = None,
+        order: MemcpyOrder = MemcpyOrder.ROW_MAJOR,
+        nonblock: bool = False,
+    ) -> Handle:
+        """Copy h * w * elem_per_pe values to the start of a symbol, given by id or by name."""
+        region, values = self._region(dest, px, py, w, h), np.asarray(src)
+        shape = _copy_shape(region, values, elem_per_pe, streaming, data_type, order)
+        if _holds_bits(values, data_type):
+            values = values.astype(f"u{region.dtype.itemsize}").view(region.dtype)
+        region.write(values.reshape(-1).reshape(shape, order=order.value))
+        return Handle()
+
+    def memcpy_d2h(
+        self,
+        dest: np.ndarray,
+        src: int | str,
+        px: int,
+        py: int,
+        w: int,
+        h: int,
+        elem_per_pe: int,
+        *,
+        streaming: bool = False,
+        data_type: MemcpyDataType | None = None,
+        order: MemcpyOrder = MemcpyOrder.ROW_MAJOR,
+        nonblock: bool = False,
+    ) -> Handle:
+        """Copy the first elem_per_pe values of a symbol on h * w PEs into `dest`."""
+        if not isinstance(dest, np.ndarray) or not dest.flags.writeable:
+            raise InputError(
+                "memcpy_d2h needs a writable NumPy array first", "pass np.zeros(...), or use read()"
+            )
+        region = self._region(src, px, py, w, h)
+        _copy_shape(region, dest, elem_per_pe, streaming, data_type, order)
+        values = region.read(elem_per_pe).ravel(order.value).reshape(dest.shape)
+        if _holds_bits(dest, data_type):
+            values = values.view(f"u{region.dtype.itemsize}")
+        if (converted := exactly_as(values, dest.dtype)) is None:
+            raise InputError(
+                f"'{region.name}' holds values that do not fit in {dest.dtype}", f"use {region.dtype}"
+            )
+        dest[...] = converted
+        return Handle()
+
+    def write(
+        self,
+        name: str,
+        values: ArrayLike,
+        px: int = 0,
+        py: int = 0,
+        w: int | None = None,
+        h: int | None = None,
+    ) -> None:
+        """Copy values that broadcast to (h, w, elements). The rectangle reaches the far edges by default."""
+        region, given = self._region(name, px, py, w, h), np.asarray(values)
+        if region.length == 1 and given.ndim < 3:
+            given = given[..., np.newaxis]  # one value for each PE
+        count = given.shape[-1] if given.ndim else region.length
+        try:
+            spread = np.broadcast_to(given, (region.height, region.width, count))
+        except ValueError:
+            wanted = (region.height, region.width, region.length)
+            rule = f"values of shape {np.shape(values)} do not broadcast to {wanted}"
+            raise InputError(rule, "index them [y, x, element]") from None
+        region.write(spread)
+
+    def read(
+        self, name: str, px: int = 0, py: int = 0, w: int | None = None, h: int | None = None
+    ) -> np.ndarray:
+        """A copy of a symbol, indexed [y, x, element]. A variable has one element."""
+        region = self._region(name, px, py, w, h)
+        return region.read(region.length)
+
+    def launch(self, name: str, *args: Any, nonblock: bool = False) -> Handle:
+        """Run an exported function on every PE that has it, until the wafer is at rest."""
+        if self._ended:
+            raise InputError(f"cannot launch '{name}': {self._ended}", "make a new Runtime")
+        kernels = self._image.kernels
+        entries = {
+            number: kernel.exports[name] for number, kernel in enumerate(kernels) if name in kernel.exports
+        }
+        if not entries:
+            known = {export for kernel in kernels for export in kernel.exports}
+            fix = suggest(str(name), known) if known else "mark a method with @export"
+            raise InputError(f"no kernel exports a function '{name}'", fix)
+        arguments = {number: _arguments(name, entry, args) for number, entry in entries.items()}
+        for number, entry in entries.items():
+            self._simulation.launch(self._image.placement == number, entry.address, arguments[number])
+        try:
+            self._simulation.settle()
+        except (SimulationError, KeyboardInterrupt):
+            self._ended = "an earlier launch did not finish"
+            raise
+        return Handle()
+
+    def task_wait(self, handle: Handle) -> None:
+        """Returns at once: see `Handle`."""
+
+    def is_task_done(self, handle: Handle) -> bool:
+        return isinstance(handle, Handle)
+
+    @property
+    def cycles(self) -> int:
+        """Cycles simulated so far, launches included."""
+        return self._simulation.cycles
+
+    @property
+    def wall_seconds(self) -> float:
+        """Host time spent simulating."""
+        return self._simulation.wall_seconds
+
+    def counters(self) -> dict[str, np.ndarray]:
+        """What each PE has done, as arrays indexed [y, x]."""
+        return self._simulation.counters()
+
+    def digest(self) -> str:
+        """A hash of every PE's memory and of the cycle in which it finished."""
+        return self._simulation.digest()
+
+    def footprint(self) -> list[dict[str, Any]]:
+        """What each kernel uses of a PE. Bytes include the runtime's; those of code are an estimate."""
+        return [
+            {
+                "kernel": kernel.name,
+                "pes": int((self._image.placement == number).sum()),
+                "data_bytes": kernel.data_bytes + self.machine["sram.runtime_data_bytes"],
+                "code_bytes": kernel.code_bytes + self.machine["sram.runtime_code_bytes"],
+                "symbols": {
+                    s.name: {"address": s.address, "bytes": s.bytes} for s in kernel.symbols.values()
+                },
+                "colors": sorted(self._image.switches),
+                "input_queues": sorted(kernel.input_colors),
+                "output_queues": sorted(kernel.output_colors),
+                "microthreads": sorted(kernel.microthreads),
+                "local_tasks": {
+                    slot: name for slot, name in sorted(kernel.task_names.items()) if slot < QUEUE_TASKS
+                },
+                "data_tasks": {
+                    s - QUEUE_TASKS: name for s, name in sorted(kernel.task_names.items()) if s >= QUEUE_TASKS
+                },
+                "control_tasks": dict(kernel.control_task_names),
+                "states": [name for states in kernel.state_machines for name in states.names.values()],
+                "routines": dict(kernel.routines),
+            }
+            for number, kernel in enumerate(self._image.kernels)
+        ]
+
+    def _region(self, symbol: int | str, px: int, py: int, w: int | None, h: int | None) -> Region:
+        names = symbol_names(self._image)
+        if not isinstance(symbol, str):
+            if not isinstance(symbol, int | np.integer) or not 0 <= symbol < len(names):
+                raise InputError(
+                    f"{symbol!r:.60} is no symbol's id",
+                    "get one with get_id(name), and check the argument order",
+                )
+            symbol = names[symbol]
+        width, height = (
+            self._image.width - px if w is None else w,
+            self._image.height - py if h is None else h,
+        )
+        return Region(self._simulation.wafer, symbol, px, py, width, height)
+
+
+def _copy_shape(
+    region: Region,
+    host: np.ndarray,
+    count: int,
+    streaming: bool,
+    data_type: MemcpyDataType | None,
+    order: MemcpyOrder,
+) -> tuple[int, int, int]:
+    if streaming:
+        raise InputError(
+            "streaming copies are not simulated", "copy to or from a symbol, with streaming=False"
+        )
+    if not isinstance(order, MemcpyOrder) or not isinstance(data_type, MemcpyDataType | None):
+        raise InputError(
+            "order or data_type is of the wrong kind", "use members of MemcpyOrder and MemcpyDataType"
+        )
+    if data_type and data_type.value != region.dtype.itemsize:
+        raise InputError(f"'{region.name}' holds {region.dtype}, not {data_type.name}", "leave data_type out")
+    if not isinstance(count, int | np.integer) or host.size != region.height * region.width * count:
+        wanted = f"h * w * elem_per_pe = {region.height} * {region.width} * {count}"
+        rule = f"the host array has {host.size} elements, not {wanted}"
+        raise InputError(rule, "make the two agree")
+    return region.height, region.width, count
+
+
+def _holds_bits(host: np.ndarray, data_type: MemcpyDataType | None) -> bool:
+    """As in the SDK, an explicit data_type with a uint32 array moves raw bits, one element to a slot."""
+    return data_type is not None and host.dtype == np.uint32
+
+
+def _arguments(name: str, entry: Entry, args: tuple[Any, ...]) -> list[int]:
+    if len(args) != len(entry.parameters):
+        rule = f"'{name}' takes {len(entry.parameters)} arguments, not {len(args)}"
+        raise InputError(rule, f"launch it with ({', '.join(entry.parameters)})", entry.source)
+    bits = []
+    for (parameter, dtype), given in zip(entry.parameters.items(), args, strict=True):
+        if (value := exactly_as(given, dtype)) is None or value.ndim:
+            raise InputError(
+                f"{parameter} is {dtype}, and cannot be {given!r:.60}", "pass one such number", entry.source
+            )
+        bits.append(int(value.view(f"u{dtype.itemsize}")))
+    return bits

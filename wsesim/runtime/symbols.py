@@ -1,0 +1,93 @@
+"""The host's view of named symbols on a rectangle of PEs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from wsesim.engine.wafer import Wafer
+from wsesim.errors import InputError, suggest
+from wsesim.lowered.image import Image, Symbol, exactly_as
+
+
+def symbol_names(image: Image) -> list[str]:
+    return list(dict.fromkeys(name for kernel in image.kernels for name in kernel.symbols))
+
+
+def check_name(image: Image, name: str) -> None:
+    if name not in symbol_names(image):
+        raise InputError(f"no kernel has a symbol '{name}'", suggest(str(name), symbol_names(image)))
+
+
+@dataclass
+class Region:
+    """A symbol on the PEs from (x, y), `width` to the east and `height` to the south."""
+
+    wafer: Wafer
+    name: str
+    x: int
+    y: int
+    width: int
+    height: int
+
+    def __post_init__(self) -> None:
+        image = self.wafer.image
+        check_name(image, self.name)
+        x, y, width, height = numbers = self.x, self.y, self.width, self.height
+        whole = all(isinstance(number, int | np.integer) for number in numbers)
+        if not (whole and 0 <= x < x + width <= image.width and 0 <= y < y + height <= image.height):
+            rule = f"{width} x {height} PEs from ({x}, {y}) leave the {image.width} x {image.height} layout"
+            raise InputError(rule, "check px, py, w and h")
+        self._window = np.s_[y : y + height, x : x + width]
+        placement = image.placement[self._window]
+        self._symbols: dict[int, Symbol] = {}
+        for number in np.unique(placement):
+            if number < 0 or self.name not in image.kernels[number].symbols:
+                at_y, at_x = np.argwhere(placement == number)[0]
+                raise InputError(
+                    f"PE ({x + at_x}, {y + at_y}) has no symbol '{self.name}'", "choose PEs that have it"
+                )
+            self._symbols[number] = image.kernels[number].symbols[self.name]
+        if len({symbol.dtype for symbol in self._symbols.values()}) > 1:
+            raise InputError(
+                f"'{self.name}' has different types on these PEs", "copy for each kernel's PEs in turn"
+            )
+        self.dtype = next(iter(self._symbols.values())).dtype
+        self.length = min(symbol.length for symbol in self._symbols.values())
+
+    def read(self, count: int) -> np.ndarray:
+        values = np.empty((self.height, self.width, self._checked(count)), self.dtype)
+        for row, here, elements, pes in self._rows(count):
+            values[row][here] = elements[pes]
+        return values
+
+    def write(self, values: np.ndarray) -> None:
+        """`values` has the shape (height, width, count)."""
+        converted = exactly_as(values, self.dtype)
+        if converted is None:
+            raise InputError(
+                f"'{self.name}' holds {self.dtype}, and these values do not fit in that", "convert them first"
+            )
+        for row, here, elements, pes in self._rows(self._checked(values.shape[-1])):
+            elements[pes] = converted[row][here]
+
+    def _checked(self, count: int) -> int:
+        if not isinstance(count, int | np.integer) or not 1 <= count <= self.length:
+            raise InputError(
+                f"'{self.name}' has {self.length} elements, not {count}", f"copy 1 to {self.length} a PE"
+            )
+        return count
+
+    def _rows(self, count: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
+        """Bands of rows, small enough that the copies which NumPy makes on the way do not matter."""
+        placement, ranks = self.wafer.image.placement[self._window], self.wafer.ranks[self._window]
+        band = max(1, (1 << 20) // (self.width * count))
+        for number, symbol in self._symbols.items():
+            memory = self.wafer.memories[number]
+            elements = memory[:, symbol.address : symbol.address + symbol.bytes].view(symbol.dtype)[:, :count]
+            for top in range(0, self.height, band):
+                rows = slice(top, top + band)
+                here = placement[rows] == number
+                yield rows, here, elements, ranks[rows][here]
