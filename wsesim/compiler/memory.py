@@ -51,7 +51,7 @@ class Memory:
         self, stored: Stored, length: int, dtype: np.dtype, initial: np.ndarray | None, align: int
     ) -> None:
         name, address = self._members.name(stored), -(-self.bytes // align) * align
-        self.symbols[name] = Symbol(name, address, length, dtype, initial, stored.source)
+        self.symbols[name] = Symbol(name, address, length, dtype, initial, stored.source, stored)
         self.bytes = address + self.symbols[name].bytes
 
 

@@ -43,6 +43,7 @@ class Symbol:
     dtype: np.dtype
     initial: np.ndarray | None
     source: Source
+    origin: object = None  # the front end's own handle, which the host may use for the name
 
     @property
     def bytes(self) -> int:

@@ -177,7 +177,7 @@ class Runtime:
     def read(
         self, name: str, px: int = 0, py: int = 0, w: int | None = None, h: int | None = None
     ) -> np.ndarray:
-        """A copy of a symbol, indexed [y, x, element]. A variable has one element."""
+        """A copy of a symbol, indexed [y, x, element]. `name` may also be the kernel's attribute itself."""
         region = self._region(name, px, py, w, h)
         return region.read(region.length)
 
@@ -257,6 +257,8 @@ class Runtime:
 
     def _region(self, symbol: int | str, px: int, py: int, w: int | None, h: int | None) -> Region:
         names = symbol_names(self._image)
+        symbols = (known for kernel in self._image.kernels for known in kernel.symbols.values())
+        symbol = next((known.name for known in symbols if known.origin is symbol is not None), symbol)
         if not isinstance(symbol, str):
             if not isinstance(symbol, int | np.integer) or not 0 <= symbol < len(names):
                 raise InputError(
