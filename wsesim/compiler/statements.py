@@ -124,7 +124,7 @@ class Statements(Expressions):
 
     def _copy(self, value: Scalar) -> Scalar:
         """Keep a value while several targets are assigned, one of which may be its own register."""
-        return self.scalars.move(self.procedure.temporary(value.type), value, cycles=0)
+        return self.scalars.move(self.procedure.local(value.type), value, cycles=0)
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
@@ -299,7 +299,7 @@ class Statements(Expressions):
 
         def bind() -> None:
             with self.procedure.free():
-                self._assign(node.target, self._copy(item(index)))
+                self._assign(node.target, item(index))
 
         if self._loop_body(loop, node.body, bind):
             advance = self.procedure.emit(Op.ADD, result=index.register, a=index.register, constant=step)
