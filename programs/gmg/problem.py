@@ -1,0 +1,85 @@
+"""The options of the multigrid problem, checked before anything is built."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from gmg.reference import Solution, default_rhs, solve
+from wsesim import InputError, Program, option
+
+MAX_SIZE = 4096
+MAX_COUNT = 10_000
+
+
+class Poisson(Program):
+    size: int = option(64, "cells a side, a power of two; the solver uses size x size PEs")
+    levels: int | None = option(None, "multigrid levels (default: log2 of the size, down to 2 cells a side)")
+    pre: int = option(6, "Jacobi sweeps on the way down")
+    post: int = option(6, "sweeps on the way up")
+    bottom: int = option(6, "sweeps on the coarsest level")
+    tol: float = option(0.01, "stop once max|r| <= tol * max|f|")
+    max_iterations: int = option(100, "stop after this many cycles")
+    cycle: Literal["v", "w"] = option("v", "the shape of a cycle", choices=("v", "w"))
+    rhs: Path | None = option(None, "an .npy file with f, indexed [x, y, z] (default: a product of sines)")
+    reference: bool = option(True, "also solve on the CPU, and compare")
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.size, int) or not 4 <= self.size <= MAX_SIZE or self.size & (self.size - 1):
+            raise InputError(f"the size cannot be {self.size}", f"give a power of two from 4 to {MAX_SIZE}")
+        most = self.size.bit_length() - 1
+        self.levels = most if self.levels is None else self.levels
+        if not 2 <= self.levels <= most:
+            raise InputError(f"size {self.size} cannot have {self.levels} levels", f"give from 2 to {most}")
+        for name in ("pre", "post", "bottom", "max_iterations"):
+            if not 1 <= getattr(self, name) <= MAX_COUNT:
+                raise InputError(f"{name} cannot be {getattr(self, name)}", f"give from 1 to {MAX_COUNT:,}")
+        if not 0 <= self.tol <= 1e6:
+            raise InputError(f"tol cannot be {self.tol}", "give a number from 0 to 1e6, such as 0.01")
+        if self.cycle not in ("v", "w"):
+            raise InputError(f"the cycle cannot be {self.cycle!r}", "give v or w")
+        self._given = None if self.rhs is None else _read_rhs(Path(self.rhs), self.size)
+
+    @property
+    def depth(self) -> int:
+        """`levels`, with its default filled in."""
+        return int(self.levels or 0)
+
+    def right_hand_side(self) -> np.ndarray:
+        return default_rhs(self.size) if self._given is None else self._given
+
+    def threshold(self, f: np.ndarray) -> np.float32:
+        with np.errstate(over="ignore"):
+            return np.float32(self.tol) * max(f.max(), -f.min())
+
+    def solve_on_cpu(self, f: np.ndarray) -> Solution:
+        sweeps = {"pre": self.pre, "post": self.post, "bottom": self.bottom}
+        return solve(
+            f, levels=self.depth, tol=self.tol, max_iterations=self.max_iterations, cycle=self.cycle, **sweeps
+        )
+
+
+def _read_rhs(path: Path, size: int) -> np.ndarray:
+    how = "write it with numpy.save(path, f)"
+    try:
+        stored = np.lib.format.open_memmap(path, mode="r")  # so that the shape is known before it is read
+    except OSError as error:
+        raise InputError(
+            f"cannot read {path}: {error.strerror}", "check the path of the right-hand side"
+        ) from None
+    except Exception:  # NumPy's parser of the header raises many kinds
+        raise InputError(f"{path} is not a whole .npy file of numbers", how) from None
+    if stored.dtype.kind not in "biuf":
+        raise InputError(f"{path} holds {stored.dtype}, not real numbers", f"convert f to float32, and {how}")
+    if stored.shape != (size,) * 3:
+        raise InputError(
+            f"{path} has the shape {stored.shape}, not {(size,) * 3}", "make it and --size agree"
+        )
+    with np.errstate(over="ignore"):
+        f = np.array(stored, np.float32, order="C")
+    if not np.isfinite(f).all():
+        index = tuple(int(i) for i in np.unravel_index(np.isfinite(f).argmin(), f.shape))
+        raise InputError(
+            f"{path} holds {stored[index]} at {index}", "give finite numbers that fit in float32"
+        )
+    return f

@@ -1,0 +1,420 @@
+"""GLOW (S. Joshi et al.): geometric multigrid for the Poisson problem, wholly on the wafer.
+
+PE (x, y) holds the pencil of cells along z. At level l, the PEs whose x and y are multiples of 2^l
+are active, and their pencils have size >> l cells. Every PE walks through every state.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from gmg import report
+from gmg.problem import Poisson
+from wsesim import (
+    InputError,
+    Layout,
+    Result,
+    Runtime,
+    StateMachine,
+    array,
+    descriptor,
+    export,
+    f32,
+    i16,
+    i32,
+    option,
+    pe,
+    state,
+    u16,
+    var,
+)
+from wsesim.lib import Collectives, Meter, Stencil
+from wsesim.lib.stencil import CENTRE, POINTS
+
+OMEGA = 2 / 3
+
+
+class Glow(StateMachine):
+    """The states are in the order in which GLOW's state task looks for them."""
+
+    state_task_id = 12
+
+    def __init__(self, layout: Layout, size: int, levels: int, block: int, max_iterations: int) -> None:
+        self.size, self.coarsest, self.max_iterations = size, levels - 1, max_iterations
+        self.meter = meter = Meter(levels)
+        self.timers = {
+            name: meter.timer(name)
+            for name in (*report.PHASES, *report.SMOOTH_PARTS, *report.INTERPOLATION_PARTS)
+        }
+        self.counters = {name: meter.counter(name) for name in report.COUNTERS}
+        self.started, self.stopped = array(u16, 3), array(u16, 3)
+        self.residuals = array(f32, max_iterations)
+        self.rho = array(f32, 1)
+        self.repeated = array(i16, levels)  # whether a level is in the second call of a W-cycle
+
+        # From here to the stencil's halos, the order decides which arrays clash in the SRAM's banks.
+        self.u, self.f, self.r, self.au = (array(f32, size, align=16) for _ in range(4))
+        self.saved_u, self.saved_f = (array(f32, 2 * size - (size >> self.coarsest)) for _ in range(2))
+        self.coefficients = array(f32, POINTS * levels)
+        self.stencil = Stencil(layout, block, meter=meter)
+        self.zeros = array(f32, size)
+        self.collectives = Collectives(layout, meter=meter)
+        exchange, collectives = self.stencil.exchange, self.collectives
+        tasks = exchange.forwarded, exchange.send, exchange.receive, self.stencil.next_block
+        for number, task in enumerate(
+            (*tasks, collectives.control, collectives.data, collectives.entry, collectives.lock), 13
+        ):
+            task.id = number
+
+        self.pre, self.post, self.bottom, self.w_cycle = var(i16), var(i16), var(i16), var(bool)
+        self.threshold, self.iterations = var(f32), var(i16)
+        self.level, self.sweep = meter.slot, var(i16)
+        self.n, self.stride, self.active, self.jacobi = var(i32), var(i16), var(bool), var(f32)
+        self.level_u, self.level_f, self.level_r, self.level_au = (descriptor(f32) for _ in range(4))
+        self.level_saved_u, self.level_saved_f, self.level_coefficients = (descriptor(f32) for _ in range(3))
+
+    @export
+    def barrier(self) -> None:
+        self.goto(self.SYNC)
+
+    @export
+    def start_clock(self) -> None:
+        pe.timestamp(self.started)
+        pe.release_host()
+
+    @export
+    def solve(self, pre: i16, post: i16, bottom: i16, w_cycle: bool, threshold: f32) -> None:
+        self.pre, self.post, self.bottom, self.w_cycle, self.threshold = pre, post, bottom, w_cycle, threshold
+        self.iterations = 0
+        self.goto(self.INIT)
+
+    @export
+    def stop_clock(self) -> None:
+        pe.timestamp(self.stopped)
+        pe.release_host()
+
+    def on_transition(self) -> None:
+        leaving = self.state
+        if (
+            leaving == self.DOWN_SMOOTH_APPLY
+            or leaving == self.COARSE_SMOOTH_APPLY
+            or leaving == self.UP_SMOOTH_APPLY
+        ):
+            self.timers["smooth_apply"].stop()
+        elif leaving == self.UP_BCAST:
+            self.timers["interp_bcast_total"].stop()
+
+    @state(number=27)
+    def SYNC(self) -> None:
+        self.collectives.sum_all(self.rho, then=self.EXIT)
+
+    @state
+    def INIT(self) -> Any:
+        self.level = 0
+        self.repeated[:] = 0
+        return self.DOWN_INIT
+
+    @state
+    def DOWN_INIT(self) -> Any:
+        self.set_up(downward=True)
+        return self.DOWN_SMOOTH_APPLY
+
+    @state
+    def DOWN_SMOOTH_APPLY(self) -> None:
+        self.start_sweep(then=self.DOWN_SMOOTH_UPDATE)
+
+    @state
+    def DOWN_SMOOTH_UPDATE(self) -> Any:
+        self.update()
+        return self.DOWN_SMOOTH_CHECK
+
+    @state
+    def DOWN_SMOOTH_CHECK(self) -> Any:
+        if self.sweeps_remain(self.pre):
+            return self.DOWN_SMOOTH_APPLY
+        self.copy(self.level_saved_u, self.level_u)
+        return self.DOWN_RESIDUAL_APPLY
+
+    @state
+    def DOWN_RESIDUAL_APPLY(self) -> None:
+        self.timers["residual"].start()
+        self.apply(then=self.DOWN_RESIDUAL_COMPUTE)
+
+    @state
+    def DOWN_RESIDUAL_COMPUTE(self) -> Any:
+        self.subtract()
+        self.timers["residual"].stop()
+        return self.DOWN_RESTRICT_REDUCE
+
+    @state
+    def DOWN_RESTRICT_REDUCE(self) -> None:
+        self.timers["restriction"].start()
+        self.collectives.sum_windows(self.level_r, self.stride, then=self.DOWN_RESTRICT_DIV)
+
+    @state
+    def DOWN_RESTRICT_DIV(self) -> Any:
+        half = self.n // 2
+        if (pe.x | pe.y) & (2 * self.stride - 1):
+            self.clear(self.f[:half])
+        else:
+            self.au[:half] = pe.view(self.r, 0, half, 2) + pe.view(self.r, 1, half, 2)
+            self.counters["fadd"].add(half)
+            self.au[:half] *= 0.125
+            self.counters["fmul"].add(half)
+            self.copy(self.f[:half], self.au[:half])
+        self.timers["restriction"].stop()
+        return self.DOWN_LEVEL_CHECK
+
+    @state
+    def DOWN_LEVEL_CHECK(self) -> Any:
+        self.level += 1
+        if self.level < self.coarsest:
+            return self.DOWN_INIT
+        return self.COARSE_INIT
+
+    @state
+    def COARSE_INIT(self) -> Any:
+        self.set_up(downward=True)
+        return self.COARSE_SMOOTH_APPLY
+
+    @state
+    def COARSE_SMOOTH_APPLY(self) -> None:
+        self.start_sweep(then=self.COARSE_SMOOTH_UPDATE)
+
+    @state
+    def COARSE_SMOOTH_UPDATE(self) -> Any:
+        self.update()
+        return self.COARSE_SMOOTH_CHECK
+
+    @state
+    def COARSE_SMOOTH_CHECK(self) -> Any:
+        if self.sweeps_remain(self.bottom) or self.repeats():
+            return self.COARSE_SMOOTH_APPLY
+        self.level -= 1
+        return self.UP_INIT
+
+    @state
+    def UP_INIT(self) -> Any:
+        self.set_up(downward=False)
+        return self.UP_EXPAND_Z
+
+    @state
+    def UP_EXPAND_Z(self) -> Any:
+        self.timers["interpolation"].start()
+        self.timers["interp_expand_z"].start()
+        half = self.n // 2
+        self.r[:half] = self.u[:half]
+        pe.view(self.u, 0, half, 2)[:] = self.r[:half]
+        pe.view(self.u, 1, half, 2)[:] = self.r[:half]
+        self.counters["fmov_mem"].add(3 * half)
+        self.timers["interp_expand_z"].stop()
+        return self.UP_BCAST
+
+    @state
+    def UP_BCAST(self) -> None:
+        self.timers["interp_bcast_total"].start()
+        self.collectives.broadcast_windows(self.level_u, self.stride, then=self.UP_INTERP_ADD)
+
+    @state
+    def UP_INTERP_ADD(self) -> Any:
+        self.timers["interp_add"].start()
+        if self.active:
+            self.level_u += self.level_saved_u
+            self.counters["fadd"].add(self.n)
+        else:
+            self.clear(self.level_u)
+        self.timers["interp_add"].stop()
+        self.timers["interpolation"].stop()
+        return self.UP_SMOOTH_APPLY
+
+    @state
+    def UP_SMOOTH_APPLY(self) -> None:
+        self.start_sweep(then=self.UP_SMOOTH_UPDATE)
+
+    @state
+    def UP_SMOOTH_UPDATE(self) -> Any:
+        self.update()
+        return self.UP_SMOOTH_CHECK
+
+    @state
+    def UP_SMOOTH_CHECK(self) -> Any:
+        if self.sweeps_remain(self.post):
+            return self.UP_SMOOTH_APPLY
+        return self.UP_LEVEL_CHECK
+
+    @state
+    def UP_LEVEL_CHECK(self) -> Any:
+        if self.level == 0:
+            return self.RESIDUAL_AFTER_V_CYCLE_APPLY
+        if self.repeats():
+            return self.DOWN_SMOOTH_APPLY
+        self.level -= 1
+        return self.UP_INIT
+
+    @state(number=25)
+    def RESIDUAL_AFTER_V_CYCLE_APPLY(self) -> None:
+        self.timers["convergence"].start()
+        self.meter.counting = False
+        self.set_up(downward=False)
+        self.apply(then=self.RESIDUAL_AFTER_V_CYCLE_COMPUTE)
+
+    @state(number=26)
+    def RESIDUAL_AFTER_V_CYCLE_COMPUTE(self) -> Any:
+        self.subtract()
+        return self.CALC_RHO
+
+    @state(number=24)
+    def CALC_RHO(self) -> None:
+        largest = 0.0
+        for z in range(self.size):
+            largest = max(largest, abs(self.r[z]))
+        self.rho[0] = largest
+        self.collectives.max_all(self.rho, then=self.CONV_CHECK)
+
+    @state(number=23)
+    def CONV_CHECK(self) -> Any:
+        self.residuals[self.iterations] = self.rho[0]
+        self.iterations += 1
+        self.meter.counting = True
+        self.timers["convergence"].stop()
+        if self.rho[0] <= self.threshold or self.iterations == self.max_iterations:
+            return self.EXIT
+        return self.INIT
+
+    @state(number=22)
+    def EXIT(self) -> None:
+        pe.release_host()
+
+    def set_up(self, downward: Any) -> None:
+        self.timers["setup"].start()
+        level = self.level
+        self.n = n = self.size >> level
+        self.stride = stride = 1 << level
+        self.active = not (pe.x | pe.y) & (stride - 1)
+        self.stencil.set_stride(stride)
+        self.set_coefficients(level, h=1.0 / f32(n))
+        offset = 0
+        for finer in range(level):
+            offset += self.size >> finer
+        self.level_u, self.level_f, self.level_r, self.level_au = (
+            self.u[:n],
+            self.f[:n],
+            self.r[:n],
+            self.au[:n],
+        )
+        self.level_saved_u, self.level_saved_f = self.saved_u[offset:][:n], self.saved_f[offset:][:n]
+        if downward and level:
+            self.clear(self.level_u)
+        if not downward or (level == 0 and self.iterations):
+            self.copy(self.level_f, self.level_saved_f)
+        if downward:
+            self.copy(self.level_saved_f, self.level_f)
+        self.clear(self.level_r)
+        self.timers["setup"].stop()
+
+    def set_coefficients(self, level: i16, h: f32) -> None:
+        coefficients = self.coefficients[POINTS * level :][:POINTS]
+        self.level_coefficients = coefficients
+        weight = 1.0 / (h * h)
+        coefficients[:CENTRE] = weight
+        coefficients[CENTRE] = -6.0 * weight
+        self.jacobi = -OMEGA * h * h / 6.0
+
+    def start_sweep(self, then: Any) -> None:
+        if self.sweep == 0:
+            self.timers["smooth"].start()
+        self.timers["smooth_apply"].start()
+        self.apply(then)
+
+    def apply(self, then: Any) -> None:
+        self.stencil.apply(self.level_au, self.level_u, self.level_coefficients, then)
+
+    def update(self) -> None:
+        self.timers["smooth_update"].start()
+        if self.active:
+            self.subtract()
+            self.level_u += self.jacobi * self.level_r
+            self.counters["fmac"].add(self.n)
+        else:
+            self.clear(self.level_u)
+        self.timers["smooth_update"].stop()
+
+    def subtract(self) -> None:
+        if self.active:
+            self.level_r[:] = self.level_f - self.level_au
+            self.counters["fsub"].add(self.n)
+        else:
+            self.clear(self.level_r)
+
+    def sweeps_remain(self, sweeps: i16) -> bool:
+        self.sweep += 1
+        if self.sweep < sweeps:
+            return True
+        self.sweep = 0
+        self.timers["smooth"].stop()
+        return False
+
+    def repeats(self) -> bool:
+        """Whether the call of this level that has just ended is the first of a W-cycle's two."""
+        if self.w_cycle:
+            self.repeated[self.level] ^= 1
+        return self.repeated[self.level]
+
+    def copy(self, to: Any, source: Any) -> None:
+        to[:] = source
+        self.counters["fmov_mem"].add(len(to))
+
+    def clear(self, part: Any) -> None:
+        part[:] = self.zeros[: len(part)]
+        self.counters["fmov_zero"].add(len(part))
+
+
+class GmgVcycle(Poisson):
+    """GLOW's multigrid solver for the Poisson problem, on size x size PEs."""
+
+    block: int | None = option(None, "cells of a pencil exchanged at a time (default: the size, up to 256)")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.block = min(self.size, 256) if self.block is None else self.block
+        if not 1 <= self.block <= self.size:
+            raise InputError(f"the block cannot be {self.block}", f"give from 1 to the size, {self.size}")
+
+    def layout(self) -> Layout:
+        layout = Layout(self.size, self.size)
+        self._kernel = Glow(layout, self.size, self.depth, int(self.block or 0), self.max_iterations)
+        layout.place(self._kernel)
+        return layout
+
+    def host(self, runtime: Runtime) -> dict[str, Any]:
+        runtime.load()
+        f = self.right_hand_side()
+        threshold = self.threshold(f)
+        runtime.write("f", f.transpose(1, 0, 2))
+        runtime.launch("barrier")
+        runtime.launch("start_clock")
+        runtime.launch("solve", self.pre, self.post, self.bottom, self.cycle == "w", threshold)
+        runtime.launch("stop_clock")
+
+        def corner(name: str) -> np.ndarray:
+            return runtime.read(name, 0, 0, 1, 1).ravel()
+
+        iterations = int(corner("iterations")[0])
+        residuals = corner("residuals")[:iterations]
+        elapsed = corner("stopped").astype(np.int64) - corner("started")
+        (footprint,) = runtime.footprint()
+        u = runtime.read("u").transpose(1, 0, 2)
+        return {
+            "iterations": iterations,
+            "converged": residuals[-1] <= threshold,
+            "residuals": residuals.tolist(),
+            "total_cycles": (elapsed << 16 * np.arange(3)).sum(),
+            "data_bytes": footprint["data_bytes"],
+            "code_bytes": footprint["code_bytes"],
+            "levels": report.level_rows(self._kernel.meter.read(runtime), self.size, self.depth, iterations),
+            "u": u,
+        } | ({"reference": report.agreement(u, self.solve_on_cpu(f))} if self.reference else {})
+
+    def show(self, result: Result) -> Iterable[Any]:
+        return report.show(result.program, result.constants["clock_mhz"])

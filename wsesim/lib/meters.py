@@ -1,0 +1,81 @@
+"""Timers and counters that run on the PE, and so cost the cycles that they would cost on hardware."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from wsesim import Kernel, Runtime, array, i16, i32, pe, u16, u32, var
+
+_WORDS = 3  # of 16 bits in a timestamp
+
+
+class Meter(Kernel):
+    """A set of timers and counters, each with one total for every slot (a level or a phase, say).
+
+    PE code chooses the slot by assigning `slot`, and pauses the counters by clearing `counting`.
+    A meter with no slots is switched off: its timers and counters compile to nothing.
+    """
+
+    def __init__(self, slots: int = 1) -> None:
+        self.slots = slots
+        self.slot = var(i16)
+        self.counting = var(bool, True)
+        self.now = array(u16, _WORDS)
+        self.timers: dict[str, Timer] = {}
+        self.counters: dict[str, Counter] = {}
+
+    def timer(self, name: str) -> Timer:
+        return self.timers.get(name) or self.timers.setdefault(name, Timer(self))
+
+    def counter(self, name: str) -> Counter:
+        return self.counters.get(name) or self.counters.setdefault(name, Counter(self))
+
+    def read(self, runtime: Runtime, x: int = 0, y: int = 0) -> dict[str, list[int]]:
+        """On the host: the totals of PE (x, y) by name, one for each slot."""
+        if not self.slots:
+            return {}
+        totals = {}
+        for name, timer in self.timers.items():
+            words = runtime.read(timer.totals, x, y, 1, 1).reshape(self.slots, _WORDS)
+            totals[name] = (words.astype(np.int64) << 16 * np.arange(_WORDS)).sum(axis=1).tolist()
+        for name, counter in self.counters.items():
+            totals[name] = runtime.read(counter.totals, x, y, 1, 1).ravel().tolist()
+        return totals
+
+
+class Timer(Kernel):
+    """Sums the cycles from `start` to `stop`, in 48 bits."""
+
+    def __init__(self, meter: Meter) -> None:
+        self.meter = meter
+        if meter.slots:
+            self.started = array(u16, _WORDS)
+            self.totals = array(u16, _WORDS * meter.slots)
+
+    def start(self) -> None:
+        if self.meter.slots:
+            pe.timestamp(self.started)
+
+    def stop(self) -> None:
+        if self.meter.slots:
+            pe.timestamp(self.meter.now)
+            at = _WORDS * self.meter.slot
+            carry = 0
+            for word in (0, 1, 2):
+                carry += i32(self.totals[at]) + self.meter.now[word] - self.started[word]
+                self.totals[at] = carry
+                carry >>= 16
+                at += 1
+
+
+class Counter(Kernel):
+    """A 32-bit sum."""
+
+    def __init__(self, meter: Meter) -> None:
+        self.meter = meter
+        if meter.slots:
+            self.totals = array(u32, meter.slots)
+
+    def add(self, count: i32) -> None:
+        if self.meter.slots and self.meter.counting:
+            self.totals[self.meter.slot] += count

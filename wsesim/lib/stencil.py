@@ -1,0 +1,100 @@
+"""A 7-point stencil on z pencils, after the one in GLOW (S. Joshi et al.)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from wsesim import Continuation, Kernel, Layout, array, descriptor, f32, i16, i32, pe, task, var
+from wsesim.lib.halo import STEPS, HaloExchange
+from wsesim.lib.meters import Meter
+
+# The order of the seven coefficients. The first four follow the halos.
+BELOW, ABOVE, CENTRE = 4, 5, 6
+POINTS = 7
+
+
+class Stencil(Kernel):
+    """out = the weighted sum of each cell and its six neighbours. Beyond a face lies minus the cell itself.
+
+    Each active PE holds one pencil along z. Pencils are exchanged `block` elements at a time. The
+    coefficients are those of the west, east, south, north, below, above and the cell itself.
+    It uses what `HaloExchange` uses, and one more task.
+    """
+
+    def __init__(
+        self, layout: Layout, block: int, *, first_color: int = 0, meter: Meter | None = None
+    ) -> None:
+        meter = meter or Meter(0)
+        self.block = block
+        self.coefficients = array(f32, POINTS)
+        self.exchange = HaloExchange(layout, block, self._combine, first_color=first_color, meter=meter)
+        self.u, self.out = descriptor(f32), descriptor(f32)
+        self.finished = var(i32)  # elements
+        self.then = var(Continuation)
+        self.total_timer, self.compute_timer = meter.timer("spmv_total"), meter.timer("spmv_compute")
+        self.fmac, self.fneg = meter.counter("fmac"), meter.counter("fneg")
+        self.fmov_zero, self.fmov32 = meter.counter("fmov_zero"), meter.counter("fmov32")
+
+    def set_stride(self, stride: i16) -> None:
+        """Make the PEs whose x and y are multiples of `stride`, a power of two, the active ones."""
+        self.exchange.set_stride(stride)
+
+    def apply(self, out: Any, u: Any, coefficients: Any, then: Continuation) -> None:
+        """Every PE must call this, with slices of one length. An inactive PE's `out` becomes zero."""
+        self.total_timer.start()
+        for point in range(POINTS):
+            self.coefficients[point] = coefficients[point]
+        self.u = u
+        self.out = out
+        self.then = then
+        self.finished = 0
+        self.out[:] = 0.0
+        pe.activate(self.next_block)
+
+    @task
+    def next_block(self) -> None:
+        left = len(self.u) - self.finished
+        if left > 0:
+            self.exchange.start(self.u[self.finished :][: min(left, self.block)])
+            return
+        if self.exchange.active:
+            self._along_z()
+        self.total_timer.stop()
+        self._count()
+        self.then()
+
+    def _combine(self) -> None:
+        block = self.exchange.block
+        if self.exchange.active:
+            self.compute_timer.start()
+            out = self.out[self.finished :][: len(block)]
+            for side in STEPS:
+                if not self.exchange.has_neighbour(side):
+                    self.exchange.halos[side][: len(block)] = -block
+            for side in STEPS:
+                out += self.coefficients[side] * self.exchange.halos[side][: len(block)]
+            self.compute_timer.stop()
+        self.finished += len(block)
+        pe.activate(self.next_block)
+
+    def _along_z(self) -> None:
+        self.compute_timer.start()
+        u, out = self.u, self.out
+        below, above = self.coefficients[BELOW], self.coefficients[ABOVE]
+        out[1:] += below * u[:-1]
+        out[:-1] += above * u[1:]
+        out += self.coefficients[CENTRE] * u
+        out[:1] -= below * u[:1]
+        out[-1:] -= above * u[-1:]
+        self.compute_timer.stop()
+
+    def _count(self) -> None:
+        n = len(self.u)
+        self.fmov_zero.add(n)
+        if self.exchange.active:
+            received = 0
+            for side in STEPS:
+                received += self.exchange.has_neighbour(side)
+            self.fmov32.add(received * n)
+            self.fneg.add((len(STEPS) - received) * n)
+            self.fmac.add(POINTS * n)
