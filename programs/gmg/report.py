@@ -52,9 +52,11 @@ def show(report: dict[str, Any], clock_mhz: float) -> Iterator[Any]:
     outcome = "Converged" if report["converged"] else "Not converged"
     residuals = report["residuals"]
     history = ", ".join(f"{residual:.6e}" for residual in residuals[-4:])
-    yield f"{outcome} after {len(residuals)} cycle{'s' * (len(residuals) > 1)}: max|r| = {'..., ' * (len(residuals) > 4)}{history}"
-    yield f"Solve: {report['total_cycles']:,} simulated cycles, or {report['total_cycles'] / clock_mhz:,.1f} us at {clock_mhz} MHz"
-    yield f"SRAM of a PE: {report['data_bytes']:,} bytes of data, and an estimated {report['code_bytes']:,} of code"
+    count, cycles = len(residuals), report["total_cycles"]
+    yield f"{outcome} after {count} cycle{'s' * (count > 1)}: max|r| = {'..., ' * (count > 4)}{history}"
+    yield f"Solve: {cycles:,} simulated cycles, or {cycles / clock_mhz:,.1f} us at {clock_mhz} MHz"
+    data, code = report["data_bytes"], report["code_bytes"]
+    yield f"SRAM of a PE: {data:,} bytes of data, and an estimated {code:,} of code"
     if reference := report.get("reference"):
         difference = reference["max_difference"]
         verdict = "equal in every element" if difference == 0 else f"max|u - reference| = {difference:.3e}"

@@ -55,8 +55,9 @@ class HaloExchange(Kernel):
         self.block = descriptor(f32)
         self.active = var(bool, True)
         self.forwards = [var(bool), var(bool)]  # along x, along y
-        self.reaches = []  # whether each step's words have a PE to go to
-        self.inboxes, self.outboxes = [], []
+        self.reaches: list[Any] = []  # whether each step's words have a PE to go to
+        self.inboxes: list[Any] = []
+        self.outboxes: list[Any] = []
         for step in STEPS:
             self._connect(layout, step, first_color + 2 * step)
         self.send_step, self.receive_step = var(i16), var(i16)
@@ -65,7 +66,7 @@ class HaloExchange(Kernel):
         self.timer = (meter or Meter(0)).timer("spmv_comm")
 
     def _connect(self, layout: Layout, step: int, color: int) -> None:
-        """Each step has two colors, which alternate so that a PE can send on one as it receives on the other."""
+        """A step's two colors alternate, so that a PE can send on one as it receives on the other."""
         place, size = (layout.x, layout.width) if step < 2 else (layout.y, layout.height)
         ahead = 1 if TRAVEL[step] in (EAST, SOUTH) else -1
         sends, receives = ((place + way >= 0) & (place + way < size) for way in (ahead, -ahead))
