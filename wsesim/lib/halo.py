@@ -67,7 +67,8 @@ class HaloExchange(Kernel):
 
     def _connect(self, layout: Layout, step: int, color: int) -> None:
         """A step's two colors alternate, so that a PE can send on one as it receives on the other."""
-        place, size = (layout.x, layout.width) if step < 2 else (layout.y, layout.height)
+        # One row or column stands for all, which keeps a wafer-sized layout cheap.
+        place, size = (layout.x[:1], layout.width) if step < 2 else (layout.y[:, :1], layout.height)
         ahead = 1 if TRAVEL[step] in (EAST, SOUTH) else -1
         sends, receives = ((place + way >= 0) & (place + way < size) for way in (ahead, -ahead))
         for parity in (0, 1):
