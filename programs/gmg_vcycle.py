@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from gmg import report
-from gmg.problem import Poisson
+from gmg.problem import Poisson, whole
 from wsesim import (
-    InputError,
     Layout,
     Result,
     Runtime,
@@ -377,9 +376,7 @@ class GmgVcycle(Poisson):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.block = min(self.size, 256) if self.block is None else self.block
-        if not 1 <= self.block <= self.size:
-            raise InputError(f"the block cannot be {self.block}", f"give from 1 to the size, {self.size}")
+        self.block = whole(min(self.size, 256) if self.block is None else self.block, "block", 1, self.size)
 
     def layout(self) -> Layout:
         layout = Layout(self.size, self.size)

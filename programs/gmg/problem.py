@@ -25,17 +25,21 @@ class Poisson(Program):
     reference: bool = option(True, "also solve on the CPU, and compare")
 
     def __post_init__(self) -> None:
-        if not isinstance(self.size, int) or not 4 <= self.size <= MAX_SIZE or self.size & (self.size - 1):
-            raise InputError(f"the size cannot be {self.size}", f"give a power of two from 4 to {MAX_SIZE}")
+        if (
+            not isinstance(self.size, int | np.integer)
+            or not 4 <= self.size <= MAX_SIZE
+            or self.size.bit_count() > 1
+        ):
+            raise InputError(f"the size cannot be {self.size!r}", f"give a power of two from 4 to {MAX_SIZE}")
+        self.size = int(self.size)
         most = self.size.bit_length() - 1
-        self.levels = most if self.levels is None else self.levels
-        if not 2 <= self.levels <= most:
-            raise InputError(f"size {self.size} cannot have {self.levels} levels", f"give from 2 to {most}")
+        self.levels = whole(
+            most if self.levels is None else self.levels, f"at size {self.size}, levels", 2, most
+        )
         for name in ("pre", "post", "bottom", "max_iterations"):
-            if not 1 <= getattr(self, name) <= MAX_COUNT:
-                raise InputError(f"{name} cannot be {getattr(self, name)}", f"give from 1 to {MAX_COUNT:,}")
-        if not 0 <= self.tol <= 1e6:
-            raise InputError(f"tol cannot be {self.tol}", "give a number from 0 to 1e6, such as 0.01")
+            setattr(self, name, whole(getattr(self, name), name, 1, MAX_COUNT))
+        if not isinstance(self.tol, int | float | np.number) or not 0 <= self.tol <= 1e6:
+            raise InputError(f"tol cannot be {self.tol!r}", "give a number from 0 to 1e6, such as 0.01")
         if self.cycle not in ("v", "w"):
             raise InputError(f"the cycle cannot be {self.cycle!r}", "give v or w")
         self._given = None if self.rhs is None else _read_rhs(Path(self.rhs), self.size)
@@ -57,6 +61,12 @@ class Poisson(Program):
         return solve(
             f, levels=self.depth, tol=self.tol, max_iterations=self.max_iterations, cycle=self.cycle, **sweeps
         )
+
+
+def whole(value: object, what: str, low: int, high: int) -> int:
+    if not isinstance(value, int | np.integer) or not low <= value <= high:
+        raise InputError(f"{what} cannot be {value!r}", f"give a whole number from {low} to {high:,}")
+    return int(value)
 
 
 def _read_rhs(path: Path, size: int) -> np.ndarray:
