@@ -27,6 +27,7 @@ from wsesim.errors import (
 from wsesim.lowered.isa import Command, Pop
 from wsesim.machine import Machine, load_machine
 from wsesim.runtime.host import MemcpyDataType, MemcpyOrder, Runtime
+from wsesim.runtime.loader import load_program
 from wsesim.runtime.program import Program, option
 from wsesim.runtime.result import Result, run
 
@@ -70,6 +71,7 @@ __all__ = [
     "i32",
     "input_queue",
     "load_machine",
+    "load_program",
     "option",
     "output_queue",
     "pe",

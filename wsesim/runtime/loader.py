@@ -1,0 +1,134 @@
+"""Loading a program from its file, and tracing an exception back to a line of it."""
+
+from __future__ import annotations
+
+import codecs
+import hashlib
+import linecache
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import decode_source
+from pathlib import Path
+from types import FrameType, ModuleType
+
+from wsesim.errors import InputError, Source, WsesimError, suggest
+from wsesim.files import PathLike
+from wsesim.runtime.program import Program
+
+MAX_FILE_BYTES = 1 << 24
+_MODULE_PREFIX = "_wsesim_program_"
+_PACKAGE = Path(__file__).parents[1]
+
+
+def bundled_programs() -> dict[str, Path]:
+    """The programs that come with wsesim: inside the package in a wheel, beside it in a checkout."""
+    folder = _PACKAGE / "programs" if (_PACKAGE / "programs").is_dir() else _PACKAGE.parent / "programs"
+    return {path.stem: path for path in sorted(folder.glob("[!_.]*.py"))}
+
+
+def load_program(program: PathLike) -> type[Program]:
+    """The one subclass of `Program` in a file, or in the bundled program of that name.
+
+    The file is executed, and its folder goes on `sys.path` as a script's does.
+    """
+    name = os.fspath(program)
+    path = _locate(name)
+    text = _read(path, name)
+    module = ModuleType(_MODULE_PREFIX + hashlib.sha256(os.fsencode(path)).hexdigest()[:12])
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # dataclasses look a class's module up by name
+    if str(path.parent) not in sys.path:
+        sys.path.insert(0, str(path.parent))
+    linecache.cache.pop(str(path), None)
+    with blaming_the_program():
+        exec(compile(text, path, "exec", dont_inherit=True), vars(module))
+    return _program_in(module, name)
+
+
+@contextmanager
+def blaming_the_program() -> Iterator[None]:
+    """Turn an exception from a program's own code into an `InputError` that quotes the line."""
+    try:
+        yield
+    except (WsesimError, MemoryError, BrokenPipeError):
+        raise
+    except (Exception, SystemExit) as error:
+        if isinstance(error, SyntaxError) and error.filename and os.path.isfile(error.filename):
+            where = Source(error.filename, error.lineno or 1)
+            raise InputError(f"{type(error).__name__}: {error.msg}", source=where) from error
+        frames = list(traceback.walk_tb(error.__traceback__))
+        own = [Source(frame.f_code.co_filename, line) for frame, line in frames if _is_the_users(frame)]
+        if not own:
+            raise
+        fix = ""
+        if isinstance(error, SystemExit):
+            fix = "raise InputError to refuse something, and keep script code under if __name__ == '__main__'"
+        elif _package_of(frames[-1][0]) == "wsesim":
+            fix = "check this call's arguments; if they are right, this is a bug in wsesim"
+        raise InputError(f"{type(error).__name__}: {error}".removesuffix(": "), fix, own[-1]) from error
+
+
+def _package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def _is_the_users(frame: FrameType) -> bool:
+    package, file = _package_of(frame), frame.f_code.co_filename
+    if not os.path.isfile(file) or package == "wsesim" or package in sys.stdlib_module_names:
+        return False
+    installed = not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+    return package.startswith(_MODULE_PREFIX) or not installed
+
+
+def _locate(name: str) -> Path:
+    bundled = bundled_programs()
+    if os.path.isfile(name):
+        return Path(name).resolve()
+    if name in bundled:
+        return bundled[name]
+    if os.path.exists(name):
+        kind = "a folder" if os.path.isdir(name) else "not a regular file"
+        raise InputError(f"{name} is {kind}", "name the program's .py file")
+    if os.path.isfile(f"{name}.py"):
+        fix = f"did you mean {name}.py?"
+    elif os.path.dirname(name):
+        fix = "check the path"
+    else:
+        fix = suggest(name, bundled)
+    raise InputError(f"there is no program or program file '{name}'", fix)
+
+
+def _read(path: Path, name: str) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}", "check its permissions") from None
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(f"{name} is UTF-16 text, which Python does not read", "save it as UTF-8")
+    if b"\0" in data or len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{name} is not Python source text", "name the program's .py file")
+    try:
+        return decode_source(data)
+    except (SyntaxError, UnicodeDecodeError):
+        raise InputError(f"{name} is not UTF-8 text", "save it as UTF-8") from None
+
+
+def _program_in(module: ModuleType, name: str) -> type[Program]:
+    classes = dict.fromkeys(value for value in vars(module).values() if isinstance(value, type))
+    found = [cls for cls in classes if issubclass(cls, Program) and cls.__module__ == module.__name__]
+    if not found:
+        raise InputError(f"{name} defines no program", "add a subclass of wsesim.Program")
+    if len(found) > 1:
+        names = ", ".join(cls.__name__ for cls in found)
+        raise InputError(f"{name} defines {len(found)} programs: {names}", "keep one to a file")
+    program = found[0]
+    for method, parameters in (("layout", "self"), ("host", "self, runtime")):
+        if getattr(program, method) is getattr(Program, method):
+            raise InputError(
+                f"{name}: {program.__name__} has no {method} method", f"add def {method}({parameters})"
+            )
+    return program
