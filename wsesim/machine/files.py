@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -17,6 +18,7 @@ from wsesim.machine.spec import CONSTANTS, STATUSES, Machine, Setting
 FORMAT = 1
 MAX_FILE_BYTES = 1 << 20
 _BUNDLED = Path(__file__).parent
+_TOP_LEVEL = ("format", "name", "description", "base", *(key for key in CONSTANTS if "." not in key))
 
 
 def machine_names() -> list[str]:
@@ -36,8 +38,7 @@ def load_machine(
     settings = dict(machine.settings)
     for key, value in (overrides or {}).items():
         key = key.strip().lower()
-        value = _parse(value) if isinstance(value, str) else np.asarray(value, object).tolist()
-        settings[key] = _setting(key, value, "override")
+        settings[key] = _setting(key, _builtin(value), "override")
     return Machine(machine.name, machine.description, settings)
 
 
@@ -54,7 +55,7 @@ def _locate(name: str) -> Path:
 
 def _read(path: Path) -> Machine:
     entries = dict(_flatten(_document(path), path))
-    version = entries.pop("format", FORMAT)
+    version = _parse(entries.pop("format", FORMAT))
     if version != FORMAT:
         raise InputError(f"{path}: format {version!r} is unknown", f"this wsesim reads format = {FORMAT}")
     name = str(entries.pop("name", path.stem))
@@ -88,11 +89,19 @@ def _document(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes", "check that it is a machine file")
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return tomllib.loads("\n".join(data.decode("utf-16" if utf16 else "utf-8-sig").splitlines()))
+        text = data.decode("utf-16" if utf16 else "utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text", "save it as UTF-8") from None
+    try:
+        return tomllib.loads(re.sub("\r+\n?", "\n", text))
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}", "write each constant as key = value") from None
+        invisible = "\N{NO-BREAK SPACE}" in text
+        fix = (
+            "replace its no-break spaces with plain ones"
+            if invisible
+            else "write each constant as key = value"
+        )
+        raise InputError(f"{path} is not valid TOML: {error}", fix) from None
 
 
 def _flatten(document: dict[str, Any], path: Path) -> Iterator[tuple[str, Any]]:
@@ -101,17 +110,27 @@ def _flatten(document: dict[str, Any], path: Path) -> Iterator[tuple[str, Any]]:
         is_section = isinstance(content, dict) and section.lower() not in CONSTANTS
         entries = {f"{section}.{k}": v for k, v in content.items()} if is_section else {section: content}
         for key, entry in entries.items():
+            if is_section and (name := key.lower().rpartition(".")[2]) in _TOP_LEVEL:
+                raise InputError(f"{path}: {name} is inside [{section}]", "move it above the first section")
             if key.lower() in seen:
                 raise InputError(f"{path}: {key.lower()} is given twice", "remove one of the two")
             seen.add(key.lower())
             yield key.lower(), entry
 
 
-def _parse(text: str) -> Any:
+def _builtin(value: Any) -> Any:
+    """Sweeps hand over NumPy's numbers, alone and in sequences."""
+    if isinstance(value, list | tuple | range):
+        return [_builtin(item) for item in value]
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _parse(value: Any) -> Any:
+    """No constant is text, so text stands for the value that it spells."""
     try:
-        return tomllib.loads(f"value = {text.lower()}")["value"]
+        return tomllib.loads(f"value = {value.lower()}")["value"] if isinstance(value, str) else value
     except (ValueError, RecursionError):
-        return text
+        return value
 
 
 def _setting(key: str, entry: Any, origin: str) -> Setting:
@@ -128,8 +147,7 @@ def _setting(key: str, entry: Any, origin: str) -> Setting:
     status = str(fields.get("status", "assumed")).lower()
     if status not in STATUSES:
         raise InputError(f"{origin}: {key} has the unknown status '{status}'", suggest(status, STATUSES))
-    if not CONSTANTS[key].admits(fields["value"]):
-        raise InputError(
-            f"{origin}: {key} cannot be {fields['value']!r:.80}", f"give {CONSTANTS[key].allowed}"
-        )
-    return Setting(fields["value"], status, str(fields.get("source", origin)))
+    value = _parse(fields["value"])
+    if not CONSTANTS[key].admits(value):
+        raise InputError(f"{origin}: {key} cannot be {value!r:.80}", f"give {CONSTANTS[key].allowed}")
+    return Setting(value, status, str(fields.get("source", origin)))

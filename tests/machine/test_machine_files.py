@@ -1,0 +1,142 @@
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import wsesim.machine
+from wsesim import InputError, load_machine
+from wsesim.machine import CONSTANTS, machine_names
+from wsesim.machine.files import MAX_FILE_BYTES
+from wsesim.machine.spec import STATUSES, Setting
+
+BASE = 'base = "wse3"\n'
+SLOW = BASE + 'description = "caf\xe9"\n[router]\nhop_cycles = 7\n'
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content):
+        path = tmp_path / "mine.toml"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return load_machine(path)
+
+    return load
+
+
+@pytest.mark.parametrize("name", machine_names())
+def test_every_bundled_constant_states_its_status_and_source(name):
+    # From the file itself, since the reader fills in what is left out.
+    document = tomllib.loads(Path(wsesim.machine.__file__).with_name(f"{name}.toml").read_text("utf-8"))
+    entries = document | {
+        f"{section}.{key}": entry
+        for section, content in document.items()
+        if isinstance(content, dict)
+        for key, entry in content.items()
+    }
+    for key in entries.keys() & CONSTANTS.keys() if "base" in document else CONSTANTS:
+        assert entries[key]["status"] in STATUSES and entries[key]["source"].strip(), key
+    assert load_machine(name.upper()).name == name
+
+
+def test_base_supplies_the_rest(load, tmp_path):
+    machine, base = load(SLOW), load_machine("wse3")
+    changed = {"router.hop_cycles": Setting(7, "assumed", str(tmp_path / "mine.toml"))}
+    assert (machine.name, machine.description) == ("mine", "caf\xe9")
+    assert machine.settings == {**base.settings, **changed}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SLOW.encode("utf-8-sig"),
+        SLOW.encode("utf-16"),
+        SLOW.replace("\n", "\r\n"),
+        SLOW.replace("\n", "\r"),
+        SLOW + "# a comment\N{LINE SEPARATOR}from a web page",
+        'Base = "WSE3"\n[Router]\nHop_Cycles = { Value = 7, Status = "Fitted" }',
+        BASE + "router.hop_cycles = 7",
+        BASE + '"router.hop_cycles" = 7',
+        BASE + "[router.hop_cycles]\nvalue = 7",
+        BASE + 'format = "1"\nrouter.hop_cycles = "7"',
+    ],
+)
+def test_ways_to_write_a_file(load, content):
+    assert load(content)["router.hop_cycles"] == 7
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("", "constants have no value"),
+        ('base = "wse"', "did you mean wse"),
+        (BASE + "format = 2", "format 2 is unknown"),
+        (BASE + "clock_mhz =\n", "not valid TOML.*line 2"),
+        (BASE + "clock_mhz =\N{NO-BREAK SPACE}1", "no-break spaces"),
+        (SLOW.encode("latin-1"), "not UTF-8"),
+        pytest.param("#" * (MAX_FILE_BYTES + 1), "larger than", id="huge"),
+        (SLOW + "hop_cycle = 1", "did you mean router.hop_cycles"),
+        (SLOW + "HOP_CYCLES = 1", "given twice"),
+        (SLOW + "clock_mhz = 1", r"clock_mhz is inside \[router\]"),
+        ("[router]\n" + BASE, r"base is inside \[router\]"),
+        (BASE + "clock_mhz = 0", "from 1 to 100000"),
+        (BASE + 'clock_mhz = { status = "fitted" }', "malformed"),
+        (BASE + 'clock_mhz = { value = 1, sorce = "" }', "malformed"),
+        (BASE + 'clock_mhz = { value = 1, status = "fited" }', "did you mean fitted"),
+    ],
+)
+def test_a_bad_file_is_refused_by_name(load, content, expected):
+    with pytest.raises(InputError, match=expected) as caught:
+        load(content)
+    assert "mine.toml" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("key", "given", "value"),
+    [
+        ("sram.bytes", " 65_536 ", 65536),
+        ("sram.bytes", "0x10000", 65536),
+        ("sram.bytes", np.int32(65536), 65536),
+        ("clock_mhz", "1.1e3", 1100),
+        ("router.several_inputs", "True", True),
+        ("queues.input_words", "[2, 4]", [2, 4]),
+        ("queues.input_words", (2, np.int64(4)), [2, 4]),
+        ("host.reserved_colors", "[]", []),
+    ],
+)
+def test_overrides(key, given, value):
+    base = load_machine()
+    assert load_machine(base, {key.upper(): given}).settings[key] == Setting(value, "assumed", "override")
+    assert base[key] != value
+
+
+@pytest.mark.parametrize(
+    ("key", "given"),
+    [
+        ("router.hop_cycles", "1.5"),
+        ("router.hop_cycles", "true"),
+        ("router.hop_cycles", ""),
+        ("sram.bytes", "48k"),
+        ("sram.banks", "3"),
+        ("clock_mhz", "nan"),
+        ("router.several_inputs", "1"),
+        ("queues.input_words", "4"),
+        ("queues.input_words", "[]"),
+        ("queues.input_words", "[4, 1]"),
+    ],
+)
+def test_a_value_of_the_wrong_kind_is_refused(key, given):
+    with pytest.raises(InputError, match=f"{key} cannot be"):
+        load_machine(overrides={key: given})
+
+
+def test_ranges_include_their_ends_and_no_more():
+    base = load_machine()
+    for key, constant in CONSTANTS.items():
+        if constant.kind is bool:
+            continue
+        for end, beyond in ((constant.low, constant.low - 1), (constant.high, constant.high + 1)):
+            inside, outside = ([end], [beyond]) if constant.kind is list else (end, beyond)
+            assert load_machine(base, {key: inside})[key] == inside
+            with pytest.raises(InputError, match=constant.allowed):
+                load_machine(base, {key: outside})
