@@ -1,0 +1,109 @@
+import codecs
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+import wsesim
+from wsesim import InputError, load_program
+from wsesim.runtime import loader
+
+
+def test_a_bundled_program_loads_by_name():
+    assert wsesim.run(load_program("two_pes")(n=3)).arrays["sum"].tolist() == [0, 2, 4]
+
+
+def test_a_wheel_keeps_its_programs_inside_the_package(write_program, tmp_path, monkeypatch):
+    (tmp_path / "wsesim/programs").mkdir(parents=True)
+    write_program(name="wsesim/programs/packed.py")
+    monkeypatch.setattr(loader, "_PACKAGE", tmp_path / "wsesim")
+    assert load_program("packed").__name__ == "Demo"
+
+
+def test_a_file_beats_a_bundled_name_and_a_folder_does_not(write_program):
+    write_program(name="two_pes")
+    assert load_program("two_pes").__name__ == "Demo"
+    Path("two_pes").unlink()
+    Path("two_pes").mkdir()
+    assert load_program("two_pes").__name__ == "TwoPes"
+
+
+def test_a_program_imports_its_siblings_and_their_programs_do_not_count(write_program):
+    Path("sub").mkdir()
+    Path("sub/demo_base.py").write_text("import wsesim\nclass Base(wsesim.Program):\n    n: int = 5\n")
+    path = write_program("n: int = Base.n", top="from demo_base import Base", name="sub/demo.py")
+    assert load_program(path)().n == 5
+
+
+def test_a_program_named_like_a_module_leaves_that_module_alone(write_program):
+    assert load_program(write_program(name="json.py")).__module__ != "json"
+    assert sys.modules["json"] is json
+
+
+def test_an_edited_file_loads_afresh(write_program):
+    assert load_program(write_program("n: int = 1"))().n == 1
+    assert load_program(write_program("n: int = 2"))().n == 2
+
+
+def test_script_code_does_not_run(write_program):
+    assert load_program(write_program(top="if __name__ == '__main__': raise SystemExit")).__name__ == "Demo"
+
+
+def test_a_file_from_windows_compiles(write_program, cli):
+    path = write_program(top="# caf\xe9")
+    path.write_bytes(codecs.BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert cli("run demo.py").status == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (b"", "defines no program"),
+        (b"\x93NUMPY\x01\x00", "not Python source"),
+        ("x = 1".encode("utf-16"), "save it as UTF-8"),
+        (b"\n\n# caf\xe9\n", "save it as UTF-8"),
+        (b"x = 1\ndef f(:\n", "bad.py:2: SyntaxError: invalid syntax\n    def f(:"),
+        (b"import nowhere\n", "bad.py:1: ModuleNotFoundError: No module named 'nowhere'\n    import nowhere"),
+        (b"import sys\nsys.exit(0)\n", "bad.py:2: SystemExit"),
+        (b"from wsesim import Program\nclass A(Program): pass\n", "A has no layout method"),
+        (b"from wsesim import Program\nclass A(Program):\n  def layout(self): pass\n", "A has no host"),
+        (b"from wsesim import Program\nclass A(Program): pass\nclass B(A): pass\n", "2 programs: A, B"),
+        (b"from wsesim import Program\nclass A(Program):\n  x: list = []\n", "bad.py:2: ValueError"),
+    ],
+)
+def test_a_malformed_file_is_refused(refused, content, expected):
+    Path("bad.py").write_bytes(content)
+    assert expected in refused("run bad.py")
+
+
+def test_a_missing_file_or_a_folder_is_refused(write_program, refused):
+    write_program()
+    assert "did you mean demo.py?" in refused("run demo")
+    assert "did you mean two_pes?" in refused("run two_pe")
+    assert "no program or program file 'a/b.py'" in refused("check a/b.py")
+    assert ". is a folder" in refused("run .")
+
+
+@pytest.mark.parametrize("method", ["__post_init__", "layout", "host", "show"])
+def test_an_exception_is_traced_to_the_users_line(write_program, refused, method):
+    path = write_program(f"def {method}(self, *_):\n    np.stack([])")
+    line = path.read_text().splitlines().index("        np.stack([])") + 1
+    message = refused("run demo.py")
+    assert message.startswith(f"error: demo.py:{line}: ValueError: need at least one array")
+    assert message.endswith("\n    np.stack([])\n")
+
+
+@pytest.mark.parametrize("line", ["1 / 0", "def f(:"])
+def test_a_mistake_in_a_sibling_is_traced_to_the_sibling(write_program, line):
+    Path("demo_broken.py").write_text(f"\n{line}\n")
+    with pytest.raises(InputError, match=r"^demo_broken\.py:2: ") as caught:
+        load_program(write_program(top="import demo_broken"))
+    assert caught.value.source.text == line
+
+
+def test_an_exception_below_a_users_call_may_be_a_bug(write_program, refused, monkeypatch):
+    monkeypatch.setattr("wsesim.runtime.host.Region", None)
+    write_program("def host(self, runtime):\n    runtime.read('x')")
+    message = refused("run demo.py")
+    assert "\n    runtime.read('x')\n" in message and "a bug in wsesim" in message

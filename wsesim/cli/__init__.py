@@ -1,0 +1,55 @@
+"""The command line. A command is a line in COMMANDS and a module with `main(parser, words)`."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from wsesim.cli.failures import exit_status
+from wsesim.cli.output import write
+from wsesim.cli.parser import Parser
+from wsesim.errors import InputError, suggest
+
+COMMANDS = {
+    "run": "Simulate a program and print its report.",
+    "check": "Compile a program and print what it uses of a PE, without running it.",
+    "machines": "List the machines, or the constants of one.",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    return exit_status(lambda: _dispatch(list(sys.argv[1:] if argv is None else argv)))
+
+
+def _dispatch(words: list[str]) -> None:
+    parser = Parser(
+        "wsesim",
+        "A cycle-accurate simulator of wafer-scale PE meshes.",
+        usage="wsesim COMMAND [options]",
+        epilog="commands:\n" + "\n".join(f"  {name:10}{summary}" for name, summary in COMMANDS.items()),
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    parser.add_argument("command", nargs="?", help=argparse.SUPPRESS)
+    arguments = parser.parse(words[:1])
+    name = arguments.command
+    if arguments.version:
+        write(f"wsesim {_version()}\n")
+    elif name in COMMANDS:
+        command = importlib.import_module(f"wsesim.cli.{name}")
+        command.main(Parser(f"wsesim {name}", COMMANDS[name]), words[1:])
+    elif name is None:
+        raise InputError("a command is missing", f"use one of: {', '.join(COMMANDS)}; --help says more")
+    else:
+        raise InputError(f"there is no command '{name}'", suggest(name, COMMANDS))
+
+
+def _version() -> str:
+    from importlib import metadata  # slow to import, and no other command needs it
+
+    try:
+        return metadata.version("wsesim")
+    except metadata.PackageNotFoundError:
+        return "(not installed)"

@@ -1,0 +1,76 @@
+"""How a command ends: its warnings, at most one error message, and an exit status."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+
+from wsesim.errors import ProgramWarning, SimulationError, Source, WsesimError, describe
+
+DONE, FAILED, REFUSED, BUG = range(4)
+INTERRUPTED, PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
+
+
+def exit_status(command: Callable[[], None]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", ProgramWarning)
+            warnings.showwarning = _show_warning
+            command()
+    except SystemExit as stop:  # argparse, after --help
+        return int(stop.code or DONE)
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except (Exception, KeyboardInterrupt) as error:
+        status, message = _explain(error)
+        if os.environ.get("WSESIM_TRACEBACK", "") not in ("", "0"):
+            message = traceback.format_exc() + message
+        _tell(message)
+        return status
+    finally:
+        _discard_unwritable_output()
+    return DONE
+
+
+def _explain(error: BaseException) -> tuple[int, str]:
+    if isinstance(error, KeyboardInterrupt):
+        return INTERRUPTED, "interrupted"
+    if isinstance(error, WsesimError):
+        return FAILED if isinstance(error, SimulationError) else REFUSED, f"error: {error}"
+    if isinstance(error, MemoryError):
+        return REFUSED, describe("error: this computer ran out of memory", "use fewer PEs or smaller arrays")
+    rule = f"error: a bug in wsesim: {type(error).__name__}: {error}"
+    return BUG, describe(rule, "run again with WSESIM_TRACEBACK=1, and report what that prints")
+
+
+def _show_warning(
+    message: Warning | str,
+    category: type[Warning],
+    filename: str,
+    lineno: int,
+    file: object = None,
+    line: object = None,
+) -> None:
+    place = "" if issubclass(category, ProgramWarning) else f"{Source(filename, lineno)}: "
+    _tell(f"warning: {place}{message}")
+
+
+def _tell(message: str) -> None:
+    with suppress(OSError):
+        print(message, file=sys.stderr, flush=True)
+
+
+def _discard_unwritable_output() -> None:
+    """Python would try again on its way out, complain, and change the exit status."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,0 +1,61 @@
+"""The options that are common to all programs."""
+
+from __future__ import annotations
+
+import argparse
+
+from wsesim.cli.parser import Parser
+from wsesim.engine.drivers import ENGINES
+from wsesim.errors import InputError
+from wsesim.machine import Machine, load_machine, machine_names
+from wsesim.runtime.simulation import DEFAULT_MAX_CYCLES
+
+
+def add_machine_options(parser: Parser) -> None:
+    parser.add_argument(
+        "--machine",
+        default="wse3",
+        metavar="NAME|FILE",
+        help=f"{', '.join(machine_names())}, or a TOML file (default: wse3)",
+    )
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="override a machine constant; repeatable",
+    )
+
+
+def add_run_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--engine", default="fast", type=str.lower, metavar="|".join(ENGINES), help="(default: fast)")
+    add("--threads", type=int, metavar="N", help="host threads (default: one for each core)")
+    add(
+        "--max-cycles",
+        type=int,
+        default=DEFAULT_MAX_CYCLES,
+        metavar="N",
+        help=f"fail if still running after this many cycles (default: {DEFAULT_MAX_CYCLES})",
+    )
+    add("--json", metavar="PATH|-", help="write the result; - puts it, and nothing else, on standard output")
+    add("--save", metavar="PATH.npz", help="write the program's output arrays")
+
+
+def common_flags() -> list[str]:
+    parser = Parser("wsesim")
+    add_machine_options(parser)
+    add_run_options(parser)
+    return parser.flags
+
+
+def chosen_machine(arguments: argparse.Namespace) -> Machine:
+    overrides = {}
+    for setting in arguments.set:
+        key, _, value = setting.partition("=")
+        if not (key.strip() and value.strip()):
+            raise InputError(
+                f"--set takes KEY=VALUE, not '{setting}'", "write it like --set router.hop_cycles=1"
+            )
+        overrides[key.strip().lower()] = value
+    return load_machine(arguments.machine, overrides)

@@ -1,0 +1,138 @@
+"""From a command line to a program: its file is loaded first, since its fields are options too."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import inspect
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from wsesim.cli.options import common_flags
+from wsesim.cli.parser import Parser
+from wsesim.errors import InputError, suggest
+from wsesim.runtime.loader import blaming_the_program, bundled_programs, load_program
+from wsesim.runtime.program import Program
+
+_KINDS = {
+    int: ("N", "a whole number"),
+    float: ("X", "a number"),
+    str: ("TEXT", "text"),
+    Path: ("PATH", "a path"),
+}
+_PREFIX = "program."  # keeps a program's options apart from the command's
+
+
+def parse_program(parser: Parser, words: list[str]) -> tuple[Program, argparse.Namespace]:
+    """The program, built from its own options, and the command's options."""
+    parser.usage = "%(prog)s PROGRAM [options]"
+    parser.add_argument("program", metavar="PROGRAM", help=f"a .py file, or {', '.join(bundled_programs())}")
+    name = _program_name(words, parser.flags)
+    if name is None:
+        parser.epilog = f"`{parser.prog} PROGRAM --help` also lists the program's own options."
+        parser.parse(words)
+        parser.error("PROGRAM is missing")
+    with redirect_stdout(sys.stderr):  # standard output may turn out to be for JSON
+        cls = load_program(name)
+    _add_options(parser, cls)
+    arguments = parser.parse(words)
+    given = {key.removeprefix(_PREFIX): v for key, v in vars(arguments).items() if key.startswith(_PREFIX)}
+    with redirect_stdout(sys.stderr), blaming_the_program():
+        return cls(**given), arguments
+
+
+def _program_name(words: list[str], flags: list[str]) -> str | None:
+    remaining = (word for word in words if word not in ("-h", "--help"))
+    for word in remaining:
+        if word == "--":
+            return next(remaining, None)
+        if not word.startswith("-"):
+            return word
+        flag, has_value, _ = word.partition("=")
+        if flag not in flags:
+            raise InputError(
+                f"{flag} cannot come before PROGRAM",
+                f"put a program's own options after it; otherwise, {suggest(flag, flags)}",
+            )
+        if not has_value:
+            next(remaining, None)
+    return None
+
+
+def _add_options(parser: Parser, cls: type[Program]) -> None:
+    owner = f"{Path(inspect.getfile(cls)).name}: {cls.__name__}"
+    try:
+        hints = get_type_hints(cls)
+    except Exception as error:
+        raise InputError(
+            f"{owner} has an annotation that cannot be evaluated: {error}", "correct it, or import the name"
+        ) from error
+    group = parser.add_argument_group(f"options of {cls.__name__}")
+    for field in dataclasses.fields(cls):
+        if not field.init:
+            continue
+        label, name = f"{owner}.{field.name}", field.name.strip("_").replace("_", "-")
+        details = _details(field, hints[field.name], label)
+        flags = {f"--{name}", f"--no-{name}"} if "action" in details else {f"--{name}"}
+        if taken := flags.intersection(parser.flags + common_flags()):
+            raise InputError(f"{label} would be the option {min(taken)}, which is taken", "rename the field")
+        group.add_argument(
+            f"--{name}",
+            dest=_PREFIX + field.name,
+            default=argparse.SUPPRESS,
+            required=field.default is field.default_factory is dataclasses.MISSING,
+            help=_help(field),
+            **details,
+        )
+
+
+def _help(field: dataclasses.Field[Any]) -> str:
+    text = field.metadata.get("help", "")
+    if field.default is not None and field.default is not dataclasses.MISSING:
+        text = f"{text} (default: {field.default})"
+    return text.strip().replace("%", "%%")
+
+
+def _details(field: dataclasses.Field[Any], hint: Any, label: str) -> dict[str, Any]:
+    """The arguments of `add_argument` that follow from a field's type."""
+    members = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    kinds = [member for member in members if member is not NoneType]
+    kind = kinds[0] if len(kinds) == 1 else None
+    if choices := field.metadata.get("choices") or (get_origin(kind) is Literal and get_args(kind)):
+        return {"type": _choice_reader(choices), "metavar": "|".join(map(str, choices))}
+    if kind is bool:
+        return {"action": argparse.BooleanOptionalAction}
+    if kind in _KINDS:
+        return {"type": _reader(kind, NoneType in members), "metavar": _KINDS[kind][0]}
+    raise InputError(
+        f"{label} is {inspect.formatannotation(hint)}, which cannot be an option",
+        "use int, float, str, bool, Path or Literal, perhaps with | None; or mark it as a ClassVar",
+    )
+
+
+def _reader(kind: type, optional: bool) -> Callable[[str], Any]:
+    def read(text: str) -> Any:
+        if optional and kind in (int, float) and text.lower() == "none":
+            return None
+        try:
+            return kind(text)
+        except ValueError:
+            raise argparse.ArgumentTypeError(f"{text!r:.60} is not {_KINDS[kind][1]}") from None
+
+    return read
+
+
+def _choice_reader(choices: Sequence[Any]) -> Callable[[str], Any]:
+    exact = {str(choice): choice for choice in choices}
+    folded = {name.lower(): choice for name, choice in exact.items()}
+
+    def read(text: str) -> Any:
+        if text.lower() not in folded:
+            raise argparse.ArgumentTypeError(f"{text!r:.60} is not one of {', '.join(exact)}")
+        return exact.get(text, folded[text.lower()])
+
+    return read

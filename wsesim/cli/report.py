@@ -1,0 +1,55 @@
+"""A result in plain words, for programs that have no `show` of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from wsesim.cli.output import counted, pairs, table
+from wsesim.runtime.result import Result
+
+PREVIEW = 8  # elements of an array
+
+
+def plain_report(result: Result) -> Iterator[Any]:
+    entries = dict(_flatten(result.program))
+    tables = {key: value for key, value in entries.items() if _is_records(value)}
+    lines = {key: _text(value) for key, value in entries.items() if key not in tables}
+    yield from pairs(lines | {name: _preview(values) for name, values in result.arrays.items()})
+    for name, records in tables.items():
+        headers = list(dict.fromkeys(key for record in records for key in record))
+        rows = [[_text(record.get(key, "")) for key in headers] for record in records]
+        words = [key for key in headers if any(isinstance(record.get(key), str) for record in records)]
+        yield from ("", f"{name}:", table(headers, rows, left=words))
+
+
+def summary(result: Result) -> str:
+    return (
+        f"{counted(result.pes, 'PE')} of {result.machine}: {counted(result.cycles, 'cycle')} and "
+        f"{counted(result.wavelet_hops, 'wavelet hop')}, simulated in {result.wall_seconds:.2f} s"
+    )
+
+
+def _flatten(report: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in report.items():
+        if isinstance(value, dict) and value:
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _is_records(value: Any) -> bool:
+    return isinstance(value, list) and any(value) and all(isinstance(item, dict) for item in value)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_text, value))}]"
+    return f"{value:.7g}" if isinstance(value, float) else str(value)
+
+
+def _preview(values: np.ndarray) -> str:
+    first = [_text(value) for value in values.flat[:PREVIEW].tolist()]
+    return f"{values.dtype} {values.shape}: {', '.join(first)}{', ...' * (values.size > PREVIEW)}"
