@@ -10,7 +10,7 @@ from types import FunctionType
 from typing import Any
 
 from wsesim.dsl.pe import on_pe
-from wsesim.dsl.storage import Variable
+from wsesim.dsl.storage import var
 from wsesim.dsl.types import I16
 from wsesim.errors import CompileError, Source
 
@@ -33,7 +33,7 @@ class StateMachine(Kernel):
     @cached_property
     def state(self) -> Any:
         """The current state. PE code can compare it with a state."""
-        return Variable(I16, -1)
+        return var(I16, -1)
 
     @on_pe
     def goto(self, state: Any) -> None:
@@ -104,9 +104,9 @@ def data_task(function: Method | None = None, *, priority: str = "low", blocked:
     return _mark(Kind.DATA, function, priority=priority, blocked=blocked)
 
 
-def control_task(*, id: int) -> Any:
+def control_task(function: Method | None = None, *, id: int | None = None) -> Any:
     """A task that runs for each control wavelet that carries its id. It may take the 16 bits of data."""
-    return _mark(Kind.CONTROL, None, id=id)
+    return _mark(Kind.CONTROL, function, id=id)
 
 
 def teardown_task(function: Method | None = None, *, color: int | None = None) -> Any:
@@ -114,7 +114,7 @@ def teardown_task(function: Method | None = None, *, color: int | None = None) -
     return _mark(Kind.TEARDOWN, function, color=color)
 
 
-def export(function: Method) -> Any:
+def export(function: Method | None = None) -> Any:
     """A function that the host can launch by name. Some task must then call `pe.release_host()`."""
     return _mark(Kind.EXPORT, function)
 

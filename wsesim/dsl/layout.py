@@ -123,6 +123,8 @@ class Layout:
             pass
         raise CompileError(
             f"{what} must be a whole number, or an array of them with the shape {self.x.shape}",
-            "compute it from layout.x and layout.y",
+            "use WEST, EAST, NORTH, SOUTH, RAMP, joined with |"
+            if what in ("rx", "tx")
+            else "compute it from layout.x and layout.y",
             source or Source.of_caller(),
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 from wsesim.errors import CompileError, Source
 from wsesim.lowered import isa
@@ -24,9 +24,16 @@ def on_pe(function: F) -> F:
     return cast(F, refuse)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Coordinate:
     register: int
+
+    def _refuse(self, *_: object) -> NoReturn:
+        rule = "pe.x and pe.y have values only in PE code, since all PEs of a kernel share its __init__"
+        raise CompileError(rule, "pass in an array computed from layout.x and layout.y", Source.of_caller())
+
+    # Without these, `if pe.x == 0` in __init__ would just be false.
+    __bool__ = __eq__ = __lt__ = __le__ = __gt__ = __ge__ = __add__ = __mul__ = __mod__ = _refuse
 
 
 x: Any = Coordinate(isa.X)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 from numpy.typing import ArrayLike
 
@@ -18,7 +18,7 @@ _serial = itertools.count()
 
 @dataclass(eq=False, kw_only=True)
 class Declaration:
-    source: Source = field(default_factory=Source.of_caller)
+    source: Source  # no default: the caller of a factory would be the generated __init__
     serial: int = field(default_factory=_serial.__next__)  # SRAM is laid out in the order of creation
 
 
@@ -37,6 +37,12 @@ class Array(Declaration):
 
     def __len__(self) -> int:
         return self.length
+
+    def __getitem__(self, *_: object) -> NoReturn:
+        fix = "slice it in PE code; give its contents with array(type, length, values) or runtime.write"
+        raise CompileError("an array has no elements on the host", fix, Source.of_caller())
+
+    __setitem__ = __getitem__
 
 
 @dataclass(eq=False)
@@ -66,7 +72,7 @@ class Routine:
 
 def var(type: Any, initial: ArrayLike | None = None) -> Any:
     """A scalar in SRAM. `initial` is one value, or one for each PE, indexed [y, x]; the default is 0."""
-    return Variable(scalar_type(type), initial)
+    return Variable(scalar_type(type), initial, source=Source.of_caller())
 
 
 def array(type: Any, length: int, initial: ArrayLike | None = None, *, align: int | None = None) -> Any:
@@ -78,7 +84,8 @@ def array(type: Any, length: int, initial: ArrayLike | None = None, *, align: in
     align = whole_number(element.bytes if align is None else align, "align", element.bytes, 4096)
     if align & (align - 1):
         raise CompileError(f"align cannot be {align}", "give a power of two", Source.of_caller())
-    return Array(element, whole_number(length, "an array's length", 1, MAX_ARRAY_LENGTH), initial, align)
+    length = whole_number(length, "an array's length", 1, MAX_ARRAY_LENGTH)
+    return Array(element, length, initial, align, source=Source.of_caller())
 
 
 def descriptor(type: Any, *, advance: bool = False) -> Any:
@@ -86,7 +93,7 @@ def descriptor(type: Any, *, advance: bool = False) -> Any:
 
     With `advance`, it moves on past its elements after each operation that uses it.
     """
-    return Descriptor(_element_type(type), advance)
+    return Descriptor(_element_type(type), advance, source=Source.of_caller())
 
 
 def input_queue(id: int, color: ArrayLike, *, task: Any = None, packed: bool = False) -> Any:
@@ -94,12 +101,14 @@ def input_queue(id: int, color: ArrayLike, *, task: Any = None, packed: bool = F
 
     `task` is a data task to run for each wavelet. With `packed`, a wavelet holds two 16-bit elements.
     """
-    return Queue(True, whole_number(id, "a queue's id", 0, 255), color, packed, task)
+    return Queue(
+        True, whole_number(id, "a queue's id", 0, 255), color, packed, task, source=Source.of_caller()
+    )
 
 
 def output_queue(id: int, color: ArrayLike, *, packed: bool = False) -> Any:
     """The queue through which the core sends on `color` (one, or one for each PE)."""
-    return Queue(False, whole_number(id, "a queue's id", 0, 255), color, packed)
+    return Queue(False, whole_number(id, "a queue's id", 0, 255), color, packed, source=Source.of_caller())
 
 
 def routine(name: str, cycles: int) -> Routine:
