@@ -28,7 +28,7 @@ def compile_layout(layout: Layout, machine: Machine) -> Image:
         )
     kernels, placement = _place(layout)
     routes = Routes(layout, machine)
-    compilers = [KernelCompiler(kernel, layout, machine) for kernel in kernels]
+    compilers = [_compile(kernel, layout, machine) for kernel in kernels]
     code, vector_operations, sources, registers = link(compilers)
     for compiler in compilers:
         check_sram(compiler.image, machine)
@@ -44,6 +44,16 @@ def compile_layout(layout: Layout, machine: Machine) -> Image:
         halted=routes.halted,
         rewritten=rewritten,
     )
+
+
+def _compile(kernel: Kernel, layout: Layout, machine: Machine) -> KernelCompiler:
+    try:
+        compiler = KernelCompiler(kernel, layout, machine)
+    except CompileError as error:
+        error.source = error.source or next(p.source for p in layout.placements if p.kernel is kernel)
+        raise
+    check_sram(compiler.image, machine)  # the linker's tables cannot hold just any address
+    return compiler
 
 
 def _place(layout: Layout) -> tuple[list[Kernel], np.ndarray]:

@@ -8,6 +8,7 @@ from wsesim.machine import Machine
 
 
 def check_sram(kernel: KernelImage, machine: Machine) -> None:
+    """Until the kernel is linked its code has no size, so that only the data is checked."""
     size = machine["sram.bytes"]
     reserve = machine["sram.runtime_data_bytes"] + machine["sram.runtime_code_bytes"]
     certain = kernel.data_bytes + reserve

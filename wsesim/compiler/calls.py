@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import inspect
+import os
+import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
@@ -15,48 +17,35 @@ from wsesim.compiler.intrinsics import INTRINSICS
 from wsesim.compiler.scalars import common_type
 from wsesim.compiler.slices import as_operand
 from wsesim.compiler.syntax import annotation
-from wsesim.compiler.values import ZERO, Scalar, Slice, Stream, describe, is_constant, is_vector
+from wsesim.compiler.values import (
+    ZERO,
+    Range,
+    Scalar,
+    Slice,
+    Stream,
+    describe,
+    is_constant,
+    is_known,
+    is_vector,
+)
 from wsesim.compiler.vectors import formula
-from wsesim.dsl.kernel import Kind, Task
+from wsesim.dsl.kernel import Kind, StateMachine, Task
 from wsesim.dsl.types import CONTINUATION, ScalarType, find_type
-from wsesim.errors import CompileError
+from wsesim.errors import CompileError, is_internal
 from wsesim.lowered.isa import Function
 
 if TYPE_CHECKING:
     from wsesim.compiler.expressions import Expressions
 
-_PURE = (
-    abs,
-    bool,
-    enumerate,
-    float,
-    int,
-    isinstance,
-    len,
-    max,
-    min,
-    range,
-    reversed,
-    round,
-    sorted,
-    sum,
-    tuple,
-    zip,
-)
-
-
-@dataclass(frozen=True)
-class Range:
-    start: Any
-    stop: Any
-    step: Any
+_ON_SEQUENCES = (enumerate, len, reversed, tuple, zip)  # these never look inside the items
+_PURE = (*_ON_SEQUENCES, abs, bool, float, int, isinstance, max, min, range, round, sorted, sum)
 
 
 def fold(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
     """Evaluate on constants, at compile time."""
     try:
         return function(*args, **keywords)
-    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise CompileError(f"this constant expression fails: {error}", "check its operands") from None
 
 
@@ -74,7 +63,7 @@ def call(code: Expressions, node: ast.Call) -> Any:
         fix = (
             "return it, or use self.goto"
             if callee.kind is Kind.STATE
-            else "use pe.activate, or move the code into a plain method"
+            else "name a task without (), as in pe.activate(self.task); or call a plain method"
         )
         raise CompileError(f"{describe(callee)} cannot be called", fix)
     if isinstance(callee, Scalar) and callee.type is CONTINUATION and not args and not keywords:
@@ -83,8 +72,20 @@ def call(code: Expressions, node: ast.Call) -> Any:
     if isinstance(callee, FunctionType):
         if callee in INTRINSICS:
             return INTRINSICS[callee](code, **_bind(callee, args, keywords))
-        return _call_helper(code, callee, _bind(callee, args, keywords))
+        if not _is_host_code(callee):
+            return _call_helper(code, callee, _bind(callee, args, keywords))
     return _call_builtin(code, callee, args, keywords)
+
+
+def _is_host_code(function: FunctionType) -> bool:
+    """Whether it is Python's, NumPy's or the simulator's own: an error inside it would help nobody."""
+    file, package = function.__code__.co_filename, str(function.__module__).partition(".")[0]
+    standard = package in sys.stdlib_module_names and file.startswith(
+        (os.path.dirname(ast.__file__), "<frozen")
+    )
+    return (
+        standard or package == "numpy" or (is_internal(file) and function is not StateMachine.on_transition)
+    )
 
 
 def _defining_class(code: Expressions) -> type:
@@ -149,7 +150,9 @@ def _call_helper(code: Expressions, function: FunctionType, arguments: dict[str,
 
 
 def _call_builtin(code: Expressions, callee: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
-    constant = all(is_constant(value) and not is_vector(value) for value in [*args, *keywords.values()])
+    given = [*args, *keywords.values()]
+    constant = all(is_constant(value) and not is_vector(value) for value in given)
+    constant &= is_known(given) or any(callee is function for function in _ON_SEQUENCES)
     is_pure = any(callee is pure for pure in _PURE) or isinstance(callee, np.ufunc)
     is_pure |= getattr(callee, "__module__", None) == "math" or (
         isinstance(callee, type) and issubclass(callee, np.number)
@@ -162,7 +165,7 @@ def _call_builtin(code: Expressions, callee: Any, args: list[Any], keywords: dic
     if callee is len and count == 1 and isinstance(part := as_operand(args[0]), Slice):
         return part.length
     if callee is abs and count == 1:
-        return _function(code, Function.ABSOLUTE, args[0], None)
+        return _function(code, Function.ABSOLUTE, args[0])
     if (callee is max or callee is min) and count >= 2:
         result, *others = args
         for other in others:
@@ -171,12 +174,17 @@ def _call_builtin(code: Expressions, callee: Any, args: list[Any], keywords: dic
     if callee is not bool and (target := find_type(callee)) and count == 1:
         return code.scalars.convert(args[0], target)
     name = getattr(callee, "__name__", describe(callee))
+    if is_pure:
+        fix = "give it constants; at run time there are abs(a), min(a, b), max(a, b), len(vector) and range"
+        raise CompileError(f"PE code cannot call {name} like this", fix)
+    if getattr(callee, "__module__", None) == "wsesim.dsl.storage":
+        raise CompileError(f"PE code cannot call {name}", "declare it in __init__, as an attribute of self")
     fix = "PE code can call its own functions, those of pe, abs, min, max, len, range and the types"
-    raise CompileError(f"PE code cannot call {name}{' like this' if is_pure else ''}", fix)
+    raise CompileError(f"PE code cannot call {name}", fix)
 
 
-def _function(code: Expressions, function: Function, a: Any, b: Any) -> Any:
-    if is_vector(a) or is_vector(b):
-        return formula(function, a, b)
-    b = 0 if b is None else b
+def _function(code: Expressions, function: Function, *operands: Any) -> Any:
+    if any(map(is_vector, operands)):
+        return formula(function, *operands)
+    a, b = (*operands, 0)[:2]
     return code.scalars.compute(function, common_type(a, b), a, b)

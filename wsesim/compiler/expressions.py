@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import inspect
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 from wsesim.compiler import calls
 from wsesim.compiler.procedure import Label, Procedure
 from wsesim.compiler.scalars import Scalars, check_assignable, common_type, type_of
-from wsesim.compiler.slices import Slices
+from wsesim.compiler.slices import Slices, as_operand
 from wsesim.compiler.syntax import surroundings
-from wsesim.compiler.values import Register, Scalar, describe, is_constant, is_vector
+from wsesim.compiler.values import Register, Scalar, Slice, describe, is_constant, is_known, is_vector
 from wsesim.compiler.vectors import Vectors, formula
 from wsesim.dsl import pe
 from wsesim.dsl.kernel import Kind, Task
@@ -101,6 +102,8 @@ class Expressions:
                 return tuple(self.evaluate(item) for item in node.elts)
             case ast.BinOp():
                 return self.binary(type(node.op), self.evaluate(node.left), self.evaluate(node.right))
+            case ast.BoolOp() if not _gives_a_bool(node):
+                return self._either(node)
             case ast.Compare() | ast.BoolOp() | ast.UnaryOp(op=ast.Not()):
                 return self._truth(node)
             case ast.UnaryOp():
@@ -179,9 +182,7 @@ class Expressions:
         def compare(operator: type, right: ast.expr, label: Label, when: bool) -> bool | None:
             values.append(self.evaluate(right))
             a, b = values[-2:]
-            if (is_constant(a) and is_constant(b)) or (
-                operator in (ast.Is, ast.IsNot) and (a is None or b is None)
-            ):
+            if _is_decided(operator, a, b):
                 return bool(calls.fold(lambda: bool(_PYTHON[operator](a, b))))
             a, b = (
                 self.kernel.state_number(v) if isinstance(v, Task) and v.kind is Kind.STATE else v
@@ -206,14 +207,28 @@ class Expressions:
         return result
 
     def _choice(self, node: ast.IfExp) -> Any:
-        otherwise, done = Label(), Label()
+        otherwise = Label()
         if (known := self.branch(node.test, otherwise, False)) is not None:
             return self.evaluate(node.body if known else node.orelse)
-        first = self._chosen(node.body)
+        return self._merge(self._chosen(node.body), otherwise, node.orelse)
+
+    def _either(self, node: ast.BoolOp) -> Any:
+        """As in Python, `and` and `or` give the operand that decides."""
+        head, *tail = node.values
+        rest = tail[0] if len(tail) == 1 else ast.copy_location(ast.BoolOp(node.op, tail), tail[0])
+        first, decisive, otherwise = self.evaluate(head), isinstance(node.op, ast.Or), Label()
+        if is_constant(first) and not is_vector(first):
+            return first if calls.fold(bool, first) == decisive else self.evaluate(rest)
+        self.scalars.branch(ast.NotEq, first, 0, otherwise, not decisive)
+        return self._merge(first, otherwise, rest)
+
+    def _merge(self, first: Any, otherwise: Label, other: ast.expr) -> Scalar:
+        """The value `first`, or `other` for whoever has gone to `otherwise`."""
+        done = Label()
         first_move = self.procedure.emit(Op.ADD)  # filled in once the other side's type is known
         self.procedure.emit(Op.JUMP, target=done)
         self.procedure.place(otherwise)
-        second = self._chosen(node.orelse)
+        second = self._chosen(other)
         type = type_of(first) if type_of(first) is type_of(second) else common_type(first, second)
         result = self.scalars.move(self.procedure.temporary(type), second)
         vars(first_move).update(result=result.register, type=type, **self.scalars.operand(first, type))
@@ -232,13 +247,17 @@ class Expressions:
         if operator is ast.UAdd:
             return value
         if operator is ast.Invert:
-            return self.binary(ast.BitXor, value, -1) if is_vector(value) else self._inverted(value)
+            return self._inverted(value)
         if is_vector(value):
             return formula(Function.NEGATE, value)
         return self.scalars.compute(Function.NEGATE, common_type(value, 0), value)
 
-    def _inverted(self, value: Any) -> Scalar:
-        return self.scalars.binary(ast.BitXor, value, -1, common_type(value, 0))
+    def _inverted(self, value: Any) -> Any:
+        if not is_vector(value):
+            return self.scalars.binary(ast.BitXor, value, -1, common_type(value, 0))
+        part = as_operand(value)
+        unsigned = isinstance(part, Slice) and part.type.dtype.kind == "u"
+        return formula(Function.XOR, part, (1 << 8 * part.type.bytes) - 1 if unsigned else -1)
 
     def _name(self, name: str) -> Any:
         if name in self.assigned:
@@ -256,6 +275,14 @@ class Expressions:
     def _attribute(self, owner: Any, name: str) -> Any:
         if not is_constant(owner) or is_vector(owner):
             raise CompileError(f"{describe(owner)} has no attribute {name}", "len() gives a vector's length")
+        if isinstance(inspect.getattr_static(owner, name, None), property):
+            try:
+                return getattr(owner, name)
+            except Exception as error:
+                rule = (
+                    f"the property {name} runs on the host, and fails there: {getattr(error, 'rule', error)}"
+                )
+                raise CompileError(rule, "make it a plain method, which is PE code") from None
         if not hasattr(owner, name):
             known = [known for known in dir(owner) if not known.startswith("__")]
             what = "state" if name.isupper() and hasattr(owner, "goto") else "attribute"
@@ -280,10 +307,27 @@ class Expressions:
 
     def item(self, container: Any, key: Any) -> Any:
         """An item of a Python list, tuple or dict."""
-        if not is_constant(key) or not is_constant(container):
+        if not is_constant(container):
+            raise CompileError(
+                f"{describe(container)} has no elements", "leave the index out, or use array()"
+            )
+        if not is_constant(key):
             fix = "unroll with `for item in items`, or put the numbers in array(type, length, values)"
             raise CompileError(f"{describe(container)} cannot be indexed at run time", fix)
         return calls.fold(operator.getitem, container, key)
+
+
+def _gives_a_bool(node: ast.expr) -> bool:
+    if isinstance(node, ast.BoolOp):  # an operand that decides an `and` is 0 anyway
+        return all(map(_gives_a_bool, node.values if isinstance(node.op, ast.Or) else node.values[-1:]))
+    return isinstance(node, ast.Compare) or (isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not))
+
+
+def _is_decided(operator: type, a: Any, b: Any) -> bool:
+    """Whether a comparison has its outcome at compile time."""
+    if operator in (ast.Is, ast.IsNot):
+        return a is None or b is None or (is_constant(a) and is_constant(b))
+    return is_known(a) and is_known(b)
 
 
 def _nearest(name: str, known: list[str]) -> str:
@@ -311,6 +355,10 @@ def unsupported(node: ast.AST) -> CompileError:
             "continue in a task or a state, with then=",
         ),
         (ast.Match,): ("match", "use if and elif"),
+        (ast.NamedExpr,): (":=", "assign in a statement of its own"),
+        (ast.With,): ("with", "call a function before the block, and one after it"),
+        (ast.Delete,): ("del", "remove it"),
+        (ast.AnnAssign,): ("this annotation", "write `name: type = value`, or declare a var() in __init__"),
         (ast.Starred,): ("* unpacking", "write the items out"),
     }
     generic = (f"this kind of Python ({type(node).__name__})", "docs/dsl.md lists what it can use")

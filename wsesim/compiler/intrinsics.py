@@ -25,6 +25,12 @@ if TYPE_CHECKING:
 INTRINSICS: dict[Any, Callable[..., Any]] = {}
 THREAD_PRIORITIES = {"low": 0, "medium": 2, "high": 4}
 MAIN_PRIORITIES = {"default": 1, "medium": 2, "medium-high": 3, "high": 4}
+_DECORATORS = {
+    Kind.LOCAL: "@task",
+    Kind.DATA: "@data_task",
+    Kind.CONTROL: "@control_task",
+    Kind.STATE: "@state",
+}
 
 
 def _lowers(function: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -34,9 +40,10 @@ def _lowers(function: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]
 def _task(value: Any, *kinds: Kind) -> Task:
     if not isinstance(value, Task) or value.kind not in kinds:
         wanted = " or ".join(f"a {kind.value}" for kind in kinds)
-        raise CompileError(
-            f"{wanted} is needed here, not {describe(value)}", "name it as self.its_name, without ()"
+        fix = (
+            f"name a method that is marked {' or '.join(_DECORATORS[kind] for kind in kinds)}: self.its_name"
         )
+        raise CompileError(f"{wanted} is needed here, not {describe(value)}", fix)
     return value
 
 

@@ -95,6 +95,7 @@ class KernelCompiler:
 
     def continuation(self, target: Task, user: Procedure) -> Procedure:
         """The procedure that activates a task, or makes the transition to a state."""
+        self.members.name(target)
         if target.kind not in (Kind.LOCAL, Kind.STATE):
             raise CompileError(f"{describe(target)} cannot be a continuation", "use a local task or a state")
         if target.kind is Kind.STATE:
@@ -104,12 +105,7 @@ class KernelCompiler:
             procedure.is_continuation = True
             procedure.emit(Op.ADD, result=procedure.return_address, a=RESUMED_FROM, cycles=0)
             if target.kind is Kind.STATE:
-                hook = type(target.owner).on_transition
-                procedure.call(
-                    self.helper(
-                        hook, {next(iter(inspect.signature(hook).parameters)): target.owner}, target.source
-                    )
-                )
+                procedure.call(self._on_transition(target))
             slot = (
                 self._set_state(target, procedure)
                 if target.kind is Kind.STATE
@@ -119,8 +115,15 @@ class KernelCompiler:
             procedure.emit_return()
         return self._continuations[target]
 
+    def _on_transition(self, state: Task) -> Procedure:
+        hook = type(state.owner).on_transition
+        if not isinstance(hook, FunctionType) or hook.__code__.co_argcount != 1:
+            raise CompileError("on_transition must be a plain method", "write def on_transition(self):")
+        return self.helper(hook, {hook.__code__.co_varnames[0]: state.owner}, state.source)
+
     def enter_later(self, state: Task, user: Procedure) -> int:
         """Make a state current for a microthread's completion to start. Returns the task to activate."""
+        self.members.name(state)
         if type(state.owner).on_transition is not StateMachine.on_transition:
             fix = "name a task here, and let it call self.goto"
             raise CompileError("a microthread cannot run on_transition on its way to a state", fix)

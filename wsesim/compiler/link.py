@@ -57,7 +57,7 @@ class _Linker:
             callees = procedure.callees + (continuations if procedure.calls_continuations else [])
             graph.add_edges_from((procedure, callee) for callee in callees)
         if not nx.is_directed_acyclic_graph(graph):
-            caller = nx.find_cycle(graph)[0][0]
+            caller = next(caller for caller, _ in nx.find_cycle(graph) if not caller.is_continuation)
             fix = "on_transition must not make a transition or call a continuation"
             raise CompileError(f"{caller.name} can call itself", fix, caller.source)
         floor = isa.FIRST_ARGUMENT + max((len(types) for _, types in kernel.exports.values()), default=0)

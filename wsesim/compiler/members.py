@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from wsesim.dsl.kernel import Kernel, Kind, StateMachine, Task
-from wsesim.dsl.storage import Declaration
+from wsesim.dsl.storage import Declaration, Variable
+from wsesim.dsl.types import I16
 from wsesim.errors import CompileError
 
 D = TypeVar("D", bound=Declaration)
@@ -30,6 +31,8 @@ class Members:
                 waiting.extend(_parts(name, member))
 
     def name(self, member: object) -> str:
+        if isinstance(member, Task) and member.owner is None:
+            raise CompileError(f"{member.name} is named through its class", f"write self.{member.name}")
         if id(member) not in self._names:
             raise CompileError(
                 "this belongs to no kernel on this PE",
@@ -68,9 +71,16 @@ def _class_members(kernel: Kernel) -> dict[str, Any]:
     }
 
 
+def _state_variable(machine: StateMachine) -> Variable:
+    if not isinstance(machine.state, Variable) or machine.state.type is not I16:
+        rule = f"{type(machine).__name__} replaces `state`, which holds a state machine's current state"
+        raise CompileError(rule, "use another name, and enter the first state with self.goto")
+    return machine.state
+
+
 def _parts(name: str, member: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(member, Kernel):
-        state = {"state": member.state} if isinstance(member, StateMachine) else {}
+        state = {"state": _state_variable(member)} if isinstance(member, StateMachine) else {}
         for attribute, part in (_class_members(member) | state | vars(member)).items():
             if not isinstance(part, Task) or part.owner is member:
                 yield f"{name}.{attribute}" if name else attribute, part

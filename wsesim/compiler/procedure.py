@@ -81,7 +81,7 @@ class Procedure:
 
     @property
     def is_empty(self) -> bool:
-        return len(self.drafts) == 1 and self.returned is None
+        return [draft.b for draft in self.drafts[:2]] == [self.return_address] and self.returned is None
 
     def local(self, type: ScalarType) -> Scalar:
         self.locals += 1

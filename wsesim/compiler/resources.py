@@ -111,7 +111,8 @@ class Resources:
         free = set(range(isa.CONTROL_TASKS)) - {isa.NO_CONTROL_TASK}
         for task in self._members.tasks(Kind.CONTROL):
             if not isinstance(task.id, int) or task.id not in free:
-                fix = f"give each its own id from 0 to {isa.CONTROL_TASKS - 1}, except {isa.NO_CONTROL_TASK}"
+                last, gap = isa.CONTROL_TASKS - 1, isa.NO_CONTROL_TASK
+                fix = f"write @control_task(id=...), each with its own from 0 to {last}, except {gap}"
                 raise CompileError(f"control task id {task.id!r} is not available", fix, task.source)
             free.remove(task.id)
             warn_if_reserved(self._machine, "control_tasks", "control task id", task.id, task.source)

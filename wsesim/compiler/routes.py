@@ -7,10 +7,11 @@ import numpy as np
 from wsesim.compiler.kernels import KernelCompiler
 from wsesim.compiler.resources import warn_if_reserved
 from wsesim.dsl.layout import Layout, Routing
+from wsesim.dsl.storage import Queue
 from wsesim.errors import CompileError, Source
 from wsesim.lowered import isa
 from wsesim.lowered.image import Switch, current_route
-from wsesim.lowered.isa import LINKS, NONE, PORT_NAMES, RAMP, STEP_X, STEP_Y, Op
+from wsesim.lowered.isa import LINKS, NONE, PORT_NAMES, RAMP, STEP_X, STEP_Y, Op, Place
 from wsesim.machine import Machine
 
 
@@ -24,6 +25,20 @@ def _beyond(values: np.ndarray, port: int) -> np.ndarray:
     """For each PE, the value of its neighbour across `port`; zero past the edge."""
     height, width = values.shape
     return np.pad(values, 1)[1 + STEP_Y[port] :, 1 + STEP_X[port] :][:height, :width]
+
+
+def _first_uses(kernel: KernelCompiler) -> dict[Queue, Source]:
+    """Where vector operations first use each queue, leaving out those that code ties to other colors."""
+    queues = {(queue.is_input, queue.id): queue for queue in kernel.resources.colors}
+    uses: dict[Queue, Source] = {}
+    retied = set()
+    for draft in (draft for procedure in kernel.procedures for draft in procedure.drafts):
+        if draft.op in (Op.TIE_INPUT, Op.TIE_OUTPUT):
+            retied.add(queues[draft.op is Op.TIE_INPUT, draft.target])
+        for role in ("destination", "a", "b") if draft.op is Op.VECTOR else ():
+            if (operand := draft.target[role])["place"] is Place.QUEUE:
+                uses.setdefault(queues[role != "destination", operand["start"]["constant"]], draft.source)
+    return {queue: source for queue, source in uses.items() if queue not in retied}
 
 
 class Routes:
@@ -124,7 +139,32 @@ class Routes:
         for color in self.switches:
             self._check_ends(color, received >> color & 1 == 1, color in rewritten)
             self._check_circles(color)
+        for number, kernel in enumerate(kernels):
+            for queue, source in _first_uses(kernel).items():
+                self._check_ramp(
+                    queue, kernel.resources.colors[queue], placement == number, rewritten, source
+                )
         return rewritten
+
+    def _check_ramp(
+        self, queue: Queue, colors: np.ndarray, here: np.ndarray, rewritten: set[int], source: Source
+    ) -> None:
+        """One PE whose ramp serves the queue is enough, since code may use it on only some."""
+        routed = []
+        for color in map(int, np.unique(colors[here])):
+            sides = self.switches[color]["outputs" if queue.is_input else "inputs"]
+            if color in rewritten or (sides[here & (colors == color)] >> RAMP & 1).any():
+                return
+            if sides.any():
+                routed.append(color)
+        if routed:
+            use, side = ("gives it to", "tx") if queue.is_input else ("takes it from", "rx")
+            raise CompileError(
+                f"color {routed[0]} leads nowhere: this uses {queue.side} queue {queue.id}, "
+                f"and no PE of this kernel {use} the ramp",
+                f"route color {routed[0]} with {side}=RAMP on the PEs that run this line",
+                source,
+            )
 
     def _check_queues(self, kernel: KernelCompiler, here: np.ndarray) -> np.ndarray:
         """Returns the colors of the input queues, as a mask for each of the kernel's PEs."""

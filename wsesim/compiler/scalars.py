@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from wsesim.compiler.procedure import Label, Procedure
-from wsesim.compiler.values import ZERO, Scalar, Whole, describe, is_integer, is_number
+from wsesim.compiler.values import ZERO, Scalar, Stream, Whole, describe, is_integer, is_number, is_vector
+from wsesim.dsl.kernel import Task
+from wsesim.dsl.storage import Queue
 from wsesim.dsl.types import CONTINUATION, F32, I16, I32, U32, ScalarType
 from wsesim.errors import CompileError
 from wsesim.lowered.isa import Function, Op
@@ -55,15 +57,22 @@ def type_of(value: Any) -> ScalarType:
     if isinstance(value, Scalar):
         return value.type
     if not is_number(value):
-        fix = (
-            "store it with var(type, values)"
-            if isinstance(value, np.ndarray)
-            else "use a number or a variable"
-        )
-        raise CompileError(f"a scalar is needed here, not {describe(value)}", fix)
+        raise CompileError(f"a scalar is needed here, not {describe(value)}", _how_to_get_a_scalar(value))
     if isinstance(value, bool | np.bool_):
         return I16
     return (I32 if value < 1 << 31 else U32) if is_integer(value) else F32
+
+
+def _how_to_get_a_scalar(value: Any) -> str:
+    if isinstance(value, np.ndarray | tuple | list):
+        return "give one number, or store these with var(type, values) or array(type, length, values)"
+    if isinstance(value, Queue | Stream):
+        return "receive into an array, as in word[:1] = queue, and read word[0]"
+    if is_vector(value):
+        return "pick one element, or go through them with `for value in vector`"
+    if isinstance(value, Task):
+        return "keep it in a Continuation; to change state, return the state or call self.goto"
+    return "return a value from the function" if value is None else "use a number or a variable"
 
 
 def bits_of(value: Any, type: ScalarType) -> int:
@@ -76,7 +85,8 @@ def bits_of(value: Any, type: ScalarType) -> int:
             raise CompileError(f"{value!r:.60} is too large for {type}", "use a smaller number") from None
     if not is_integer(value):
         raise CompileError(
-            f"the float {value} is used as {type}", "use an integer, or convert the other side with f32(...)"
+            f"the float {value} is used as {type}",
+            "use an integer, or make the other side a float: f32(x), x = 0.0",
         )
     if not type.holds(int(value)):
         raise CompileError(f"{value!r:.60} does not fit in {type}", "use a wider type")

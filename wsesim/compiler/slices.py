@@ -94,7 +94,7 @@ class Slices:
                 "a queue has no single elements", "move words to or from an array: word[:1] = queue"
             )
         part = as_slice(value, "what is indexed")
-        position = self._position(part, index, 0)
+        position = self._position(part, whole(index, "an index"), 0)
         if isinstance(position, int) and isinstance(part.length, int) and position >= part.length:
             raise CompileError(
                 f"index {position} is outside an array of {part.length}", f"use 0 to {part.length - 1}"
@@ -131,9 +131,15 @@ class Slices:
 
     def advance(self, part: Slice) -> None:
         """Move a self-advancing descriptor past its elements."""
-        if part.descriptor and part.descriptor.advance:
-            with self._scalars.procedure.free():
-                self._write(part.descriptor, DescriptorField.START, self._offset(part, part.length))
+        if not (part.descriptor and part.descriptor.advance):
+            return
+        if not (isinstance(part.start, Scalar) and part.start.register.temporary):
+            raise CompileError(
+                "a name or a parameter holds a copy of a descriptor, which cannot advance",
+                "use the descriptor as an attribute here: self.its_name",
+            )
+        with self._scalars.procedure.free():
+            self._write(part.descriptor, DescriptorField.START, self._offset(part, part.length))
 
     def _write(self, descriptor: Descriptor, field: DescriptorField, value: Whole) -> None:
         self._scalars.store(I32, self._memory.symbol(descriptor).address, len(DescriptorField), field, value)

@@ -1,4 +1,4 @@
-"""Statements of PE code: assignment and control flow."""
+"""Statements of PE code, and the flow of control between them."""
 
 from __future__ import annotations
 
@@ -7,21 +7,21 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from wsesim.compiler import intrinsics
-from wsesim.compiler.calls import Range, map_scalars
-from wsesim.compiler.expressions import Expressions, unsupported
+from wsesim.compiler.assignments import Assignments
+from wsesim.compiler.calls import map_scalars
+from wsesim.compiler.expressions import unsupported
 from wsesim.compiler.procedure import MAX_INSTRUCTIONS, Label, Procedure
 from wsesim.compiler.scalars import type_of, whole
 from wsesim.compiler.slices import as_slice
 from wsesim.compiler.syntax import annotation, definition
-from wsesim.compiler.values import Formula, Scalar, Slice, describe, is_constant, is_number, is_vector
-from wsesim.compiler.vectors import Schedule
+from wsesim.compiler.values import Range, Scalar, Slice, describe, is_constant, is_vector
 from wsesim.dsl.kernel import Kind, Task
-from wsesim.dsl.storage import Descriptor, Variable
-from wsesim.dsl.types import CONTINUATION, I32, ScalarType, find_type
+from wsesim.dsl.types import CONTINUATION, I32, find_type
 from wsesim.errors import CompileError
 from wsesim.lowered.isa import Op
 
@@ -34,10 +34,10 @@ class _Loop:
     again: Label = field(default_factory=Label)
     done: Label = field(default_factory=Label)
     continues: bool = False
-    breaks: list[set[str]] = field(default_factory=list)  # the names that are assigned at each
+    breaks: list[set[str]] = field(default_factory=list)  # the variables that have a value at each
 
 
-class Statements(Expressions):
+class Statements(Assignments):
     """Compiles the body of one function. `task` is what the function is, if it is no helper."""
 
     def __init__(
@@ -48,8 +48,6 @@ class Statements(Expressions):
         self._reachable = True
         self._returns_nothing = False
         self._loops: list[_Loop] = []
-        self._variables: dict[str, Scalar] = {}
-        self._fixed: set[str] = set()  # names bound outside the current branch or loop
 
     def compile(self, arguments: dict[str, Any]) -> None:
         self.names.update(arguments)
@@ -74,22 +72,21 @@ class Statements(Expressions):
 
     @contextmanager
     def _sometimes(self) -> Iterator[None]:
-        """Code that may or may not run. What it names at compile time is forgotten after it."""
+        """Code that may or may not run. What it assigns counts only once `_join` has had its say."""
         fixed, self._fixed = self._fixed, set(self.assigned)
         yield
-        self.assigned = {name for name in self.assigned if name in self._fixed or self._is_variable(name)}
-        self._fixed = fixed
+        self.assigned, self._fixed = self._fixed, fixed
 
-    def _is_variable(self, name: str) -> bool:
-        return name in self._variables and self.names.get(name) is self._variables[name]
+    def _assigned_variables(self) -> set[str]:
+        return set(filter(self._is_variable, self.assigned))
 
     def _statement(self, node: ast.stmt) -> None:
         match node:
             case ast.Pass() | ast.Expr(value=ast.Constant()):
                 pass
             case ast.Expr():
-                self.evaluate(node.value)
-                if not isinstance(node.value, ast.Call):
+                value = self.evaluate(node.value)
+                if not isinstance(node.value, ast.Call) or not isinstance(value, Scalar | None):
                     raise CompileError("this has no effect", "assign it, call it, or remove it")
             case ast.Assign():
                 value = self.evaluate(node.value)
@@ -112,7 +109,7 @@ class Statements(Expressions):
             case ast.While() | ast.For():
                 raise CompileError("PE code cannot use else after a loop", "use a flag")
             case ast.Break():
-                self._loops[-1].breaks.append(set(self.assigned))
+                self._loops[-1].breaks.append(self._assigned_variables())
                 self._jump(self._loops[-1].done)
             case ast.Continue():
                 self._loops[-1].continues = True
@@ -121,94 +118,6 @@ class Statements(Expressions):
                 self._return(node.value and self.evaluate(node.value))
             case _:
                 raise unsupported(node)
-
-    def _copy(self, value: Scalar) -> Scalar:
-        """Keep a value while several targets are assigned, one of which may be its own register."""
-        return self.scalars.move(self.procedure.local(value.type), value, cycles=0)
-
-    def _assign(self, target: ast.expr, value: Any) -> None:
-        if isinstance(target, ast.Name):
-            self._assign_name(target.id, value)
-        elif isinstance(target, ast.Tuple | ast.List):
-            if not isinstance(value, tuple | list) or len(value) != len(target.elts):
-                raise CompileError(
-                    f"{describe(value)} does not unpack into {len(target.elts)} names", "match the two"
-                )
-            for part, item in zip(target.elts, value, strict=True):
-                self._assign(part, item)
-        else:
-            self._store(target, *self._place(target), value)
-
-    def _place(self, target: ast.expr) -> tuple[Any, bool]:
-        """What an assignment writes to, and whether that is a single element of an array."""
-        if not isinstance(target, ast.Subscript) or isinstance(target.slice, ast.Slice):
-            return self.locate(target), False
-        container, index = self.evaluate(target.value), self.evaluate(target.slice)
-        if is_vector(container):
-            return self.slices.element(container, index), True
-        return self.item(container, index), False
-
-    def _store(self, target: ast.expr, place: Any, is_element: bool, value: Any) -> None:
-        if is_element:
-            self.slices.store(place, value)
-        elif isinstance(place, Variable):
-            address = self.kernel.memory.symbol(place).address
-            self.scalars.store(place.type, address, 1, 0, self.as_type(value, place.type))
-        elif isinstance(place, Descriptor):
-            self.slices.rebind(place, value)
-        elif not is_vector(place):
-            fix = "declare it in __init__ with var(type), so that it lives in SRAM"
-            raise CompileError(f"{ast.unparse(target)} is a constant, and cannot change", fix)
-        elif isinstance(target, ast.Subscript) and isinstance(target.slice, ast.Slice):
-            self.vectors.issue(place, value, Schedule(self.kernel.main_priority))
-        else:
-            raise CompileError(
-                f"{ast.unparse(target)} cannot be replaced", f"write {ast.unparse(target)}[:] = ..."
-            )
-
-    def _update(self, node: ast.AugAssign) -> None:
-        place, is_element = self._place(node.target)
-        old = self.slices.load(place) if is_element else self.read(place)
-        new = self.binary(type(node.op), old, self.evaluate(node.value))
-        if is_vector(old):
-            self.vectors.issue(old, new, Schedule(self.kernel.main_priority))
-        elif isinstance(node.target, ast.Name):
-            self._assign_name(node.target.id, new)
-        else:
-            self._store(node.target, place, is_element, new)
-
-    def _assign_name(self, name: str, value: Any, declared: ScalarType | None = None) -> None:
-        if (
-            declared
-            or is_number(value)
-            or isinstance(value, Scalar)
-            or (self._is_variable(name) and isinstance(value, Task))
-        ):
-            known = self._variables.get(name)
-            type = declared or (known.type if known else type_of(value))
-            if known and known.type is not type:
-                raise CompileError(f"{name} already has the type {known.type}", "use another name")
-            variable = self._variables[name] = known or self.procedure.local(type)
-            self.scalars.assign(variable, self.as_type(value, type))
-            self._bind(name, variable)
-        elif isinstance(value, Formula):
-            raise CompileError(
-                "a vector operation needs a place for its result", "assign it to a slice: out[:] = ..."
-            )
-        else:
-            self._bind(
-                name,
-                map_scalars(value, lambda part: self.scalars.move(self.procedure.local(part.type), part, 0)),
-            )
-
-    def _bind(self, name: str, value: Any) -> None:
-        if name in self._fixed and self.names[name] is not value:
-            fix = "use another name; for a parameter, annotate it with a type; for a slice, use a descriptor"
-            raise CompileError(
-                f"{name} is fixed at compile time, and cannot change in a branch or a loop", fix
-            )
-        self.names[name] = value
-        self.assigned.add(name)
 
     def _jump(self, label: Label) -> None:
         self.procedure.emit(Op.JUMP, target=label)
@@ -219,13 +128,13 @@ class Statements(Expressions):
         if (known := self.branch(node.test, otherwise, False)) is not None:
             self._block(node.body if known else node.orelse)
             return
-        before, outcomes = self.assigned, []
+        outcomes = []
         for body in (node.body, node.orelse):
-            self.assigned, self._reachable = set(before), True
+            self._reachable = True
             with self._sometimes():
                 self._block(body)
-            if self._reachable:
-                outcomes.append(self.assigned)
+                if self._reachable:
+                    outcomes.append(self._assigned_variables())
             if body is node.body:
                 if self._reachable and node.orelse:
                     self._jump(done)
@@ -234,29 +143,24 @@ class Statements(Expressions):
         self._join(outcomes)
 
     def _join(self, outcomes: list[set[str]]) -> None:
+        """Paths meet. Each outcome holds the variables that have a value on one of them."""
         self._reachable = bool(outcomes)
-        if outcomes:
-            self.assigned = set.intersection(*outcomes)
+        for name in set.intersection(*outcomes) if outcomes else ():
+            self._bind(name, self._variables[name])
 
     def _loop_body(self, loop: _Loop, body: list[ast.stmt], bind: Callable[[], None] = lambda: None) -> bool:
         """Returns whether another pass can follow."""
-        before = set(self.assigned)
         self._loops.append(loop)
         with self._sometimes():
             bind()
             self._block(body)
         self._loops.pop()
         self.procedure.place(loop.again)
-        self.assigned = before
         return self._reachable or loop.continues
 
     def _end_loop(self, loop: _Loop, can_finish: bool) -> None:
         self.procedure.place(loop.done)
-        kept = [
-            {name for name in names if name in self.assigned or self._is_variable(name)}
-            for names in loop.breaks
-        ]
-        self._join([self.assigned] * can_finish + kept)
+        self._join([set()] if can_finish else loop.breaks)
 
     def _while(self, node: ast.While) -> None:
         loop, top = _Loop(), Label()
@@ -301,7 +205,14 @@ class Statements(Expressions):
             with self.procedure.free():
                 self._assign(node.target, item(index))
 
-        if self._loop_body(loop, node.body, bind):
+        # A loop's own variable shares no type with earlier or later ones of the same name.
+        others, self._variables = (
+            self._variables,
+            {name: self._variables[name] for name in self._assigned_variables()},
+        )
+        goes_round = self._loop_body(loop, node.body, bind)
+        self._variables = others
+        if goes_round:
             advance = self.procedure.emit(Op.ADD, result=index.register, a=index.register, constant=step)
             self.scalars.branch(going, index, stop, top, True)
             if cycles is not None:
@@ -318,15 +229,14 @@ class Statements(Expressions):
 
     def _unroll(self, node: ast.For, items: Iterable[Any]) -> None:
         done, breaks = Label(), list[set[str]]()
-        before = set(self.assigned)
-        for count, item in enumerate(items):
-            if count > MAX_INSTRUCTIONS:
-                raise CompileError("this loop is too long to unroll", "loop with range()")
+        items = tuple(islice(items, MAX_INSTRUCTIONS + 1))
+        if len(items) > MAX_INSTRUCTIONS:
+            raise CompileError("this loop is too long to unroll", "loop with range()")
+        for item in map_scalars(items, self._copy):
             loop = _Loop(done=done, breaks=breaks)
             self._reachable = self._loop_body(loop, node.body, partial(self._name_items, node.target, item))
             if not self._reachable:
                 break
-        self.assigned = before
         self._end_loop(_Loop(done=done, breaks=breaks), can_finish=self._reachable)
 
     def _name_items(self, target: ast.expr, item: Any) -> None:
@@ -364,6 +274,9 @@ class Statements(Expressions):
             raise CompileError(
                 "this returns a value, and another path returns nothing", "return one on every path"
             )
+        if isinstance(value, tuple | list) or is_vector(value):
+            rule = f"a function returns one scalar, not {describe(value)}"
+            raise CompileError(rule, "store results in variables, or in an array that the caller passes")
         if self.procedure.returned is None:
             inferred = CONTINUATION if isinstance(value, Task) else type_of(value)
             self.procedure.returned = self.procedure.local(

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from types import MethodType
 from typing import Any
 
 import numpy as np
 
 from wsesim.dsl.kernel import Task
-from wsesim.dsl.storage import Array, Descriptor, Queue
+from wsesim.dsl.storage import Array, Descriptor, Queue, Variable
 from wsesim.dsl.types import ScalarType
 from wsesim.lowered import isa
 
@@ -65,11 +66,21 @@ class Formula:
     a: Any
     b: Any = None
     factor: Any = None
+    subtracts: bool = False  # the factor is negated once the elements' type is known
 
 
 @dataclass(frozen=True)
 class ControlWavelet:
     payload: Whole
+
+
+@dataclass(frozen=True)
+class Range:
+    """A range with a bound that is known only at run time."""
+
+    start: Any
+    stop: Any
+    step: Any
 
 
 def is_integer(value: object) -> bool:
@@ -85,7 +96,14 @@ def is_vector(value: object) -> bool:
 
 
 def is_constant(value: object) -> bool:
-    return not isinstance(value, Scalar | Slice | Stream | Formula | ControlWavelet)
+    return not isinstance(value, Scalar | Slice | Stream | Formula | ControlWavelet | Range)
+
+
+def is_known(value: object) -> bool:
+    """Whether Python can work with a value at compile time: nothing in it is the PE's."""
+    if isinstance(value, tuple | list):
+        return all(map(is_known, value))
+    return is_constant(value) and not isinstance(value, Array | Queue | Variable | Descriptor)
 
 
 def describe(value: object) -> str:
@@ -103,6 +121,12 @@ def describe(value: object) -> str:
             return "a control wavelet"
         case Task():
             return f"the {value.kind.value} {value.name}"
+        case Range():
+            return "a range with run-time bounds"
+        case MethodType():
+            return f"the plain method {value.__name__}"
+        case tuple() | list():
+            return f"a sequence of {len(value)}"
         case np.ndarray():
             return "a NumPy array of the host"
     return f"{value!r:.60}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from wsesim.compiler.scalars import Scalars, bits_of, check_assignable, type_of
@@ -46,10 +46,13 @@ class Schedule:
     task: int = 0
 
 
-def formula(function: Function, a: Any, b: Any = None) -> Formula:
-    if isinstance(a, Formula) or isinstance(b, Formula):
-        raise CompileError("this is more than one vector operation", f"split it up; {_FORMS}")
-    return Formula(function, as_operand(a), as_operand(b))
+def formula(function: Function, *operands: Any) -> Formula:
+    for operand in operands:
+        if isinstance(operand, Formula):
+            raise CompileError("this is more than one vector operation", f"split it up; {_FORMS}")
+        if not is_vector(operand):
+            type_of(operand)  # refuses None, which would pass for an absent operand
+    return Formula(function, *map(as_operand, operands))
 
 
 def inputs_of(source: Any) -> list[Any]:
@@ -69,13 +72,16 @@ class Vectors:
             a, b = b, a
         scaled = isinstance(b, Formula) and b.function is Function.MULTIPLY and not is_vector(b.b)
         if scaled and operator in (ast.Add, ast.Sub) and not isinstance(a, Formula):
-            factor = b.b if operator is ast.Add else self._negated(b.b)
-            return Formula(Function.MULTIPLY_ADD, as_operand(a), b.a, factor)
+            return replace(formula(Function.MULTIPLY_ADD, a, b.a, b.b), subtracts=operator is ast.Sub)
         return formula(_FUNCTIONS[operator], a, b)
 
-    def _negated(self, value: Any) -> Any:
-        type = type_of(value)
-        return self._scalars.compute(Function.NEGATE, type, value) if isinstance(value, Scalar) else -value
+    def _factor(self, work: Formula, type: ScalarType) -> dict[str, Any]:
+        term = _term(0 if work.factor is None else work.factor, type)
+        if not work.subtracts:
+            return term
+        if isinstance(work.factor, Scalar):
+            return _term(self._scalars.compute(Function.NEGATE, type, work.factor))
+        return _term(bits_of(-float(work.factor), type) if type.is_float else -term["constant"])
 
     def issue(self, destination: Any, source: Any, schedule: Schedule) -> None:
         destination, is_control = as_operand(destination), isinstance(source, ControlWavelet)
@@ -96,7 +102,7 @@ class Vectors:
             "type": type.code,
             "packed": packed and type.bytes == 2,
             "control": is_control,
-            "factor": _term(0 if work.factor is None else work.factor, type),
+            "factor": self._factor(work, type),
             **vars(schedule),
             **{
                 name: self._operand(operand, type, length)
