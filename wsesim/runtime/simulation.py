@@ -77,30 +77,35 @@ class Simulation:
         """Simulate until nothing moves. Raises if a PE faults, or is then still in the middle of its work."""
         wafer, now = self.wafer, self.cycles
         while now != NEVER and not wafer.chip["faulted"][0]:
-            if now >= self._max_cycles:
-                if not self._at_rest(now):
-                    raise diagnosis.cycle_limit(wafer, self._max_cycles)
+            if now >= self._max_cycles and self._is_over_the_limit():
                 break
             now = self._advance(now)
         if wafer.chip["faulted"][0]:
             raise diagnosis.fault(wafer)
-        self.cycles = int(wafer.tiles["finish"].max())
+        finish = int(wafer.tiles["finish"].max())
+        if self._is_over_the_limit():
+            self._close_accounts(max(finish, self._max_cycles))
+            raise diagnosis.cycle_limit(wafer, self._max_cycles)
+        self._close_accounts(finish)
         if (wafer.tiles["holds_host"] | (wafer.tiles["running"] >> MAIN_THREAD != 0)).any():
             raise diagnosis.deadlock(wafer, self.cycles)
 
-    def _at_rest(self, now: int) -> bool:
-        """`tick` needs a few idle cycles to tell, which must not count against the limit."""
+    def _is_over_the_limit(self) -> bool:
         tiles = self.wafer.tiles
-        quiet = tiles["finish"].max() <= self._max_cycles and (tiles["launch"] == NEVER).all()
-        return (
-            quiet
-            and self._engine.advance(now, now + 10_000) == NEVER
-            and tiles["finish"].max() <= self._max_cycles
-        )
+        due = (tiles["launch"] != NEVER) & (tiles["launch"] >= self._max_cycles)
+        return bool(due.any() or tiles["finish"].max() > self._max_cycles)
+
+    def _close_accounts(self, cycle: int) -> None:
+        """Count every tile's cycles up to this one. An engine may have left off before it, or gone past."""
+        tiles = self.wafer.tiles
+        y, x = np.indices(tiles.shape)
+        tiles["counters"]["cycles"][y, x, tiles["activity"]] += cycle - tiles["accounted"]
+        tiles["accounted"] = self.cycles = cycle
 
     def _advance(self, now: int) -> int:
         began = time.perf_counter()
-        stop = min(now + self._stride, self._max_cycles)
+        # Only further cycles show whether a wafer is at rest, so past the limit they go one at a time.
+        stop = min(now + self._stride, max(self._max_cycles, now + 1))
         following = self._engine.advance(now, stop)
         spent = time.perf_counter() - began
         self.wall_seconds += spent
@@ -114,11 +119,8 @@ class Simulation:
     def counters(self) -> dict[str, np.ndarray]:
         tiles = self.wafer.tiles
         raw = tiles["counters"]
-        unaccounted = self.cycles - tiles["accounted"]
         counters = {
-            f"{activity.name.lower()}_cycles": raw["cycles"][..., activity]
-            + unaccounted * (tiles["activity"] == activity)
-            for activity in Activity
+            f"{activity.name.lower()}_cycles": raw["cycles"][..., activity].copy() for activity in Activity
         }
         counters |= {name: raw[name].copy() for name in raw.dtype.names or () if name != "cycles"}
         return counters | {
