@@ -12,7 +12,7 @@ from wsesim.engine.state import NEVER, Problem
 from wsesim.engine.wafer import Wafer
 from wsesim.errors import CycleLimit, Deadlock, Fault, Source, warn
 from wsesim.lowered.image import KernelImage
-from wsesim.lowered.isa import MAIN_THREAD, NONE, PORT_NAMES, PORTS, QUEUES
+from wsesim.lowered.isa import MAIN_THREAD, NONE, PORT_NAMES, PORTS, QUEUE_TASKS, QUEUES
 
 MAX_GROUPS = 8
 
@@ -23,7 +23,7 @@ _FAULTS = {
         "check the slice's start, length and stride",
     ),
     Problem.LENGTH_MISMATCH: (
-        "a source has {} elements, unlike the destination",
+        "a source has the length {}, unlike the destination",
         "slice the operands to one length",
     ),
     Problem.NEGATIVE_LENGTH: ("a vector has the length {}", "check the slice's bounds"),
@@ -34,7 +34,7 @@ _FAULTS = {
     ),
     Problem.INPUT_QUEUE_BUSY: ("another operation still reads input queue {}", "wait for its completion"),
     Problem.OUTPUT_QUEUE_BUSY: ("another operation still writes output queue {}", "wait for its completion"),
-    Problem.QUEUE_NOT_EMPTY: ("queue {} is tied to a color while it holds wavelets", "let it drain first"),
+    Problem.QUEUE_NOT_EMPTY: ("queue {} still holds wavelets", "let it drain before tying it to a color"),
     Problem.COLOR_TIED: (
         "color {} is already tied to another queue",
         "tie that queue to another color first",
@@ -66,7 +66,9 @@ def fault(wafer: Wafer) -> Fault:
     y, x = np.unravel_index(cycles.argmin(), cycles.shape)
     trouble = troubles[y, x]
     rule, fix = _FAULTS[Problem(trouble["problem"])]
-    place = f"PE ({x}, {y}), cycle {trouble['cycle']:,}{_states(wafer, int(y), int(x))}"
+    # Only an instruction's fault finds the core in that very cycle.
+    states = "" if trouble["pc"] == NONE else _states(wafer, int(y), int(x))
+    place = f"PE ({x}, {y}), cycle {trouble['cycle']:,}{states}"
     return Fault(f"{place}: {rule.format(trouble['value'])}", fix, _source(wafer, trouble["pc"]))
 
 
@@ -76,9 +78,7 @@ def deadlock(wafer: Wafer, cycle: int) -> Deadlock:
     lines = [f"deadlock at cycle {cycle:,}: nothing can move, and {_count(stuck)} not finished"]
     lines += [*_groups(wafer, stuck), *_stranded(wafer)]
     if tiles["running"].any():
-        fix = (
-            "check that each receive has a sender on its color, with the same length and a route between them"
-        )
+        fix = "check that sends and receives pair up: in color, in length, in order, and with a route between"
     else:
         fix = "check that each PE's chain of tasks ends in pe.release_host()"
     return Deadlock("\n".join(lines), fix)
@@ -91,6 +91,7 @@ def cycle_limit(wafer: Wafer, limit: int) -> CycleLimit:
         | (tiles["running"] != 0)
         | (tiles["pc"] != NONE)
         | (tiles["activated"] & ~tiles["blocked"] != 0)
+        | (tiles["finish"] > limit) & (wafer.image.placement != NONE)
     )
     lines = [f"still running at the limit of {limit:,} cycles", *_groups(wafer, busy)]
     return CycleLimit("\n".join(lines), "look for a loop that never ends, or raise the limit (--max-cycles)")
@@ -145,9 +146,13 @@ def _groups(wafer: Wafer, chosen: np.ndarray) -> Iterator[str]:
         tiles, running = wafer.tiles, wafer.tiles["running"][y, x]
         traits = [tiles[name][y, x] for name in ("pc", "running", "activity", "holds_host")]
         traits += [
+            tiles["activated"][y, x],
             tiles["activated"][y, x] & tiles["blocked"][y, x],
             np.where(running, NONE, tiles["last_pc"][y, x]),
         ]
+        for queue in range(QUEUES):
+            has_wavelet = wafer.slots["readable"][tiles["inputs"]["slot"][y, x, queue]] != NEVER
+            traits.append(has_wavelet & (tiles["listening"][y, x] >> queue & 1))
         traits += [numbers[wafer.ranks[y, x]] for numbers in _state_numbers(wafer, number)]
         traits += [
             (running >> index & 1) * tiles["threads"]["pc"][y, x, index] for index in range(MAIN_THREAD + 1)
@@ -183,31 +188,44 @@ def _waits(wafer: Wafer, kernel: KernelImage, tile: np.void) -> Iterator[tuple[s
         thread = tile["threads"][index]
         who = "the main thread" if index == MAIN_THREAD else f"microthread {index}"
         yield f"{who} {_thread_wait(wafer, tile, thread)}", _source(wafer, thread["pc"])
-    for slot in bits(tile["activated"] & tile["blocked"]):
-        yield f"the task {kernel.task_names[slot]} is activated, but blocked", None
+    pending = {slot: f"the task {kernel.task_names[slot]} is activated" for slot in bits(tile["activated"])}
+    starved = []
+    for queue in bits(tile["listening"]):
+        end, name = tile["inputs"][queue], kernel.task_names.get(QUEUE_TASKS + queue)
+        head = wafer.slots[end["slot"]]
+        if head["readable"] == NEVER:
+            starved += [str(end["color"])] if name else []
+        elif head["control"] or (name and not tile["inputs_in_use"] >> queue & 1):
+            task = "a control task" if head["control"] else f"the task {name}"
+            pending[QUEUE_TASKS + queue] = f"{task} has a wavelet of color {end['color']}"
+    main_waits = tile["running"] >> MAIN_THREAD
+    for slot, text in pending.items():
+        if tile["blocked"] >> slot & 1:
+            yield f"{text}, but is blocked", None
+        elif main_waits:
+            yield f"{text}, but cannot start while the main thread waits", None
     if tile["launch"] != NEVER:
         yield "has not started the launch", None
-    elif tile["pc"] != NONE and not tile["running"] >> MAIN_THREAD:
-        yield "is executing", _source(wafer, tile["pc"])
-    elif tile["activated"] & ~tile["blocked"]:
+    elif tile["pc"] != NONE:
+        if not main_waits:
+            yield "is executing", _source(wafer, tile["pc"])
+    elif any(not tile["blocked"] >> slot & 1 for slot in pending):
         yield "is between two tasks; the last one ended at", _source(wafer, tile["last_pc"])
     elif not tile["running"]:
-        colors = [str(tile["inputs"][queue]["color"]) for queue in bits(tile["listening"])]
-        listens = f", and its tasks get no wavelet of color {' or '.join(colors)}" if colors else ""
-        yield f"has not released the host{listens}; its last task ended at", _source(wafer, tile["last_pc"])
+        released = "has not released the host" if tile["holds_host"] else "has released the host"
+        listens = f", and its data tasks get no wavelet of color {' or '.join(starved)}" if starved else ""
+        yield f"{released}{listens}; its last task ended at", _source(wafer, tile["last_pc"])
 
 
 def _thread_wait(wafer: Wafer, tile: np.void, thread: np.void) -> str:
+    if not thread["remaining"]:
+        return "is about to complete"
     left = f"{thread['remaining']:,} more element{'s' * int(thread['remaining'] != 1)}"
     if thread["input"] != NONE:
         end = tile["inputs"][thread["input"]]
         head = wafer.slots[end["slot"]]
         if head["readable"] == NEVER or head["control"] or thread["output"] == NONE:
-            behind = (
-                ", behind a control wavelet that no task takes"
-                if head["readable"] != NEVER and head["control"]
-                else ""
-            )
+            behind = ", behind a control wavelet" if head["readable"] != NEVER and head["control"] else ""
             return f"waits to receive {left} on color {end['color']} (input queue {thread['input']}){behind}"
     color = tile["outputs"][thread["output"]]["color"]
     return f"waits to send {left} on color {color} (output queue {thread['output']})"
