@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from wsesim.compiler import compile_layout
 from wsesim.dsl.layout import Layout
-from wsesim.errors import InputError, SimulationError, suggest
+from wsesim.errors import InputError, suggest
 from wsesim.lowered.image import Entry, exactly_as
 from wsesim.lowered.isa import QUEUE_TASKS
 from wsesim.machine import Machine, load_machine
@@ -113,7 +113,7 @@ class Runtime:
         nonblock: bool = False,
     ) -> Handle:
         """Copy h * w * elem_per_pe values to the start of a symbol, given by id or by name."""
-        region, values = self._region(dest, px, py, w, h), np.asarray(src)
+        region, values = self._region(dest, px, py, w, h), _as_array(src)
         shape = _copy_shape(region, values, elem_per_pe, streaming, data_type, order)
         if _holds_bits(values, data_type):
             values = values.astype(f"u{region.dtype.itemsize}").view(region.dtype)
@@ -161,8 +161,11 @@ class Runtime:
         w: int | None = None,
         h: int | None = None,
     ) -> None:
-        """Copy values that broadcast to (h, w, elements). The rectangle reaches the far edges by default."""
-        region, given = self._region(name, px, py, w, h), np.asarray(values)
+        """Copy values that broadcast to (h, w, elements). The rectangle reaches the far edges by default.
+
+        A single number fills the symbol; a last axis that is shorter than the symbol fills only its start.
+        """
+        region, given = self._region(name, px, py, w, h), _as_array(values)
         if region.length == 1 and given.ndim < 3:
             given = given[..., np.newaxis]  # one value for each PE
         count = given.shape[-1] if given.ndim else region.length
@@ -198,7 +201,7 @@ class Runtime:
             self._simulation.launch(self._image.placement == number, entry.address, arguments[number])
         try:
             self._simulation.settle()
-        except (SimulationError, KeyboardInterrupt):
+        except BaseException:  # also Ctrl-C, and whatever `progress` raises
             self._ended = "an earlier launch did not finish"
             raise
         return Handle()
@@ -266,11 +269,26 @@ class Runtime:
                     "get one with get_id(name), and check the argument order",
                 )
             symbol = names[symbol]
+        for name, number in (
+            ("px", px),
+            ("py", py),
+            ("w", 1 if w is None else w),
+            ("h", 1 if h is None else h),
+        ):
+            if not isinstance(number, int | np.integer):
+                raise InputError(f"{name} cannot be {number!r:.60}", "give a whole number")
         width, height = (
             self._image.width - px if w is None else w,
             self._image.height - py if h is None else h,
         )
         return Region(self._simulation.wafer, symbol, px, py, width, height)
+
+
+def _as_array(values: ArrayLike) -> np.ndarray:
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise InputError("the values do not form an array", "give rows of one length") from None
 
 
 def _copy_shape(

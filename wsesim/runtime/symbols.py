@@ -35,10 +35,10 @@ class Region:
     def __post_init__(self) -> None:
         image = self.wafer.image
         check_name(image, self.name)
-        x, y, width, height = numbers = self.x, self.y, self.width, self.height
-        whole = all(isinstance(number, int | np.integer) for number in numbers)
-        if not (whole and 0 <= x < x + width <= image.width and 0 <= y < y + height <= image.height):
-            rule = f"{width} x {height} PEs from ({x}, {y}) leave the {image.width} x {image.height} layout"
+        x, y, width, height = self.x, self.y, self.width, self.height
+        if not (0 <= x < x + width <= image.width and 0 <= y < y + height <= image.height):
+            layout = f"the {image.width} x {image.height} layout"
+            rule = f"{width} x {height} PEs from ({x}, {y}) are no part of {layout}"
             raise InputError(rule, "check px, py, w and h")
         self._window = np.s_[y : y + height, x : x + width]
         placement = image.placement[self._window]
