@@ -1,0 +1,61 @@
+"""`fast` against `tick`, on random programs and machines."""
+
+from collections import Counter
+from functools import cache
+
+import numpy as np
+import pytest
+
+from random_programs import Case, differences
+
+SMALL = range(120)
+LARGE = range(1, 7)
+
+
+@cache
+def reference(seed, large=False):
+    case = Case(seed, large)
+    return case, case.run("tick")
+
+
+@pytest.mark.parametrize("seed", SMALL)
+def test_fast_equals_tick(seed):
+    case, expected = reference(seed)
+    assert not differences(expected, case.run("fast"))
+
+
+@pytest.mark.parametrize("seed", LARGE)
+def test_fast_equals_tick_on_large_meshes_with_any_number_of_threads(seed):
+    case, expected = reference(seed, large=True)
+    for threads in (1, 2, 3, 8):
+        assert not differences(expected, case.run("fast", threads)), f"{threads} threads"
+
+
+def finished():
+    return [(case, seen) for case, seen in map(reference, SMALL) if seen["ending"] == "finished"]
+
+
+def test_each_pes_activities_add_up_to_the_run():
+    activities = ("idle", "receive_wait", "send_wait", "vector", "scalar", "declared")
+    for _, seen in finished():
+        cycles = np.array([seen[f"{activity}_cycles"] for activity in activities])
+        assert np.all(cycles >= 0)
+        assert np.all(cycles.sum(axis=0) == seen["cycles"])
+
+
+def test_most_of_the_sample_finishes_and_the_rest_fails_in_every_way():
+    endings = Counter(reference(seed)[1]["ending"] for seed in SMALL)
+    assert endings.keys() == {"finished", "Deadlock", "Fault", "CycleLimit"}
+    assert endings["finished"] > 0.7 * len(SMALL)
+
+
+def test_the_sample_moves_every_counter():
+    for name, counts in finished()[0][1].items():
+        if isinstance(counts, np.ndarray) and "launch" not in name:
+            assert sum(seen[name].any() for _, seen in finished()) >= 20, name
+
+
+def test_the_sample_has_pes_for_every_kind_of_transfer():
+    kinds = Counter(t.kind for case, _ in finished() for t in case.traffic.transfers if t.roles)
+    assert len(kinds) == 8
+    assert min(kinds.values()) >= 5, kinds

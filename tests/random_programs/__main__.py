@@ -1,0 +1,28 @@
+"""Compare the engines on a range of seeds."""
+
+import argparse
+import sys
+from collections import Counter
+
+from random_programs import Case, differences
+
+parser = argparse.ArgumentParser(prog="python -m random_programs", description=__doc__)
+parser.add_argument("first", type=int)
+parser.add_argument("count", type=int)
+parser.add_argument("--large", action="store_true", help="meshes of over 1,024 PEs, on 1, 2, 3 and 8 threads")
+parser.add_argument("--show", action="store_true", help="print each program's constants and kernels")
+arguments = parser.parse_args()
+
+endings = Counter()
+for seed in range(arguments.first, arguments.first + arguments.count):
+    case = Case(seed, arguments.large)
+    if arguments.show:
+        print(case)
+    expected = case.run("tick")
+    endings[expected["ending"]] += 1
+    for threads in (1, 2, 3, 8) if arguments.large else (1,):
+        if found := differences(expected, case.run("fast", threads)):
+            endings["mismatch"] += 1
+            print(f"seed {seed}, {threads} threads:", *found, sep="\n  ", flush=True)
+print(dict(endings))
+sys.exit(bool(endings["mismatch"]))

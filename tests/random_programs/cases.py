@@ -1,0 +1,121 @@
+"""A seed's program and machine, and everything that a run of them lets the host observe."""
+
+import linecache
+import random
+import warnings
+
+import numpy as np
+
+import wsesim
+from random_programs.kernels import LENGTH, NO_ROLE, KernelWriter
+from random_programs.machines import draw_constants
+from random_programs.traffic import Traffic
+from wsesim import CycleLimit, Deadlock, Layout, Runtime, SimulationError, Switch, routine
+
+NO_KERNEL = -1
+
+
+class Case:
+    def __init__(self, seed, large=False):
+        rng, self._numbers = random.Random(seed), np.random.default_rng(seed)
+        self.constants = draw_constants(rng)
+        if large:
+            width = rng.choice([3, 17, 32, 33, 49, 130])
+            height = -(-rng.randint(1024, 1600) // width)
+        else:
+            width, height = rng.randint(1, 8), rng.randint(1, 6)
+        self.layout = Layout(width, height)
+        kernels = rng.randint(1, 3)
+        placement = self._numbers.integers(kernels, size=(height, width))
+        placement[self._numbers.random(placement.shape) < rng.choice([0, 0.1, 0.3])] = NO_KERNEL
+        placement[0, 0] = 0
+        self.traffic = Traffic(rng, placement != NO_KERNEL, self.constants["router.several_inputs"])
+        mischief = 0.05 if rng.random() < 0.25 else 0
+        names = [f"Kernel{number}" for number in range(kernels)]
+        self.source = "\n".join(
+            KernelWriter(rng, name, placement == number, self.traffic, mischief).source()
+            for number, name in enumerate(names)
+        )
+        self.launches = [("main", launch) for launch in range(rng.choice([1, 1, 2, 3]))]
+        if rng.random() < 0.2:
+            self.launches.insert(1, ("idle",))
+        self.max_cycles = rng.randint(1, 1500) if rng.random() < 0.1 else 8_000 if large else 40_000
+
+        sides = [self._route(channel, placement != NO_KERNEL) for channel in self.traffic.channels]
+        classes = self._define(f"<random program {seed}>", sides, [routine("pause", n) for n in (1, 9, 70)])
+        for number, name in enumerate(names):
+            self.layout.place(classes[name](), placement == number)
+
+    def __str__(self):
+        shape = f"{self.layout.width} x {self.layout.height} PEs"
+        return f"# {shape}, {self.launches}, {self.max_cycles} cycles\n# {self.constants}\n{self.source}"
+
+    def _route(self, channel, has_kernel):
+        """Returns rx and tx of each switch position, for the code that sets routes."""
+        sides = np.zeros((*has_kernel.shape, 4, 2), int)
+        for at, positions in channel.routes.items():
+            sides[at][: len(positions)] = positions
+        (rx, tx), *further = np.moveaxis(sides, (2, 3), (0, 1))
+        switches = [Switch(rx=rx, tx=tx) for rx, tx in further]
+        halted = has_kernel & channel.late
+        self.layout.route(
+            channel.color, rx, tx, switches=switches, ring=channel.ring, pop=channel.pop, teardown=halted
+        )
+        if channel.parked_on is not None:
+            self.layout.route(channel.parked_on)
+        return sides.reshape(*has_kernel.shape, -1)
+
+    def _define(self, file, sides, pauses):
+        numbers, shape = self._numbers, self.layout.x.shape
+        roles = np.full((len(self.traffic.transfers), *shape), NO_ROLE)
+        for grid, transfer in zip(roles, self.traffic.transfers, strict=True):
+            for at, role in transfer.roles.items():
+                grid[at] = role
+        reals, wholes = numbers.normal(size=(*shape, LENGTH)), numbers.integers(30_000, size=(*shape, LENGTH))
+        names = {name: getattr(wsesim, name) for name in wsesim.__all__} | {
+            "DATA": {"f32": reals, "f16": reals, "u32": wholes, "i16": wholes},
+            "SALT": numbers.integers(1 << 32, size=shape),
+            "ROLES": roles,
+            "ROUTES": sides,
+            "PAUSES": pauses,
+        }
+        # The compiler reads source through linecache, as it does for a notebook's cells.
+        linecache.cache[file] = (len(self.source), None, self.source.splitlines(keepends=True), file)
+        exec(compile(self.source, file, "exec"), names)
+        return names
+
+    def run(self, engine, threads=1):
+        """What the host sees after each launch, and how the run ends."""
+        runtime = Runtime(
+            self.layout, overrides=self.constants, engine=engine, threads=threads, max_cycles=self.max_cycles
+        )
+        seen = {"ending": "finished"}
+
+        def look(when):
+            found = runtime.counters() | {"cycles": runtime.cycles, "digest": runtime.digest()}
+            seen.update({f"{name}{when}": value for name, value in found.items()})
+
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                for number, launch in enumerate(self.launches):
+                    runtime.launch(*launch)
+                    look(f" after launch {number}")
+                runtime.stop()
+                look("")
+            except SimulationError as error:
+                seen |= {"ending": type(error).__name__, "message": str(error)}
+                if isinstance(error, Deadlock | CycleLimit):  # at a fault, other tiles may be further on
+                    look("")
+        return seen | {"warnings": [str(warning.message) for warning in caught]}
+
+
+def differences(expected, actual):
+    found = []
+    for name in expected | actual:
+        a, b = expected.get(name), actual.get(name)
+        if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+            found += [f"{name} at ({x}, {y}): {a[y, x]} != {b[y, x]}" for y, x in np.argwhere(a != b)[:1]]
+        elif not np.array_equal(a, b):
+            found.append(f"{name}: {a} != {b}")
+    return found

@@ -1,0 +1,277 @@
+"""Random traffic: routes over the mesh, and what the PEs on them must do.
+
+A program is a list of transfers, which every PE works through in the same order. That is why most
+programs finish. Each transfer is laid out many times over the mesh, on the same colors.
+"""
+
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+from random_programs.machines import COLORS, QUEUES
+from wsesim import EAST, NORTH, RAMP, SOUTH, WEST, Pop
+
+TYPES = ("f32", "u32", "f16", "i16")
+MAX_WAITS = 8  # keeps a kernel within its task ids
+STEPS = {WEST: (0, -1), EAST: (0, 1), NORTH: (-1, 0), SOUTH: (1, 0)}
+OPPOSITE = {WEST: EAST, EAST: WEST, NORTH: SOUTH, SOUTH: NORTH}
+
+
+@dataclass(eq=False)
+class Channel:
+    """A color, with an input and an output queue on every PE."""
+
+    number: int
+    color: int
+    type: str
+    packed: bool
+    late: bool  # the code sets up the routes, which start in teardown
+    parked_on: int | None  # the color that the queues have until then
+    ring: bool = False
+    pop: Pop = Pop.NEVER
+    routes: dict = field(default_factory=dict)  # by (y, x): [rx, tx] for each switch position
+
+
+@dataclass
+class Move:
+    """Wavelets from a channel or from memory, to a channel or to memory."""
+
+    source: Channel | None
+    sink: Channel | None
+    words: int
+    by_task: bool = False  # a data task may take them
+
+
+@dataclass
+class Control:
+    channel: Channel
+    commands: tuple[str, ...] = ()
+    has_task: bool = False
+
+
+@dataclass
+class Launch:
+    """A send that nothing waits for, on the microthread of a spare channel."""
+
+    move: Move
+    spare: Channel
+
+
+@dataclass
+class Handled:
+    """Waiting until the channel's teardown handler has run twice."""
+
+    channel: Channel
+
+
+@dataclass
+class Transfer:
+    channels: list[Channel]
+    scripts: list[list]  # the actions of each role
+    roles: dict = field(default_factory=dict)  # by (y, x)
+    asynchronous: bool = False  # tasks must be able to run in the middle of it
+    reverses: bool = False  # a teardown handler turns the route round
+    endless: bool = False  # nobody waits for it, and data tasks take whatever arrives
+    kind: str = ""
+
+
+class Traffic:
+    def __init__(self, rng, has_kernel, several_inputs):
+        self.rng, self.has_kernel = rng, has_kernel
+        self.channels, self.transfers = [], []
+        self._colors = rng.sample(range(COLORS), COLORS)
+        self._longest = rng.choice([4, 16, 40])
+        kinds = [self._multicast, self._multicast, self._pipeline, self._gather, self._scatter]
+        kinds += [self._reversal, self._switchyard, self._loopback] + [self._merge] * several_inputs
+        for _ in range(rng.randint(1, 6)):
+            if len(self.channels) <= QUEUES - 3 and self._waits() <= MAX_WAITS:
+                kind = rng.choice(kinds)
+                self.transfers.append(replace(kind(), kind=kind.__name__))
+
+    def _waits(self):
+        """The most completion tasks that a kernel cannot do without."""
+        return sum(len(script) - 1 for t in self.transfers if t.asynchronous for script in t.scripts)
+
+    def _channel(self, like=None):
+        rng = self.rng
+        type = like.type if like else rng.choice(TYPES)
+        packed = like.packed if like else type.endswith("16") and rng.random() < 0.6
+        late = rng.random() < 0.2
+        parked_on = self._colors.pop() if late and rng.random() < 0.6 else None
+        self.channels.append(Channel(len(self.channels), self._colors.pop(), type, packed, late, parked_on))
+        return self.channels[-1]
+
+    def _words(self):
+        return self.rng.randint(1, self._longest)
+
+    def _origins(self):
+        height, width = self.has_kernel.shape
+        for _ in range(width * height // 2 + 2):
+            if self.has_kernel[origin := (self.rng.randrange(height), self.rng.randrange(width))]:
+                yield origin
+
+    def _walk(self, start, *taken):
+        """A path that avoids itself and `taken`, as (side left by, PE reached) for each hop."""
+        height, width = self.has_kernel.shape
+        hops, visited, (y, x), side = [], {start}, start, None
+        for _ in range(self.rng.choice([1, 1, 2, 3, 5, 8, 30])):
+            onward = {
+                side: to
+                for side, (down, right) in STEPS.items()
+                if 0 <= (to := (y + down, x + right))[0] < height and 0 <= to[1] < width
+                if not any(to in pes for pes in (visited, *taken))
+            }
+            if not onward:
+                break
+            if side not in onward or self.rng.random() < 0.3:
+                side = self.rng.choice(list(onward))
+            y, x = onward[side]
+            visited.add((y, x))
+            hops.append((side, (y, x)))
+        return hops
+
+    def _tree(self, channel, root, branches, busy=()):
+        """Route from `root` to the ends of some branches, and return those ends."""
+        if root in channel.routes:
+            return []
+        routes, ends = {root: [0, 0]}, []
+        for _ in range(branches):
+            here = self.rng.choice(list(routes))
+            hops = self._walk(here, routes, channel.routes)
+            while hops and (not self.has_kernel[hops[-1][1]] or hops[-1][1] in busy):
+                hops.pop()
+            for side, to in hops:
+                routes[here][1] |= side
+                routes[to], here = [OPPOSITE[side], 0], to
+            if hops:
+                routes[here][1] |= RAMP
+                ends.append(here)
+        if ends:
+            routes[root][0] = RAMP
+            channel.routes |= {at: [route] for at, route in routes.items()}
+        return ends
+
+    def _lines(self, channel, stops):
+        """Route unbranched paths. Yields the ends of each and `stops` PEs between them, or None for all."""
+        for origin in self._origins():
+            count = len(channel.routes)
+            if self._tree(channel, origin, 1):
+                path = list(channel.routes)[count:]
+                between = [at for at in path[1:-1] if self.has_kernel[at]]
+                if stops is None and len(between) == len(path) - 2:
+                    yield path
+                elif stops is not None and len(between) >= stops:
+                    yield [path[0], *sorted(self.rng.sample(between, stops), key=path.index), path[-1]]
+                else:
+                    for at in path:
+                        del channel.routes[at]
+
+    def _multicast(self):
+        channel, first, second = self._channel(), self._words(), self._words()
+        marks = [Control(channel, has_task=True)] * self.rng.choice([0, 0, 0, 1, 3])
+        sender = [Move(None, channel, first), *marks, Move(None, channel, second)]
+        receiver = [Move(channel, None, first + second, by_task=True)]
+        transfer = Transfer([channel], [sender, receiver], asynchronous=bool(marks))
+        for origin in self._origins():
+            if ends := self._tree(channel, origin, self.rng.choice([1, 1, 2, 5])):
+                transfer.roles |= {origin: 0} | dict.fromkeys(ends, 1)
+        return transfer
+
+    def _pipeline(self):
+        """Each stage forwards to the next, or adds and sends."""
+        first, words = self._channel(), self._words()
+        channels = [first, *(self._channel(first) for _ in range(self.rng.randint(1, 2)))]
+        relays = [[Move(source, sink, words)] for source, sink in pairwise([None, *channels])]
+        transfer = Transfer(channels, relays + [[Move(channel, None, words)] for channel in channels])
+
+        def extend(at, stage):
+            transfer.roles[at] = None  # keeps its own branches from ending here
+            ends = stage < len(channels) and self._tree(channels[stage], at, stage + 1, transfer.roles)
+            if ends:
+                transfer.roles |= {at: stage} | dict.fromkeys(ends)
+                for end in ends:
+                    extend(end, stage + 1)
+            elif stage:
+                transfer.roles[at] = len(channels) + stage - 1
+            else:
+                del transfer.roles[at]
+
+        for origin in self._origins():
+            if origin not in transfer.roles:
+                extend(origin, 0)
+        return transfer
+
+    def _gather(self):
+        """The sender nearest to the receiver goes first, and then lets the next one through."""
+        channel, words, stops = self._channel(), self._words(), self.rng.randint(1, 2)
+        channel.pop = self.rng.choice([Pop.NEVER, Pop.ON_ADVANCE, Pop.ON_ADVANCE_OR_NOP])
+        scripts = [[Move(None, channel, words), Control(channel, (last,))] for last in ("RESET", "ADVANCE")]
+        transfer = Transfer([channel], [*scripts, [Move(channel, None, words * (stops + 1), by_task=True)]])
+        for farthest, *between, receiver in self._lines(channel, stops):
+            transfer.roles |= {farthest: 0, receiver: 2} | dict.fromkeys(between, 1)
+            for at in between:
+                ((rx, tx),) = channel.routes[at]
+                channel.routes[at] = [[RAMP, tx], [rx, 0]]
+        return transfer
+
+    def _scatter(self):
+        """Each receiver takes its share, and then passes the rest on."""
+        channel, words, stops = self._channel(), self._words(), self.rng.randint(1, 2)
+        sender = []
+        for command in ["ADVANCE"] * stops + ["RESET"]:
+            sender += [Move(None, channel, words), Control(channel, (command,))]
+        transfer = Transfer([channel], [sender, [Move(channel, None, words, by_task=True)]])
+        for origin, *receivers in self._lines(channel, stops):
+            transfer.roles |= {origin: 0} | dict.fromkeys(receivers, 1)
+            for at in receivers[:-1]:
+                ((rx, tx),) = channel.routes[at]
+                channel.routes[at] = [[rx, RAMP], [0, tx]]
+        return transfer
+
+    def _merge(self):
+        """Routers that listen to their core and to a link at once."""
+        channel, words, stops = self._channel(), self._words(), self.rng.randint(1, 2)
+        scripts = [[Move(None, channel, words)], [Move(channel, None, words * (stops + 1), by_task=True)]]
+        transfer = Transfer([channel], scripts)
+        for *senders, receiver in self._lines(channel, stops):
+            transfer.roles |= dict.fromkeys(senders, 0) | {receiver: 1}
+            for at in senders:
+                channel.routes[at][0][0] |= RAMP
+        return transfer
+
+    def _reversal(self):
+        """There and back on one color, with a teardown after each way."""
+        channel, there, back = self._channel(), self._words(), self._words()
+        teardown = Control(channel, ("TEARDOWN",))
+        caller = [Move(None, channel, there), teardown, Move(channel, None, back)]
+        answerer = [Move(channel, None, there), Move(None, channel, back), teardown, Handled(channel)]
+        scripts = [caller, answerer, [Handled(channel)]]
+        transfer = Transfer([channel], scripts, asynchronous=True, reverses=True)
+        for first, *between, last in self._lines(channel, None):
+            transfer.roles |= {first: 0, last: 1} | dict.fromkeys(between, 2)
+        return transfer
+
+    def _switchyard(self):
+        """Any commands, through any switches, to whoever gets the data."""
+        rng, channel, sender = self.rng, self._channel(), []
+        channel.ring, channel.pop = rng.random() < 0.6, rng.choice(list(Pop))
+        for _ in range(rng.randint(1, 3)):
+            commands = rng.choices(["ADVANCE", "ADVANCE", "RESET", "NOP"], k=rng.randint(1, 3))
+            sender += [Move(None, channel, rng.randint(1, 6))]
+            sender += [Control(channel, tuple(commands), rng.random() < 0.4)]
+        transfer = Transfer([channel], [sender], asynchronous=True, endless=True)
+        for origin in self._origins():
+            if self._tree(channel, origin, 5):
+                transfer.roles[origin] = 0
+        for positions in channel.routes.values():
+            sides = list(positions[0][1])
+            for _ in range(rng.randint(0, 3)):
+                positions.append([0, sum(rng.sample(sides, rng.randint(1, len(sides))))])
+        return transfer
+
+    def _loopback(self):
+        """Down the ramp again: the only traffic that a single PE can have."""
+        channel, spare, words = self._channel(), self._channel(), self._words()
+        script = [Launch(Move(None, channel, words), spare), Move(channel, None, words, by_task=True)]
+        transfer = Transfer([channel], [script], dict.fromkeys(self._origins(), 0))
+        channel.routes = {at: [[RAMP, RAMP]] for at in transfer.roles}
+        return transfer
