@@ -1,0 +1,61 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from two_pes import TwoPes
+from wsesim import InputError, run
+
+
+class Reporting(TwoPes):
+    folder: Path = Path("somewhere")
+
+    def host(self, runtime):
+        arrays = super().host(runtime) | {"file": np.eye(2)}
+        return arrays | {"norm": np.float32(0.5), "levels": [{"worst": float("nan"), "sizes": np.arange(2)}]}
+
+
+def test_a_result_sums_up_the_run(engine):
+    result = run(TwoPes(n=5), overrides={"router.hop_cycles": 7}, engine=engine)
+    assert result.arrays["sum"].tolist() == [0, 2, 4, 6, 8]
+    assert (result.name, result.engine, result.options) == ("TwoPes", engine, {"n": 5})
+    assert (result.pes, result.wavelet_hops, result.counters["received"]) == (2, 5, 5)
+    assert result.constants["router.hop_cycles"] == 7
+    assert result.cycles - run(TwoPes(n=5), overrides={"router.hop_cycles": 6}).cycles == 1
+
+
+def test_json_holds_everything_but_the_arrays(tmp_path):
+    result = run(Reporting())
+    result.write_json(tmp_path / "result.json")
+    document = json.loads((tmp_path / "result.json").read_text(), parse_constant=pytest.fail)
+    assert document.keys() == {"schema", *vars(result)} - {"arrays"}
+    assert document["program"] == {"norm": 0.5, "levels": [{"worst": None, "sizes": [0, 1]}]}
+    assert document["options"] == {"n": 8, "folder": "somewhere"}
+    assert (document["cycles"], document["digest"]) == (result.cycles, result.digest)
+
+
+def test_save_writes_what_numpy_loads(tmp_path):
+    result = run(Reporting())
+    result.save(tmp_path / "out.npz")
+    with np.load(tmp_path / "out.npz") as saved:
+        assert list(saved) == ["sum", "file"]
+        for name, values in result.arrays.items():
+            np.testing.assert_array_equal(saved[name], values, strict=True)
+
+
+@pytest.mark.parametrize("method", ["save", "write_json"])
+def test_an_unwritable_path_is_refused(tmp_path, method):
+    with pytest.raises(InputError, match="cannot write"):
+        getattr(run(TwoPes()), method)(tmp_path / "missing" / "out")
+
+
+def test_run_needs_a_program_whose_host_returns_a_dict():
+    class Listing(TwoPes):
+        def host(self, runtime):
+            return [1]
+
+    with pytest.raises(InputError, match="pass an instance"):
+        run(TwoPes)
+    with pytest.raises(InputError, match=r"Listing\.host returned list"):
+        run(Listing())
