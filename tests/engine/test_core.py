@@ -39,6 +39,10 @@ def copy(self):
     self.number = self.numbers[0] + self.numbers[1]
 
 
+def indexed(self):
+    self.numbers[pe.x] += 1
+
+
 def untaken(self):
     if pe.x == 0:
         self.number = 1
@@ -94,7 +98,10 @@ def timed(simulate, body, overrides):
         (untaken, "core.jump_cycles", 0),
         (taken, "core.branch_cycles", 0),
         (taken, "core.jump_cycles", 1),
-        (loop, "core.jump_cycles", 4),
+        (loop, "core.loop_cycles", 5),
+        (indexed, "core.index_cycles", 2),
+        (copy, "core.index_cycles", 0),
+        (mapped, "core.index_cycles", 0),
         (mapped, "core.map_cycles", 6),
         (nested, "core.call_cycles", 3),
         (nested, "core.return_cycles", 3),

@@ -59,3 +59,7 @@ def test_the_sample_has_pes_for_every_kind_of_transfer():
     kinds = Counter(t.kind for case, _ in finished() for t in case.traffic.transfers if t.roles)
     assert len(kinds) == 8
     assert min(kinds.values()) >= 5, kinds
+
+
+def test_most_large_meshes_finish():
+    assert sum(reference(seed, large=True)[1]["ending"] == "finished" for seed in LARGE) > len(LARGE) / 2

@@ -121,13 +121,21 @@ class KernelWriter:
         may_start = not rest or (gate and self._has_task_ids())
         if not transfer.asynchronous and not (may_start and rng.random() < 0.7):
             return [f"{destination} = {source}", *self._perform(transfer, rest, gate)]
+        race = []  # with the completion
         if rest or (self._has_task_ids() and rng.random() < 0.3):
             ending = f"then={self._task(self._noise() + self._perform(transfer, rest, gate))}"
         elif gate:
             ending = f"unblock={gate}"
         else:
-            ending = f"{rng.choice(['then', 'unblock'])}=self.chore_{rng.randrange(CHORES)}"
-        return [self._start(destination, source, ending), *self._noise()]
+            chore = f"self.chore_{rng.randrange(CHORES)}"
+            ending = f"{rng.choice(['then', 'unblock'])}={chore}"
+            if rng.random() < 0.5:
+                race = [
+                    f"pe.spend(PAUSES[{rng.randrange(3)}])",
+                    f"pe.block({chore})",
+                    f"pe.activate({chore})",
+                ]
+        return [self._start(destination, source, ending), *race, *self._noise()]
 
     def _start(self, destination, source, option):
         priority = self.rng.choice(["low", "low", "medium", "high"])
