@@ -238,12 +238,18 @@ class Scalars:
 
     def load(self, type: ScalarType, address: int, length: int, index: Whole) -> Scalar:
         op = Op.LOAD_32 if type.bytes == 4 else Op.LOAD_16
-        return self.produce(op, type, **_element(type, address, length, index))
+        cycles = self._access_cycles("core.load_cycles", index)
+        return self.produce(op, type, cycles=cycles, **_element(type, address, length, index))
 
     def store(self, type: ScalarType, address: int, length: int, index: Whole, value: Any) -> None:
         check_assignable(value, type)
         op, register = Op.STORE_32 if type.bytes == 4 else Op.STORE_16, self.in_register(value, type).register
-        self.procedure.emit(op, result=register, **_element(type, address, length, index))
+        cycles = self._access_cycles("core.store_cycles", index)
+        self.procedure.emit(op, result=register, cycles=cycles, **_element(type, address, length, index))
+
+    def _access_cycles(self, key: str, index: Whole) -> int:
+        machine = self.procedure.machine
+        return machine[key] + (machine["core.index_cycles"] if isinstance(index, Scalar) else 0)
 
 
 def _element(type: ScalarType, address: int, length: int, index: Whole) -> dict[str, Any]:

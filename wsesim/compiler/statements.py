@@ -174,7 +174,7 @@ class Statements(Assignments):
     def _for(self, node: ast.For) -> None:
         items = self.evaluate(node.iter)
         if isinstance(items, range | Range):
-            self._count(node, items, lambda index: index)
+            self._count(node, items, lambda index: index, self.procedure.machine["core.loop_cycles"])
         elif is_vector(items):
             self._map(node, map_scalars(as_slice(items, "what a loop goes through"), self._copy))
         elif is_constant(items) and isinstance(items, Iterable):
@@ -184,10 +184,8 @@ class Statements(Assignments):
                 f"a loop cannot go through {describe(items)}", "use range(), an array or a constant list"
             )
 
-    def _count(
-        self, node: ast.For, steps: range | Range, item: Callable[[Scalar], Any], cycles: int | None = None
-    ) -> None:
-        """A counted loop. `cycles` replaces the whole cost of going round."""
+    def _count(self, node: ast.For, steps: range | Range, item: Callable[[Scalar], Any], cycles: int) -> None:
+        """A counted loop. `cycles` is the whole cost of going round."""
         start, stop, step = (
             whole(bound, "a bound of range") for bound in (steps.start, steps.stop, steps.step)
         )
@@ -215,9 +213,8 @@ class Statements(Assignments):
         if goes_round:
             advance = self.procedure.emit(Op.ADD, result=index.register, a=index.register, constant=step)
             self.scalars.branch(going, index, stop, top, True)
-            if cycles is not None:
-                back = self.procedure.drafts[-1]
-                advance.cycles, back.cycles, back.taken_cycles = 0, cycles, cycles
+            back = self.procedure.drafts[-1]
+            advance.cycles, back.cycles, back.taken_cycles = 0, cycles, cycles
         self._end_loop(loop, can_finish=True)
 
     def _map(self, node: ast.For, items: Slice) -> None:
