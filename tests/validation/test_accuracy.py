@@ -1,0 +1,46 @@
+import pytest
+
+from wsesim import load_machine, run
+from wsesim.validation import MODULES, data_sets
+from wsesim.validation.scores import score
+
+QUICK = data_sets(quick=True)
+# docs/accuracy.md explains these. The bounds keep them from getting worse.
+MISSES = {("meshgemv", "wse3"): 0.08, ("strides", "wse2"): 0.25}
+
+
+def name(data_set):
+    return f"{data_set.name}-{data_set.machine}"
+
+
+@pytest.mark.parametrize("data_set", QUICK, ids=name)
+def test_the_median_error_is_within_the_target(data_set):
+    bound = MISSES.get((data_set.name, data_set.machine), data_set.origin.target)
+    result = score(data_set)
+    assert result.overall.median <= bound
+    assert not [row.case.label for row in result.rows if abs(row.error) > 0.06 and not row.case.note]
+
+
+@pytest.mark.parametrize("data_set", QUICK, ids=name)
+def test_fast_equals_tick(data_set):
+    machine, seen = load_machine(data_set.machine), {}
+
+    def simulate(program):
+        if repr(program) not in seen:
+            fast, tick = (run(program, machine, engine=engine, threads=1) for engine in ("fast", "tick"))
+            for field in ("cycles", "counters", "digest", "program"):
+                assert getattr(fast, field) == getattr(tick, field), (field, program)
+            seen[repr(program)] = fast
+        return seen[repr(program)]
+
+    for case in data_set.cases:
+        case.predict(simulate)
+
+
+def test_the_quick_subset_has_every_data_set():
+    assert set(map(name, QUICK)) == {name(found) for module in MODULES for found in module.data_sets()}
+
+
+@pytest.mark.parametrize("data_set", data_sets(), ids=name)
+def test_labels_tell_rows_apart(data_set):
+    assert len({case.label for case in data_set.cases}) == len(data_set.cases)

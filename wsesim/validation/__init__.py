@@ -1,0 +1,29 @@
+"""The comparison of simulated cycles with published ones. docs/accuracy.md gives the outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from wsesim.errors import InputError, suggest
+from wsesim.validation import hardware_fabric, simulated_fabric, single_pe
+from wsesim.validation.data_set import DataSet, Origin
+
+MODULES = (single_pe, simulated_fabric, hardware_fabric)
+"""Each has a function `data_sets()`."""
+
+
+def data_sets(names: Sequence[str] = (), quick: bool = False) -> list[DataSet]:
+    """Those with these names, or else all, with hardware first."""
+    found = [data_set for module in MODULES for data_set in module.data_sets()]
+    known = list(dict.fromkeys(data_set.name for data_set in found))
+    wanted = [name.lower().replace("_", "-") for name in names] or known
+    for name in wanted:
+        if name not in known:
+            raise InputError(f"there is no data set '{name}'", suggest(name, known))
+    if quick:
+        found = [replace(data_set, cases=[c for c in data_set.cases if c.quick]) for data_set in found]
+    chosen = [data_set for data_set in found if data_set.name in wanted and data_set.cases]
+    return sorted(
+        chosen, key=lambda data_set: (list(Origin).index(data_set.origin), known.index(data_set.name))
+    )

@@ -1,0 +1,1 @@
+"""Published kernels, written again in the DSL. Each program checks its values and reports its `cycles`."""

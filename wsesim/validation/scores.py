@@ -1,0 +1,98 @@
+"""Simulating data sets, and how far the results lie from the measurements."""
+
+from __future__ import annotations
+
+import json
+import statistics
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from wsesim import Program, Result, load_machine, run
+from wsesim.validation.data_set import Case, DataSet
+
+SCHEMA = 1
+
+
+@dataclass(frozen=True)
+class Row:
+    case: Case
+    simulated: float
+
+    @property
+    def error(self) -> float:
+        """Relative to the measurement, and positive where the model is slower."""
+        return self.simulated / self.case.measured - 1
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The sizes of the errors of some rows; None if there are no rows."""
+
+    rows: int
+    median: float | None
+    worst: float | None
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> Errors:
+        sizes = [abs(row.error) for row in rows]
+        return cls(len(sizes), statistics.median(sizes) if sizes else None, max(sizes, default=None))
+
+
+@dataclass(frozen=True)
+class Score:
+    data_set: DataSet
+    rows: list[Row]
+
+    @property
+    def overall(self) -> Errors:
+        return Errors.of(self.rows)
+
+    @property
+    def held_out(self) -> Errors:
+        return Errors.of([row for row in self.rows if not row.case.fitted])
+
+    @property
+    def meets_target(self) -> bool:
+        return (self.overall.median or 0) <= self.data_set.origin.target
+
+
+def score(data_set: DataSet) -> Score:
+    machine = load_machine(data_set.machine)
+    results: dict[str, Result] = {}
+
+    def simulate(program: Program) -> Result:
+        if (key := repr(program)) not in results:
+            results[key] = run(program, machine)
+        return results[key]
+
+    return Score(data_set, [Row(case, case.predict(simulate)) for case in data_set.cases])
+
+
+def to_json(scores: Sequence[Score]) -> str:
+    """docs/cli.md describes the fields."""
+    return json.dumps({"schema": SCHEMA, "data_sets": [_plain(score) for score in scores]}, indent=2) + "\n"
+
+
+def _plain(score: Score) -> dict[str, Any]:
+    data_set = score.data_set
+    return {
+        "name": data_set.name,
+        "machine": data_set.machine,
+        "origin": data_set.origin.value,
+        "source": data_set.source,
+        "target": data_set.origin.target,
+        "all": asdict(score.overall),
+        "held_out": asdict(score.held_out),
+        "rows": [
+            {
+                "label": row.case.label,
+                "measured": row.case.measured,
+                "simulated": row.simulated,
+                "error": row.error,
+                "fitted": row.case.fitted,
+                "note": row.case.note,
+            }
+            for row in score.rows
+        ],
+    }

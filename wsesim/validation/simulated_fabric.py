@@ -1,0 +1,93 @@
+"""The data sets of kernels on several PEs of the vendor's simulator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from types import SimpleNamespace
+
+from wsesim import Program
+from wsesim.validation.data_set import SIMULATED, Case, DataSet, Origin, Simulate, read_table, reported
+from wsesim.validation.kernels.chain_reduce import ChainReduce
+from wsesim.validation.kernels.heat import Heat
+from wsesim.validation.kernels.round_trip import RoundTrip
+from wsesim.validation.kernels.traffic import Contention, Multicast, Relay, Transfer
+
+
+def data_sets() -> Iterator[DataSet]:
+    for wse, machine in SIMULATED.items():
+        for table, case in (("round_trip", _round_trip), ("chain_reduce", _chain_reduce), ("heat", _heat)):
+            cases = [case(row) for row in read_table(table, wse=wse)]
+            yield DataSet(table.replace("_", "-"), machine, Origin.SIMULATOR, "cerebrus", cases)
+    cases = [_trace(row) for row in read_table("fabric_traces")]
+    yield DataSet("traces", SIMULATED[3], Origin.SECOND_HAND, "WaferSim", cases)
+
+
+def _round_trip(row: SimpleNamespace) -> Case:
+    note = ""
+    if row.wse == 2 and row.pes <= (2 if row.outbound == "add_chain" else 8):
+        shared = "the first PE sends and receives at once, which costs more than taking turns"
+        note = shared if row.words > 1 else "the fixed cost is 2 cycles short"
+    return Case(
+        f"{row.outbound}, {row.pes} PEs, {row.words} words",
+        row.cycles,
+        reported(RoundTrip(pes=row.pes, words=row.words, adds=row.outbound == "add_chain")),
+        fitted=row.words == 1 or (row.wse, row.outbound, row.pes) == (2, "routers", 2),
+        note=note,
+    )
+
+
+def _chain_reduce(row: SimpleNamespace) -> Case:
+    too_long = (row.wse, row.form) == (2, "store")
+    return Case(
+        f"{row.form}, {row.pes} PEs, {row.words} words",
+        row.last_pe_cycles,
+        reported(ChainReduce(form=row.form, pes=row.pes, words=row.words)),
+        fitted=(row.form, row.words) == ("stream", 32) or (row.wse, row.pes) == (2, 8),
+        note="a stage is 2 cycles too long; less would spoil the round trips" if too_long else "",
+    )
+
+
+def _heat(row: SimpleNamespace) -> Case:
+    program = Heat(
+        cells=row.cells_per_pe,
+        pes=2 if row.variant == "two_pes" else 8,
+        padded=row.variant == "padded",
+        computes=row.variant != "no_arithmetic",
+    )
+    label = f"{row.variant}, {row.cells_per_pe} cells"
+    return Case(label, row.cycles_per_step, reported(program), fitted=row.cells_per_pe == 16)
+
+
+def _trace(row: SimpleNamespace) -> Case:
+    program: Program
+    if row.family == "multicast":
+        program = Multicast(
+            hops=row.first_leg_hops, receivers=row.count, words=row.words, observed_x=row.observed_at
+        )
+    elif row.family == "contention":
+        program = Contention(senders=row.count, words=row.words, observed_color=row.observed_at - 1)
+    elif row.family == "relay":
+        program = Relay(stages=row.count, words=row.words, observed_x=row.observed_at)
+    else:
+        hops = row.direction[0] * row.first_leg_hops + row.direction[-1] * row.second_leg_hops
+        program = Transfer(hops=hops, words=row.words)
+    shape = f"{row.direction} {row.first_leg_hops + row.second_leg_hops}"
+    if not isinstance(program, Transfer):
+        shape = (
+            f"{row.observed_at} of {row.count}"
+            if row.family != "multicast"
+            else f"{row.count} at {row.observed_at}"
+        )
+    return Case(
+        f"{row.family} {shape}, {row.words} words",
+        row.cycles,
+        lambda simulate: reported(program)(simulate) - _outside_the_routers(simulate),
+        fitted=(row.family, row.words) == ("relay", 8),
+        quick=row.words == 64,
+    )
+
+
+def _outside_the_routers(simulate: Simulate) -> float:
+    """What stamps see and a trace does not: the time of one word, extrapolated to a path of no hops."""
+    one, two = (reported(Transfer(hops=hops, words=1))(simulate) for hops in ("E", "EE"))
+    return one - (two - one)
