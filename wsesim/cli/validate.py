@@ -1,0 +1,115 @@
+"""wsesim validate"""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from wsesim.cli.output import show, table, write
+from wsesim.cli.parser import Parser
+from wsesim.errors import InputError
+from wsesim.files import atomic_write, check_writable
+from wsesim.validation import data_sets
+from wsesim.validation.scores import Errors, Score, score, to_json
+
+PLOT_FORMATS = ("png", "svg", "pdf")
+WIDTH = 80
+
+
+def main(parser: Parser, words: list[str]) -> None:
+    parser.add_argument("names", nargs="*", metavar="DATA_SET", help="the data sets to rerun; all by default")
+    parser.add_argument("--quick", action="store_true", help="rerun only a subset of the rows")
+    parser.add_argument("--rows", action="store_true", help="print every row, with the reasons for misses")
+    parser.add_argument("--json", metavar="PATH", help="write every row as JSON; - for standard output")
+    parser.add_argument("--plot", metavar="PATH", help="plot simulated against measured: .png, .svg or .pdf")
+    arguments = parser.parse(words)
+    chosen = data_sets(arguments.names, arguments.quick)
+    _check_outputs(arguments)
+    scores = [score(data_set) for data_set in chosen]
+    if arguments.json not in (None, "-"):
+        with atomic_write(arguments.json) as file:
+            file.write(to_json(scores).encode())
+    if arguments.plot:
+        from wsesim.validation.plot import plot  # matplotlib is optional
+
+        with atomic_write(arguments.plot) as file:
+            file.write(plot(scores, _format(arguments.plot)))
+    if arguments.json == "-":
+        write(to_json(scores))
+    else:
+        show([*(item for score in scores if arguments.rows for item in _rows(score)), *_summary(scores)])
+
+
+def _format(path: str) -> str:
+    return Path(path).suffix.lower().removeprefix(".")
+
+
+def _check_outputs(arguments: argparse.Namespace) -> None:
+    if arguments.json == "":
+        raise InputError("--json has an empty path", "name a file")
+    if arguments.json not in (None, "-"):
+        check_writable(arguments.json)
+    if arguments.plot is None:
+        return
+    if _format(arguments.plot) not in PLOT_FORMATS:
+        raise InputError(f"--plot cannot write '{arguments.plot}'", "end the name in .png, .svg or .pdf")
+    if arguments.json and Path(arguments.json).resolve() == Path(arguments.plot).resolve():
+        raise InputError("--plot would overwrite the output of --json", "choose another path")
+    if not importlib.util.find_spec("matplotlib"):
+        raise InputError("--plot needs matplotlib", "install it: pip install matplotlib")
+    check_writable(arguments.plot)
+
+
+def _rows(score: Score) -> Iterator[Any]:
+    notes = list(dict.fromkeys(row.case.note for row in score.rows if row.case.note))
+    yield f"{score.data_set.name} on {score.data_set.machine} ({score.data_set.origin.value})"
+    lines = (
+        [
+            row.case.label,
+            f"{row.case.measured:,.1f}".removesuffix(".0"),
+            f"{row.simulated:,.1f}".removesuffix(".0"),
+            f"{row.error:+.1%}",
+            "yes" if row.case.fitted else "no",
+            str(notes.index(row.case.note) + 1) if row.case.note else "",
+        ]
+        for row in score.rows
+    )
+    yield _compact(["row", "measured", "simulated", "error", "fitted", "note"], lines, left=["row"])
+    for number, note in enumerate(notes, 1):
+        yield textwrap.fill(f"{number}: {note}", WIDTH, subsequent_indent="   ")
+    yield ""
+
+
+def _summary(scores: Sequence[Score]) -> Iterator[Any]:
+    headers = ["data set", "machine", "source", "rows", "median", "worst", "held\nout", "median", "worst"]
+    for origin, group in groupby(scores, lambda score: score.data_set.origin):
+        yield f"{origin.value.capitalize()} (target: a median error of {origin.target:.0%})"
+        yield _compact(headers, map(_line, group), left=headers[:3])
+        yield ""
+    yield "Held-out rows were not used for fitting, and the others were."
+    if not all(score.meets_target for score in scores):
+        yield "* misses the target. --rows gives the reasons."
+
+
+def _line(score: Score) -> list[str]:
+    data_set = score.data_set
+    name = data_set.name + "*" * (not score.meets_target)
+    return [name, data_set.machine, data_set.source, *_cells(score.overall), *_cells(score.held_out)]
+
+
+def _cells(errors: Errors) -> list[str]:
+    return [
+        str(errors.rows),
+        *("-" if size is None else f"{size:.1%}" for size in (errors.median, errors.worst)),
+    ]
+
+
+def _compact(headers: Sequence[str], lines: Iterator[list[str]], left: Sequence[str]) -> Any:
+    result = table(headers, lines, left)
+    result.padding = (0, 0)
+    return result
