@@ -9,7 +9,7 @@ import pytest
 from random_programs import Case, differences
 
 SMALL = range(120)
-LARGE = range(1, 7)
+LARGE = range(1, 10)
 
 
 @cache
