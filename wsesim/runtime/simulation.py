@@ -113,7 +113,8 @@ class Simulation:
         ceiling = max(256, 100_000_000 // self.wafer.tiles.size)
         self._stride = int(min(max(self._stride * min(_PAUSE_SECONDS / max(spent, 1e-6), 2), 16), ceiling))
         if self._progress:
-            self._progress(stop if following != NEVER else int(self.wafer.tiles["finish"].max()))
+            finish = int(self.wafer.tiles["finish"].max())
+            self._progress(finish if following == NEVER else min(stop, finish))
         return following
 
     def counters(self) -> dict[str, np.ndarray]:
