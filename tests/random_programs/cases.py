@@ -18,7 +18,7 @@ NO_KERNEL = -1
 class Case:
     def __init__(self, seed, large=False):
         rng, self._numbers = random.Random(seed), np.random.default_rng(seed)
-        self.constants = draw_constants(rng)
+        self.constants = draw_constants(random.Random(f"machine {seed}"))  # a new constant alters no program
         if large:
             width = rng.choice([3, 17, 32, 33, 49, 130])
             height = -(-rng.randint(1024, 1600) // width)
