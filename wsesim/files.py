@@ -28,7 +28,7 @@ def check_writable(path: PathLike) -> None:
     """Refuse a path now, before a long run has made something to lose."""
     try:
         target = Path(os.path.realpath(path))
-        if target.is_dir():
+        if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
             raise _unwritable(path, "it is a folder")
         if not Path(path).exists() or target.is_file():
             draft = _draft_of(target)

@@ -40,7 +40,8 @@ def run(simulate, operation, type, count, stride=1, offset=0, overrides=None):
         operation(pe.view(self.to, 0, count, stride), pe.view(self.a, 0, count, stride), b)
 
     arrays = {name: array(type, count * stride + 16, align=128) for name in ("to", "a", "b")}
-    return simulate(Script(body, **arrays), overrides)
+    # The figures come from the vendor's simulator, which never slows down on wide groups.
+    return simulate(Script(body, **arrays), {"vector.wide_rest_eighths": 0} | (overrides or {}))
 
 
 def rate(simulate, operation, type, **options):
@@ -100,3 +101,14 @@ def test_clashes_are_counted(simulate, offset, clashes):
 def test_a_copy_goes_as_fast_as_the_width_and_the_banks_allow(simulate, width, banks, bank_bytes, expected):
     constants = {"vector.width_32": width, "sram.banks": banks, "sram.bank_bytes": bank_bytes}
     assert rate(simulate, move, f32, overrides=constants) == expected
+
+
+def test_a_long_run_of_wide_groups_slows_down(simulate):
+    throttled = {"vector.wide_rest_eighths": 4, "vector.wide_burst_groups": 8}
+
+    def extra(operation, count):
+        slow, plain = (run(simulate, operation, f32, count, overrides=given) for given in (throttled, None))
+        return value(slow, "took") - value(plain, "took")
+
+    assert [extra(move, count) for count in (32, 64, 128)] == [0, 4, 12]
+    assert extra(multiply_add, 128) == 0

@@ -6,7 +6,7 @@ from wsesim.validation.scores import score
 
 QUICK = data_sets(quick=True)
 # docs/accuracy.md explains these. The bounds keep them from getting worse.
-MISSES = {("meshgemv", "wse3"): 0.08, ("strides", "wse2"): 0.25}
+MISSES = {("strides", "wse2"): 0.25}
 
 
 def name(data_set):

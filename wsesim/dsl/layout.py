@@ -76,7 +76,7 @@ class Layout:
         if not isinstance(kernel, Kernel):
             fix = "place an instance of a subclass of Kernel, such as layout.place(MyKernel())"
             raise CompileError(f"{kernel!r:.60} is not a kernel", fix, Source.of_caller())
-        self.placements.append(Placement(kernel, self.spread(where, "where") != 0, Source.of_caller()))
+        self.placements.append(Placement(kernel, self._mask(where, "where"), Source.of_caller()))
 
     def route(
         self,
@@ -104,14 +104,19 @@ class Layout:
         routing = Routing(
             self.spread(color, "color"),
             [(self.spread(inputs, "rx"), self.spread(outputs, "tx")) for inputs, outputs in sides],
-            self.spread(where, "where") != 0,
-            self.spread(ring, "ring") != 0,
+            self._mask(where, "where"),
+            self._mask(ring, "ring"),
             self.spread(pop, "pop"),
             self.spread(start, "start"),
-            self.spread(teardown, "teardown") != 0,
+            self._mask(teardown, "teardown"),
             Source.of_caller(),
         )
         self.routings.append(routing)
+
+    def _mask(self, value: Any, what: str) -> np.ndarray:
+        """Compared before it is spread, so that a layout too large for the machine costs no memory."""
+        self.spread(value, what)
+        return np.broadcast_to(np.asarray(value) != 0, self.x.shape)
 
     def spread(self, value: Any, what: str, source: Source | None = None) -> np.ndarray:
         """A whole number for each PE."""

@@ -9,9 +9,10 @@ from __future__ import annotations
 from wsesim.engine.arithmetic import element_bytes, is_float
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import lowest_bit
-from wsesim.engine.state import Chip, Cursor, Thread
+from wsesim.engine.state import Chip, Cursor, Thread, Tile
 from wsesim.lowered.isa import Function, Place
 
+_NARROW_BYTES = 8  # SIMD groups up to this size are never slowed down
 _COUNT_BITS = 8  # accesses are tallied in one integer, a byte for each bank
 
 
@@ -34,6 +35,20 @@ def vector_cycles(chip: Chip, thread: Thread) -> tuple[int, int]:
         repeats = (groups - group + period - 1) >> lowest_bit(period)
         cycles += max(_busiest(reads), _busiest(writes)) * repeats
     return cycles, cycles - groups
+
+
+@inline
+def throttled_cycles(chip: Chip, tile: Tile, thread: Thread, groups: int, start: int) -> int:
+    """After a burst of wide groups the datapath slows down. A gap beyond one issue starts a new burst."""
+    is_wide = thread.remaining * element_bytes(thread.type) > groups * _NARROW_BYTES
+    before = tile.wide_groups if start <= tile.wide_until + 1 else 0
+    tile.wide_groups = before + groups if is_wide else 0
+    return _rests(chip, tile.wide_groups) - _rests(chip, before) if is_wide else 0
+
+
+@inline
+def _rests(chip: Chip, groups: int) -> int:
+    return max(groups - chip.constants.wide_burst_groups, 0) * chip.constants.wide_rest_eighths // 8
 
 
 @inline

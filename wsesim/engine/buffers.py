@@ -3,32 +3,43 @@
 from __future__ import annotations
 
 from wsesim.engine.jit import inline
-from wsesim.engine.state import NEVER, Chip, Tile
+from wsesim.engine.state import NEVER, Chip, Slot, Tile
 
 MISSING = 0  # the slot that stands for a buffer that does not exist
 
 
 @inline
-def put(chip: Chip, index: int, payload: int, control: bool, readable: int) -> int:
+def readable(slot: Slot) -> int:
+    """The cycle from which a slot's wavelet can be taken; NEVER while it is empty."""
+    return min(slot.stamp, NEVER)
+
+
+@inline
+def writable(slot: Slot) -> int:
+    """The cycle from which a slot can be filled; NEVER while it is full."""
+    return min(slot.stamp ^ NEVER, NEVER)
+
+
+@inline
+def put(chip: Chip, index: int, payload: int, control: bool, arrival: int) -> int:
     """Fill a slot, and return the one after it."""
     slot = chip.slots[index]
-    slot.payload, slot.control = payload, control
-    slot.readable, slot.writable = readable, NEVER
+    slot.stamp, slot.payload, slot.control = arrival, payload, control
     return index + slot.next
 
 
 @inline
-def drop(chip: Chip, index: int, writable: int) -> int:
+def drop(chip: Chip, index: int, room: int) -> int:
     """Empty a slot, and return the one after it."""
     slot = chip.slots[index]
-    slot.readable, slot.writable = NEVER, writable
+    slot.stamp = room + NEVER
     return index + slot.next
 
 
 @inline
 def is_full(chip: Chip, reader: int) -> bool:
     """Whether the slot behind the oldest wavelet is taken too."""
-    return chip.slots[reader + chip.slots[reader].previous].readable != NEVER
+    return readable(chip.slots[reader + chip.slots[reader].previous]) != NEVER
 
 
 @inline

@@ -19,35 +19,18 @@ from wsesim.lowered.isa import MAIN_THREAD, NONE, Instruction, Op
 TIMESTAMP_MASK = (1 << 48) - 1
 
 
-@compiled
-def run_core(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
-    """Issue what is due now, and what can safely be issued before `horizon`. Returns when to come back."""
-    wake = NEVER
-    while tile.ready < horizon:
-        clock = max(tile.ready, now)
-        if tile.pc != NONE:
-            wake = min(wake, _execute(chip, tile, now, horizon))
-            if tile.pc != NONE:
-                break
-        elif clock > now and not _undisturbed(chip, tile):
-            break
-        else:
-            eligible, later = eligible_tasks(chip, tile, clock)
-            if not eligible:
-                return min(wake, later)
-            start_task(chip, tile, eligible, clock)
-            tile.finish = max(tile.finish, tile.ready)
-            if tile.listening:  # it may have made room in a queue
-                wake = now + 1
-    return min(wake, tile.ready)
-
-
 @inline
-def _undisturbed(chip: Chip, tile: Tile) -> bool:
-    """Whether only the core itself can make a task eligible."""
-    return not (
-        tile.running or tile.listening or chip.task_tables[tile.kernel].teardown_colors & ~tile.halted
-    )
+def run_core(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
+    """Start a task, or go on with one, if the core is free now. Returns when to come back."""
+    if tile.ready > now:
+        return tile.ready
+    if tile.pc != NONE:
+        return min(execute(chip, tile, now, horizon), tile.ready)
+    eligible, later = eligible_tasks(chip, tile, now)
+    if not eligible:
+        return later
+    start_task(chip, tile, eligible, now)
+    return now + 1 if tile.listening else tile.ready  # it may have made room in a queue
 
 
 @inline
@@ -55,9 +38,9 @@ def _fit(value: int, instruction: Instruction) -> int:
     return (value - instruction.lowest & instruction.mask) + instruction.lowest
 
 
-@inline
-def _execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
-    """Run the current task. Returns when the router or a thread needs a step because of it."""
+@compiled
+def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
+    """Run the current task, up to `horizon` at most. Returns when that makes a router or thread due."""
     registers, pc, clock = tile.registers, int(tile.pc), tile.ready
     wake, count, not_scalar, problem, culprit = NEVER, 0, 0, Problem.NONE.value, 0
     while clock < horizon:
@@ -154,6 +137,9 @@ def _execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
             break
         else:
             configure(chip, tile, instruction, pc, now)
+            problem = tile.trouble.problem
+            if problem:
+                break
             wake = now + 1
         pc, clock, count = following, clock + cycles, count + 1
 

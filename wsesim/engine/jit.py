@@ -29,7 +29,7 @@ def inline(function: F) -> F:
 
 def compiled(function: F) -> F:
     """Compile a function that only compiled code calls."""
-    return _as_annotated(function)
+    return _as_annotated(function, forceinline=False)
 
 
 def _as_annotated(function: F, **options: bool) -> F:
@@ -74,7 +74,7 @@ def _cache_folder() -> Path:
     """A folder for this very source, since numba misses edits to a callee in another file."""
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
     package = Path(__file__).parents[1]
-    for path in sorted([*package.glob("engine/*.py"), *package.glob("lowered/*.py")]):
+    for path in sorted([*package.glob("engine/**/*.py"), *package.glob("lowered/*.py")]):
         digest.update(path.read_bytes())
     root = os.environ.get("WSESIM_CACHE") or platformdirs.user_cache_dir("wsesim")
     return Path(root, f"engine-{digest.hexdigest()[:16]}")

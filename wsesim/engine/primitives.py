@@ -14,6 +14,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from wsesim.lowered.records import SPAN_ELEMENTS
 
+SCAN_WIDTH = 32
+LINE_BYTES = 64  # of the host's cache
 _I64 = ir.IntType(64)
 
 
@@ -43,10 +45,19 @@ def _element_pointer(context: Any, builder: Any, span_type: Any, span: Any, inde
         with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", index, length)):
             context.call_conv.return_user_exc(builder, IndexError, ("index outside a span",))
     pointer = context.get_data_type(_element_type(span_type)).as_pointer()
-    address = builder.load(builder.bitcast(span, pointer.as_pointer()))
-    # No span moves while the engine runs. Saying so lets LLVM vectorise loops over SRAM.
-    address.set_metadata("invariant.load", builder.module.add_metadata([]))
-    return builder.gep(address, [index], inbounds=True)
+
+    def field(name: str, type: Any) -> Any:
+        place = builder.gep(fields, [_I64(span_type.offset(name) // 8)])
+        value = builder.load(builder.bitcast(place, type.as_pointer()))
+        # No span moves while the engine runs. Saying so lets LLVM vectorise loops over SRAM.
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return value
+
+    address = next(iter(span_type.fields))
+    if "pitch" not in span_type.fields:
+        return builder.gep(field(address, pointer), [index], inbounds=True)
+    offset = builder.mul(index, field("pitch", _I64))
+    return builder.bitcast(builder.gep(field(address, cgutils.voidptr_t), [offset]), pointer)
 
 
 @lower_builtin(operator.getitem, types.Record, types.int64)
@@ -148,3 +159,39 @@ def observe(_: Any, span: Any, index: Any) -> Any:
         return builder.load_atomic(_element_pointer(context, builder, span, *args), "acquire", 8)
 
     return types.int64(span, types.int64), emit
+
+
+@intrinsic
+def below(_: Any, span: Any, first: Any, limit: Any) -> Any:
+    """Which of SCAN_WIDTH integers from `first` on are below `limit`, as a mask. All must be readable."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        row = ir.VectorType(_I64, SCAN_WIDTH)
+        start = _element_pointer(context, builder, span, *args[:2])
+        values = builder.load(builder.bitcast(start, row.as_pointer()), align=8)
+        everywhere = ir.VectorType(ir.IntType(32), SCAN_WIDTH)(None)
+        limits = builder.shuffle_vector(
+            builder.insert_element(row(None), args[2], _I64(0)), row(None), everywhere
+        )
+        return builder.zext(
+            builder.bitcast(builder.icmp_signed("<", values, limits), ir.IntType(SCAN_WIDTH)), _I64
+        )
+
+    return types.int64(span, types.int64, types.int64), emit
+
+
+@intrinsic
+def prefetch(_: Any, span: Any, index: Any, lines: Any) -> Any:
+    """Start loading some cache lines, from an element on. They need not all lie inside the span."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        i32 = ir.IntType(32)
+        start = builder.bitcast(_element_pointer(context, builder, span, *args[:2]), cgutils.voidptr_t)
+        hint_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, i32, i32, i32])
+        hint = cgutils.get_or_insert_function(builder.module, hint_type, "llvm.prefetch.p0")
+        with cgutils.for_range(builder, args[2]) as loop:
+            line = builder.gep(start, [builder.mul(loop.index, _I64(LINE_BYTES))])
+            builder.call(hint, [line, i32(1), i32(3), i32(1)])  # for writing, in all levels, as data
+        return context.get_dummy_value()
+
+    return types.none(span, types.int64, types.int64), emit

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from wsesim.engine.buffers import MISSING, drop, is_full, put
+from wsesim.engine.buffers import MISSING, drop, is_full, put, readable, writable
 from wsesim.engine.faults import fault
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import bits, lowest_bit
-from wsesim.engine.state import NEVER, Chip, Link, Problem, Route, Slot, Tile
+from wsesim.engine.state import FROM_CORE, NEVER, Chip, Link, Problem, Route, Slot, Tile
 from wsesim.engine.switches import obey, popped
 from wsesim.engine.tasks import control_task
-from wsesim.lowered.isa import NO_CONTROL_TASK, NONE, PORTS, RAMP
-
-# Colors compete for the five outputs and for this: the ramp's other direction.
-_FROM_CORE = 1 << PORTS
+from wsesim.lowered.isa import NO_CONTROL_TASK, NONE, RAMP
 
 
 @inline
@@ -20,7 +17,7 @@ def run_router(chip: Chip, tile: Tile, now: int) -> int:
     """Move at most one wavelet of each color. Returns the next cycle in which another might move."""
     wake, ready, wanted, contested = NEVER, 0, 0, 0
     for color in bits(tile.occupied & ~tile.halted):
-        due = _due(chip, tile, color, now)
+        due = route_due(chip, tile, color)
         if due > now:
             wake = min(wake, due)
         else:
@@ -29,29 +26,25 @@ def run_router(chip: Chip, tile: Tile, now: int) -> int:
     if not ready:
         return wake
     for color in bits(_arbitrate(chip, tile, ready) if contested else ready):
-        _move(chip, tile, color, now)
-    tile.finish = max(tile.finish, now + 1)
+        move(chip, tile, color, now)
     return now + 1
 
 
 @inline
-def _due(chip: Chip, tile: Tile, color: int, now: int) -> int:
+def route_due(chip: Chip, tile: Tile, color: int) -> int:
     """When the color's next wavelet is here and every one of its outputs can take it."""
     route = tile.routes[color]
     if route.inputs & (route.inputs - 1):
         _listen_to_earliest(chip, route)
     slot = chip.slots[route.reader[route.source]]
-    if slot.readable == NEVER or not route.inputs:
+    if readable(slot) == NEVER or not route.inputs:
         tile.occupied &= ~(1 << color)
         return NEVER
-    due = slot.readable
-    if due <= now:
-        for port in bits(_outputs(route, slot)):
-            due = max(due, chip.slots[route.writer[port]].writable)
-            if port != RAMP:
-                due = max(due, tile.links[port].free)
-            elif route.writer[RAMP] == MISSING:
-                fault(chip, tile, Problem.NO_INPUT_QUEUE, color, NONE, now)
+    due = max(readable(slot), route.ready)
+    for port in bits(_outputs(route, slot)):
+        due = max(due, writable(chip.slots[route.writer[port]]))
+        if port != RAMP:
+            due = max(due, tile.links[port].free)
     return due
 
 
@@ -59,7 +52,7 @@ def _due(chip: Chip, tile: Tile, color: int, now: int) -> int:
 def _listen_to_earliest(chip: Chip, route: Route) -> None:
     earliest = NEVER
     for port in bits(route.inputs):
-        arrival = chip.slots[route.reader[port]].readable
+        arrival = readable(chip.slots[route.reader[port]])
         if arrival < earliest:
             route.source, earliest = port, arrival
 
@@ -75,7 +68,7 @@ def _outputs(route: Route, slot: Slot) -> int:
 @inline
 def _needs(chip: Chip, route: Route) -> int:
     slot = chip.slots[route.reader[route.source]]
-    return _outputs(route, slot) | (_FROM_CORE if route.source == RAMP else 0)
+    return _outputs(route, slot) | (route.source == RAMP) << FROM_CORE
 
 
 @compiled
@@ -85,7 +78,7 @@ def _arbitrate(chip: Chip, tile: Tile, ready: int) -> int:
     while ready:
         first = lowest_bit(ready)
         for color in bits(ready):
-            if tile.routes[color].served < tile.routes[first].served:
+            if tile.routes[color].ready < tile.routes[first].ready:
                 first = color
         needs = _needs(chip, tile.routes[first])
         if not needs & taken:
@@ -95,7 +88,8 @@ def _arbitrate(chip: Chip, tile: Tile, ready: int) -> int:
 
 
 @inline
-def _move(chip: Chip, tile: Tile, color: int, now: int) -> None:
+def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
+    """Pass on the color's next wavelet, which is due."""
     route, constants = tile.routes[color], chip.constants
     source = route.source
     reader = route.reader[source]
@@ -103,14 +97,16 @@ def _move(chip: Chip, tile: Tile, color: int, now: int) -> None:
     payload, control = slot.payload, slot.control
     onward = popped(route.switch, payload) if control else payload
     for port in bits(_outputs(route, slot)):
-        if port == RAMP:
+        if route.writer[port] == MISSING:
+            fault(chip, tile, Problem.NO_INPUT_QUEUE, color, NONE, now)
+        elif port == RAMP:
             route.writer[RAMP] = put(
                 chip, route.writer[RAMP], onward, control, now + constants.to_core_cycles
             )
         else:
             arrival = now + constants.hop_cycles
             route.writer[port] = put(chip, route.writer[port], onward, control, arrival)
-            _pace(chip, tile.links[port], now)
+            pace(chip, tile.links[port], now)
             neighbour = tile.index + chip.neighbour[port]
             chip.tiles[neighbour].occupied |= 1 << color
             _wake(chip, neighbour, arrival)
@@ -118,13 +114,13 @@ def _move(chip: Chip, tile: Tile, color: int, now: int) -> None:
     if source != RAMP and is_full(chip, reader):
         _wake(chip, tile.index + chip.neighbour[source], room)
     route.reader[source] = drop(chip, reader, room)
-    route.served = now
+    route.ready, tile.finish = now + 1, max(tile.finish, now + 1)
     if control:
-        obey(chip, tile, color, payload, now)
+        obey(tile, color, payload)
 
 
 @inline
-def _pace(chip: Chip, link: Link, now: int) -> None:
+def pace(chip: Chip, link: Link, now: int) -> None:
     """A link rests after a full burst. Any gap in the stream starts a new burst."""
     link.words += 1
     link.burst = link.burst + 1 if link.free == now else 1

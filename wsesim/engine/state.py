@@ -16,20 +16,23 @@ from wsesim.lowered.isa import (
     TaskTable,
     VectorOperation,
 )
-from wsesim.lowered.records import I8, I16, I32, I64, U8, U16, U32, Flag, Record, Span
+from wsesim.lowered.records import I8, I16, I32, I64, U8, U16, U32, Flag, Record, Rows, Span
 
 NEVER = 1 << 62
 
+# Colors compete for a router's five outputs, and for this: the ramp's other direction.
+FROM_CORE = PORTS
+
 
 class Activity(IntEnum):
-    """What a core does in a cycle. Where several apply, the highest counts."""
+    """What a core does in a cycle."""
 
-    IDLE = 0
-    RECEIVE_WAIT = 1
-    SEND_WAIT = 2
-    VECTOR = 3
+    IDLE = 0  # nothing to execute, and no transfer under way
+    RECEIVE_WAIT = 1  # nothing to execute, and an operation that reads a queue is under way
+    SEND_WAIT = 2  # likewise, but the operations under way only send
+    VECTOR = 3  # a memory-to-memory operation
     SCALAR = 4
-    DECLARED = 5
+    DECLARED = 5  # the declared cost of a routine
 
 
 class Problem(IntEnum):
@@ -56,12 +59,11 @@ class Problem(IntEnum):
 class Slot(Record):
     """Room for one wavelet, in the ring that makes up a buffer or a queue.
 
-    The two stamps are the commit of "evaluate, then commit": each change names the later cycle in
-    which the other side first sees it, so the order in which tiles are visited cannot matter.
+    The stamp is the commit of "evaluate, then commit": each change names the later cycle in which
+    the other side first sees it, so the order in which tiles are visited cannot matter.
     """
 
-    readable: I64  # NEVER while empty
-    writable: I64  # NEVER while full
+    stamp: I64  # full: the cycle from which it can be read; empty: from which it can be written, plus NEVER
     payload: U32
     control: Flag
     next: I8  # distances to the neighbours in the ring
@@ -73,7 +75,7 @@ class Route(Record):
 
     reader: Annotated[list[I32], PORTS]  # the slot that each port's next wavelet comes from
     writer: Annotated[list[I32], PORTS]  # and goes to: in the neighbour's buffer, or in an input queue
-    served: I64  # the last cycle in which the color moved
+    ready: I64  # the cycle after the color's last move
     inputs: U8
     outputs: U8
     source: U8  # the input whose wavelet is next
@@ -106,8 +108,7 @@ class Cursor(Record):
 class Thread(Record):
     """A vector operation in flight."""
 
-    ready: I64  # when it starts, or when it completes once no element remains
-    served: I64
+    ready: I64  # the first cycle for its next wavelet; once no element remains, for its completion
     remaining: I32
     pc: I32
     function: U8
@@ -151,31 +152,43 @@ class Tile(Record):
     pc: I32  # NONE between tasks
     occupied: U32  # colors that may have a wavelet to move
     halted: U32  # colors in teardown
+    sending: U32  # colors on which a thread is running
     running: U16  # threads
     inputs_in_use: U8
     outputs_in_use: U8
-    listening: U8  # copied from the task table, since every step looks at it
-    activity: U8  # of the cycles from `accounted` on, while the core executes nothing
+    listening: U8  # this and the next two are copies from the task table
     main_priority: I8
+    teardown_colors: U32
+    entangled: Flag  # one running thread writes memory that another uses
     last_task: U8
+    x: I16
+    y: I16
+    failures: U8  # this and the next two are hints of the `fast` engine
+    retry: I64
+    fetched: I64
+    clock: I64  # the cycle after the last step
     ready: I64  # when the core can next issue
     activated: I64
     blocked: I64
     launch: I64  # when the host's launch arrives
-    accounted: I64
+    accounted: I64  # the first cycle that `counters` does not cover
     finish: I64  # the cycle after the last one in which anything happened
-    vector_from: I64  # the cycles in which the main thread holds the datapath
-    vector_until: I64
+    shared_from: I64  # the cycles in which the main thread holds the datapath against running threads
+    shared_until: I64
     routes: Span[Route]  # by color
     words: Span[U32]  # the SRAM, seen two ways
     halves: Span[U16]
     registers: Span[I64]
+    streamed_from: I32  # addresses that cover all memory which running threads use
+    streamed_until: I32
+    users: Annotated[list[U32], FROM_CORE + 1]  # the colors that may ever want each output
+    fixed: Annotated[list[U32], PORTS]  # by their one input, the colors whose routes never change
     links: Annotated[list[Link], LINKS]
     inputs: Annotated[list[Queue], QUEUES]
     outputs: Annotated[list[Queue], QUEUES]
     counters: Counters
-    streamed_from: I32  # addresses that cover all memory which running threads use
-    streamed_until: I32
+    wide_groups: I64  # full-width SIMD groups done back to back, up to `wide_until`
+    wide_until: I64
     torn_down: U32  # colors whose teardown awaits its handler
     kernel: I32
     launch_pc: I32
@@ -183,6 +196,13 @@ class Tile(Record):
     holds_host: Flag
     threads: Annotated[list[Thread], MICROTHREADS + 1]
     trouble: Trouble
+
+
+class Promise(Record):
+    """The `fast` engine's note of what a tile will not do, which spares its neighbours a look at it."""
+
+    silent: U32  # no wavelet of these colors leaves the router
+    until: I64
 
 
 class Constants(Record):
@@ -200,6 +220,8 @@ class Constants(Record):
     float_cycles: I32
     banks: I32
     bank_bytes: I32
+    wide_burst_groups: I32
+    wide_rest_eighths: I32
     paired_moves: Flag
     several_inputs: Flag
     switch_colors: U32
@@ -207,21 +229,11 @@ class Constants(Record):
     widths_32: Annotated[list[I16], len(Function)]
 
 
-class Sweep(Record):
-    """How the `fast` engine cuts up the mesh and time. None of it changes a result."""
-
-    lookahead: I32  # cycles in a slice
-    slices: I32  # in a window; fewer than `side`
-    side: I32  # of a block, in tiles
-    rows: I32  # of blocks
-    columns: I32
-    progress: Span[I64]  # the blocks done, for each window that threads share
-
-
 class Chip(Record):
-    tiles: Span[Tile]  # row by row
-    slots: Span[Slot]  # slot 0 is never readable or writable, and stands for a missing buffer
+    tiles: Rows[Tile]  # row by row
+    slots: Span[Slot]  # slot 0 is always empty, and stands for a missing buffer
     wake: Span[I64]  # for each tile, a cycle before which stepping it would change nothing
+    promises: Span[Promise]
     code: Span[Instruction]
     vector_operations: Span[VectorOperation]
     task_tables: Span[TaskTable]
@@ -229,6 +241,6 @@ class Chip(Record):
     height: I32
     neighbour: Annotated[list[I32], LINKS]  # the distance in `tiles` across each link
     colors: U32  # that the layout uses
+    rewritten: U32  # the colors whose routes PE code may set
     faulted: Flag
     constants: Constants
-    sweep: Sweep

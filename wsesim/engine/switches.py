@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from wsesim.engine.buffers import MISSING
+from wsesim.engine.buffers import MISSING, readable
 from wsesim.engine.faults import fault
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import bits, lowest_bit
@@ -13,7 +13,6 @@ from wsesim.lowered.isa import (
     COMMAND_BITS,
     COMMAND_SHIFT,
     LINKS,
-    NONE,
     PORTS,
     RAMP,
     SWITCH_POSITIONS,
@@ -45,7 +44,7 @@ def popped(switch: Switch, payload: int) -> int:
 
 
 @compiled
-def obey(chip: Chip, tile: Tile, color: int, payload: int, now: int) -> None:
+def obey(tile: Tile, color: int, payload: int) -> None:
     """Carry out a control wavelet's first command, after it has left by the old route."""
     switch, command = tile.routes[color].switch, _command(payload)
     if command == Command.ADVANCE and switch.position < switch.last:
@@ -54,7 +53,7 @@ def obey(chip: Chip, tile: Tile, color: int, payload: int, now: int) -> None:
         _turn(tile, color, 0)
     elif command == Command.TEARDOWN:
         tile.halted |= 1 << color
-        if tile.kernel != NONE and chip.task_tables[tile.kernel].teardown_colors >> color & 1:
+        if tile.teardown_colors >> color & 1:
             tile.torn_down |= 1 << color
             activate(tile, TEARDOWN_TASK)
 
@@ -129,7 +128,7 @@ def _tie(chip: Chip, tile: Tile, is_input: bool, queue: int, color: int, pc: int
     reader = end.slot if is_input else old_ends[RAMP]
     if (tile.inputs_in_use if is_input else tile.outputs_in_use) >> queue & 1:
         fault(chip, tile, Problem.INPUT_QUEUE_BUSY if is_input else Problem.OUTPUT_QUEUE_BUSY, queue, pc, now)
-    elif chip.slots[reader].readable != NEVER:
+    elif readable(chip.slots[reader]) != NEVER:
         fault(chip, tile, Problem.QUEUE_NOT_EMPTY, queue, pc, now)
     elif color != end.color and new_ends[RAMP] != MISSING:
         fault(chip, tile, Problem.COLOR_TIED, color, pc, now)

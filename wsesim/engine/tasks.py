@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from wsesim.engine.buffers import receive
+from wsesim.engine.buffers import readable, receive
 from wsesim.engine.faults import fault
 from wsesim.engine.jit import inline
 from wsesim.engine.primitives import bits, lowest_bit
@@ -22,6 +22,16 @@ def activate(tile: Tile, task: int) -> None:
 
 
 @inline
+def account_waiting(tile: Tile, now: int) -> None:
+    """Count the cycles up to now in which the core had nothing to execute, under their reason."""
+    if tile.accounted < now:
+        receives, sends = Activity.RECEIVE_WAIT.value, Activity.SEND_WAIT.value
+        reason = receives if tile.inputs_in_use else sends if tile.outputs_in_use else Activity.IDLE.value
+        tile.counters.cycles[reason] += now - tile.accounted
+        tile.accounted = now
+
+
+@inline
 def eligible_tasks(chip: Chip, tile: Tile, now: int) -> tuple[int, int]:
     """The tasks that could start now, and the next cycle in which a wavelet or the host adds one."""
     eligible, wake = tile.activated, tile.launch
@@ -30,8 +40,8 @@ def eligible_tasks(chip: Chip, tile: Tile, now: int) -> tuple[int, int]:
     for queue in bits(tile.listening):
         slot = chip.slots[tile.inputs[queue].slot]
         has_data_task = chip.task_tables[tile.kernel].entries[QUEUE_TASKS + queue] != NONE
-        if slot.readable > now:
-            wake = min(wake, slot.readable)
+        if readable(slot) > now:
+            wake = min(wake, readable(slot))
         elif slot.control or (has_data_task and not tile.inputs_in_use >> queue & 1):
             eligible |= 1 << QUEUE_TASKS + queue
     return eligible & ~tile.blocked, wake
@@ -40,6 +50,7 @@ def eligible_tasks(chip: Chip, tile: Tile, now: int) -> tuple[int, int]:
 @inline
 def start_task(chip: Chip, tile: Tile, eligible: int, now: int) -> None:
     """Start one of the eligible tasks: high priority first, and round robin among equals."""
+    account_waiting(tile, now)
     table = chip.task_tables[tile.kernel]
     eligible = eligible & table.urgent or eligible
     task = lowest_bit(eligible >> tile.last_task + 1 << tile.last_task + 1 or eligible)
@@ -59,6 +70,7 @@ def start_task(chip: Chip, tile: Tile, eligible: int, now: int) -> None:
     tile.counters.tasks += 1
     tile.counters.cycles[Activity.SCALAR.value] += chip.constants.task_entry_cycles
     tile.ready = tile.accounted = now + chip.constants.task_entry_cycles
+    tile.finish = max(tile.finish, tile.ready)
 
 
 @inline

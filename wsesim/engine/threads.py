@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from enum import IntEnum
 
-from wsesim.engine.buffers import receive, send
+from wsesim.engine.buffers import readable, receive, send, writable
 from wsesim.engine.elements import next_element
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import bits, lowest_bit
 from wsesim.engine.state import NEVER, Activity, Chip, Thread, Tile
-from wsesim.engine.tasks import activate
+from wsesim.engine.tasks import account_waiting, activate
 from wsesim.lowered.isa import MAIN_THREAD, NONE, Completion
 
 # The halves of the datapath. A plain send or receive may need only one.
@@ -27,51 +27,40 @@ class Shape(IntEnum):
 
 @inline
 def run_threads(chip: Chip, tile: Tile, now: int) -> int:
-    """Let threads move a wavelet each. Returns the next cycle in which a thread might do or need more."""
+    """Let threads move a wavelet each. Returns the next cycle in which a thread might do more."""
     wake, ready, wanted, contested = NEVER, 0, 0, 0
-    activity = Activity.IDLE.value
-    held = tile.vector_from <= now < tile.vector_until
+    shared = tile.shared_from <= now < tile.shared_until
     for index in bits(tile.running):
         thread = tile.threads[index]
-        due, waiting = _due(chip, tile, thread, now)
-        if due <= now and thread.remaining == 0:
-            _complete(tile, index, now)
-        elif due > now:
-            wake, activity = min(wake, due), max(activity, waiting)
-        elif held and thread.priority <= tile.main_priority:
-            wake = min(wake, tile.vector_until)
+        due = thread_due(chip, tile, thread)
+        if due > now:
+            wake = min(wake, due)
+        elif thread.remaining == 0:
+            complete(tile, index, now)
+        elif shared and thread.priority <= tile.main_priority:
+            wake = min(wake, tile.shared_until)
         else:
-            ready, contested, wanted = (
-                ready | 1 << index,
-                contested | wanted & thread.needs,
-                wanted | thread.needs,
-            )
+            needs = thread.needs
+            ready, contested, wanted = ready | 1 << index, contested | wanted & needs, wanted | needs
     if not ready:
-        tile.activity = activity
         return wake
     for index in bits(_arbitrate(tile, ready) if contested else ready):
-        _advance(chip, tile, index, now)
-    if held:
+        advance(chip, tile, index, now)
+    if shared:
         _delay_main_thread(tile)
-    tile.activity = Activity.VECTOR.value
-    tile.finish = max(tile.finish, now + 1)
     return now + 1
 
 
 @inline
-def _due(chip: Chip, tile: Tile, thread: Thread, now: int) -> tuple[int, int]:
-    """When the first thing that the thread waits for is there, and what that is."""
-    if thread.ready > now or thread.remaining == 0:
-        return thread.ready, Activity.IDLE.value
-    if thread.input != NONE:
+def thread_due(chip: Chip, tile: Tile, thread: Thread) -> int:
+    """When the thread has its next wavelet and room for the result, or else completes."""
+    due = thread.ready
+    if thread.remaining and thread.input != NONE:
         slot = chip.slots[tile.inputs[thread.input].slot]
-        if slot.readable > now:
-            return slot.readable, Activity.RECEIVE_WAIT.value
-        if slot.control:  # it is for a control task
-            return NEVER, Activity.RECEIVE_WAIT.value
-    if thread.output != NONE:
-        return chip.slots[tile.outputs[thread.output].slot].writable, Activity.SEND_WAIT.value
-    return now, Activity.IDLE.value
+        due = max(due, NEVER if slot.control else readable(slot))  # a control wavelet is for a task
+    if thread.remaining and thread.output != NONE:
+        due = max(due, writable(chip.slots[tile.outputs[thread.output].slot]))
+    return due
 
 
 @compiled
@@ -83,7 +72,7 @@ def _arbitrate(tile: Tile, ready: int) -> int:
         for index in bits(ready):
             rival, best = tile.threads[index], tile.threads[first]
             if rival.priority > best.priority or (
-                rival.priority == best.priority and rival.served < best.served
+                rival.priority == best.priority and rival.ready < best.ready
             ):
                 first = index
         if not tile.threads[first].needs & taken:
@@ -93,7 +82,8 @@ def _arbitrate(tile: Tile, ready: int) -> int:
 
 
 @inline
-def _advance(chip: Chip, tile: Tile, index: int, now: int) -> None:
+def advance(chip: Chip, tile: Tile, index: int, now: int) -> None:
+    """Move the next wavelet of a thread that is due."""
     thread = tile.threads[index]
     payload = int(receive(chip, tile, thread.input, now)) if thread.input != NONE else 0
     if thread.shape == Shape.GENERAL:
@@ -108,9 +98,9 @@ def _advance(chip: Chip, tile: Tile, index: int, now: int) -> None:
             thread.destination.at += thread.destination.stride
     if thread.output != NONE:
         send(chip, tile, thread.output, payload, thread.control, now)
-    thread.served = now
-    if thread.remaining == 0:
-        thread.ready = now + (1 if index == MAIN_THREAD else chip.constants.completion_cycles)
+    goes_on = thread.remaining or index == MAIN_THREAD
+    thread.ready = now + (1 if goes_on else chip.constants.completion_cycles)
+    tile.finish = max(tile.finish, now + 1)
 
 
 @compiled
@@ -124,7 +114,7 @@ def _next_wavelet(tile: Tile, thread: Thread, arrived: int) -> int:
 
 @inline
 def _delay_main_thread(tile: Tile) -> None:
-    tile.vector_until += 1
+    tile.shared_until += 1
     tile.ready += 1
     tile.accounted += 1
     tile.finish = max(tile.finish, tile.ready)
@@ -132,15 +122,17 @@ def _delay_main_thread(tile: Tile) -> None:
 
 
 @compiled
-def _complete(tile: Tile, index: int, now: int) -> None:
+def complete(tile: Tile, index: int, now: int) -> None:
     thread = tile.threads[index]
+    account_waiting(tile, now)
     tile.running &= ~(1 << index)
     if thread.input != NONE:
         tile.inputs_in_use &= ~(1 << thread.input)
     if thread.output != NONE:
         tile.outputs_in_use &= ~(1 << thread.output)
+        tile.sending &= ~(1 << tile.outputs[thread.output].color)
     if not tile.running:
-        tile.streamed_from = tile.streamed_until = 0
+        tile.streamed_from, tile.streamed_until, tile.entangled = 0, 0, False
     if index == MAIN_THREAD:
         tile.ready = now
     elif thread.completion == Completion.ACTIVATE:

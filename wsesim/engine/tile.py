@@ -5,7 +5,7 @@ from __future__ import annotations
 from wsesim.engine.core import run_core
 from wsesim.engine.jit import compiled
 from wsesim.engine.router import run_router
-from wsesim.engine.state import NEVER, Activity, Chip, Tile
+from wsesim.engine.state import NEVER, Chip, Tile
 from wsesim.engine.threads import run_threads
 from wsesim.lowered.isa import NONE
 
@@ -17,14 +17,10 @@ def step(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
     A tile touches a neighbour only through stamped slots, so it sees what the neighbours did at
     least min(hop_cycles, credit_cycles) ago, and nothing newer.
     """
-    if tile.accounted < now:
-        tile.counters.cycles[tile.activity] += now - tile.accounted
-        tile.accounted = now
+    tile.clock = now + 1
     wake = run_router(chip, tile, now) if tile.occupied else NEVER
     if tile.running:
         wake = min(wake, run_threads(chip, tile, now))
-    else:
-        tile.activity = Activity.IDLE.value
-    if tile.pc == NONE and not (tile.activated or tile.listening or tile.launch != NEVER):
-        return wake
-    return min(wake, run_core(chip, tile, now, horizon) if tile.ready <= now else tile.ready)
+    if tile.pc != NONE or tile.activated or tile.listening or tile.launch != NEVER:
+        wake = min(wake, run_core(chip, tile, now, horizon))
+    return wake

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from wsesim.engine.arithmetic import element_bytes
-from wsesim.engine.banks import vector_cycles
+from wsesim.engine.banks import throttled_cycles, vector_cycles
 from wsesim.engine.elements import all_elements
 from wsesim.engine.jit import compiled, inline
+from wsesim.engine.primitives import bits
 from wsesim.engine.state import Activity, Chip, Cursor, Problem, Thread, Tile
 from wsesim.engine.threads import RECEIVING, SENDING, WHOLE_DATAPATH, Shape
 from wsesim.lowered.isa import NONE, Function, Operand, Place, Term, VectorOperation
@@ -81,8 +82,11 @@ def run_in_memory(chip: Chip, tile: Tile, operation: VectorOperation, start: int
     """Do a memory-to-memory operation at once, and return the cycles for which it holds the datapath."""
     thread = _load(tile, operation)
     cycles, clashes = vector_cycles(chip, thread)
+    cycles += throttled_cycles(chip, tile, thread, cycles - clashes, start)
+    tile.wide_until = start + cycles
     all_elements(tile, thread)
-    tile.vector_from, tile.vector_until = start, start + cycles
+    if tile.running:
+        tile.shared_from, tile.shared_until = start, start + cycles
     tile.counters.cycles[Activity.VECTOR.value] += cycles
     tile.counters.bank_clash_cycles += clashes
     return cycles
@@ -101,9 +105,13 @@ def start_thread(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, is
         tile.inputs_in_use |= 1 << thread.input
     if thread.output != NONE:
         tile.outputs_in_use |= 1 << thread.output
-    for cursor in (thread.destination, thread.a, thread.b):
-        if cursor.place == Place.MEMORY and thread.remaining:
-            _mark_streamed(tile, cursor, thread.remaining, element_bytes(thread.type))
+        tile.sending |= 1 << tile.outputs[thread.output].color
+    if thread.remaining:
+        _mark_streamed(tile, thread, thread.destination)
+        _mark_streamed(tile, thread, thread.a)
+        _mark_streamed(tile, thread, thread.b)
+    for other in bits(tile.running & ~(1 << operation.thread)):
+        tile.entangled |= _overwrites(thread, tile.threads[other]) or _overwrites(tile.threads[other], thread)
 
 
 @inline
@@ -118,8 +126,27 @@ def _classify(chip: Chip, thread: Thread) -> None:
 
 
 @inline
-def _mark_streamed(tile: Tile, cursor: Cursor, length: int, size: int) -> None:
-    last = cursor.at + (length - 1) * cursor.stride
-    low, high = min(cursor.at, last) * size, (max(cursor.at, last) + 1) * size
-    tile.streamed_from = min(tile.streamed_from, low) if tile.streamed_until else low
-    tile.streamed_until = max(tile.streamed_until, high)
+def _extent(thread: Thread, cursor: Cursor) -> tuple[int, int]:
+    """The addresses from which and up to which an operand has yet to go."""
+    size, last = element_bytes(thread.type), cursor.at + (thread.remaining - 1) * cursor.stride
+    return min(cursor.at, last) * size, (max(cursor.at, last) + 1) * size
+
+
+@inline
+def _mark_streamed(tile: Tile, thread: Thread, cursor: Cursor) -> None:
+    if cursor.place == Place.MEMORY:
+        low, high = _extent(thread, cursor)
+        tile.streamed_from = min(tile.streamed_from, low) if tile.streamed_until else low
+        tile.streamed_until = max(tile.streamed_until, high)
+
+
+@compiled
+def _overwrites(writer: Thread, other: Thread) -> bool:
+    if writer.destination.place != Place.MEMORY or not writer.remaining or not other.remaining:
+        return False
+    low, high = _extent(writer, writer.destination)
+    for cursor in (other.destination, other.a, other.b):
+        other_low, other_high = _extent(other, cursor)
+        if cursor.place == Place.MEMORY and low < other_high and other_low < high:
+            return True
+    return False

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
+
 import numpy as np
 
-from wsesim.engine.state import NEVER, Chip, Route, Slot, Tile
+from wsesim.engine.buffers import MISSING
+from wsesim.engine.primitives import LINE_BYTES, SCAN_WIDTH
+from wsesim.engine.rings import Rings
+from wsesim.engine.state import FROM_CORE, NEVER, Chip, Promise, Route, Slot, Tile
 from wsesim.lowered.image import Image, current_route
-from wsesim.lowered.isa import LINKS, NONE, PORTS, RAMP, STEP_X, STEP_Y, Function, TaskTable, X, Y
-from wsesim.lowered.records import point
+from wsesim.lowered.isa import NONE, PORTS, RAMP, STEP_X, STEP_Y, Function, TaskTable, X, Y
+from wsesim.lowered.records import aim, point
 from wsesim.machine import Machine
-
-_LINE_BYTES = 64
 
 
 class Wafer:
@@ -18,30 +21,52 @@ class Wafer:
 
     def __init__(self, image: Image, machine: Machine) -> None:
         self.image, self.machine = image, machine
-        shape = image.placement.shape
-        self.chip = Chip.zeros(1)
-        self.tiles = Tile.zeros(shape)
-        self.wake = np.full(shape, NEVER, np.int64)
-        self.routes = Route.zeros((*shape, max(image.switches, default=NONE) + 1))
-        self.registers = np.zeros((*shape, image.registers), np.int64)
+        shape, count = image.placement.shape, image.placement.size
+        rings = Rings(image, machine)
+        row = _row_type(image, rings)
+        # The first line holds the slot that stands for a missing buffer.
+        self._arena = _aligned_zeros(LINE_BYTES + count * row.itemsize)
+        self._rows = self._arena[LINE_BYTES:].view(row).reshape(shape)
+        self.tiles, self.routes, self.registers = (
+            self._rows[part] for part in ("tile", "routes", "registers")
+        )
+        self.slots = self._arena.view(Slot.dtype)  # most of these overlay the other parts, and are never used
+        self._padded_wake = np.full(count + SCAN_WIDTH, NEVER, np.int64)
+        self.wake = self._padded_wake[:count].reshape(shape)
+        self.promises = Promise.zeros(count)
         self.task_tables = np.array([kernel.table for kernel in image.kernels], TaskTable.dtype)
         self.memories: list[np.ndarray] = []  # for each kernel, a row of bytes for each of its PEs
         self.ranks = np.zeros(shape, np.int32)  # each PE's row there
+        self.chip = Chip.zeros(1)
         self._set_constants()
         self._set_cores()
         self._set_memories()
         self._set_routes()
-        self.slots = self._make_buffers()
-        for name in ("tiles", "slots", "wake", "task_tables"):
-            point(self.chip[name], getattr(self, name))
-        point(self.chip["code"], image.code)
-        point(self.chip["vector_operations"], image.vector_operations)
+        self._set_buffers(rings)
+        for name, array in (
+            ("tiles", self._rows.reshape(-1)),
+            ("slots", self.slots),
+            ("wake", self._padded_wake),
+            ("promises", self.promises),
+            ("task_tables", self.task_tables),
+            ("code", image.code),
+            ("vector_operations", image.vector_operations),
+        ):
+            point(self.chip[name], array)
+
+    def is_filled(self, slots: np.ndarray) -> np.ndarray:
+        return self.slots["stamp"][slots] < NEVER
+
+    def _address(self, part: str) -> np.ndarray:
+        """Where each tile keeps a part of its state."""
+        return self._rows[part].ctypes.data + self.tiles["index"].astype(np.int64) * self._rows.itemsize
 
     def _set_constants(self) -> None:
         chip, machine, constants = self.chip, self.machine, self.chip["constants"]
         chip["width"], chip["height"] = self.image.width, self.image.height
         chip["neighbour"] = np.add(STEP_X, np.multiply(STEP_Y, self.image.width))
         chip["colors"] = sum(1 << color for color in self.image.switches)
+        chip["rewritten"] = sum(1 << color for color in self.image.rewritten)
         for key, value in machine.constants().items():
             name = key.rpartition(".")[2]
             if name in (constants.dtype.names or ()):
@@ -58,26 +83,26 @@ class Wafer:
         tiles, index = self.tiles, np.arange(self.tiles.size).reshape(self.tiles.shape)
         tiles["index"], tiles["kernel"], tiles["launch"] = index, self.image.placement, NEVER
         tiles["pc"] = tiles["last_pc"] = NONE
-        self.registers[..., Y], self.registers[..., X] = np.indices(tiles.shape)
-        point(tiles["registers"], self.registers, index * self.image.registers, self.image.registers)
-        colors = self.routes.shape[-1]
-        point(tiles["routes"], self.routes, index * colors, colors)
+        tiles["y"], tiles["x"] = np.indices(tiles.shape)
+        self.registers[..., Y], self.registers[..., X] = tiles["y"], tiles["x"]
+        for part in ("registers", "routes"):
+            aim(tiles[part], self._address(part), self._rows[part].shape[-1])
         for number, kernel in enumerate(self.image.kernels):
             here = self.image.placement == number
             tiles["blocked"][here] = kernel.blocked
-            for name in ("listening", "main_priority"):
+            for name in ("listening", "main_priority", "teardown_colors"):
                 tiles[name][here] = kernel.table[name]
 
     def _set_memories(self) -> None:
         for number, kernel in enumerate(self.image.kernels):
             here = self.image.placement == number
-            pitch = -(-kernel.data_bytes // _LINE_BYTES) * _LINE_BYTES
-            memory = np.zeros((int(here.sum()), pitch), np.uint8)
+            count, pitch = int(here.sum()), _in_lines(kernel.data_bytes)
+            memory = _aligned_zeros(count * pitch).reshape(count, pitch)
             self.memories.append(memory)
-            self.ranks[here] = np.arange(len(memory))
+            self.ranks[here] = np.arange(count)
             for name, size in (("words", 4), ("halves", 2)):
                 spans = self.tiles[name][here]
-                point(spans, memory, np.arange(len(memory)) * (pitch // size), -(-kernel.data_bytes // size))
+                aim(spans, memory.ctypes.data + np.arange(count) * pitch, -(-kernel.data_bytes // size))
                 self.tiles[name][here] = spans
             for symbol in kernel.symbols.values():
                 if symbol.initial is not None:
@@ -86,71 +111,77 @@ class Wafer:
 
     def _set_routes(self) -> None:
         self.tiles["halted"] = self.image.halted
-        self.routes["served"] = NONE
         for color, switches in self.image.switches.items():
             routes = self.routes[..., color]
             routes["switch"] = switches
             routes["inputs"], routes["outputs"] = current_route(switches)
+            inputs, outputs = (np.bitwise_or.reduce(switches[side], -1) for side in ("inputs", "outputs"))
+            wanted = outputs | (inputs >> RAMP) << FROM_CORE | (0xFF if color in self.image.rewritten else 0)
+            uses = wanted[..., np.newaxis] >> np.arange(FROM_CORE + 1) & 1
+            self.tiles["users"] |= (uses << color).astype(np.uint32)
+            is_fixed = (switches["last"] == 0) & (color not in self.image.rewritten)
             for port in reversed(range(PORTS)):
+                self.tiles["fixed"][..., port] |= (
+                    is_fixed & (inputs == 1 << port) & self._has_side(port)
+                ) * np.uint32(1 << color)
                 routes["source"][routes["inputs"] >> port & 1 == 1] = port
 
-    def _make_buffers(self) -> np.ndarray:
-        """Give every tile the same rings of slots: one for each link and queue that the program can use."""
-        image, machine = self.image, self.machine
-        rings = _Rings()
-        # A buffer holds at least what is under way at full rate, as a pipeline's own stages would.
-        link_depth = max(
-            machine["router.buffer_words"], machine["router.hop_cycles"] + machine["router.credit_cycles"]
-        )
-        links = {
-            (color, port): rings.add(link_depth)
-            for color, switches in image.switches.items()
-            for port in range(LINKS)
-            if color in image.rewritten or (switches["outputs"] >> port & 1).any()
-        }
-        queues = {
-            (side, queue): rings.add(max(machine[f"queues.{side}_words"][queue], machine[ramp] + 1))
-            for side, ramp in (("input", "router.to_core_cycles"), ("output", "router.to_router_cycles"))
-            for queue in sorted({q for kernel in image.kernels for q in getattr(kernel, f"{side}_colors")})
-        }
-        first = 1 + self.tiles["index"] * rings.slots
-        y, x = np.indices(self.tiles.shape)
-        for (color, port), offset in links.items():
-            to_x, to_y = x + STEP_X[port], y + STEP_Y[port]
-            inside = (to_x >= 0) & (to_x < image.width) & (to_y >= 0) & (to_y < image.height)
-            beyond = first + self.chip["neighbour"][0, port] * rings.slots
-            self.routes["writer"][..., color, port] = np.where(inside, beyond + offset, 0)
-            self.routes["reader"][..., color, port ^ 1] = first + offset
+    def _has_side(self, port: int) -> np.ndarray | bool:
+        """Which tiles have a neighbour across a port."""
+        if port == RAMP:
+            return True
+        x, y = self.tiles["x"] + STEP_X[port], self.tiles["y"] + STEP_Y[port]
+        return (x >= 0) & (x < self.image.width) & (y >= 0) & (y < self.image.height)
+
+    def _set_buffers(self, rings: Rings) -> None:
+        image, y, x = self.image, self.tiles["y"], self.tiles["x"]
+        self.slots["stamp"][MISSING] = NEVER
+        self._rows["slots"].view(np.uint8)[:] = rings.empty().view(np.uint8)
+        first = (self._address("slots") - self._arena.ctypes.data) // Slot.dtype.itemsize
+        for (color, port), offset in rings.links.items():
+            senders = np.asarray(self._has_side(port))
+            receivers = y[senders] + STEP_Y[port], x[senders] + STEP_X[port]
+            ring = first[receivers] + offset
+            self.routes["writer"][..., color, port][senders] = ring
+            self.routes["reader"][(*receivers, color, port ^ 1)] = ring
         for number, kernel in enumerate(image.kernels):
             here = np.nonzero(image.placement == number)
             for side, router_end in (("input", "writer"), ("output", "reader")):
                 for queue, colors in getattr(kernel, f"{side}_colors").items():
-                    ends, slot = self.tiles[f"{side}s"][..., queue], first[here] + queues[side, queue]
-                    ends["slot"][here], ends["color"][here] = slot, colors[here]
-                    self.routes[router_end][(*here, colors[here], RAMP)] = slot
-        return rings.build(self.tiles.size)
+                    ends, ring = self.tiles[f"{side}s"][..., queue], first[here] + rings.queues[side, queue]
+                    ends["slot"][here], ends["color"][here] = ring, colors[here]
+                    self.routes[router_end][(*here, colors[here], RAMP)] = ring
 
 
-class _Rings:
-    """The slots of one tile."""
+def host_bytes(image: Image, machine: Machine) -> tuple[int, int]:
+    """The host memory that a wafer takes for its tiles, and for the contents of their SRAM."""
+    row = _row_type(image, Rings(image, machine))
+    counts = np.bincount(image.placement[image.placement != NONE])
+    sram = sum(
+        int(count) * _in_lines(kernel.data_bytes) for count, kernel in zip(counts, image.kernels, strict=True)
+    )
+    return image.placement.size * row.itemsize, sram
 
-    def __init__(self) -> None:
-        self.depths: list[int] = []
 
-    @property
-    def slots(self) -> int:
-        return sum(self.depths)
+def _row_type(image: Image, rings: Rings) -> np.dtype:
+    """All the state of one tile lies together, since fetching it is much of the cost of a step."""
+    parts = {
+        "tile": Tile.dtype,
+        "registers": np.dtype((np.int64, (image.registers,))),
+        "routes": np.dtype((Route.dtype, (max(image.switches, default=0) + 1,))),
+        "slots": np.dtype((Slot.dtype, (max(rings.slots, 1),))),
+    }
+    *offsets, size = accumulate((_in_lines(part.itemsize) for part in parts.values()), initial=0)
+    size |= LINE_BYTES  # an odd number of lines spreads the tiles over the cache's sets
+    return np.dtype(
+        {"names": list(parts), "formats": list(parts.values()), "offsets": offsets, "itemsize": size}
+    )
 
-    def add(self, depth: int) -> int:
-        self.depths.append(depth)
-        return self.slots - depth
 
-    def build(self, tiles: int) -> np.ndarray:
-        pattern = Slot.zeros(self.slots)
-        pattern["readable"], pattern["next"], pattern["previous"] = NEVER, 1, -1
-        for end, depth in zip(np.cumsum(self.depths), self.depths, strict=True):
-            pattern["next"][end - 1], pattern["previous"][end - depth] = 1 - depth, depth - 1
-        slots = Slot.zeros(1 + tiles * self.slots)
-        slots["readable"][0] = slots["writable"][0] = NEVER
-        slots[1:].view(np.uint8).reshape(tiles, pattern.nbytes)[:] = pattern.view(np.uint8)
-        return slots
+def _in_lines(size: int) -> int:
+    return -(-size // LINE_BYTES) * LINE_BYTES
+
+
+def _aligned_zeros(size: int) -> np.ndarray:
+    spare = np.zeros(size + LINE_BYTES, np.uint8)
+    return spare[-spare.ctypes.data % LINE_BYTES :][:size]

@@ -39,6 +39,12 @@ class Span(Generic[T]):
         raise NotImplementedError
 
 
+class Rows(Span[T]):
+    """A span whose elements lie `pitch` bytes apart, with other things in between."""
+
+    pitch: int
+
+
 class Record:
     """Fields are scalars, records, spans, or `Annotated[list[T], n]` for n elements in place."""
 
@@ -55,20 +61,25 @@ class Record:
 
 
 def _dtype(hint: Any) -> np.dtype:
-    if get_origin(hint) is Span:
+    if get_origin(hint) in (Span, Rows):
         (element,) = get_args(hint)
         name = f"{element.__name__ if isinstance(element, type) else _dtype(element).name}_address"
         SPAN_ELEMENTS[name] = _dtype(element)
-        return np.dtype([(name, np.int64), ("length", np.int64)], align=True)
+        fields = [name, "length", "pitch"] if get_origin(hint) is Rows else [name, "length"]
+        return np.dtype([(field, np.int64) for field in fields], align=True)
     if get_origin(hint) is Annotated:
         base, detail = get_args(hint)
         return np.dtype((_dtype(get_args(base)[0]), detail) if get_origin(base) is list else detail)
     return hint.dtype
 
 
-def point(spans: np.ndarray, array: np.ndarray, start: Any = 0, length: Any = None) -> None:
-    """Aim a span, or a column of them, at elements of `array`, which the caller keeps alive."""
-    assert spans.dtype.names and array.flags.c_contiguous
-    address = spans.dtype.names[0]
-    spans[address] = array.ctypes.data + start * SPAN_ELEMENTS[address].itemsize
-    spans["length"] = array.size if length is None else length
+def point(spans: np.ndarray, array: np.ndarray) -> None:
+    """Aim a span at an array, which the caller keeps alive."""
+    aim(spans, array.ctypes.data, array.size)
+    if "pitch" in (spans.dtype.names or ()):
+        spans["pitch"] = array.strides[-1]
+
+
+def aim(spans: np.ndarray, addresses: Any, length: int) -> None:
+    assert spans.dtype.names
+    spans[spans.dtype.names[0]], spans["length"] = addresses, length

@@ -91,6 +91,8 @@ CONSTANTS: dict[str, Constant] = {
     "vector.start_cycles": Constant("From issuing a fabric operation to its first wavelet"),
     "vector.completion_cycles": Constant("From a microthread's last wavelet to its completion", 1),
     "vector.paired_moves": Constant("A plain send and a plain receive can share a cycle", kind=bool),
+    "vector.wide_burst_groups": Constant("SIMD groups of over 8 bytes that run back to back at full rate"),
+    "vector.wide_rest_eighths": Constant("Eighths of a cycle added to each further one", 0, 64),
     "vector.width_32": _width("a 32-bit move, add, subtract, negation or logic operation"),
     "vector.multiply_width_32": _width("a 32-bit multiply or multiply-add"),
     "vector.compare_width_32": _width("a 32-bit maximum or minimum"),

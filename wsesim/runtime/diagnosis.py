@@ -144,14 +144,14 @@ def _groups(wafer: Wafer, chosen: np.ndarray) -> Iterator[str]:
     for number in range(len(wafer.image.kernels)):
         y, x = np.nonzero(chosen & (wafer.image.placement == number))
         tiles, running = wafer.tiles, wafer.tiles["running"][y, x]
-        traits = [tiles[name][y, x] for name in ("pc", "running", "activity", "holds_host")]
+        traits = [tiles[name][y, x] for name in ("pc", "running", "holds_host")]
         traits += [
             tiles["activated"][y, x],
             tiles["activated"][y, x] & tiles["blocked"][y, x],
             np.where(running, NONE, tiles["last_pc"][y, x]),
         ]
         for queue in range(QUEUES):
-            has_wavelet = wafer.slots["readable"][tiles["inputs"]["slot"][y, x, queue]] != NEVER
+            has_wavelet = wafer.is_filled(tiles["inputs"]["slot"][y, x, queue])
             traits.append(has_wavelet & (tiles["listening"][y, x] >> queue & 1))
         traits += [numbers[wafer.ranks[y, x]] for numbers in _state_numbers(wafer, number)]
         traits += [
@@ -193,7 +193,7 @@ def _waits(wafer: Wafer, kernel: KernelImage, tile: np.void) -> Iterator[tuple[s
     for queue in bits(tile["listening"]):
         end, name = tile["inputs"][queue], kernel.task_names.get(QUEUE_TASKS + queue)
         head = wafer.slots[end["slot"]]
-        if head["readable"] == NEVER:
+        if not wafer.is_filled(end["slot"]):
             starved += [str(end["color"])] if name else []
         elif head["control"] or (name and not tile["inputs_in_use"] >> queue & 1):
             task = "a control task" if head["control"] else f"the task {name}"
@@ -224,8 +224,8 @@ def _thread_wait(wafer: Wafer, tile: np.void, thread: np.void) -> str:
     if thread["input"] != NONE:
         end = tile["inputs"][thread["input"]]
         head = wafer.slots[end["slot"]]
-        if head["readable"] == NEVER or head["control"] or thread["output"] == NONE:
-            behind = ", behind a control wavelet" if head["readable"] != NEVER and head["control"] else ""
+        if not wafer.is_filled(end["slot"]) or head["control"] or thread["output"] == NONE:
+            behind = ", behind a control wavelet" if wafer.is_filled(end["slot"]) and head["control"] else ""
             return f"waits to receive {left} on color {end['color']} (input queue {thread['input']}){behind}"
     color = tile["outputs"][thread["output"]]["color"]
     return f"waits to send {left} on color {color} (output queue {thread['output']})"
@@ -233,17 +233,19 @@ def _thread_wait(wafer: Wafer, tile: np.void, thread: np.void) -> str:
 
 def _stranded(wafer: Wafer) -> Iterator[str]:
     """The places where wavelets stop: those further back only queue up behind them."""
-    tiles, full = wafer.tiles, wafer.slots["readable"] != NEVER
+    tiles = wafer.tiles
     for color in wafer.image.switches:
         routes = wafer.routes[..., color]
         halted = tiles["halted"] >> color & 1 == 1
-        waiting = [full[routes["reader"][..., port]] for port in range(PORTS)]
+        waiting = [wafer.is_filled(routes["reader"][..., port]) for port in range(PORTS)]
         unheard = [here & ~halted & (routes["inputs"] >> port & 1 == 0) for port, here in enumerate(waiting)]
         unread = np.zeros(tiles.shape, bool)
         for queue in range(QUEUES):
             end = tiles["inputs"][..., queue]
             ignored = tiles["inputs_in_use"] >> queue & 1 == 0
-            unread |= (end["slot"] != MISSING) & (end["color"] == color) & full[end["slot"]] & ignored
+            unread |= (
+                (end["slot"] != MISSING) & (end["color"] == color) & wafer.is_filled(end["slot"]) & ignored
+            )
         causes = {"where the color is in teardown": halted & np.any(waiting, axis=0)}
         for port, mask in enumerate(unheard):
             causes[f"whose router does not listen to the {PORT_NAMES[port]}"] = mask

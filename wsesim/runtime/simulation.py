@@ -60,6 +60,7 @@ class Simulation:
         self._engine = ENGINES[engine](self.wafer, int(threads or min(available_cores(), MAX_THREADS)))
         self._max_cycles, self._progress = int(max_cycles), progress
         self._stride = 16  # cycles between pauses
+        self._horizon = 0  # nothing has run ahead into this cycle
         self.cycles = 0
         self.wall_seconds = 0.0
 
@@ -70,6 +71,7 @@ class Simulation:
         skew = x * machine["host.skew_x_cycles"] + y * machine["host.skew_y_cycles"]
         arrival = self.cycles + machine["host.launch_cycles"] + skew
         tiles["launch"][where] = self.wafer.wake[where] = arrival
+        self.wafer.promises["until"] = 0  # they were made without this launch in mind
         tiles["launch_pc"][where], tiles["holds_host"][where] = address, True
         self.wafer.registers[y, x, FIRST_ARGUMENT : FIRST_ARGUMENT + len(arguments)] = arguments
 
@@ -96,17 +98,20 @@ class Simulation:
         return bool(due.any() or tiles["finish"].max() > self._max_cycles)
 
     def _close_accounts(self, cycle: int) -> None:
-        """Count every tile's cycles up to this one. An engine may have left off before it, or gone past."""
+        """Count every tile's cycles up to this one."""
         tiles = self.wafer.tiles
-        y, x = np.indices(tiles.shape)
-        tiles["counters"]["cycles"][y, x, tiles["activity"]] += cycle - tiles["accounted"]
-        tiles["accounted"] = self.cycles = cycle
+        in_use = [tiles["inputs_in_use"] != 0, tiles["outputs_in_use"] != 0]
+        reason = np.select(in_use, [Activity.RECEIVE_WAIT, Activity.SEND_WAIT], Activity.IDLE)
+        tiles["counters"]["cycles"][tiles["y"], tiles["x"], reason] += cycle - tiles["accounted"]
+        tiles["accounted"] = tiles["clock"] = self.cycles = cycle
 
     def _advance(self, now: int) -> int:
         began = time.perf_counter()
         # Only further cycles show whether a wafer is at rest, so past the limit they go one at a time.
-        stop = min(now + self._stride, max(self._max_cycles, now + 1))
-        following = self._engine.advance(now, stop)
+        limit = max(self._max_cycles, now + 1)
+        stop = min(now + self._stride, limit)
+        self._horizon = max(self._horizon, min(stop + self._stride, limit))
+        following = self._engine.advance(now, stop, self._horizon)
         spent = time.perf_counter() - began
         self.wall_seconds += spent
         # Idle cycles are cheap and say little about the next ones, so the stride has a ceiling.
@@ -120,9 +125,7 @@ class Simulation:
     def counters(self) -> dict[str, np.ndarray]:
         tiles = self.wafer.tiles
         raw = tiles["counters"]
-        counters = {
-            f"{activity.name.lower()}_cycles": raw["cycles"][..., activity].copy() for activity in Activity
-        }
+        counters = {f"{kind.name.lower()}_cycles": raw["cycles"][..., kind].copy() for kind in Activity}
         counters |= {name: raw[name].copy() for name in raw.dtype.names or () if name != "cycles"}
         return counters | {
             f"hops_{PORT_NAMES[port]}": tiles["links"]["words"][..., port].copy() for port in range(LINKS)

@@ -11,7 +11,6 @@ from wsesim.validation.kernels.meshgemv import MeshGemv
 from wsesim.validation.kernels.spmv_chain import SpmvChain
 
 FAR = "over long distances a hop averages more than 2 cycles"
-WIDE = "a CS-3 seems to slow down on long runs of full-width SIMD"
 
 
 def data_sets() -> Iterator[DataSet]:
@@ -73,6 +72,6 @@ def _meshgemv(row: SimpleNamespace) -> Case:
         f"{program.pes} PEs, {program.mt} x {program.nt}",
         row.mean_cycles_per_gemv,
         reported(program),
-        note=WIDE if program.mt * program.nt > 2 * program.pes else FAR,
+        note=FAR,
         quick=program.pes in (240, 360) and program.mt < 40,
     )

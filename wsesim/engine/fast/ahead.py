@@ -1,0 +1,60 @@
+"""Letting a core run ahead of its tile, through the ends of tasks and the completions of threads."""
+
+from __future__ import annotations
+
+from wsesim.engine.core import execute
+from wsesim.engine.fast.bounds import completion_bound, is_exposed, make_promise
+from wsesim.engine.jit import compiled
+from wsesim.engine.primitives import bits
+from wsesim.engine.router import route_due
+from wsesim.engine.state import NEVER, Chip, Tile
+from wsesim.engine.tasks import eligible_tasks, start_task
+from wsesim.engine.threads import complete, thread_due
+from wsesim.lowered.isa import NONE
+
+
+@compiled
+def run_ahead(chip: Chip, tile: Tile, present: int, stop: int) -> bool:
+    """Do, in their order, the core's next events that are already certain. Returns whether there were any."""
+    progressed = False
+    while tile.shared_until <= tile.clock:
+        first, completion = NONE, NEVER
+        for index in bits(tile.running):
+            thread = tile.threads[index]
+            bound = completion_bound(thread, present)
+            if bound < completion or (bound == completion and thread.remaining):
+                first, completion = NONE if thread.remaining else index, bound
+        is_idle = tile.pc == NONE
+        if is_idle and (is_exposed(tile) or tile.launch != NEVER):
+            break
+        eligible = tile.activated & ~tile.blocked
+        free = max(tile.ready, tile.clock) if eligible or not is_idle else NEVER
+        if first != NONE and completion <= free and completion < stop:
+            complete(tile, first, completion)
+            tile.ready = max(tile.ready, completion)
+        elif free >= stop or (is_idle and completion <= free):
+            break
+        elif is_idle:
+            start_task(chip, tile, eligible, free)
+        else:
+            issued = tile.counters.instructions
+            execute(chip, tile, tile.clock - 1, stop)
+            if tile.counters.instructions == issued:
+                break
+        progressed = True
+    return progressed
+
+
+@compiled
+def next_wake(chip: Chip, tile: Tile) -> int:
+    """The cycle of the tile's next step, worked out afresh from its state."""
+    wake = tile.ready
+    if tile.pc == NONE:
+        eligible, later = eligible_tasks(chip, tile, max(tile.ready, tile.clock))
+        wake = wake if eligible else later
+    for color in bits(tile.occupied & ~tile.halted):
+        wake = min(wake, route_due(chip, tile, color))
+    for index in bits(tile.running):
+        wake = min(wake, thread_due(chip, tile, tile.threads[index]))
+    make_promise(chip, tile)
+    return max(wake, tile.clock)

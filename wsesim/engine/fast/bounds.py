@@ -1,0 +1,175 @@
+"""Lower bounds on when things can next happen, from which a stage's horizon follows.
+
+`present` is always a cycle before which the tile in question has nothing left to do.
+"""
+
+from __future__ import annotations
+
+from wsesim.engine.buffers import MISSING, readable, writable
+from wsesim.engine.jit import compiled, inline
+from wsesim.engine.primitives import bits
+from wsesim.engine.state import FROM_CORE, NEVER, Chip, Route, Thread, Tile
+from wsesim.lowered.isa import LINKS, MAIN_THREAD, NONE, RAMP
+
+_WORTH_TRUSTING = 4  # cycles; an older promise may be much weaker than a look at the tile
+
+
+@inline
+def completion_bound(thread: Thread, present: int) -> int:
+    """Exact once no element remains."""
+    if thread.remaining == 0:
+        return thread.ready
+    return max(thread.ready, present) + (thread.remaining + thread.packed >> thread.packed)
+
+
+@inline
+def is_exposed(tile: Tile) -> bool:
+    """Whether a wavelet can start a task, other than by completing a thread."""
+    return tile.listening != 0 or tile.teardown_colors & ~tile.halted != 0
+
+
+@inline
+def core_bound(chip: Chip, tile: Tile, present: int) -> int:
+    """The core executes nothing, and takes no wavelet for a task, before this cycle."""
+    if tile.pc != NONE:
+        return tile.ready if tile.ready != NEVER else completion_bound(tile.threads[MAIN_THREAD], present)
+    if tile.listening:
+        return max(tile.ready, present)
+    woken = present if is_exposed(tile) or tile.activated & ~tile.blocked else tile.launch
+    for index in bits(tile.running):
+        woken = min(woken, completion_bound(tile.threads[index], present))
+    return max(woken, tile.ready) + chip.constants.task_entry_cycles
+
+
+@inline
+def writer_of(tile: Tile, color: int) -> int:
+    """The thread that has wavelets left to send on a color, or NONE."""
+    for index in bits(tile.running):
+        thread = tile.threads[index]
+        if thread.remaining and thread.output != NONE and tile.outputs[thread.output].color == color:
+            return index
+    return NONE
+
+
+@inline
+def reader_of(tile: Tile, color: int) -> int:
+    for index in bits(tile.running):
+        thread = tile.threads[index]
+        if thread.remaining and thread.input != NONE and tile.inputs[thread.input].color == color:
+            return index
+    return NONE
+
+
+@inline
+def is_plain(route: Route) -> bool:
+    """Whether the route listens to exactly one side."""
+    return route.inputs == 1 << route.source
+
+
+@compiled
+def thread_horizon(chip: Chip, tile: Tile, index: int, present: int) -> int:
+    """Before this cycle, nothing else wants the thread's part of the datapath or touches its memory."""
+    if tile.entangled or tile.shared_until > tile.clock:
+        return 0
+    horizon = core_bound(chip, tile, present)
+    for other in bits(tile.running & ~(1 << index)):
+        rival = tile.threads[other]
+        if rival.remaining and rival.needs & tile.threads[index].needs:
+            horizon = min(horizon, max(rival.ready, present))
+    return horizon
+
+
+@compiled
+def route_horizon(
+    chip: Chip, tile: Tile, color: int, present: int, neighbours_present: int, wanted: int
+) -> int:
+    """Before this cycle, the color's route stays as it is and no other color wants its outputs.
+
+    It is 0 if it does not lie past `wanted`.
+    """
+    route = tile.routes[color]
+    if not is_plain(route) or tile.halted >> color & 1:
+        return 0
+    if route.outputs >> RAMP and route.writer[RAMP] == MISSING:
+        return 0
+    rivals = 0
+    for port in bits(route.outputs | (route.source == RAMP) << FROM_CORE):
+        rivals |= tile.users[port]
+    horizon = core_bound(chip, tile, present)
+    rivals &= ~(tile.halted | 1 << color)
+    absent = rivals & ~(tile.occupied | tile.sending)
+    rivals &= ~(absent & tile.fixed[RAMP])
+    for port in range(LINKS):
+        expected = absent & tile.fixed[port]
+        if expected:
+            promise = chip.promises[tile.index + chip.neighbour[port]]
+            arrival = promise.until + chip.constants.hop_cycles
+            if arrival > wanted + _WORTH_TRUSTING:
+                horizon, rivals = min(horizon, arrival), rivals & ~(expected & promise.silent)
+    for rival in bits(rivals):
+        if horizon <= wanted:
+            return 0
+        horizon = min(horizon, _move_bound(chip, tile, rival, present, neighbours_present))
+    return horizon
+
+
+@inline
+def make_promise(chip: Chip, tile: Tile) -> None:
+    promise, constants = chip.promises[tile.index], chip.constants
+    promise.silent = tile.fixed[RAMP] & ~(tile.occupied | tile.sending)
+    promise.until = core_bound(chip, tile, tile.clock) + constants.start_cycles + constants.to_router_cycles
+
+
+@inline
+def _move_bound(chip: Chip, tile: Tile, color: int, present: int, neighbours_present: int) -> int:
+    """The color does not move before this cycle, unless the tile's own core acts first."""
+    route = tile.routes[color]
+    if not is_plain(route):
+        return present if route.inputs else NEVER
+    head = chip.slots[route.reader[route.source]]
+    if readable(head) != NEVER and not head.control and _is_dammed(chip, tile, color):
+        return NEVER
+    if readable(head) != NEVER or route.source == RAMP:
+        return _local_bound(chip, tile, color, present)
+    if route.reader[route.source] == MISSING:
+        return NEVER
+    neighbour = chip.tiles[tile.index + chip.neighbour[route.source]]
+    return (
+        _departure_bound(chip, neighbour, color, max(neighbours_present, neighbour.clock))
+        + chip.constants.hop_cycles
+    )
+
+
+@inline
+def _is_dammed(chip: Chip, tile: Tile, color: int) -> bool:
+    """Whether the color's input queue is full, and no thread reads it."""
+    route = tile.routes[color]
+    is_full = route.outputs >> RAMP != 0 and writable(chip.slots[route.writer[RAMP]]) == NEVER
+    return is_full and reader_of(tile, color) == NONE
+
+
+@inline
+def _local_bound(chip: Chip, tile: Tile, color: int, present: int) -> int:
+    """The next move of a wavelet that is already in the router, or that a running thread will send."""
+    route = tile.routes[color]
+    arrival = readable(chip.slots[route.reader[route.source]])
+    if arrival != NEVER:
+        return max(arrival, route.ready, present)
+    writer = writer_of(tile, color)
+    if writer == NONE:
+        return NEVER
+    return max(tile.threads[writer].ready, present) + chip.constants.to_router_cycles
+
+
+@inline
+def _departure_bound(chip: Chip, tile: Tile, color: int, present: int) -> int:
+    """The color does not move before this cycle, whatever the tile's core or its neighbours do."""
+    route, constants = tile.routes[color], chip.constants
+    acts = core_bound(chip, tile, present)
+    if tile.halted >> color & 1 or not route.inputs:
+        return acts
+    if route.inputs != 1 << RAMP:
+        return present
+    if not chip.rewritten >> color & 1:
+        acts += constants.start_cycles + constants.to_router_cycles
+    return min(acts, _local_bound(chip, tile, color, present))

@@ -1,0 +1,202 @@
+"""Running a stream ahead of the present.
+
+A stream passes through a chain or a tree of stages. While a stage has its resources to itself, the
+cycle of each of its moves follows from the stamps alone, and the order of the moves does not matter.
+So the stages take turns at moving all that they can, with no arbitration and no scheduling.
+"""
+
+from __future__ import annotations
+
+from wsesim.engine.fast.ahead import next_wake, run_ahead
+from wsesim.engine.fast.bounds import is_plain, reader_of, route_horizon, thread_horizon, writer_of
+from wsesim.engine.fast.periods import find_period, skip_periods, wants_pattern
+from wsesim.engine.fast.stages import move_any, move_words, pass_any, pass_words
+from wsesim.engine.fast.state import MAX_STAGES, Stage, Worker
+from wsesim.engine.jit import compiled, inline
+from wsesim.engine.primitives import LINE_BYTES, bits, prefetch
+from wsesim.engine.router import route_due
+from wsesim.engine.state import NEVER, Chip, Tile
+from wsesim.engine.threads import Shape, thread_due
+from wsesim.lowered.isa import NONE, PORTS, RAMP
+
+_SCALAR_LINES = 4  # at the start of a PE's SRAM, where the compiler puts what is used most
+
+
+@inline
+def fetch(chip: Chip, worker: Worker, tile: Tile) -> None:
+    """Ask for all of a tile's state at once, unless this block has had it in the cache."""
+    if tile.fetched != worker.block:
+        tile.fetched = worker.block
+        prefetch(chip.tiles, tile.index, chip.tiles.pitch // LINE_BYTES)
+        prefetch(tile.words, 0, _SCALAR_LINES)
+
+
+@inline
+def _present(worker: Worker, tile: Tile, further: int) -> int:
+    """A cycle before which every tile up to `further` hops from this one has nothing left to do."""
+    hops = abs(tile.x - worker.x) + abs(tile.y - worker.y) + further
+    return worker.now + 1 - hops * worker.lookahead
+
+
+@compiled
+def run_flow(chip: Chip, worker: Worker, origin: Tile, thread: int, color: int) -> int:
+    """Run the stream through one stage as far as is safe, and then its cores. Returns that stage's moves."""
+    worker.count, worker.sink, worker.pattern_moves = 0, NONE, 0
+    _add(chip, worker, origin.index, thread, color, NONE, NONE)
+    while _take_turns(chip, worker):
+        if wants_pattern(chip, worker):
+            words, cycles = find_period(chip, worker)
+            while words and skip_periods(chip, worker, words, cycles):
+                _renew_horizons(chip, worker)
+    if worker.stages[0].moves:
+        _reschedule(chip, worker)
+    return worker.stages[0].moves
+
+
+@inline
+def _take_turns(chip: Chip, worker: Worker) -> bool:
+    """Give every stage one turn, those that it finds on the way too. Returns whether anything moved."""
+    total, place = 0, 0
+    while place < worker.count:
+        stage = worker.stages[place]
+        tile = chip.tiles[stage.tile]
+        while not stage.is_done and (stage.moves or worker.count + PORTS < MAX_STAGES):
+            moves, cycle = _turn(chip, tile, stage)
+            if moves and not stage.moves:
+                _add_neighbours(chip, worker, tile, place)
+            stage.moves, total = stage.moves + moves, total + moves
+            if moves and stage.thread != NONE and not tile.threads[stage.thread].remaining:
+                stage.is_done, stage.is_simple = True, False
+            # What has moved since the horizon was worked out may have pushed it further.
+            if (
+                cycle == NEVER
+                or not (moves or stage.horizon == NONE)
+                or not _extend(chip, worker, tile, stage, cycle)
+            ):
+                break
+        place += 1
+    return total > 0
+
+
+@inline
+def _turn(chip: Chip, tile: Tile, stage: Stage) -> tuple[int, int]:
+    if stage.thread == NONE:
+        if stage.is_simple:
+            return pass_words(chip, tile, stage.color, stage.horizon)
+        return pass_any(chip, tile, stage.color, stage.horizon)
+    if stage.is_simple:
+        return move_words(chip, tile, stage.thread, stage.horizon)
+    return move_any(chip, tile, stage.thread, stage.horizon)
+
+
+@compiled
+def _extend(chip: Chip, worker: Worker, tile: Tile, stage: Stage, cycle: int) -> bool:
+    """Work out a stage's horizon afresh. Returns whether it lies past `cycle`."""
+    if not worker.first <= stage.tile < worker.end:
+        stage.horizon = 0
+        return False
+    present = max(_present(worker, tile, 0), tile.clock)
+    if stage.moves and _has_ended_thread(tile):
+        run_ahead(chip, tile, present, worker.stop)
+    if stage.thread != NONE:
+        horizon = thread_horizon(chip, tile, stage.thread, present)
+    else:
+        horizon = route_horizon(chip, tile, stage.color, present, _present(worker, tile, 1), cycle)
+    stage.horizon = max(stage.horizon, min(horizon, worker.stop))
+    if cycle >= stage.horizon and stage.tile == worker.visited:
+        if stage.thread == NONE:
+            worker.stopped_colors |= 1 << stage.color
+        else:
+            worker.stopped_threads |= 1 << stage.thread
+    return cycle < stage.horizon
+
+
+@inline
+def _has_ended_thread(tile: Tile) -> bool:
+    ended = False
+    for index in bits(tile.running):
+        ended |= tile.threads[index].remaining == 0
+    return ended
+
+
+@inline
+def _renew_horizons(chip: Chip, worker: Worker) -> None:
+    for place in range(worker.count):
+        stage = worker.stages[place]
+        if not stage.is_done:
+            _extend(chip, worker, chip.tiles[stage.tile], stage, 0)
+
+
+@compiled
+def _reschedule(chip: Chip, worker: Worker) -> None:
+    """Let the cores run on, and give every tile of the flow its next step."""
+    settled = NONE
+    for place in range(worker.count):
+        stage = worker.stages[place]
+        tile = chip.tiles[stage.tile]
+        if stage.tile == settled:
+            continue
+        if stage.moves:
+            run_ahead(chip, tile, max(_present(worker, tile, 0), tile.clock), worker.stop)
+            chip.wake[stage.tile], settled = next_wake(chip, tile), stage.tile
+        elif stage.thread == NONE:
+            if not tile.halted >> stage.color & 1:
+                chip.wake[stage.tile] = min(
+                    chip.wake[stage.tile], max(route_due(chip, tile, stage.color), tile.clock)
+                )
+        elif tile.running >> stage.thread & 1:
+            due = thread_due(chip, tile, tile.threads[stage.thread])
+            chip.wake[stage.tile] = min(chip.wake[stage.tile], max(due, tile.clock))
+
+
+@compiled
+def _add_neighbours(chip: Chip, worker: Worker, tile: Tile, place: int) -> None:
+    """List the stage that feeds this one, and those that it feeds."""
+    stage = worker.stages[place]
+    if stage.thread != NONE:
+        thread = tile.threads[stage.thread]
+        if thread.input != NONE and stage.feeder == NONE:
+            stage.feeder = _add(chip, worker, tile.index, NONE, tile.inputs[thread.input].color, NONE, RAMP)
+        if thread.output != NONE and stage.known_output == NONE:
+            _add_route(chip, worker, tile.index, tile.outputs[thread.output].color, place, RAMP)
+        if thread.shape == Shape.RECEIVE:
+            worker.sink = place
+        return
+    color, route = stage.color, tile.routes[stage.color]
+    if stage.feeder == NONE and route.source != RAMP:
+        feeder = tile.index + chip.neighbour[route.source]
+        stage.feeder = _add(chip, worker, feeder, NONE, color, NONE, route.source ^ 1)
+    elif stage.feeder == NONE and writer_of(tile, color) != NONE:
+        stage.feeder = _add(chip, worker, tile.index, writer_of(tile, color), NONE, NONE, RAMP)
+    for port in bits(route.outputs):
+        if port == stage.known_output:
+            continue
+        if port != RAMP:
+            _add_route(chip, worker, tile.index + chip.neighbour[port], color, place, port ^ 1)
+        elif reader_of(tile, color) != NONE:
+            _add(chip, worker, tile.index, reader_of(tile, color), NONE, place, NONE)
+
+
+@inline
+def _add_route(chip: Chip, worker: Worker, index: int, color: int, feeder: int, port: int) -> None:
+    """A route that listens to another side has another feeder."""
+    listens = chip.tiles[index].routes[color].source == port
+    _add(chip, worker, index, NONE, color, feeder if listens else NONE, NONE)
+
+
+@inline
+def _add(
+    chip: Chip, worker: Worker, index: int, thread: int, color: int, feeder: int, known_output: int
+) -> int:
+    stage, tile = worker.stages[worker.count], chip.tiles[index]
+    fetch(chip, worker, tile)
+    stage.tile, stage.thread, stage.color = index, thread, color
+    stage.feeder, stage.known_output, stage.moves, stage.horizon = feeder, known_output, 0, NONE
+    if thread == NONE:
+        route = tile.routes[color]
+        stage.is_simple = is_plain(route) and route.outputs & (route.outputs - 1) == 0
+    else:
+        stage.is_simple = tile.threads[thread].shape != Shape.GENERAL
+    stage.is_done = False
+    worker.count += 1
+    return worker.count - 1
