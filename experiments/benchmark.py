@@ -1,0 +1,159 @@
+"""How fast the simulator is. Each run is a `wsesim run` in a process of its own, timed from start to exit."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).parent
+TICK = {"tick": "--engine tick"}
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Case:
+    program: str
+    options: str = ""
+    variants: dict[str, str] = field(default_factory=dict)  # further runs, which must give the same digest
+    native: bool = False  # one V-cycle, to be compared with the CPU solver's
+    cold: bool = False  # with no compiled engine in the cache
+
+
+def v_cycle(size: int, variants: dict[str, str] | None = None, options: str = "") -> Case:
+    options = f"--size {size} --max-iterations 1 --no-reference {options}"
+    return Case("gmg_vcycle", options, variants or {}, native=True)
+
+
+CASES = {
+    "glow-32": v_cycle(32, TICK),
+    "glow-64": v_cycle(64, TICK),
+    "glow-128": v_cycle(128),
+    "glow-256": v_cycle(256),
+    "glow-512": v_cycle(512),
+    "solve-64": Case("gmg_vcycle", "--size 64 --no-reference"),
+    "solve-4": Case("gmg_vcycle", "--size 4"),
+    "threads-256": v_cycle(256, {"1 thread": "--threads 1"}, "--threads 2"),
+    "compile": Case("two_pes", cold=True),
+    "pipeline": Case(str(HERE / "pipeline.py"), variants=TICK),
+    "congestion": Case(str(HERE / "congestion.py"), variants=TICK),
+    "idle-wafer": Case(str(HERE / "idle_wafer.py")),
+    "all-reduce": Case(str(HERE / "all_reduce.py")),
+}
+QUICK = ("glow-32", "solve-64", "solve-4", "pipeline", "congestion")
+
+COLUMNS = {  # heading, format
+    "wall_seconds": ("wall s", ".2f"),
+    "simulation_seconds": ("sim. s", ".2f"),
+    "peak_bytes": ("peak B", ".3g"),
+    "pe_cycles_per_second": ("PE-cyc/s", ".3g"),
+    "hops_per_second": ("hops/s", ".3g"),
+    "microseconds_per_pe_exchange": ("us/exch.", ".2f"),
+    "native_seconds": ("native s", ".3g"),
+    "slowdown": ("slowdown", ",.0f"),
+    "time_ratio": ("ratio", ".2f"),
+    "same_digest": ("digest =", ""),
+}
+
+
+def simulate(case: Case, variant: str = "") -> tuple[Row, dict[str, Any]]:
+    """The figures of one run, and its result."""
+    words = f"{case.options} {variant} --json -".split()
+    with tempfile.TemporaryDirectory() as empty:
+        began = time.perf_counter()
+        with subprocess.Popen(
+            [sys.executable, "-m", "wsesim", "run", case.program, *words],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=os.environ | ({"WSESIM_CACHE": empty} if case.cold else {}),
+            text=True,
+        ) as process:
+            assert process.stdout
+            output = process.stdout.read()
+            _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - began
+    if status:
+        raise RuntimeError(output.strip() or f"ended with status {os.waitstatus_to_exitcode(status)}")
+    result, _ = json.JSONDecoder().raw_decode(output, output.index("{\n"))
+    seconds = result["wall_seconds"]
+    return {
+        **{key: result[key] for key in ("pes", "cycles", "wavelet_hops", "digest")},
+        "wall_seconds": wall,
+        "simulation_seconds": seconds,
+        "peak_bytes": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
+        "pe_cycles_per_second": result["pes"] * result["cycles"] / seconds,
+        "hops_per_second": result["wavelet_hops"] / seconds,
+    }, result
+
+
+def halo_exchanges(options: dict[str, int]) -> int:
+    """In one V-cycle. Each application of the stencil exchanges a pencil, a block at a time."""
+    blocks = [-(-(options["size"] >> level) // options["block"]) for level in range(options["levels"])]
+    sweeps_and_residual = options["pre"] + options["post"] + 1
+    return sweeps_and_residual * sum(blocks[:-1]) + options["bottom"] * blocks[-1] + blocks[0]
+
+
+def against_native(row: Row, options: dict[str, int]) -> Row:
+    native = float(subprocess.check_output([sys.executable, HERE / "native.py", str(options["size"])]))
+    exchanges = row["pes"] * halo_exchanges(options)
+    return {
+        "microseconds_per_pe_exchange": 1e6 * row["simulation_seconds"] / exchanges,
+        "native_seconds": native,
+        "slowdown": row["wall_seconds"] / native,
+    }
+
+
+def measure(name: str, case: Case) -> Iterator[Row]:
+    first, result = simulate(case)
+    yield {"case": name} | first | (against_native(first, result["options"]) if case.native else {})
+    for label, variant in case.variants.items():
+        row, _ = simulate(case, variant)
+        yield {
+            "case": f"{name}, {label}",
+            **row,
+            "time_ratio": row["simulation_seconds"] / first["simulation_seconds"],
+            "same_digest": row["digest"] == first["digest"],
+        }
+
+
+def line(name: str, cells: list[str]) -> str:
+    return f"{name:22}{''.join(f'{cell:>10}' for cell in cells)}".rstrip()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; all by default")
+    parser.add_argument("--quick", action="store_true", help=f"about a minute: {', '.join(QUICK)}")
+    parser.add_argument("--json", type=Path, metavar="PATH", help="also write the figures, after each run")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(CASES):
+        parser.error(f"there is no case {min(unknown)}; use one of: {', '.join(CASES)}")
+
+    simulate(Case("two_pes"))  # so that only `compile` pays for compiling
+    print(line("case", [heading for heading, _ in COLUMNS.values()]))
+    rows, failed = [], False
+    for name in arguments.names or (QUICK if arguments.quick else CASES):
+        try:
+            for row in measure(name, CASES[name]):
+                rows.append(row)
+                cells = [format(row[key], form) if key in row else "" for key, (_, form) in COLUMNS.items()]
+                print(line(row["case"], cells), flush=True)
+                if arguments.json:
+                    arguments.json.write_text(json.dumps(rows, indent=2) + "\n")
+        except RuntimeError as error:
+            print(f"{name} failed: {error}", file=sys.stderr)
+            failed = True
+    print("Rates are per second of simulation. A slowdown is wall time over the native solver's.")
+    print("A ratio is the simulation's time over that in the line above.")
+    return int(failed or not all(row.get("same_digest", True) for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
