@@ -4,7 +4,9 @@ PE (x, y) holds the pencil of cells along z. At level l, the PEs whose x and y a
 are active, and their pencils have size >> l cells. Every PE walks through every state.
 """
 
+import tomllib
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,10 +30,13 @@ from wsesim import (
     u16,
     var,
 )
-from wsesim.lib import Collectives, Meter, Stencil
+from wsesim.lib import Collectives, Costs, Meter, Stencil, routines
 from wsesim.lib.stencil import CENTRE, POINTS
 
-OMEGA = 2 / 3
+JACOBI = float(np.float32(-2 / 3) / 6)  # a sweep's factor, over h^2
+# What GLOW's compiled code takes beyond the instructions here. The libraries have routines of their own.
+ROUTINES = ("update", "residual", "average", "expand_z", "interpolate", "correct", "next_level", "norm")
+COSTS = Path(report.__file__).with_name("costs.toml")
 
 
 class Glow(StateMachine):
@@ -39,8 +44,11 @@ class Glow(StateMachine):
 
     state_task_id = 12
 
-    def __init__(self, layout: Layout, size: int, levels: int, block: int, max_iterations: int) -> None:
+    def __init__(
+        self, layout: Layout, size: int, levels: int, block: int, max_iterations: int, costs: Costs
+    ) -> None:
         self.size, self.coarsest, self.max_iterations = size, levels - 1, max_iterations
+        self.costs = routines(costs, *ROUTINES)
         self.meter = meter = Meter(levels)
         self.timers = {
             name: meter.timer(name)
@@ -56,9 +64,9 @@ class Glow(StateMachine):
         self.u, self.f, self.r, self.au = (array(f32, size, align=16) for _ in range(4))
         self.saved_u, self.saved_f = (array(f32, 2 * size - (size >> self.coarsest)) for _ in range(2))
         self.coefficients = array(f32, POINTS * levels)
-        self.stencil = Stencil(layout, block, meter=meter)
+        self.stencil = Stencil(layout, block, meter=meter, costs=costs)
         self.zeros = array(f32, size)
-        self.collectives = Collectives(layout, meter=meter)
+        self.collectives = Collectives(layout, meter=meter, costs=costs)
         exchange, collectives = self.stencil.exchange, self.collectives
         tasks = exchange.forwarded, exchange.send, exchange.receive, self.stencil.next_block
         for number, task in enumerate(
@@ -69,7 +77,8 @@ class Glow(StateMachine):
         self.pre, self.post, self.bottom, self.w_cycle = var(i16), var(i16), var(i16), var(bool)
         self.threshold, self.iterations = var(f32), var(i16)
         self.level, self.sweep = meter.slot, var(i16)
-        self.n, self.stride, self.active, self.jacobi = var(i32), var(i16), var(bool), var(f32)
+        self.n, self.stride, self.active, self.jacobi = var(i32), var(i16), exchange.active, var(f32)
+        self.timing_call = var(bool)  # whether a library's callback is to stop a timer
         self.level_u, self.level_f, self.level_r, self.level_au = (descriptor(f32) for _ in range(4))
         self.level_saved_u, self.level_saved_f, self.level_coefficients = (descriptor(f32) for _ in range(3))
 
@@ -94,15 +103,12 @@ class Glow(StateMachine):
         pe.release_host()
 
     def on_transition(self) -> None:
-        leaving = self.state
-        if (
-            leaving == self.DOWN_SMOOTH_APPLY
-            or leaving == self.COARSE_SMOOTH_APPLY
-            or leaving == self.UP_SMOOTH_APPLY
-        ):
-            self.timers["smooth_apply"].stop()
-        elif leaving == self.UP_BCAST:
-            self.timers["interp_bcast_total"].stop()
+        if self.timing_call:
+            self.timing_call = False
+            if self.state == self.UP_BCAST:
+                self.timers["interp_bcast_total"].stop()
+            else:
+                self.timers["smooth_apply"].stop()
 
     @state(number=27)
     def SYNC(self) -> None:
@@ -117,6 +123,7 @@ class Glow(StateMachine):
     @state
     def DOWN_INIT(self) -> Any:
         self.set_up(downward=True)
+        self.timers["smooth"].start()
         return self.DOWN_SMOOTH_APPLY
 
     @state
@@ -142,6 +149,7 @@ class Glow(StateMachine):
 
     @state
     def DOWN_RESIDUAL_COMPUTE(self) -> Any:
+        pe.spend(self.costs["residual"])
         self.subtract()
         self.timers["residual"].stop()
         return self.DOWN_RESTRICT_REDUCE
@@ -157,6 +165,7 @@ class Glow(StateMachine):
         if (pe.x | pe.y) & (2 * self.stride - 1):
             self.clear(self.f[:half])
         else:
+            pe.spend(self.costs["average"])
             self.au[:half] = pe.view(self.r, 0, half, 2) + pe.view(self.r, 1, half, 2)
             self.counters["fadd"].add(half)
             self.au[:half] *= 0.125
@@ -167,6 +176,7 @@ class Glow(StateMachine):
 
     @state
     def DOWN_LEVEL_CHECK(self) -> Any:
+        pe.spend(self.costs["next_level"])
         self.level += 1
         if self.level < self.coarsest:
             return self.DOWN_INIT
@@ -175,6 +185,7 @@ class Glow(StateMachine):
     @state
     def COARSE_INIT(self) -> Any:
         self.set_up(downward=True)
+        self.timers["smooth"].start()
         return self.COARSE_SMOOTH_APPLY
 
     @state
@@ -188,7 +199,10 @@ class Glow(StateMachine):
 
     @state
     def COARSE_SMOOTH_CHECK(self) -> Any:
-        if self.sweeps_remain(self.bottom) or self.repeats():
+        if self.sweeps_remain(self.bottom):
+            return self.COARSE_SMOOTH_APPLY
+        if self.repeats():
+            self.timers["smooth"].start()
             return self.COARSE_SMOOTH_APPLY
         self.level -= 1
         return self.UP_INIT
@@ -203,6 +217,7 @@ class Glow(StateMachine):
         self.timers["interpolation"].start()
         self.timers["interp_expand_z"].start()
         half = self.n // 2
+        pe.spend(self.costs["expand_z"])
         self.r[:half] = self.u[:half]
         pe.view(self.u, 0, half, 2)[:] = self.r[:half]
         pe.view(self.u, 1, half, 2)[:] = self.r[:half]
@@ -212,19 +227,23 @@ class Glow(StateMachine):
 
     @state
     def UP_BCAST(self) -> None:
+        pe.spend(self.costs["interpolate"])
         self.timers["interp_bcast_total"].start()
+        self.timing_call = True
         self.collectives.broadcast_windows(self.level_u, self.stride, then=self.UP_INTERP_ADD)
 
     @state
     def UP_INTERP_ADD(self) -> Any:
         self.timers["interp_add"].start()
         if self.active:
+            pe.spend(self.costs["correct"])
             self.level_u += self.level_saved_u
             self.counters["fadd"].add(self.n)
         else:
             self.clear(self.level_u)
         self.timers["interp_add"].stop()
         self.timers["interpolation"].stop()
+        self.timers["smooth"].start()
         return self.UP_SMOOTH_APPLY
 
     @state
@@ -244,9 +263,11 @@ class Glow(StateMachine):
 
     @state
     def UP_LEVEL_CHECK(self) -> Any:
+        pe.spend(self.costs["next_level"])
         if self.level == 0:
             return self.RESIDUAL_AFTER_V_CYCLE_APPLY
         if self.repeats():
+            self.timers["smooth"].start()
             return self.DOWN_SMOOTH_APPLY
         self.level -= 1
         return self.UP_INIT
@@ -265,6 +286,7 @@ class Glow(StateMachine):
 
     @state(number=24)
     def CALC_RHO(self) -> None:
+        pe.spend(self.costs["norm"])
         largest = 0.0
         for z in range(self.size):
             largest = max(largest, abs(self.r[z]))
@@ -290,19 +312,15 @@ class Glow(StateMachine):
         level = self.level
         self.n = n = self.size >> level
         self.stride = stride = 1 << level
-        self.active = not (pe.x | pe.y) & (stride - 1)
         self.stencil.set_stride(stride)
-        self.set_coefficients(level, h=1.0 / f32(n))
+        self.set_coefficients(level, weight=f32(n * n))
         offset = 0
-        for finer in range(level):
-            offset += self.size >> finer
-        self.level_u, self.level_f, self.level_r, self.level_au = (
-            self.u[:n],
-            self.f[:n],
-            self.r[:n],
-            self.au[:n],
-        )
-        self.level_saved_u, self.level_saved_f = self.saved_u[offset:][:n], self.saved_f[offset:][:n]
+        for _ in range(level):
+            offset = self.size + (offset >> 1)
+        self.level_u, self.level_f = self.u[:n], self.f[:n]
+        self.level_r, self.level_au = self.r[:n], self.au[:n]
+        self.level_saved_u = pe.view(self.saved_u, offset, n)
+        self.level_saved_f = pe.view(self.saved_f, offset, n)
         if downward and level:
             self.clear(self.level_u)
         if not downward or (level == 0 and self.iterations):
@@ -312,18 +330,17 @@ class Glow(StateMachine):
         self.clear(self.level_r)
         self.timers["setup"].stop()
 
-    def set_coefficients(self, level: i16, h: f32) -> None:
-        coefficients = self.coefficients[POINTS * level :][:POINTS]
+    def set_coefficients(self, level: i16, weight: f32) -> None:
+        """A neighbour's weight is 1 / h^2."""
+        coefficients = pe.view(self.coefficients, POINTS * level, POINTS)
         self.level_coefficients = coefficients
-        weight = 1.0 / (h * h)
         coefficients[:CENTRE] = weight
         coefficients[CENTRE] = -6.0 * weight
-        self.jacobi = -OMEGA * h * h / 6.0
+        self.jacobi = JACOBI / weight
 
     def start_sweep(self, then: Any) -> None:
-        if self.sweep == 0:
-            self.timers["smooth"].start()
         self.timers["smooth_apply"].start()
+        self.timing_call = True
         self.apply(then)
 
     def apply(self, then: Any) -> None:
@@ -332,6 +349,7 @@ class Glow(StateMachine):
     def update(self) -> None:
         self.timers["smooth_update"].start()
         if self.active:
+            pe.spend(self.costs["update"])
             self.subtract()
             self.level_u += self.jacobi * self.level_r
             self.counters["fmac"].add(self.n)
@@ -373,14 +391,18 @@ class GmgVcycle(Poisson):
     """GLOW's multigrid solver for the Poisson problem, on size x size PEs."""
 
     block: int | None = option(None, "cells of a pencil exchanged at a time (default: the size, up to 256)")
+    routines: bool = option(True, "charge the fitted costs of the compiled code that is not spelled out")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.block = whole(min(self.size, 256) if self.block is None else self.block, "block", 1, self.size)
+        self.costs: dict[str, int] = tomllib.loads(COSTS.read_text("utf-8")) if self.routines else {}
 
     def layout(self) -> Layout:
         layout = Layout(self.size, self.size)
-        self._kernel = Glow(layout, self.size, self.depth, int(self.block or 0), self.max_iterations)
+        self._kernel = Glow(
+            layout, self.size, self.depth, int(self.block or 0), self.max_iterations, self.costs
+        )
         layout.place(self._kernel)
         return layout
 

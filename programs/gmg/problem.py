@@ -65,7 +65,8 @@ class Poisson(Program):
 
 def whole(value: object, what: str, low: int, high: int) -> int:
     if not isinstance(value, int | np.integer) or not low <= value <= high:
-        raise InputError(f"{what} cannot be {value!r}", f"give a whole number from {low} to {high:,}")
+        allowed = low if low == high else f"a whole number from {low} to {high:,}"
+        raise InputError(f"{what} cannot be {value!r}", f"give {allowed}")
     return int(value)
 
 

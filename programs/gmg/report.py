@@ -53,14 +53,19 @@ def show(report: dict[str, Any], clock_mhz: float) -> Iterator[Any]:
     residuals = report["residuals"]
     history = ", ".join(f"{residual:.6e}" for residual in residuals[-4:])
     count, cycles = len(residuals), report["total_cycles"]
-    yield f"{outcome} after {count} cycle{'s' * (count > 1)}: max|r| = {'..., ' * (count > 4)}{history}"
+    yield f"{outcome} after {_cycles(count)}: max|r| = {'..., ' * (count > 4)}{history}"
     yield f"Solve: {cycles:,} simulated cycles, or {cycles / clock_mhz:,.1f} us at {clock_mhz} MHz"
     data, code = report["data_bytes"], report["code_bytes"]
     yield f"SRAM of a PE: {data:,} bytes of data, and an estimated {code:,} of code"
     if reference := report.get("reference"):
         difference = reference["max_difference"]
         verdict = "equal in every element" if difference == 0 else f"max|u - reference| = {difference:.3e}"
-        yield f"CPU reference: {reference['iterations']} cycles, max|u| = {reference['max_u']:.6e}; {verdict}"
+        taken = _cycles(reference["iterations"])
+        yield f"CPU reference: {taken}, max|u| = {reference['max_u']:.6e}; {verdict}"
+
+
+def _cycles(count: int) -> str:
+    return f"{count} cycle{'s' * (count != 1)}"
 
 
 def _table(title: str, headings: list[str], rows: list[list[Any]]) -> Table:

@@ -1,8 +1,9 @@
 """Reusable PE code, written in the DSL. A kernel uses a library by holding it as an attribute."""
 
 from wsesim.lib.collectives import Collectives
+from wsesim.lib.costs import Costs, routines
 from wsesim.lib.halo import HaloExchange
 from wsesim.lib.meters import Counter, Meter, Timer
 from wsesim.lib.stencil import Stencil
 
-__all__ = ["Collectives", "Counter", "HaloExchange", "Meter", "Stencil", "Timer"]
+__all__ = ["Collectives", "Costs", "Counter", "HaloExchange", "Meter", "Stencil", "Timer", "routines"]

@@ -31,6 +31,7 @@ from wsesim import (
     teardown_task,
     var,
 )
+from wsesim.lib.costs import Costs, routines
 from wsesim.lib.meters import Meter
 
 
@@ -65,7 +66,15 @@ class Collectives(Kernel):
     a power of two. It uses one color, one queue id and its microthread, four tasks and the teardown task.
     """
 
-    def __init__(self, layout: Layout, *, color: int = 8, queue: int = 2, meter: Meter | None = None) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        *,
+        color: int = 8,
+        queue: int = 2,
+        meter: Meter | None = None,
+        costs: Costs = None,
+    ) -> None:
         meter = meter or Meter(0)
         self.width, self.height, self.color = layout.width, layout.height, color
         layout.route(color, teardown=True)
@@ -81,6 +90,7 @@ class Collectives(Kernel):
             meter.timer("interp_send_data"),
         )
         self.fadd, self.fmov32 = meter.counter("fadd"), meter.counter("fmov32")
+        self.costs = routines(costs, "window_sum", "window_broadcast", "reroute", "broadcast", "fold")
 
     def sum_windows(self, words: Any, stride: i16, then: Continuation) -> None:
         """Each origin adds the slices of the PEs `stride` to its east, south and south-east to its own.
@@ -172,6 +182,7 @@ class Collectives(Kernel):
         pe.activate(self.entry)
 
     def _fold(self) -> None:
+        pe.spend(self.costs["fold"])
         if self.phase >= Phase.ALL_ROWS and self.takes_maximum:
             pe.start(self.words, max(self.words, self.inbox), then=self.data)
         else:
@@ -181,6 +192,7 @@ class Collectives(Kernel):
 
     def _enter_window(self, place: i16, size: i16, far: Any, near: Any) -> None:
         """Along one axis, the PE at `stride` from the origin sends to it through the routers."""
+        pe.spend(self.costs["window_sum"])
         offset = place & (2 * self.stride - 1)
         if offset > self.stride or place - offset + self.stride >= size:
             self._take(Role.SKIPS, 0)
@@ -211,19 +223,21 @@ class Collectives(Kernel):
         self.role = role
         self.transfers = transfers
         if role != Role.SKIPS:
+            pe.spend(self.costs["reroute"])
             pe.block(self.lock)
             pe.release_color(self.color)
         pe.activate(self.data)
 
     def _enter_window_broadcast(self) -> None:
         """Down the window's first column, and from there east along every row."""
-        self.route_timer.start()
+        pe.spend(self.costs["window_broadcast"])
         last = 2 * self.stride - 1
         x, y = pe.x & last, pe.y & last
         onward = EAST if x < last and pe.x < self.width - 1 else 0
         if x == 0 and y < last and pe.y < self.height - 1:
             onward |= SOUTH
         source = WEST if x else NORTH if y else RAMP
+        self.route_timer.start()
         takes_part = self._route_broadcast(source, onward)
         self.route_timer.stop()
         if takes_part:
@@ -244,11 +258,13 @@ class Collectives(Kernel):
             self._next_phase()
             return False
         pe.set_route(self.color, source, onward if source == RAMP else onward | RAMP)
+        pe.spend(self.costs["reroute"])
         pe.block(self.lock)
         pe.release_color(self.color)
         return True
 
     def _broadcast(self, source: i16) -> None:
+        pe.spend(self.costs["broadcast"])
         if source == RAMP:
             pe.start(self.outbox, self.words, then=self.control)
         else:

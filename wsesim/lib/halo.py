@@ -23,6 +23,7 @@ from wsesim import (
     task,
     var,
 )
+from wsesim.lib.costs import Costs, routines
 from wsesim.lib.meters import Meter
 
 # The four steps, by the way in which words travel. Steps 0 and 1 are along x, and step ^ 1 is the way back.
@@ -49,6 +50,7 @@ class HaloExchange(Kernel):
         *,
         first_color: int = 0,
         meter: Meter | None = None,
+        costs: Costs = None,
     ) -> None:
         self.width, self.height, self.done = layout.width, layout.height, done
         self.halos = [array(f32, block) for _ in STEPS]
@@ -64,6 +66,7 @@ class HaloExchange(Kernel):
         self.open_tasks = var(i16)
         self.lead = var(i16)  # forwards that are done, less the steps of `send` that stand for one
         self.timer = (meter or Meter(0)).timer("spmv_comm")
+        self.costs = routines(costs, "halo_send", "halo_receive", "halo_forward", "halo_close")
 
     def _connect(self, layout: Layout, step: int, color: int) -> None:
         """A step's two colors alternate, so that a PE can send on one as it receives on the other."""
@@ -84,8 +87,8 @@ class HaloExchange(Kernel):
         last_x, last_y = (self.width - 1) & ~between, (self.height - 1) & ~between
         inside = pe.x <= last_x and pe.y <= last_y
         self.active = not (pe.x | pe.y) & between
-        self.forwards[0] = inside and pe.x & between != 0
-        self.forwards[1] = inside and pe.y & between != 0
+        self.forwards[0] = inside and pe.x & between
+        self.forwards[1] = inside and pe.y & between
         self.reaches[0] = inside and pe.x < last_x
         self.reaches[1] = inside and pe.x > 0
         self.reaches[2] = inside and pe.y > 0
@@ -125,6 +128,7 @@ class HaloExchange(Kernel):
                     if self.lead >= 0:
                         pe.activate(self.send)
                 elif self.reaches[step]:
+                    pe.spend(self.costs["halo_send"])
                     pe.start(self.outboxes[step], self.block, then=self.send, thread=SEND_THREAD)
                 else:
                     pe.activate(self.send)
@@ -139,8 +143,10 @@ class HaloExchange(Kernel):
             if current == step:
                 words = self.inboxes[step][: len(self.block)]
                 if self.forwards[step // 2]:
+                    pe.spend(self.costs["halo_forward"])
                     pe.start(self.outboxes[step], words, then=self.forwarded, thread=FORWARD_THREAD)
                 elif self.reaches[step ^ 1]:
+                    pe.spend(self.costs["halo_receive"])
                     pe.start(self.halos[step][: len(self.block)], words, then=self.receive)
                 else:
                     pe.activate(self.receive)
@@ -148,6 +154,7 @@ class HaloExchange(Kernel):
         self._close()
 
     def _close(self) -> None:
+        pe.spend(self.costs["halo_close"])
         self.open_tasks -= 1
         if self.open_tasks == 0:
             self.timer.stop()

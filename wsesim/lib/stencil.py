@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from wsesim import Continuation, Kernel, Layout, array, descriptor, f32, i16, i32, pe, task, var
+from wsesim.lib.costs import Costs, routines
 from wsesim.lib.halo import STEPS, HaloExchange
 from wsesim.lib.meters import Meter
 
@@ -22,18 +23,27 @@ class Stencil(Kernel):
     """
 
     def __init__(
-        self, layout: Layout, block: int, *, first_color: int = 0, meter: Meter | None = None
+        self,
+        layout: Layout,
+        block: int,
+        *,
+        first_color: int = 0,
+        meter: Meter | None = None,
+        costs: Costs = None,
     ) -> None:
         meter = meter or Meter(0)
         self.block = block
         self.coefficients = array(f32, POINTS)
-        self.exchange = HaloExchange(layout, block, self._combine, first_color=first_color, meter=meter)
+        self.exchange = HaloExchange(
+            layout, block, self._combine, first_color=first_color, meter=meter, costs=costs
+        )
         self.u, self.out = descriptor(f32), descriptor(f32)
         self.finished = var(i32)  # elements
         self.then = var(Continuation)
         self.total_timer, self.compute_timer = meter.timer("spmv_total"), meter.timer("spmv_compute")
         self.fmac, self.fneg = meter.counter("fmac"), meter.counter("fneg")
         self.fmov_zero, self.fmov32 = meter.counter("fmov_zero"), meter.counter("fmov32")
+        self.costs = routines(costs, "stencil_entry", "stencil_face", "stencil_terms")
 
     def set_stride(self, stride: i16) -> None:
         """Make the PEs whose x and y are multiples of `stride`, a power of two, the active ones."""
@@ -48,6 +58,7 @@ class Stencil(Kernel):
         self.out = out
         self.then = then
         self.finished = 0
+        pe.spend(self.costs["stencil_entry"])
         self.out[:] = 0.0
         pe.activate(self.next_block)
 
@@ -70,7 +81,9 @@ class Stencil(Kernel):
             out = self.out[self.finished :][: len(block)]
             for side in STEPS:
                 if not self.exchange.has_neighbour(side):
+                    pe.spend(self.costs["stencil_face"])
                     self.exchange.halos[side][: len(block)] = -block
+            pe.spend(self.costs["stencil_terms"])
             for side in STEPS:
                 out += self.coefficients[side] * self.exchange.halos[side][: len(block)]
             self.compute_timer.stop()
@@ -79,6 +92,7 @@ class Stencil(Kernel):
 
     def _along_z(self) -> None:
         self.compute_timer.start()
+        pe.spend(self.costs["stencil_terms"])
         u, out = self.u, self.out
         below, above = self.coefficients[BELOW], self.coefficients[ABOVE]
         out[1:] += below * u[:-1]

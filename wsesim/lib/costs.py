@@ -1,0 +1,16 @@
+"""Declared costs, for libraries that stand in for a longer, compiled original."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from wsesim import routine
+from wsesim.dsl.storage import Routine
+
+Costs = Mapping[str, int] | None
+"""Cycles by the name of a routine. Several libraries can share one mapping."""
+
+
+def routines(costs: Costs, *names: str) -> dict[str, Routine]:
+    """The routines of these names, for `pe.spend`. One without a cost compiles to nothing."""
+    return {name: routine(name, (costs or {}).get(name, 0)) for name in names}
