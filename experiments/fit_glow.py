@@ -7,25 +7,23 @@ first multigrid cycle of each run is simulated, since the others repeat it close
 
 from __future__ import annotations
 
+import tomllib
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.optimize import nnls
 
-from gmg_vcycle import COSTS
 from wsesim import run
 from wsesim.validation import glow
 from wsesim.validation.data_set import read_table
 
-ROUTINES = (
-    *("update", "residual", "average", "expand_z", "correct", "next_level", "norm"),
-    *("stencil_entry", "stencil_face", "stencil_terms"),
-    *("halo_step", "halo_send", "halo_receive", "halo_forward", "halo_close"),
-    *("collective_entry", "reroute", "reduction_entry", "fold", "control"),
-)
+COSTS = Path(__file__).parents[1] / "programs" / "gmg" / "costs.toml"
+ROUTINES = list(tomllib.loads(COSTS.read_text("utf-8")))  # only the names: the fit starts afresh
+HEADING = "# Cycles by routine, written by experiments/fit_glow.py. docs/glow.md says what each stands for.\n"
 RUNS = [row for row in read_table("glow_runs") if row.run_id in glow.FITTED]
 START = 20  # cycles, for every routine
-PROBES = (16, 8, -4, 4)  # the step of each round's finite differences
+PROBES = (16, 8, -6, 4, -3)  # the step of each round's finite differences
 TOTAL_WEIGHT = 4  # against one timer
 OUTLIER = 0.03  # larger errors count in proportion, not squared
 DAMPING = 5e-4  # a change of one cycle weighs as much as an error of this size
@@ -37,9 +35,9 @@ def errors(costs: np.ndarray) -> np.ndarray:
         program: Any = glow.program_of(logged, max_iterations=1)
         program.costs = dict(zip(ROUTINES, costs.tolist(), strict=True))
         result = run(program, glow.MACHINE, threads=1)
-        once = result.program["total_cycles"]
-        launches = 2 * result.constants["host.launch_cycles"]
-        found.append(TOTAL_WEIGHT * ((launches + (once - launches) * logged.iterations) / logged.total_cycles - 1))
+        launches = 2 * result.constants["host.launch_cycles"]  # once a run, not once a cycle
+        total = launches + (result.program["total_cycles"] - launches) * logged.iterations
+        found.append(TOTAL_WEIGHT * (total / logged.total_cycles - 1))
         for level, name, cycles in glow.logged_timers(logged):
             repeats = 1 if name.endswith("_per_iter") else logged.iterations
             found.append(result.program["levels"][level][name] * repeats / cycles - 1)
@@ -72,8 +70,7 @@ def main() -> None:
         costs, error = improve(costs, error, probe)
         print(f"loss {loss(error):.5f}, median error {np.median(abs(error)):.2%}:", *costs, flush=True)
     lines = [f"{name} = {cycles}\n" for name, cycles in zip(ROUTINES, costs, strict=True)]
-    heading = "# Cycles of each routine, written by experiments/fit_glow.py. docs/glow.md says what they stand for.\n"
-    COSTS.write_text(heading + "".join(lines), "utf-8")
+    COSTS.write_text(HEADING + "".join(lines), "utf-8")
 
 
 if __name__ == "__main__":

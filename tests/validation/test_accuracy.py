@@ -2,7 +2,7 @@ import pytest
 
 from wsesim import load_machine, run
 from wsesim.validation import MODULES, data_sets
-from wsesim.validation.scores import score
+from wsesim.validation.scores import score_all
 
 QUICK = data_sets(quick=True)
 # docs/accuracy.md explains these. The bounds keep them from getting worse.
@@ -16,7 +16,7 @@ def name(data_set):
 @pytest.mark.parametrize("data_set", QUICK, ids=name)
 def test_the_median_error_is_within_the_target(data_set):
     bound = MISSES.get((data_set.name, data_set.machine), data_set.origin.target)
-    result = score(data_set)
+    (result,) = score_all([data_set])
     assert result.overall.median <= bound
     assert not [row.case.label for row in result.rows if abs(row.error) > 0.06 and not row.case.note]
 

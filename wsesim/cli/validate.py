@@ -15,7 +15,7 @@ from wsesim.cli.parser import Parser
 from wsesim.errors import InputError
 from wsesim.files import atomic_write, check_writable
 from wsesim.validation import data_sets
-from wsesim.validation.scores import Errors, Score, score, to_json
+from wsesim.validation.scores import Errors, Score, score_all, to_json
 
 PLOT_FORMATS = ("png", "svg", "pdf")
 WIDTH = 80
@@ -30,7 +30,7 @@ def main(parser: Parser, words: list[str]) -> None:
     arguments = parser.parse(words)
     chosen = data_sets(arguments.names, arguments.quick)
     _check_outputs(arguments)
-    scores = [score(data_set) for data_set in chosen]
+    scores = score_all(chosen)
     if arguments.json not in (None, "-"):
         with atomic_write(arguments.json) as file:
             file.write(to_json(scores).encode())

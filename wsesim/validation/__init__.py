@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from wsesim.errors import InputError, suggest
-from wsesim.validation import hardware_fabric, simulated_fabric, single_pe
+from wsesim.validation import glow, hardware_fabric, simulated_fabric, single_pe
 from wsesim.validation.data_set import DataSet, Origin
 
-MODULES = (single_pe, simulated_fabric, hardware_fabric)
+MODULES = (single_pe, simulated_fabric, hardware_fabric, glow)
 """Each has a function `data_sets()`."""
 
 

@@ -57,12 +57,17 @@ class Score:
         return (self.overall.median or 0) <= self.data_set.origin.target
 
 
-def score(data_set: DataSet) -> Score:
+def score_all(data_sets: Sequence[DataSet]) -> list[Score]:
+    """Data sets that ask for the same program on the same machine share one run."""
+    results: dict[tuple[str, str], Result] = {}
+    return [_score(data_set, results) for data_set in data_sets]
+
+
+def _score(data_set: DataSet, results: dict[tuple[str, str], Result]) -> Score:
     machine = load_machine(data_set.machine)
-    results: dict[str, Result] = {}
 
     def simulate(program: Program) -> Result:
-        if (key := repr(program)) not in results:
+        if (key := (data_set.machine, repr(program))) not in results:
             results[key] = run(program, machine)
         return results[key]
 
