@@ -1,37 +1,41 @@
 """wsesim: a cycle-accurate simulator of wafer-scale PE meshes. This module is the public API."""
 
-from wsesim.dsl import pe
-from wsesim.dsl.kernel import (
-    Kernel,
-    StateMachine,
-    control_task,
-    data_task,
-    export,
-    state,
-    task,
-    teardown_task,
-)
-from wsesim.dsl.layout import Layout, Port, Switch
-from wsesim.dsl.storage import array, descriptor, input_queue, output_queue, routine, var
-from wsesim.dsl.types import Continuation, f16, f32, i16, i32, u16, u32
-from wsesim.errors import (
-    CompileError,
-    CycleLimit,
-    Deadlock,
-    Fault,
-    InputError,
-    ProgramWarning,
-    SimulationError,
-    WsesimError,
-)
-from wsesim.lowered.isa import Command, Pop
-from wsesim.machine import Machine, load_machine
-from wsesim.runtime.host import MemcpyDataType, MemcpyOrder, Runtime
-from wsesim.runtime.loader import load_program
-from wsesim.runtime.program import Program, option
-from wsesim.runtime.result import Result, run
+import importlib
+from typing import TYPE_CHECKING, Any
 
-WEST, EAST, NORTH, SOUTH, RAMP = Port.WEST, Port.EAST, Port.NORTH, Port.SOUTH, Port.RAMP
+if TYPE_CHECKING:
+    from wsesim.dsl import pe
+    from wsesim.dsl.kernel import (
+        Kernel,
+        StateMachine,
+        control_task,
+        data_task,
+        export,
+        state,
+        task,
+        teardown_task,
+    )
+    from wsesim.dsl.layout import Layout, Port, Switch
+    from wsesim.dsl.storage import array, descriptor, input_queue, output_queue, routine, var
+    from wsesim.dsl.types import Continuation, f16, f32, i16, i32, u16, u32
+    from wsesim.errors import (
+        CompileError,
+        CycleLimit,
+        Deadlock,
+        Fault,
+        InputError,
+        ProgramWarning,
+        SimulationError,
+        WsesimError,
+    )
+    from wsesim.lowered.isa import Command, Pop
+    from wsesim.machine import Machine, load_machine
+    from wsesim.runtime.host import MemcpyDataType, MemcpyOrder, Runtime
+    from wsesim.runtime.loader import load_program
+    from wsesim.runtime.program import Program, option
+    from wsesim.runtime.result import Result, run
+
+    WEST, EAST, NORTH, SOUTH, RAMP = Port.WEST, Port.EAST, Port.NORTH, Port.SOUTH, Port.RAMP
 
 __all__ = [
     "EAST",
@@ -84,3 +88,36 @@ __all__ = [
     "u32",
     "var",
 ]
+
+# Each is imported on first use, so that the command line starts at once.
+_MODULES = {
+    "dsl.kernel": "Kernel StateMachine control_task data_task export state task teardown_task",
+    "dsl.layout": "Layout Switch",
+    "dsl.storage": "array descriptor input_queue output_queue routine var",
+    "dsl.types": "Continuation f16 f32 i16 i32 u16 u32",
+    "errors": "CompileError CycleLimit Deadlock Fault InputError ProgramWarning SimulationError WsesimError",
+    "lowered.isa": "Command Pop",
+    "machine": "Machine load_machine",
+    "runtime.host": "MemcpyDataType MemcpyOrder Runtime",
+    "runtime.loader": "load_program",
+    "runtime.program": "Program option",
+    "runtime.result": "Result run",
+}
+_HOMES = {name: f"wsesim.{module}" for module, names in _MODULES.items() for name in names.split()}
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> Any:
+        if name in _HOMES:
+            value = getattr(importlib.import_module(_HOMES[name]), name)
+        elif name == "pe":
+            value = importlib.import_module("wsesim.dsl.pe")
+        elif name in ("WEST", "EAST", "NORTH", "SOUTH", "RAMP"):
+            value = importlib.import_module("wsesim.dsl.layout").Port[name]
+        else:
+            raise AttributeError(f"module 'wsesim' has no attribute '{name}'")
+        globals()[name] = value
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

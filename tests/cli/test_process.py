@@ -1,5 +1,6 @@
 """What only a process of its own can show: signals, pipes, encodings and the last flush."""
 
+import json
 import os
 import signal
 import subprocess
@@ -52,3 +53,44 @@ def test_ctrl_c_is_one_line(write_program):
         process.send_signal(signal.SIGINT)
         lines = [line for line in process.stderr if not line.startswith("Compiling")]
     assert (process.returncode, lines) == (130, ["interrupted\n"])
+
+
+@pytest.mark.parametrize(
+    ("number", "status", "word"), [("SIGINT", 130, "interrupted"), ("SIGTERM", 143, "terminated")]
+)
+def test_a_signal_leaves_a_checkpoint_that_resumes(write_program, cli, number, status, word):
+    write_program(
+        f"""
+        def host(self, runtime):
+            runtime.launch("go")
+            if not Path("saved").exists() and "--checkpoint" in sys.argv:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
+                signal.raise_signal(signal.{number})
+            runtime.launch("go")
+        """,
+        top="import signal, sys",
+    )
+    done = subprocess.run(
+        [*WSESIM, "run", "demo.py", "--checkpoint", "saved"], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (status, f"{word}; go on with --resume saved")
+    Path("moved.py").write_text("# on other lines\n" + Path("demo.py").read_text())
+    whole, resumed = (json.loads(cli(f"run moved.py --json - {more}").out) for more in ("", "--resume saved"))
+    assert whole | {"wall_seconds": 0} == resumed | {"wall_seconds": 0}
+
+
+def test_ctrl_c_abandons_the_first_compilation(write_program):
+    write_program(top="import signal; signal.signal(signal.SIGINT, signal.default_int_handler)")
+    environment = os.environ | {"WSESIM_CACHE": "cache"}
+    with subprocess.Popen([*WSESIM, "run", "demo.py"], stderr=PIPE, text=True, env=environment) as process:
+        assert process.stderr.readline().startswith("Compiling")
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read() == "interrupted\n"
+    assert process.returncode == 130
+    assert not list(Path("cache").rglob("*.nbc"))
+
+
+@pytest.mark.parametrize("line", ["--help", "machines", "check two_pes", "run two_pes --help"])
+def test_commands_that_simulate_nothing_leave_numba_alone(line):
+    code = f"import sys, wsesim.cli as c; sys.exit(c.main({line.split()}) or 'numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], stdout=PIPE).returncode == 0

@@ -163,3 +163,35 @@ def test_the_bar_appears_only_on_a_terminal_and_after_a_delay(cli, monkeypatch, 
     monkeypatch.setattr(sys, "stderr", screen := stream())
     cycles = json.loads(cli("run two_pes --json -").out)["cycles"]
     assert (f"cycle {cycles}" in screen.getvalue()) == visible
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--resume absent", "no checkpoint file"),
+        ("--resume demo.py", "damaged, or no checkpoint"),
+        ("--checkpoint demo.py", "would overwrite the program"),
+        ("--checkpoint -", "standard output"),
+        ("--checkpoint absent/saved", "cannot write"),
+        ("--checkpoint a --json a", "would overwrite the output of --checkpoint"),
+        ("--resume a --save a", "would overwrite the checkpoint"),
+        ("--checkpoint-every 5", "add --checkpoint"),
+        ("--checkpoint a --checkpoint-every nan", "give seconds"),
+    ],
+)
+def test_checkpoint_options_are_refused_before_the_host_code_runs(write_program, refused, options, message):
+    write_program("def host(self, runtime): print('running')")
+    assert message in refused(f"run demo.py {options}")
+
+
+def test_an_array_of_objects_is_not_saved(write_program, refused):
+    write_program("def host(self, runtime): return {'odd': np.array([None])}")
+    assert "'odd' holds Python objects" in refused("run demo.py --save r.npz")
+    assert not Path("r.npz").exists()
+
+
+def test_the_bar_shows_the_rate(cli, monkeypatch):
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
+    monkeypatch.setattr(sys, "stderr", screen := Terminal())
+    cli("run two_pes --n 1000")
+    assert re.search(r"\d cycles/s", screen.getvalue())

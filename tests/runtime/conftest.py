@@ -1,6 +1,16 @@
+import signal
+
 import pytest
 
 
 @pytest.fixture(params=["fast", "tick"])
 def engine(request):
     return request.param
+
+
+@pytest.fixture
+def ctrl_c():
+    """Presses it. Background jobs start with the signal ignored."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, usual)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import os
 import sys
+import threading
 from collections.abc import Sequence
 
-from wsesim.cli.failures import exit_status
-from wsesim.cli.output import write
+from wsesim.cli.failures import INTERRUPTED, TERMINATED, exit_status
 from wsesim.cli.parser import Parser
 from wsesim.errors import InputError, suggest
 
@@ -22,10 +23,15 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
-    return exit_status(lambda: _dispatch(list(sys.argv[1:] if argv is None else argv)))
+    status = exit_status(lambda: _dispatch(list(sys.argv[1:] if argv is None else argv)))
+    if argv is None and status in (INTERRUPTED, TERMINATED) and threading.active_count() > 1:
+        os._exit(status)  # Python would wait for the engine or the compiler that was abandoned
+    return status
 
 
 def _dispatch(words: list[str]) -> None:
+    from wsesim.cli.output import write  # slow, and only from here on is Ctrl-C caught
+
     parser = Parser(
         "wsesim",
         "A cycle-accurate simulator of wafer-scale PE meshes.",

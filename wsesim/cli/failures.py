@@ -11,16 +11,17 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from wsesim.errors import ProgramWarning, SimulationError, Source, WsesimError, describe
+from wsesim.runtime.interrupts import Terminated, interrupting_on_sigterm
 
 DONE, FAILED, REFUSED, BUG = range(4)
-INTERRUPTED, PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
+INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143  # what a shell reports for SIGINT, SIGPIPE and SIGTERM
 
 
 def exit_status(command: Callable[[], None]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), interrupting_on_sigterm():
             warnings.simplefilter("default", ProgramWarning)
             warnings.showwarning = _show_warning
             command()
@@ -41,7 +42,10 @@ def exit_status(command: Callable[[], None]) -> int:
 
 def _explain(error: BaseException) -> tuple[int, str]:
     if isinstance(error, KeyboardInterrupt):
-        return INTERRUPTED, "interrupted"
+        status, word = (
+            (TERMINATED, "terminated") if isinstance(error, Terminated) else (INTERRUPTED, "interrupted")
+        )
+        return status, "; ".join([word, *getattr(error, "__notes__", [])])
     if isinstance(error, WsesimError):
         return FAILED if isinstance(error, SimulationError) else REFUSED, f"error: {error}"
     if isinstance(error, MemoryError):

@@ -5,10 +5,9 @@ from __future__ import annotations
 import argparse
 
 from wsesim.cli.parser import Parser
-from wsesim.engine.drivers import ENGINES
 from wsesim.errors import InputError
 from wsesim.machine import Machine, load_machine, machine_names
-from wsesim.runtime.simulation import DEFAULT_MAX_CYCLES
+from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, ENGINE_NAMES
 
 
 def add_machine_options(parser: Parser) -> None:
@@ -29,7 +28,7 @@ def add_machine_options(parser: Parser) -> None:
 
 def add_run_options(parser: Parser) -> None:
     add = parser.add_argument
-    add("--engine", default="fast", type=str.lower, metavar="|".join(ENGINES), help="(default: fast)")
+    add("--engine", default="fast", type=str.lower, metavar="|".join(ENGINE_NAMES), help="(default: fast)")
     add("--threads", type=int, metavar="N", help="host threads (default: one for each core)")
     add(
         "--max-cycles",
@@ -40,6 +39,14 @@ def add_run_options(parser: Parser) -> None:
     )
     add("--json", metavar="PATH|-", help="write the result; - puts it, and nothing else, on standard output")
     add("--save", metavar="PATH.npz", help="write the program's output arrays")
+    add("--checkpoint", metavar="PATH", help="save the run here from time to time, and on Ctrl-C or SIGTERM")
+    add(
+        "--checkpoint-every",
+        type=float,
+        metavar="SECONDS",
+        help=f"the time between checkpoints (default: {DEFAULT_CHECKPOINT_SECONDS:.0f})",
+    )
+    add("--resume", metavar="PATH", help="go on from a checkpoint of this program, with the same options")
 
 
 def common_flags() -> list[str]:

@@ -6,11 +6,19 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, ProgressColumn, Task, TextColumn, TimeElapsedColumn
+from rich.text import Text
 
 from wsesim.cli.output import plain_console
 
 DELAY_SECONDS = 1.0
+
+
+class _RateColumn(ProgressColumn):
+    """Over the last half minute."""
+
+    def render(self, task: Task) -> Text:
+        return Text("" if task.speed is None else f"{task.speed:,.0f} cycles/s")
 
 
 @contextmanager
@@ -21,8 +29,9 @@ def progress_bar() -> Iterator[Callable[[int], None] | None]:
         return
     bar = Progress(
         TextColumn("Simulating"),
-        BarColumn(),
+        BarColumn(20),
         TextColumn("cycle {task.completed:,}"),
+        _RateColumn(),
         TimeElapsedColumn(),
         console=plain_console(stderr=True),
         transient=True,
@@ -30,7 +39,7 @@ def progress_bar() -> Iterator[Callable[[int], None] | None]:
     )
 
     def update(cycle: int) -> None:
-        task = bar.task_ids[0] if bar.task_ids else bar.add_task("", total=None)
+        task = bar.task_ids[0] if bar.task_ids else bar.add_task("", total=None, completed=cycle)
         bar.update(task, completed=cycle)
         if not bar.live.is_started and (bar.tasks[0].elapsed or 0) >= DELAY_SECONDS:
             stack.enter_context(bar)

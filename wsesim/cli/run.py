@@ -6,9 +6,10 @@ import argparse
 import inspect
 import os
 import sys
-from collections.abc import Iterable
-from contextlib import nullcontext, redirect_stdout
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
+from typing import Any
 
 from wsesim.cli.options import add_machine_options, add_run_options, chosen_machine
 from wsesim.cli.output import show, write
@@ -29,11 +30,15 @@ def main(parser: Parser, words: list[str]) -> None:
     program, arguments = parse_program(parser, words)
     machine = chosen_machine(arguments)
     _check_outputs(program, arguments)
+    settings = _settings(arguments)
     only_json = arguments.json == "-"
-    with redirect_stdout(sys.stderr) if only_json else nullcontext(), progress_bar() as progress:
-        settings = {name: getattr(arguments, name) for name in ("engine", "threads", "max_cycles")}
-        with blaming_the_program():
-            result = run(program, machine, progress=progress, **settings)
+    with (
+        redirect_stdout(sys.stderr) if only_json else nullcontext(),
+        progress_bar() as progress,
+        blaming_the_program(),
+        _naming_the_checkpoint(arguments.checkpoint),
+    ):
+        result = run(program, machine, progress=progress, **settings)
     # Files come first, so that neither a closed pipe nor a mistake in `show` loses a long run.
     if arguments.json and not only_json:
         result.write_json(arguments.json)
@@ -48,6 +53,31 @@ def main(parser: Parser, words: list[str]) -> None:
         _print_report(program, result)
 
 
+def _settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    if arguments.checkpoint_every is not None and arguments.checkpoint is None:
+        raise InputError("--checkpoint-every has no file to write", "add --checkpoint PATH")
+    names = "engine", "threads", "max_cycles", "checkpoint", "checkpoint_every", "resume"
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+@contextmanager
+def _naming_the_checkpoint(path: str | None) -> Iterator[None]:
+    """Tell whoever interrupts a run whether it has left something to resume."""
+
+    def version() -> int | None:
+        return os.stat(path).st_mtime_ns if path and os.path.isfile(path) else None
+
+    before = version()
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        if path:
+            interrupt.add_note(
+                "no checkpoint was written" if version() == before else f"go on with --resume {path}"
+            )
+        raise
+
+
 def _print_report(program: Program, result: Result) -> None:
     with blaming_the_program():
         items = program.show(result)
@@ -60,11 +90,16 @@ def _print_report(program: Program, result: Result) -> None:
 def _check_outputs(program: Program, arguments: argparse.Namespace) -> None:
     if arguments.save == "-":
         raise InputError("--save cannot write to standard output", "name an .npz file")
+    if arguments.checkpoint == "-":
+        raise InputError("--checkpoint cannot write to standard output", "name a file")
     taken: dict[str, PathLike] = {"the program": inspect.getfile(type(program))}
     if os.path.isfile(arguments.machine):
         taken["the machine file"] = arguments.machine
     taken |= {f"the program's {name}": v for name, v in vars(program).items() if isinstance(v, Path)}
-    for flag, path in (("--json", arguments.json), ("--save", arguments.save)):
+    for name in ("checkpoint", "json", "save"):
+        flag, path = f"--{name}", getattr(arguments, name)
+        if name != "checkpoint" and arguments.resume:  # only a newer checkpoint may replace it
+            taken["the checkpoint to resume"] = arguments.resume
         if path in (None, "-"):
             continue
         if not path:

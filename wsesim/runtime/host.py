@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 from enum import Enum
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,12 +14,16 @@ from numpy.typing import ArrayLike
 from wsesim.compiler import compile_layout
 from wsesim.dsl.layout import Layout
 from wsesim.errors import InputError, suggest
+from wsesim.files import PathLike
 from wsesim.lowered.image import Entry, exactly_as
 from wsesim.lowered.isa import QUEUE_TASKS
 from wsesim.machine import Machine, load_machine
-from wsesim.runtime import diagnosis
-from wsesim.runtime.simulation import DEFAULT_MAX_CYCLES, Progress, Simulation, check_settings
+from wsesim.runtime.interrupts import interrupting_on_sigterm
+from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, Progress, Settings
 from wsesim.runtime.symbols import Region, check_name, symbol_names
+
+if TYPE_CHECKING:
+    from wsesim.runtime.simulation import Simulation
 
 
 class MemcpyOrder(Enum):
@@ -40,7 +45,8 @@ class Handle:
 class Runtime:
     """A layout on a simulated machine. The constructor compiles it; host copies take no simulated time.
 
-    As a context manager it calls `stop` at the end.
+    As a context manager it calls `stop` at the end. docs/checkpoints.md explains `checkpoint` and `resume`.
+    `host_bytes` is the memory that the host code will take, for the check that the run fits.
     """
 
     def __init__(
@@ -53,29 +59,55 @@ class Runtime:
         threads: int | None = None,
         max_cycles: int = DEFAULT_MAX_CYCLES,
         progress: Progress | None = None,
+        checkpoint: PathLike | None = None,
+        checkpoint_every: float = DEFAULT_CHECKPOINT_SECONDS,
+        resume: PathLike | None = None,
+        host_bytes: int = 0,
     ) -> None:
         if not isinstance(layout, Layout):
             raise InputError(
                 f"{layout!r:.60} is not a Layout", "build one with Layout(width, height), and return it"
             )
-        check_settings(engine, threads, max_cycles)
+        self._settings = Settings(
+            engine=engine,
+            threads=threads,
+            max_cycles=max_cycles,
+            progress=progress,
+            checkpoint=checkpoint,
+            checkpoint_every=checkpoint_every,
+            resume=resume,
+            host_bytes=host_bytes,
+        )
         self.machine = load_machine(machine, overrides)
         self._image = compile_layout(layout, self.machine)
-        self._settings = (engine, threads, max_cycles, progress)
         self._loaded: Simulation | None = None
         self._ended: str | None = None
+        self._signals = ExitStack()
 
     def __enter__(self) -> Self:
+        if self._settings.checkpoint is not None:
+            self._signals.enter_context(interrupting_on_sigterm())
         return self
 
-    def __exit__(self, error_type: type | None, *_: object) -> None:
-        if error_type is None:
-            self.stop()
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        with self._signals:
+            if error is None:
+                self.stop()
+            elif isinstance(error, KeyboardInterrupt) and self._loaded and not self._ended:
+                self._loaded.save()
 
     @property
     def _simulation(self) -> Simulation:
         if self._loaded is None:
-            self._loaded = Simulation(self._image, self.machine, *self._settings)
+            # Imported late, since compiling a layout has no need of numba.
+            from wsesim.runtime.checkpoint.resumable import ResumableSimulation
+            from wsesim.runtime.simulation import Simulation, load_engines
+
+            is_plain = self._settings.checkpoint is None and self._settings.resume is None
+            kind = Simulation if is_plain else ResumableSimulation
+            simulation = kind(self._image, self.machine, self._settings)
+            load_engines()  # after all that may refuse the run
+            self._loaded = simulation
         return self._loaded
 
     def load(self) -> None:
@@ -90,7 +122,7 @@ class Runtime:
         """End the run. Raises `Deadlock` if a PE still waits for something. Memory stays readable."""
         if self._loaded and not self._ended:
             self._ended = "the runtime has been stopped"
-            diagnosis.check_final(self._loaded.wafer, self.cycles)
+            self._loaded.stop()
 
     def get_id(self, name: str) -> int:
         """The id of a variable or an array. A library's are named like `stencil.halo`."""
@@ -117,7 +149,7 @@ class Runtime:
         shape = _copy_shape(region, values, elem_per_pe, streaming, data_type, order)
         if _holds_bits(values, data_type):
             values = values.astype(f"u{region.dtype.itemsize}").view(region.dtype)
-        region.write(values.reshape(-1).reshape(shape, order=order.value))
+        self._simulation.write(region, region.converted(values.reshape(-1).reshape(shape, order=order.value)))
         return Handle()
 
     def memcpy_d2h(
@@ -142,7 +174,8 @@ class Runtime:
             )
         region = self._region(src, px, py, w, h)
         _copy_shape(region, dest, elem_per_pe, streaming, data_type, order)
-        values = region.read(elem_per_pe).ravel(order.value).reshape(dest.shape)
+        values = self._simulation.read(region, region.checked(elem_per_pe))
+        values = values.ravel(order.value).reshape(dest.shape)
         if _holds_bits(dest, data_type):
             values = values.view(f"u{region.dtype.itemsize}")
         if (converted := exactly_as(values, dest.dtype)) is None:
@@ -175,14 +208,14 @@ class Runtime:
             wanted = (region.height, region.width, region.length)
             rule = f"values of shape {np.shape(values)} do not broadcast to {wanted}"
             raise InputError(rule, "index them [y, x, element]") from None
-        region.write(spread)
+        self._simulation.write(region, region.converted(spread))
 
     def read(
         self, name: str, px: int = 0, py: int = 0, w: int | None = None, h: int | None = None
     ) -> np.ndarray:
         """A copy of a symbol, indexed [y, x, element]. `name` may also be the kernel's attribute itself."""
         region = self._region(name, px, py, w, h)
-        return region.read(region.length)
+        return self._simulation.read(region, region.length)
 
     def launch(self, name: str, *args: Any, nonblock: bool = False) -> Handle:
         """Run an exported function on every PE that has it, until the wafer is at rest."""
@@ -197,10 +230,9 @@ class Runtime:
             fix = suggest(str(name), known) if known else "mark a method with @export"
             raise InputError(f"no kernel exports a function '{name}'", fix)
         arguments = {number: _arguments(name, entry, args) for number, entry in entries.items()}
-        for number, entry in entries.items():
-            self._simulation.launch(self._image.placement == number, entry.address, arguments[number])
+        simulation = self._simulation
         try:
-            self._simulation.settle()
+            simulation.launch(name, arguments)
         except BaseException:  # also Ctrl-C, and whatever `progress` raises
             self._ended = "an earlier launch did not finish"
             raise

@@ -38,6 +38,10 @@ class Program:
         """Copy in, launch and copy out. Returns what to report; NumPy arrays in it are the output arrays."""
         raise NotImplementedError
 
+    def host_bytes(self) -> int:
+        """The memory that `host` takes at its peak, if that is large. A run that cannot fit is refused."""
+        return 0
+
     def show(self, result: Result) -> Iterable[Any] | None:
         """What the command line prints in place of the plain report: strings, or what rich can render."""
         return None

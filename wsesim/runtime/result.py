@@ -6,7 +6,6 @@ import dataclasses
 import json
 import math
 import os
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,9 +15,10 @@ import numpy as np
 from wsesim.errors import InputError
 from wsesim.files import PathLike, atomic_write
 from wsesim.machine import Machine
+from wsesim.runtime.checkpoint.archive import write_arrays
 from wsesim.runtime.host import Runtime
 from wsesim.runtime.program import Program
-from wsesim.runtime.simulation import DEFAULT_MAX_CYCLES, Progress
+from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, Progress
 
 SCHEMA = 1
 
@@ -51,11 +51,13 @@ class Result:
 
     def save(self, path: PathLike) -> None:
         """Write the output arrays as an .npz file."""
-        # np.savez takes the names as keywords, which rules out "file" as one.
-        with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
-            for name, values in self.arrays.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.lib.format.write_array(member, values, allow_pickle=False)
+        for name, values in self.arrays.items():
+            if values.dtype.hasobject:
+                raise InputError(
+                    f"the output array '{name}' holds Python objects, which cannot be saved",
+                    "convert it with astype, or return it as a list to have it in the JSON result",
+                )
+        write_arrays(path, self.arrays.items())
 
 
 def run(
@@ -67,6 +69,9 @@ def run(
     threads: int | None = None,
     max_cycles: int = DEFAULT_MAX_CYCLES,
     progress: Progress | None = None,
+    checkpoint: PathLike | None = None,
+    checkpoint_every: float = DEFAULT_CHECKPOINT_SECONDS,
+    resume: PathLike | None = None,
 ) -> Result:
     """Compile a program, run its host code against the simulated machine, and gather the result."""
     if not isinstance(program, Program):
@@ -77,15 +82,21 @@ def run(
         "threads": threads,
         "max_cycles": max_cycles,
         "progress": progress,
+        "checkpoint": checkpoint,
+        "checkpoint_every": checkpoint_every,
+        "resume": resume,
+        "host_bytes": program.host_bytes(),
     }
     with Runtime(layout, machine, overrides=overrides, **settings) as runtime:
+        runtime.load()  # a run that is refused should be so before its host code starts
         report = program.host(runtime)
+        counters = {name: int(values.sum()) for name, values in runtime.counters().items()}
+        digest = runtime.digest()
     if not isinstance(report, Mapping | None):
         raise InputError(
             f"{type(program).__name__}.host returned {type(report).__name__}", "return a dict, or nothing"
         )
     arrays = {str(name): value for name, value in (report or {}).items() if isinstance(value, np.ndarray)}
-    counters = {name: int(values.sum()) for name, values in runtime.counters().items()}
     return Result(
         name=type(program).__name__,
         machine=runtime.machine.name,
@@ -98,7 +109,7 @@ def run(
         cycles=runtime.cycles,
         wavelet_hops=sum(total for name, total in counters.items() if name.startswith("hops_")),
         wall_seconds=runtime.wall_seconds,
-        digest=runtime.digest(),
+        digest=digest,
         counters=counters,
         program=_plain({name: value for name, value in (report or {}).items() if str(name) not in arrays}),
         arrays=arrays,

@@ -3,69 +3,78 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import sys
 import time
-from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
 from wsesim.engine.drivers import ENGINES, prepare
 from wsesim.engine.state import NEVER, Activity
 from wsesim.engine.wafer import Wafer
-from wsesim.errors import InputError, suggest
 from wsesim.lowered.image import Image
 from wsesim.lowered.isa import FIRST_ARGUMENT, LINKS, MAIN_THREAD, PORT_NAMES
 from wsesim.machine import Machine
 from wsesim.runtime import diagnosis
+from wsesim.runtime.interrupts import interruptibly
+from wsesim.runtime.memory import check_fit
+from wsesim.runtime.settings import MAX_THREADS, Settings, available_cores
+from wsesim.runtime.symbols import Region
 
-DEFAULT_MAX_CYCLES = 1_000_000_000
-MAX_THREADS = 256
-_PAUSE_SECONDS = 0.25  # how often a long run comes up for progress and Ctrl-C
+_PAUSE_SECONDS = 0.25  # how often a long run comes up for progress and checkpoints
+_DIGEST_PES = 4096  # hashed at a time, so that Ctrl-C is heard
 
-Progress = Callable[[int], None]
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def check_settings(engine: str, threads: int | None, max_cycles: int) -> None:
-    if engine not in ENGINES:
-        raise InputError(f"there is no engine '{engine}'", suggest(str(engine), ENGINES))
-    for name, value, most in (
-        ("threads", 1 if threads is None else threads, MAX_THREADS),
-        ("max_cycles", max_cycles, 1 << 48),
-    ):
-        if not isinstance(value, int | np.integer) or not 1 <= value <= most:
-            raise InputError(f"{name} cannot be {value!r}", f"give a whole number from 1 to {most:,}")
+Arguments = dict[int, list[int]]  # of a launch: their bits, for each kernel that takes part
 
 
 def _announce_compilation() -> None:
     print("Compiling the simulator for this computer. That takes up to a minute, once.", file=sys.stderr)
 
 
+@cache
+def load_engines() -> None:
+    interruptibly(lambda: prepare(_announce_compilation))
+
+
 class Simulation:
-    def __init__(
-        self,
-        image: Image,
-        machine: Machine,
-        engine: str,
-        threads: int | None,
-        max_cycles: int,
-        progress: Progress | None,
-    ) -> None:
+    """Call `load_engines` before the first launch."""
+
+    def __init__(self, image: Image, machine: Machine, settings: Settings) -> None:
+        check_fit(image, machine, int(settings.host_bytes))
         self.wafer = Wafer(image, machine)
-        prepare(_announce_compilation)
-        self._engine = ENGINES[engine](self.wafer, int(threads or min(available_cores(), MAX_THREADS)))
-        self._max_cycles, self._progress = int(max_cycles), progress
+        threads = int(settings.threads or min(available_cores(), MAX_THREADS))
+        self._engine = ENGINES[settings.engine](self.wafer, threads)
+        self._settings, self._max_cycles = settings, int(settings.max_cycles)
         self._stride = 16  # cycles between pauses
+        self._now = 0  # the cycle from which to go on, or NEVER at rest
         self._horizon = 0  # nothing has run ahead into this cycle
         self.cycles = 0
         self.wall_seconds = 0.0
 
-    def launch(self, where: np.ndarray, address: int, arguments: list[int]) -> None:
-        """Send a launch on its way to these PEs."""
+    def read(self, region: Region, count: int) -> np.ndarray:
+        return region.read(count)
+
+    def write(self, region: Region, values: np.ndarray) -> None:
+        region.write(values)
+
+    def launch(self, name: str, arguments: Arguments) -> None:
+        """Simulate until nothing moves. Raises if a PE faults, or is then still in the middle of its work."""
+        self._send(name, arguments)
+        self._settle()
+
+    def stop(self) -> None:
+        diagnosis.check_final(self.wafer, self.cycles)
+
+    def save(self) -> None:
+        """Called when the host code is interrupted. Only a resumable simulation has something to do."""
+
+    def _send(self, name: str, arguments: Arguments) -> None:
+        image = self.wafer.image
+        for number, bits in arguments.items():
+            self._send_to(image.placement == number, image.kernels[number].exports[name].address, bits)
+        self._now = self.cycles
+
+    def _send_to(self, where: np.ndarray, address: int, arguments: list[int]) -> None:
         machine, tiles = self.wafer.machine, self.wafer.tiles
         y, x = np.nonzero(where)
         skew = x * machine["host.skew_x_cycles"] + y * machine["host.skew_y_cycles"]
@@ -75,13 +84,13 @@ class Simulation:
         tiles["launch_pc"][where], tiles["holds_host"][where] = address, True
         self.wafer.registers[y, x, FIRST_ARGUMENT : FIRST_ARGUMENT + len(arguments)] = arguments
 
-    def settle(self) -> None:
-        """Simulate until nothing moves. Raises if a PE faults, or is then still in the middle of its work."""
-        wafer, now = self.wafer, self.cycles
-        while now != NEVER and not wafer.chip["faulted"][0]:
-            if now >= self._max_cycles and self._is_over_the_limit():
+    def _settle(self) -> None:
+        wafer = self.wafer
+        while self._now != NEVER and not wafer.chip["faulted"][0]:
+            if self._now >= self._max_cycles and self._is_over_the_limit():
                 break
-            now = self._advance(now)
+            self._advance()
+            self._pause()
         if wafer.chip["faulted"][0]:
             raise diagnosis.fault(wafer)
         finish = int(wafer.tiles["finish"].max())
@@ -105,22 +114,37 @@ class Simulation:
         tiles["counters"]["cycles"][tiles["y"], tiles["x"], reason] += cycle - tiles["accounted"]
         tiles["accounted"] = tiles["clock"] = self.cycles = cycle
 
-    def _advance(self, now: int) -> int:
-        began = time.perf_counter()
+    def _advance(self) -> None:
         # Only further cycles show whether a wafer is at rest, so past the limit they go one at a time.
-        limit = max(self._max_cycles, now + 1)
-        stop = min(now + self._stride, limit)
-        self._horizon = max(self._horizon, min(stop + self._stride, limit))
-        following = self._engine.advance(now, stop, self._horizon)
-        spent = time.perf_counter() - began
-        self.wall_seconds += spent
+        limit = max(self._max_cycles, self._now + 1)
+        pause = min(self._now + self._stride, limit)
+        self._horizon = max(self._horizon, min(pause + self._stride, limit))
+        spent = self._run_engine(pause)
         # Idle cycles are cheap and say little about the next ones, so the stride has a ceiling.
         ceiling = max(256, 100_000_000 // self.wafer.tiles.size)
         self._stride = int(min(max(self._stride * min(_PAUSE_SECONDS / max(spent, 1e-6), 2), 16), ceiling))
-        if self._progress:
-            finish = int(self.wafer.tiles["finish"].max())
-            self._progress(finish if following == NEVER else min(stop, finish))
-        return following
+
+    def _pause(self) -> None:
+        if self._settings.progress:
+            self._settings.progress(min(self._now, int(self.wafer.tiles["finish"].max())))
+
+    def _level(self) -> int:
+        """Bring every tile to the start of one cycle, and return that."""
+        if self._now < self._horizon and not self.wafer.chip["faulted"][0]:
+            self._run_engine(self._horizon)
+        return self._horizon
+
+    def _run_engine(self, pause: int) -> float:
+        """Returns the seconds that it took."""
+        began = time.perf_counter()
+        try:
+            self._now = interruptibly(lambda: self._engine.advance(self._now, pause, self._horizon))
+        except BaseException:
+            self.wafer.chip["faulted"] = True  # makes an abandoned engine give up
+            raise
+        spent = time.perf_counter() - began
+        self.wall_seconds += spent
+        return spent
 
     def counters(self) -> dict[str, np.ndarray]:
         tiles = self.wafer.tiles
@@ -134,5 +158,6 @@ class Simulation:
     def digest(self) -> str:
         digest = hashlib.sha256(self.wafer.tiles["finish"].astype("<i8").tobytes())
         for memory in self.wafer.memories:
-            digest.update(memory.reshape(-1).data)
+            for first in range(0, len(memory), _DIGEST_PES):
+                digest.update(memory[first : first + _DIGEST_PES].reshape(-1).data)
         return digest.hexdigest()

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wsesim.engine.wafer import Wafer
 from wsesim.errors import InputError, suggest
 from wsesim.lowered.image import Image, Symbol, exactly_as
+
+if TYPE_CHECKING:
+    from wsesim.engine.wafer import Wafer
 
 
 def symbol_names(image: Image) -> list[str]:
@@ -58,22 +61,26 @@ class Region:
         self.length = min(symbol.length for symbol in self._symbols.values())
 
     def read(self, count: int) -> np.ndarray:
-        values = np.empty((self.height, self.width, self._checked(count)), self.dtype)
+        values = np.empty((self.height, self.width, count), self.dtype)
         for row, here, elements, pes in self._rows(count):
             values[row][here] = elements[pes]
         return values
 
     def write(self, values: np.ndarray) -> None:
-        """`values` has the shape (height, width, count)."""
+        for row, here, elements, pes in self._rows(values.shape[-1]):
+            elements[pes] = values[row][here]
+
+    def converted(self, values: np.ndarray) -> np.ndarray:
+        """Values of the shape (height, width, count), as `write` takes them."""
         converted = exactly_as(values, self.dtype)
         if converted is None:
             raise InputError(
                 f"'{self.name}' holds {self.dtype}, and these values do not fit in that", "convert them first"
             )
-        for row, here, elements, pes in self._rows(self._checked(values.shape[-1])):
-            elements[pes] = converted[row][here]
+        self.checked(values.shape[-1])
+        return converted
 
-    def _checked(self, count: int) -> int:
+    def checked(self, count: int) -> int:
         if not isinstance(count, int | np.integer) or not 1 <= count <= self.length:
             raise InputError(
                 f"'{self.name}' has {self.length} elements, not {count}", f"copy 1 to {self.length} a PE"

@@ -1,0 +1,88 @@
+"""What restored cores and routes may hold. The engine trusts these values as indices."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from wsesim.engine.buffers import MISSING
+from wsesim.engine.state import NEVER
+from wsesim.engine.wafer import Wafer
+from wsesim.lowered.image import KernelImage
+from wsesim.lowered.isa import (
+    LAUNCH_TASK,
+    LINKS,
+    MAIN_THREAD,
+    NONE,
+    PORTS,
+    QUEUE_TASKS,
+    RAMP,
+    SWITCH_POSITIONS,
+)
+from wsesim.runtime.checkpoint.archive import require
+from wsesim.runtime.settings import MAX_CYCLES
+
+
+def is_cycle(values: np.ndarray) -> np.ndarray:
+    return (values >= 0) & (values <= 2 * MAX_CYCLES)
+
+
+def check_cores(wafer: Wafer) -> None:
+    tiles, image = wafer.tiles, wafer.image
+    for name in ("accounted", "finish", "shared_from", "shared_until", "wide_until"):
+        require(is_cycle(tiles[name]), name)
+    require(is_cycle(tiles["links"]["free"]), "links.free")
+    require(tiles["last_task"] <= LAUNCH_TASK, "last_task")
+    require((tiles["last_pc"] >= NONE) & (tiles["last_pc"] < len(image.code)), "last_pc")
+    require(
+        (tiles["running"] >> MAIN_THREAD <= 1) & ((image.placement != NONE) | (tiles["running"] == 0)),
+        "running",
+    )
+    main_waits = tiles["running"] >> MAIN_THREAD == 1
+    require(np.where(main_waits, tiles["ready"] == NEVER, is_cycle(tiles["ready"])), "ready")
+
+    # The last row of each table, which NONE selects, is for the PEs without a kernel.
+    tasks = np.array([*map(_local_tasks, image.kernels), 0])[image.placement]
+    require(tiles["activated"] & ~tasks == 0, "activated")
+    first, end = np.array([*_code_bounds(wafer), (0, 0)]).T[:, image.placement]
+    require((tiles["pc"] >= first) & (tiles["pc"] < end) | (tiles["pc"] == NONE) & ~main_waits, "pc")
+    can_launch = is_cycle(tiles["launch"]) & (tiles["launch_pc"] >= first) & (tiles["launch_pc"] < end)
+    require(can_launch | (tiles["launch"] == NEVER), "launch")
+
+
+def _local_tasks(kernel: KernelImage) -> int:
+    return sum(1 << int(task) for task in np.flatnonzero(kernel.table["entries"][:QUEUE_TASKS] != NONE))
+
+
+def _code_bounds(wafer: Wafer) -> list[tuple[int, int]]:
+    """Kernels follow one another in the code, so each lies between the entry points of its neighbours."""
+    entries = [_entry_points(kernel) for kernel in wafer.image.kernels]
+    return [
+        (
+            1 + max((max(before) for before in entries[:number] if before), default=0),
+            min((min(after) for after in entries[number + 1 :] if after), default=len(wafer.image.code)),
+        )
+        for number in range(len(entries))
+    ]
+
+
+def _entry_points(kernel: KernelImage) -> set[int]:
+    tasks = (int(address) for table in ("entries", "control_entries") for address in kernel.table[table])
+    return {*tasks, *(entry.address for entry in kernel.exports.values())} - {NONE}
+
+
+def check_routes(wafer: Wafer, color: int) -> None:
+    routes, name = wafer.routes[..., color], f"routes.{color}"
+    switch, original = routes["switch"], wafer.image.switches[color]
+    if color in wafer.image.rewritten:
+        links = sum((routes["writer"][..., port] != MISSING) << port for port in range(LINKS))
+        allowed = {"inputs": np.array((1 << PORTS) - 1), "outputs": links | 1 << RAMP}
+    else:
+        for field in ("inputs", "outputs", "last"):
+            require(switch[field] == original[field], name)
+        allowed = {side: np.bitwise_or.reduce(original[side], -1) for side in ("inputs", "outputs")}
+    for side, ports in allowed.items():
+        require((routes[side] | np.bitwise_or.reduce(switch[side], -1)) & ~ports == 0, name)
+    require((switch["position"] < SWITCH_POSITIONS) & (switch["last"] < SWITCH_POSITIONS), name)
+    require((routes["source"] < PORTS) & is_cycle(routes["ready"]), name)
+    is_whole = (routes["inputs"] >> routes["source"] & 1 == 1) & (routes["outputs"] != 0)
+    require(is_whole | (routes["inputs"] == 0), name)

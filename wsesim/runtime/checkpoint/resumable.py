@@ -1,0 +1,169 @@
+"""A simulation that writes checkpoints, goes on from one, or both."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from wsesim.errors import InputError, warn
+from wsesim.files import PathLike, check_writable
+from wsesim.lowered.image import Image
+from wsesim.machine import Machine
+from wsesim.runtime.checkpoint.archive import Arrays, Reader, reading, require, write_arrays
+from wsesim.runtime.checkpoint.fingerprints import FINGERPRINT_BYTES, fingerprint, image_fingerprint
+from wsesim.runtime.checkpoint.journal import Journal, departure
+from wsesim.runtime.checkpoint.limits import is_cycle
+from wsesim.runtime.checkpoint.state import restore_state, state_arrays
+from wsesim.runtime.interrupts import deliver, postponed_signals
+from wsesim.runtime.settings import Settings
+from wsesim.runtime.simulation import Arguments, Simulation
+from wsesim.runtime.symbols import Region
+
+FORMAT = 1
+_NOTHING = np.empty(0, np.uint8)
+
+
+class ResumableSimulation(Simulation):
+    """On resuming, the wafer is restored at once, and left alone until the host code has caught up."""
+
+    def __init__(self, image: Image, machine: Machine, settings: Settings) -> None:
+        self._path = settings.checkpoint
+        if self._path is not None:
+            check_writable(self._path)
+        self._identity = {"program": image_fingerprint(image), "machine": fingerprint(machine.constants())}
+        self._journal = Journal(None if self._path is None else Path(self._path).resolve().parent)
+        self._unfinished = b""  # the fingerprint of the launch that is under way
+        self._is_launching = False
+        self._signals: list[int] = []
+        if settings.resume is None:
+            super().__init__(image, machine, settings)
+        else:
+            with reading(settings.resume) as reader:
+                self._check_identity(reader, settings.resume)
+                super().__init__(image, machine, settings)
+                self._restore(reader)
+        self._saved_at = time.monotonic()
+
+    def read(self, region: Region, count: int) -> np.ndarray:
+        action, blank = super().read, np.empty((region.height, region.width, count), region.dtype)
+        command = region.x, region.y, blank.shape
+        return self._ask(f"a read of '{region.name}'", command, lambda: action(region, count), blank)
+
+    def write(self, region: Region, values: np.ndarray) -> None:
+        def action() -> np.ndarray:
+            region.write(values)
+            return _NOTHING
+
+        self._ask(f"a write to '{region.name}'", (region.x, region.y, values), action, _NOTHING)
+
+    def counters(self) -> dict[str, np.ndarray]:
+        counters = super().counters()
+        names = sorted(counters)
+        latest = np.stack([counters[name] for name in names])
+        answer = self._ask("a read of the counters", names, lambda: latest, latest)
+        return {name: answer[names.index(name)] for name in counters}
+
+    def digest(self) -> str:
+        action, blank = super().digest, np.empty(FINGERPRINT_BYTES, np.uint8)
+        answer = self._ask("a digest", (), lambda: np.frombuffer(bytes.fromhex(action()), np.uint8), blank)
+        return answer.tobytes().hex()
+
+    def launch(self, name: str, arguments: Arguments) -> None:
+        what = f"a launch of '{name}'"
+        command = fingerprint(what, arguments)
+        if self._journal.is_replaying:
+            cycles = self._journal.replay(what, command, np.empty((), np.int64))
+            if not is_cycle(cycles):
+                raise departure(f"{what} has no possible answer")
+            self.cycles = int(cycles)
+            return
+        if self._unfinished not in (b"", command):
+            raise departure(f"{what} is not the launch that was under way")
+        with postponed_signals() as self._signals:
+            self._is_launching = True
+            try:
+                if not self._unfinished:
+                    self._send(name, arguments)
+                self._unfinished = command
+                self._settle()
+            finally:
+                self._is_launching = False
+            self._journal.record(command, np.array(self.cycles, np.int64))
+            self._unfinished = b""
+            if self._signals:
+                self.save()
+
+    def stop(self) -> None:
+        if self._journal.is_replaying or self._unfinished:
+            raise departure("it ends sooner")
+        super().stop()
+
+    def save(self) -> None:
+        """Write a checkpoint, unless there is nothing new to lose."""
+        if self._path is None or self._journal.is_replaying or not self._horizon:
+            return
+        cycle = self._level() if self._unfinished else self.cycles
+        if not self.wafer.chip["faulted"][0]:
+            write_arrays(self._path, self._arrays(cycle))
+
+    def _pause(self) -> None:
+        super()._pause()
+        if self._signals:
+            self.save()
+        elif time.monotonic() - self._saved_at >= self._settings.checkpoint_every:
+            try:
+                self.save()
+            except InputError as error:  # a full disk should not cost the run itself
+                warn(f"the run goes on without a new checkpoint: {error.rule}", "make room for the next")
+            self._saved_at = time.monotonic()
+        deliver(self._signals)
+
+    def _ask(
+        self, what: str, details: object, action: Callable[[], np.ndarray], blank: np.ndarray
+    ) -> np.ndarray:
+        """Carry out a command that takes no simulated time, or fill `blank` with its earlier answer."""
+        if self._is_launching:  # from `progress`, which a resumed run calls at other times
+            return action()
+        if self._journal.is_replaying:
+            return self._journal.replay(what, fingerprint(what, details), blank)
+        if self._unfinished:
+            raise departure(f"{what} comes in place of a launch")
+        answer = action()
+        if self._path is not None:
+            self._journal.record(fingerprint(what, details), answer)
+        return answer
+
+    def _arrays(self, cycle: int) -> Arrays:
+        yield "wsesim_checkpoint", np.array(FORMAT)
+        for name, digest in (self._identity | {"journal.launch": self._unfinished}).items():
+            yield name, np.frombuffer(digest, np.uint8)
+        yield "cycle", np.array(cycle)
+        yield "wall_microseconds", np.array(round(1e6 * self.wall_seconds))
+        yield from self._journal.arrays()
+        yield from state_arrays(self.wafer)
+
+    def _check_identity(self, reader: Reader, path: PathLike) -> None:
+        if (version := reader.read("wsesim_checkpoint")) != FORMAT:
+            rule = f"{os.fspath(path)} has the format {version}, and this version of wsesim reads {FORMAT}"
+            raise InputError(rule, "resume it with the version that wrote it, or a later one")
+        for name, fix in (
+            ("machine", "the same --machine and --set"),
+            ("program", "the same code and options"),
+        ):
+            if reader.read(name, (FINGERPRINT_BYTES,), np.uint8).tobytes() != self._identity[name]:
+                raise InputError(f"{os.fspath(path)} is a checkpoint of another {name}", f"resume with {fix}")
+
+    def _restore(self, reader: Reader) -> None:
+        cycle, microseconds = reader.read("cycle"), reader.read("wall_microseconds")
+        require(is_cycle(cycle) & (microseconds >= 0), "cycle or wall_microseconds")
+        self._unfinished = reader.read(
+            "journal.launch", (reader.length("journal.launch"),), np.uint8
+        ).tobytes()
+        self._journal.restore(reader)
+        restore_state(self.wafer, reader, int(cycle))
+        self._now = self._horizon = int(cycle)
+        self.wall_seconds = int(microseconds) / 1e6

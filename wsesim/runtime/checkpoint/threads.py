@@ -1,0 +1,91 @@
+"""Running threads. A checkpoint has only their progress: the rest follows from their instructions."""
+
+from __future__ import annotations
+
+from itertools import permutations
+
+import numpy as np
+
+from wsesim.engine.buffers import MISSING
+from wsesim.engine.threads import RECEIVING, SENDING, WHOLE_DATAPATH, Shape
+from wsesim.engine.wafer import Wafer
+from wsesim.lowered.isa import MAIN_THREAD, NONE, Function, Op, Place, Type
+from wsesim.runtime.checkpoint.archive import require
+from wsesim.runtime.checkpoint.limits import is_cycle
+
+_OPERANDS = ("destination", "a", "b")
+_AS_IN_THE_OPERATION = ("function", "type", "priority", "packed", "control", "completion", "task")
+_NOWHERE = np.iinfo(np.int32).max
+
+
+def complete_threads(wafer: Wafer) -> None:
+    """Check the running threads, and fill in what starting them sets, in them and in their tiles."""
+    busy = np.nonzero(wafer.tiles["running"])
+    running = wafer.tiles["running"][busy]
+    # The addresses that each operand has yet to reach, indexed [thread, operand, busy tile].
+    low = np.full((MAIN_THREAD + 1, len(_OPERANDS), len(running)), _NOWHERE, np.int32)
+    high = np.zeros_like(low)
+    for index in range(MAIN_THREAD + 1):
+        runs = running >> index & 1 == 1
+        where = busy[0][runs], busy[1][runs]
+        threads = wafer.tiles["threads"][(*where, index)]
+        _decode(wafer, threads, index)
+        _take_queues(wafer, where, threads)
+        low[index][:, runs], high[index][:, runs] = _extents(wafer, where, threads)
+        wafer.tiles["threads"][(*where, index)] = threads
+    until = high.max(axis=(0, 1))
+    wafer.tiles["streamed_from"][busy] = np.minimum(low.min(axis=(0, 1)), until)
+    wafer.tiles["streamed_until"][busy] = until
+    overlaps = (
+        ((low[writer, 0] < high[other]) & (low[other] < high[writer, 0])).any(axis=0)
+        for writer, other in permutations(range(MAIN_THREAD + 1), 2)
+    )
+    wafer.tiles["entangled"][busy] = sum(overlaps)
+
+
+def _decode(wafer: Wafer, threads: np.ndarray, index: int) -> None:
+    code = wafer.image.code
+    require((threads["pc"] >= 0) & (threads["pc"] < len(code)), "threads.pc")
+    require(code["op"][threads["pc"]] == Op.VECTOR, "threads.pc")
+    operations = wafer.image.vector_operations[code["target"][threads["pc"]]]
+    for name in _AS_IN_THE_OPERATION:
+        threads[name] = operations[name]
+    queues = {}
+    for name in _OPERANDS:
+        threads[name]["place"] = place = operations[name]["place"]
+        queues[name] = np.where(place == Place.QUEUE, operations[name]["start"]["constant"], NONE)
+    threads["input"], threads["output"] = np.maximum(queues["a"], queues["b"]), queues["destination"]
+    sends, receives = threads["output"] != NONE, threads["input"] != NONE
+    require((operations["thread"] == index) & (sends | receives), "threads.pc")
+    require(is_cycle(threads["ready"]) & (threads["remaining"] >= 0), "threads")
+    is_half = (
+        (threads["function"] == Function.MOVE) & (sends != receives) & wafer.machine["vector.paired_moves"]
+    )
+    threads["needs"] = np.where(is_half, np.where(sends, SENDING, RECEIVING), WHOLE_DATAPATH)
+    threads["shape"] = Shape.GENERAL  # the others are only short cuts
+
+
+def _take_queues(wafer: Wafer, where: tuple[np.ndarray, np.ndarray], threads: np.ndarray) -> None:
+    tiles = wafer.tiles
+    for side in ("input", "output"):
+        uses = threads[side] != NONE
+        y, x, queue = where[0][uses], where[1][uses], threads[side][uses]
+        ends, in_use = tiles[f"{side}s"][y, x, queue], tiles[f"{side}s_in_use"]
+        require((ends["slot"] != MISSING) & (in_use[y, x] >> queue & 1 == 0), "threads.pc")
+        in_use[y, x] |= np.uint8(1) << queue.astype(np.uint8)
+        if side == "output":
+            tiles["sending"][y, x] |= np.uint32(1) << ends["color"].astype(np.uint32)
+
+
+def _extents(
+    wafer: Wafer, where: tuple[np.ndarray, np.ndarray], threads: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    cursors = np.stack([threads[name] for name in _OPERANDS])
+    in_memory = (cursors["place"] == Place.MEMORY) & (threads["remaining"] > 0)
+    size = np.where(threads["type"] >= Type.I32, 4, 2)
+    data_bytes = np.array([kernel.data_bytes for kernel in wafer.image.kernels])[wafer.image.placement[where]]
+    first = cursors["at"]
+    last = first + (threads["remaining"] - np.int64(1)) * cursors["stride"]
+    low, high = np.minimum(first, last), np.maximum(first, last)
+    require(~in_memory | (low >= 0) & (high < data_bytes // size), "threads")
+    return np.where(in_memory, low * size, _NOWHERE), np.where(in_memory, (high + 1) * size, 0)
