@@ -3,14 +3,16 @@
 import linecache
 import random
 import warnings
+from unittest import mock
 
 import numpy as np
 
 import wsesim
-from random_programs.kernels import LENGTH, NO_ROLE, KernelWriter
+from random_programs.kernels import NO_ROLE, KernelWriter
 from random_programs.machines import draw_constants
 from random_programs.traffic import Traffic
 from wsesim import CycleLimit, Deadlock, Layout, Runtime, SimulationError, Switch, routine
+from wsesim.compiler import compile_layout
 
 NO_KERNEL = -1
 
@@ -18,18 +20,20 @@ NO_KERNEL = -1
 class Case:
     def __init__(self, seed, large=False):
         rng, self._numbers = random.Random(seed), np.random.default_rng(seed)
-        self.constants = draw_constants(random.Random(f"machine {seed}"))  # a new constant alters no program
+        streaming = seed % 2 == 1
+        # The machine has its own generator, so that a new constant alters no program.
+        self.constants = draw_constants(random.Random(f"machine {seed}"), streaming)
         if large:
             width = rng.choice([3, 17, 32, 33, 49, 130])
             height = -(-rng.randint(1024, 1600) // width)
         else:
-            width, height = rng.randint(1, 8), rng.randint(1, 6)
-        self.layout = Layout(width, height)
+            width, height = rng.randint(1 + 2 * streaming, 8), rng.randint(1 + streaming, 6)
+        self.layout, self._image = Layout(width, height), None
         kernels = rng.randint(1, 3)
         placement = self._numbers.integers(kernels, size=(height, width))
         placement[self._numbers.random(placement.shape) < rng.choice([0, 0.1, 0.3])] = NO_KERNEL
         placement[0, 0] = 0
-        self.traffic = Traffic(rng, placement != NO_KERNEL, self.constants["router.several_inputs"])
+        self.traffic = Traffic(rng, placement != NO_KERNEL, self.constants, streaming)
         mischief = 0.05 if rng.random() < 0.25 else 0
         names = [f"Kernel{number}" for number in range(kernels)]
         self.source = "\n".join(
@@ -39,10 +43,11 @@ class Case:
         self.launches = [("main", launch) for launch in range(rng.choice([1, 1, 2, 3]))]
         if rng.random() < 0.2:
             self.launches.insert(1, ("idle",))
-        self.max_cycles = rng.randint(1, 1500) if rng.random() < 0.1 else 8_000 if large else 40_000
+        self.max_cycles = rng.randint(1, 1500) if rng.random() < 0.1 else 20_000 if large else 40_000
 
         sides = [self._route(channel, placement != NO_KERNEL) for channel in self.traffic.channels]
-        classes = self._define(f"<random program {seed}>", sides, [routine("pause", n) for n in (1, 9, 70)])
+        pauses = [routine("pause", cycles) for cycles in (1, 9, 70, rng.randint(100, 500))]
+        classes = self._define(f"<random program {seed}>", sides, pauses)
         for number, name in enumerate(names):
             self.layout.place(classes[name](), placement == number)
 
@@ -71,7 +76,8 @@ class Case:
         for grid, transfer in zip(roles, self.traffic.transfers, strict=True):
             for at, role in transfer.roles.items():
                 grid[at] = role
-        reals, wholes = numbers.normal(size=(*shape, LENGTH)), numbers.integers(30_000, size=(*shape, LENGTH))
+        size = (*shape, self.traffic.length)
+        reals, wholes = numbers.standard_normal(size, np.float32), numbers.integers(30_000, size=size)
         names = {name: getattr(wsesim, name) for name in wsesim.__all__} | {
             "DATA": {"f32": reals, "f16": reals, "u32": wholes, "i16": wholes},
             "SALT": numbers.integers(1 << 32, size=shape),
@@ -84,11 +90,16 @@ class Case:
         exec(compile(self.source, file, "exec"), names)
         return names
 
+    def _compile_once(self, layout, machine):
+        """Compiling takes longer than simulating."""
+        self._image = self._image or compile_layout(layout, machine)
+        return self._image
+
     def run(self, engine, threads=1):
         """What the host sees after each launch, and how the run ends."""
-        runtime = Runtime(
-            self.layout, overrides=self.constants, engine=engine, threads=threads, max_cycles=self.max_cycles
-        )
+        settings = {"overrides": self.constants, "engine": engine, "threads": threads}
+        with mock.patch("wsesim.runtime.host.compile_layout", self._compile_once):
+            runtime = Runtime(self.layout, max_cycles=self.max_cycles, **settings)
         seen = {"ending": "finished"}
 
         def look(when):

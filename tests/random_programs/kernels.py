@@ -3,11 +3,11 @@
 from itertools import count
 
 from random_programs.machines import QUEUES
-from random_programs.traffic import TYPES, Control, Handled, Launch, Move
+from random_programs.traffic import TYPES, Control, Handled, Launch, Move, Steps
 
-LENGTH = 128  # of each type's array
 CHORES = 3
 NO_ROLE = -1
+MAX_STRAY = 80  # elements; stray code over a whole long stream would take most of the run
 STRIDES = (1, 1, 1, 1, 2, 3, 4, 8, -1, -2, 0)
 
 
@@ -45,7 +45,7 @@ class KernelWriter:
         return "\n".join([f"class {self.name}(StateMachine):", *indented(body), ""])
 
     def _declarations(self):
-        lines = [f"self.{type} = array({type}, {LENGTH}, DATA['{type}'])" for type in TYPES]
+        lines = [f"self.{type} = array({type}, {self.traffic.length}, DATA['{type}'])" for type in TYPES]
         self.rng.shuffle(lines)
         lines += [
             "self.hash, self.total, self.launch = var(u32, SALT), var(f32), var(i16)",
@@ -107,10 +107,13 @@ class KernelWriter:
         rng, (action, *rest) = self.rng, actions
         if isinstance(action, Handled):
             return []
+        if isinstance(action, Steps):
+            return self._steps(action, gate)
         if isinstance(action, Launch):
             start = self._start(*self._operands(action.move), f"thread={self.queues[action.spare.number]}")
             return [start, *self._noise(), *self._perform(transfer, rest, gate)]
-        if isinstance(action, Move) and action.by_task and gate and rng.random() < 0.4:
+        may_listen = gate and not self.traffic.streaming
+        if isinstance(action, Move) and action.by_task and may_listen and rng.random() < 0.4:
             return self._receive_by_task(action, gate)
         if isinstance(action, Move) and not transfer.asynchronous and rng.random() < 0.2 and action.words > 1:
             cut = rng.randint(1, action.words - 1)
@@ -120,7 +123,7 @@ class KernelWriter:
         # Without a gate, later transfers may hold the core, so nothing may depend on a completion task.
         may_start = not rest or (gate and self._has_task_ids())
         if not transfer.asynchronous and not (may_start and rng.random() < 0.7):
-            return [f"{destination} = {source}", *self._perform(transfer, rest, gate)]
+            return [*self._delay(), f"{destination} = {source}", *self._perform(transfer, rest, gate)]
         race = []  # with the completion
         if rest or (self._has_task_ids() and rng.random() < 0.3):
             ending = f"then={self._task(self._noise() + self._perform(transfer, rest, gate))}"
@@ -135,7 +138,20 @@ class KernelWriter:
                     f"pe.block({chore})",
                     f"pe.activate({chore})",
                 ]
-        return [self._start(destination, source, ending), *race, *self._noise()]
+        return [*self._delay(), self._start(destination, source, ending), *race, *self._meddle()]
+
+    def _steps(self, steps, gate):
+        """One task starts each step. Of the step's moves, one activates it again and one unblocks it."""
+        name, counter = f"step_{next(self.serial)}", f"self.count[{steps.counter.number}]"
+        task = f"self.{name}"
+        body = [f"{counter} += 1", f"if {counter} > {steps.count}:"]
+        body += indented([f"{counter} = 0", f"pe.unblock({gate})"])
+        for parity, moves in enumerate(steps.groups):
+            lines = [*self._delay(), *[f"pe.block({task})"] * (len(moves) - 1)]
+            for move, option in zip(self.rng.sample(moves, len(moves)), ("then", "unblock"), strict=False):
+                lines += [self._start(*self._operands(move), f"{option}={task}")]
+            body += [f"elif {counter} & 1 == {parity}:", *indented(lines + self._meddle())]
+        return [f"pe.activate({self._task(body, name)})"]
 
     def _start(self, destination, source, option):
         priority = self.rng.choice(["low", "low", "medium", "high"])
@@ -158,7 +174,8 @@ class KernelWriter:
         else:
             forms = [memory] * 4 + [f"{memory} - {other}", f"{channel.type}(pe.x)"]
         destination = f"self.out_{action.sink.number}[:{length}]" if action.sink else f"{memory}[:]"
-        return destination, rng.choice(forms)
+        is_plain = self.traffic.streaming and rng.random() < action.plain
+        return destination, forms[0] if is_plain else rng.choice(forms)
 
     def _receive_by_task(self, move, gate):
         channel, held = move.source, self.rng.random() < 0.5
@@ -201,9 +218,11 @@ class KernelWriter:
     # Stray code between the transfers
 
     def _view(self, type, length, streamed=False):
-        stride = self.rng.choice([stride for stride in STRIDES if abs(stride) * length <= LENGTH])
+        room = self.traffic.span
+        stride = self.rng.choice([stride for stride in STRIDES if abs(stride) * length <= room])
         span = abs(stride) * max(length - 1, 0)
-        start = self.rng.randrange(min(LENGTH - span, 24)) + (span if stride < 0 else 0)
+        start = self.rng.randrange(min(room - span, 24)) + (span if stride < 0 else 0)
+        start += self.rng.randrange(0, self.traffic.length, room)
         if streamed and length:
             self.streamed.append((type, start, length, stride))
         return f"pe.view(self.{type}, {start}, {length}, {stride})"
@@ -215,6 +234,18 @@ class KernelWriter:
     def _read(self, type, element):
         return f"self.total += f32({element})" if type.startswith("f") else self._mix(element)
 
+    def _delay(self):
+        """Makes receivers late, and rivals arrive in mid-stream."""
+        if not self.traffic.streaming or self.rng.random() < 0.6:
+            return []
+        by_pe = [f"for _ in range(self.hash & {self.rng.choice([15, 63])}):", "    pass"]
+        return self.rng.choice([by_pe, by_pe, ["pe.spend(PAUSES[2])"], ["pe.spend(PAUSES[3])"]])
+
+    def _meddle(self):
+        """Stray code for while a stream is under way."""
+        delay = self._delay()
+        return delay + (self._statement(0) if delay else []) + self._noise()
+
     def _noise(self, first_chore=0):
         statements = range(self.rng.randint(0, self.busyness))
         return [line for _ in statements for line in self._statement(first_chore)]
@@ -225,6 +256,8 @@ class KernelWriter:
         if rng.random() < self.mischief:
             return [f"if self.hash % {rng.choice([1, 4, 16])} == 0:", *indented(self._mischief())]
         type, start, length, stride = rng.choice(self.streamed[-4:] or [(rng.choice(TYPES), 0, 20, 1)])
+        if length > MAX_STRAY:
+            start, length = start + stride * rng.randrange(length - MAX_STRAY), MAX_STRAY
         hot = f"pe.view(self.{type}, {start}, {length}, {stride})"
         element = f"self.{type}[{start + stride * rng.choice([0, length - 1, rng.randrange(length)])}]"
         a, b = self._view(type, length), self._view(type, length)
@@ -260,8 +293,8 @@ class KernelWriter:
         reroute = ["if self.launch < 0:", f"    pe.set_route({color}, RAMP, RAMP)"]
         return reroute + rng.choice(
             [
-                [f"self.u32[self.hash % {2 * LENGTH}] = 1"],
-                [f"self.u32[:8] = pe.view(self.u32, self.hash % {2 * LENGTH}, 8)"],
+                [f"self.u32[self.hash % {2 * self.traffic.length}] = 1"],
+                [f"self.u32[:8] = pe.view(self.u32, self.hash % {2 * self.traffic.length}, 8)"],
                 [self._mix("self.hash // (self.hash & 4)")],
                 ["while self.u32[3] & 1:", "    pass"],
                 [f"pe.start(self.out_{number}, self.{channel.type}[:3])"],

@@ -6,7 +6,19 @@ COLORS = 24
 QUEUES = 8
 
 
-def draw_constants(rng):
+def least_room(constants):
+    """The wavelets that fit between the cores of two neighbours, whichever queues they use."""
+    return (
+        max(min(constants["queues.output_words"]), constants["router.to_router_cycles"] + 1)
+        + max(
+            constants["router.buffer_words"],
+            constants["router.hop_cycles"] + constants["router.credit_cycles"],
+        )
+        + max(min(constants["queues.input_words"]), constants["router.to_core_cycles"] + 1)
+    )
+
+
+def draw_constants(rng, streaming=False):
     """Small values, so that events often fall in the same cycle."""
     slowest = rng.choice([1, 3, 8])
     constants = {
@@ -17,7 +29,8 @@ def draw_constants(rng):
     constants |= {key: rng.choice([1, 2, 4, 8]) for key in CONSTANTS if "width_" in key}
     constants |= {key: rng.random() < 0.5 for key, constant in CONSTANTS.items() if constant.kind is bool}
     constants |= {key: [] for key in CONSTANTS if key.startswith("host.reserved")}
-    return constants | {
+    depths = rng.choice([[2, 3, 4, 8], [2, 3, 4, 8], [3, 5, 7, 13, 64]])
+    constants |= {
         "sram.banks": rng.choice([1, 2, 4, 8]),
         "sram.bank_bytes": rng.choice([2, 4, 8, 16]),
         "sram.bytes": 1 << 20,
@@ -27,10 +40,15 @@ def draw_constants(rng):
         "router.switch_colors": list(range(COLORS)),
         "router.hop_cycles": rng.choice([1, 2, 2, 3, 5, 9]),
         "router.credit_cycles": rng.choice([1, 2, 2, 3, 5, 9]),
-        "router.buffer_words": rng.choice([2, 2, 3, 4, 7, 16]),
-        "router.burst_words": rng.choice([1, 2, 3, 8, 8, 13]),
+        "router.buffer_words": rng.choice([2, 2, 3, 4, 7, 16, 64]),
+        "router.burst_words": rng.choice([1, 2, 3, 5, 8, 8, 13]),
         "router.rest_cycles": rng.choice([0, 1, 1, 2, 5]),
-        "queues.input_words": [rng.choice([2, 3, 4, 8]) for _ in range(QUEUES)],
-        "queues.output_words": [rng.choice([2, 3, 4, 8]) for _ in range(QUEUES)],
+        "queues.input_words": [rng.choice(depths) for _ in range(QUEUES)],
+        "queues.output_words": [rng.choice(depths) for _ in range(QUEUES)],
         "host.launch_cycles": rng.choice([1, 7, 430]),
     }
+    if streaming and rng.random() < 0.7:  # a stream becomes periodic only once the buffers have filled
+        constants["router.buffer_words"] = rng.randint(2, 7)
+        constants["router.rest_cycles"] = rng.randint(1, 2)
+        constants["router.burst_words"] = rng.randint(2, 8)
+    return constants

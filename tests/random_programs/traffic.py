@@ -2,15 +2,19 @@
 
 A program is a list of transfers, which every PE works through in the same order. That is why most
 programs finish. Each transfer is laid out many times over the mesh, on the same colors.
+
+A streaming program has what `fast` needs to run ahead: long and sparse streams of 32-bit words, and
+no task that a wavelet can start.
 """
 
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
-from random_programs.machines import COLORS, QUEUES
+from random_programs.machines import COLORS, QUEUES, least_room
 from wsesim import EAST, NORTH, RAMP, SOUTH, WEST, Pop
 
 TYPES = ("f32", "u32", "f16", "i16")
+SHORT_SPAN, LONG_SPAN = 128, 512  # the elements that one operand can reach over
 MAX_WAITS = 8  # keeps a kernel within its task ids
 STEPS = {WEST: (0, -1), EAST: (0, 1), NORTH: (-1, 0), SOUTH: (1, 0)}
 OPPOSITE = {WEST: EAST, EAST: WEST, NORTH: SOUTH, SOUTH: NORTH}
@@ -39,6 +43,7 @@ class Move:
     sink: Channel | None
     words: int
     by_task: bool = False  # a data task may take them
+    plain: float = 0.9  # in a streaming program, the chance that nothing is computed on the way
 
 
 @dataclass
@@ -54,6 +59,15 @@ class Launch:
 
     move: Move
     spare: Channel
+
+
+@dataclass
+class Steps:
+    """Groups of moves, taken in turn. Those of one group run side by side."""
+
+    groups: list[list[Move]]
+    count: int
+    counter: Channel
 
 
 @dataclass
@@ -75,15 +89,21 @@ class Transfer:
 
 
 class Traffic:
-    def __init__(self, rng, has_kernel, several_inputs):
-        self.rng, self.has_kernel = rng, has_kernel
-        self.channels, self.transfers = [], []
+    def __init__(self, rng, has_kernel, constants, streaming):
+        self.rng, self.has_kernel, self.streaming = rng, has_kernel, streaming
+        self.span = LONG_SPAN if streaming else SHORT_SPAN
+        self.length = self.span * (1 + streaming)  # of each array: two streams need not share memory
+        self.channels, self.transfers, self._room = [], [], least_room(constants)
         self._colors = rng.sample(range(COLORS), COLORS)
         self._longest = rng.choice([4, 16, 40])
         kinds = [self._multicast, self._multicast, self._pipeline, self._gather, self._scatter]
-        kinds += [self._reversal, self._switchyard, self._loopback] + [self._merge] * several_inputs
-        for _ in range(rng.randint(1, 6)):
-            if len(self.channels) <= QUEUES - 3 and self._waits() <= MAX_WAITS:
+        kinds += [self._reversal, self._switchyard, self._loopback]
+        kinds += [self._merge] * constants["router.several_inputs"]
+        if streaming:
+            kinds = [self._chain] * 6 + [self._exchange] * 3 + [self._circuit] * 2
+            kinds += [self._pipeline, self._multicast, self._gather, self._scatter, self._loopback]
+        for _ in range(rng.randint(1, 3 if streaming else 6)):
+            if len(self.channels) <= QUEUES - 3 - streaming and self._waits() <= MAX_WAITS:
                 kind = rng.choice(kinds)
                 self.transfers.append(replace(kind(), kind=kind.__name__))
 
@@ -93,27 +113,32 @@ class Traffic:
 
     def _channel(self, like=None):
         rng = self.rng
-        type = like.type if like else rng.choice(TYPES)
+        type = like.type if like else rng.choice(TYPES + ("f32", "u32") * 8 * self.streaming)
         packed = like.packed if like else type.endswith("16") and rng.random() < 0.6
-        late = rng.random() < 0.2
+        late = rng.random() < (0.1 if self.streaming else 0.2)
         parked_on = self._colors.pop() if late and rng.random() < 0.6 else None
         self.channels.append(Channel(len(self.channels), self._colors.pop(), type, packed, late, parked_on))
         return self.channels[-1]
 
-    def _words(self):
+    def _words(self, shares=1):
+        """For the newest channel, whose receivers take `shares` times as many."""
+        if self.streaming and not self.channels[-1].packed and self.rng.random() < 0.85:
+            return int(self.rng.triangular(40, 400 // shares, 400 // shares))
         return self.rng.randint(1, self._longest)
 
     def _origins(self):
         height, width = self.has_kernel.shape
-        for _ in range(width * height // 2 + 2):
-            if self.has_kernel[origin := (self.rng.randrange(height), self.rng.randrange(width))]:
-                yield origin
+        sparseness = self.rng.choice([5, 50, 50]) if self.streaming else 2
+        places = [(y, x) for y in range(height) for x in range(width) if self.has_kernel[y, x]]
+        return self.rng.choices(places, k=len(places) // sparseness + 1)
 
     def _walk(self, start, *taken):
         """A path that avoids itself and `taken`, as (side left by, PE reached) for each hop."""
         height, width = self.has_kernel.shape
         hops, visited, (y, x), side = [], {start}, start, None
-        for _ in range(self.rng.choice([1, 1, 2, 3, 5, 8, 30])):
+        # A stream that winds all over a small mesh is never free of rivals.
+        lengths = [1, 1, 2, 3, height // 2, height] if self.streaming else [1, 1, 2, 3, 5, 8, 30]
+        for _ in range(self.rng.choice(lengths)):
             onward = {
                 side: to
                 for side, (down, right) in STEPS.items()
@@ -122,7 +147,7 @@ class Traffic:
             }
             if not onward:
                 break
-            if side not in onward or self.rng.random() < 0.3:
+            if side not in onward or self.rng.random() < (0.1 if self.streaming else 0.3):
                 side = self.rng.choice(list(onward))
             y, x = onward[side]
             visited.add((y, x))
@@ -166,8 +191,8 @@ class Traffic:
                         del channel.routes[at]
 
     def _multicast(self):
-        channel, first, second = self._channel(), self._words(), self._words()
-        marks = [Control(channel, has_task=True)] * self.rng.choice([0, 0, 0, 1, 3])
+        channel, first, second = self._channel(), self._words(2), self._words(2)
+        marks = [] if self.streaming else [Control(channel, has_task=True)] * self.rng.choice([0, 0, 0, 1, 3])
         sender = [Move(None, channel, first), *marks, Move(None, channel, second)]
         receiver = [Move(channel, None, first + second, by_task=True)]
         transfer = Transfer([channel], [sender, receiver], asynchronous=bool(marks))
@@ -176,16 +201,23 @@ class Traffic:
                 transfer.roles |= {origin: 0} | dict.fromkeys(ends, 1)
         return transfer
 
-    def _pipeline(self):
+    def _chain(self):
+        return self._pipeline(branching=False)
+
+    def _pipeline(self, branching=True):
         """Each stage forwards to the next, or adds and sends."""
         first, words = self._channel(), self._words()
-        channels = [first, *(self._channel(first) for _ in range(self.rng.randint(1, 2)))]
+        channels = [
+            first,
+            *(self._channel(first) for _ in range(self.rng.choice([1, 1, 2] if branching else [0, 1, 1, 2]))),
+        ]
         relays = [[Move(source, sink, words)] for source, sink in pairwise([None, *channels])]
         transfer = Transfer(channels, relays + [[Move(channel, None, words)] for channel in channels])
 
         def extend(at, stage):
             transfer.roles[at] = None  # keeps its own branches from ending here
-            ends = stage < len(channels) and self._tree(channels[stage], at, stage + 1, transfer.roles)
+            branches = stage + 1 if branching else 1
+            ends = stage < len(channels) and self._tree(channels[stage], at, branches, transfer.roles)
             if ends:
                 transfer.roles |= {at: stage} | dict.fromkeys(ends)
                 for end in ends:
@@ -202,7 +234,7 @@ class Traffic:
 
     def _gather(self):
         """The sender nearest to the receiver goes first, and then lets the next one through."""
-        channel, words, stops = self._channel(), self._words(), self.rng.randint(1, 2)
+        channel, words, stops = self._channel(), self._words(3), self.rng.randint(1, 2)
         channel.pop = self.rng.choice([Pop.NEVER, Pop.ON_ADVANCE, Pop.ON_ADVANCE_OR_NOP])
         scripts = [[Move(None, channel, words), Control(channel, (last,))] for last in ("RESET", "ADVANCE")]
         transfer = Transfer([channel], [*scripts, [Move(channel, None, words * (stops + 1), by_task=True)]])
@@ -268,9 +300,56 @@ class Traffic:
                 positions.append([0, sum(rng.sample(sides, rng.randint(1, len(sides))))])
         return transfer
 
+    def _join(self, channel, path):
+        """Route along neighbouring PEs, from the core of the first to that of the last."""
+        sides = {step: side for side, step in STEPS.items()}
+        onward = [sides[b[0] - a[0], b[1] - a[1]] for a, b in pairwise(path)]
+        for at, rx, tx in zip(path, [RAMP, *map(OPPOSITE.get, onward)], [*onward, RAMP], strict=True):
+            channel.routes[at] = [[rx, tx]]
+
+    def _circuit(self):
+        """Words go round and round between two cores, with room to spare for at least one."""
+        there, laps = self._channel(), [self.rng.randint(1, 40) for _ in range(self.rng.randint(2, 5))]
+        back, words = self._channel(there), self.rng.randrange(1, min(2 * self._room, 200))
+        forwards = [Move(back, there, lap, plain=0) for lap in laps]
+        head = [Move(None, there, words), *forwards, Move(back, None, words)]
+        transfer = Transfer([there, back], [head, [Move(there, back, words + sum(laps))]])
+        for origin in self._origins():
+            count = len(there.routes)
+            if self._tree(there, origin, 1):
+                path = list(there.routes)[count:]
+                self._join(back, path[::-1])
+                transfer.roles |= {path[0]: 0, path[-1]: 1}
+        return transfer
+
+    def _exchange(self):
+        """Each PE of a line sends to one neighbour while it receives from the other, both ways in turn."""
+        first, words, count = self._channel(), self._words(2), self.rng.randint(2, 4)
+        channels = [first, *(self._channel(first) for _ in range(3))]
+        forth, back = channels[:2], channels[2:]  # each by the parity of the hop
+        transfer, roles = Transfer(channels, [], asynchronous=True), {}
+        for origin in self._origins():
+            path = [origin, *(at for _, at in self._walk(origin, transfer.roles))]
+            path = list(takewhile(lambda at: self.has_kernel[at] and at not in transfer.roles, path))
+            for hop, pair in enumerate(pairwise(path)):
+                self._join(forth[hop % 2], pair)
+                self._join(back[hop % 2], pair[::-1])
+            for place, at in enumerate(path if len(path) > 1 else []):
+                role = (place % 2, place > 0, place < len(path) - 1)
+                transfer.roles[at] = roles.setdefault(role, len(roles))
+        for parity, has_earlier, has_later in roles:
+            groups = [
+                [Move(None, forth[parity], words)] * has_later
+                + [Move(forth[1 - parity], None, words)] * has_earlier,
+                [Move(None, back[1 - parity], words)] * has_earlier
+                + [Move(back[parity], None, words)] * has_later,
+            ]
+            transfer.scripts.append([Steps(groups, count, first)])
+        return transfer
+
     def _loopback(self):
         """Down the ramp again: the only traffic that a single PE can have."""
-        channel, spare, words = self._channel(), self._channel(), self._words()
+        channel, words, spare = self._channel(), self._words(), self._channel()
         script = [Launch(Move(None, channel, words), spare), Move(channel, None, words, by_task=True)]
         transfer = Transfer([channel], [script], dict.fromkeys(self._origins(), 0))
         channel.routes = {at: [[RAMP, RAMP]] for at in transfer.roles}
