@@ -10,6 +10,7 @@ from wsesim import (
     EAST,
     RAMP,
     WEST,
+    CycleLimit,
     InputError,
     Kernel,
     Layout,
@@ -237,6 +238,14 @@ def test_a_periodic_checkpoint_that_fails_does_not_end_the_run(tmp_path):
     (tmp_path / "blocked").mkdir()
     with pytest.warns(ProgramWarning, match="without a new checkpoint"):
         assert host(runtime) == host(Runtime(pair()))
+
+
+def test_a_run_that_met_its_limit_can_be_read_and_resumed_with_a_higher_one(tmp_path):
+    runtime = Runtime(pair(), checkpoint=tmp_path / "saved", checkpoint_every=0, max_cycles=1000)
+    with pytest.raises(CycleLimit):
+        host(runtime)
+    assert runtime.counters()["sent"].any()
+    assert host(Runtime(pair(), resume=tmp_path / "saved")) == host(Runtime(pair()))
 
 
 def test_sram_is_not_copied_whole(tmp_path):

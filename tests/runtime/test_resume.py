@@ -15,7 +15,7 @@ from random_programs import Case, differences
 from wsesim import Runtime, run
 from wsesim.runtime import simulation
 
-FIRST_SEED, SEEDS = map(int, os.environ.get("RESUME_SEEDS", "0 30").split())
+FIRST_SEED, SEEDS = map(int, os.environ.get("RESUME_SEEDS", "0 30").split())  # set it for a wider sample
 
 
 @pytest.fixture

@@ -85,13 +85,11 @@ class ResumableSimulation(Simulation):
             raise departure(f"{what} is not the launch that was under way")
         with postponed_signals() as self._signals:
             self._is_launching = True
-            try:
-                if not self._unfinished:
-                    self._send(name, arguments)
-                self._unfinished = command
-                self._settle()
-            finally:
-                self._is_launching = False
+            if not self._unfinished:
+                self._send(name, arguments)
+            self._unfinished = command
+            self._settle()
+            self._is_launching = False
             self._journal.record(command, np.array(self.cycles, np.int64))
             self._unfinished = b""
             if self._signals:
@@ -126,7 +124,7 @@ class ResumableSimulation(Simulation):
         self, what: str, details: object, action: Callable[[], np.ndarray], blank: np.ndarray
     ) -> np.ndarray:
         """Carry out a command that takes no simulated time, or fill `blank` with its earlier answer."""
-        if self._is_launching:  # from `progress`, which a resumed run calls at other times
+        if self._is_launching:  # from `progress`, or after a failure: neither is replayed
             return action()
         if self._journal.is_replaying:
             return self._journal.replay(what, fingerprint(what, details), blank)
