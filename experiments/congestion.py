@@ -87,7 +87,7 @@ def random_paths(rng: random.Random, size: int) -> Iterator[Path]:
 
 class Congestion(Program):
     size: int = option(48, "PEs a side")
-    words: int = option(1500, "words sent along each route")
+    words: int = option(400, "words sent along each route")
     seed: int = 0
 
     def layout(self) -> Layout:
