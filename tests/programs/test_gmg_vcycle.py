@@ -4,6 +4,7 @@ import csv
 import functools
 import io
 import json
+import statistics
 import tracemalloc
 from pathlib import Path
 
@@ -83,16 +84,22 @@ def assert_equals_reference(result, f):
     assert result.program["converged"] is solution.converged
 
 
-@pytest.mark.parametrize(
+def solved_as(row):
+    return solved(**{name: int(row[name]) for name in ("size", "levels", "pre", "post", "bottom")}).program
+
+
+every_logged_run = pytest.mark.parametrize(
     "row",
     [
         pytest.param(row, id=row["run_id"], marks=[pytest.mark.slow] * (int(row["size"]) >= 32))
         for row in table("runs")
     ],
 )
+
+
+@every_logged_run
 def test_reproduces_the_cs3_logs(row):
-    options = {name: int(row[name]) for name in ("size", "levels", "pre", "post", "bottom")}
-    program = solved(**options).program
+    program = solved_as(row)
     assert program["converged"]
     assert program["iterations"] == int(row["iterations"])
     assert [f"{residual:.6e}" for residual in program["residuals"]] == [
@@ -106,6 +113,47 @@ def test_reproduces_the_cs3_logs(row):
         assert level.keys() == {*logged, *report.COUNTERS}
         assert all(level[name] == logged[name] for name in ("level", "nz", "stride"))
         assert {name for name in logged if level[name]} == {name for name in logged if logged[name]}
+
+
+@every_logged_run
+def test_takes_the_cs3s_cycles(row):
+    program = solved_as(row)
+    assert program["total_cycles"] == pytest.approx(int(row["total_cycles"]), rel=0.03)
+    errors = [
+        (name, abs(level[name] / int(line[name]) - 1))
+        for level, line in zip(program["levels"], table("timers", row["run_id"]), strict=True)
+        for name in level.keys() - {*report.COUNTERS, "level", "nz", "stride"}
+        if level[name]
+    ]
+    assert statistics.median(error for _, error in errors) <= 0.03
+    assert max(error for name, error in errors if name.startswith(("smooth", "residual", "spmv"))) <= 0.1
+
+
+@pytest.mark.parametrize("row", table("memory")[-3:], ids=lambda row: row["size"])
+def test_takes_the_cs3s_data_bytes(row):
+    (used,) = Runtime(GmgVcycle(size=int(row["size"])).layout()).footprint()
+    assert used["data_bytes"] == pytest.approx(int(row["data_bytes"]), rel=0.1)
+
+
+@pytest.mark.parametrize("levels", range(2, 8))
+def test_au_shares_its_banks_with_the_halos_at_every_fourth_level_count(levels):
+    (used,) = Runtime(GmgVcycle(size=128, levels=levels).layout()).footprint()
+    halos = (f"stencil.exchange.halos[{side}]" for side in range(4))
+    offsets = {used["symbols"][name]["address"] % 16 for name in ("au", *halos)}
+    assert (len(offsets) == 1) is (levels in (3, 7))
+
+
+def test_the_file_of_costs_names_the_routines_that_are_spent():
+    program = GmgVcycle(size=4)
+    assert Runtime(program.layout())._image.kernels[0].routines == program.costs
+    assert len(program.costs) <= 20
+
+
+def test_routines_change_the_time_and_nothing_else():
+    usual, bare = solved(size=8), solved(size=8, routines=False)
+    assert bare.counters["declared_cycles"] == 0 < usual.counters["declared_cycles"]
+    assert bare.program["total_cycles"] < usual.program["total_cycles"]
+    assert_equals_reference(bare, reference.default_rhs(8))
 
 
 @pytest.mark.parametrize(
@@ -226,6 +274,7 @@ def test_shows_the_cycles_and_the_agreement():
     assert "Converged after 2 cycles: max|r| = 1.870614e-02, 3.828406e-04" in text
     assert f"{result.program['levels'][1]['restriction']:,}" in text
     assert "equal in every element" in text
+    assert "CPU reference: 1 cycle," in shown(solved(size=4))
     assert "reference" not in shown(solved(size=4, reference=False))
 
 
@@ -260,6 +309,11 @@ def test_options_may_be_numpy_integers():
 def test_refuses_a_bad_option(name, value):
     with pytest.raises(InputError, match=f"{name} cannot be {value!r}\n  fix: give"):
         GmgVcycle(**{"size": 8} | {name: value})
+
+
+def test_names_the_only_level_count_of_the_smallest_size():
+    with pytest.raises(InputError, match=r"fix: give 2$"):
+        GmgVcycle(size=4, levels=3)
 
 
 def with_element(value):
