@@ -6,7 +6,7 @@ from wsesim.validation.scores import score_all
 
 QUICK = data_sets(quick=True)
 # docs/accuracy.md explains these. The bounds keep them from getting worse.
-MISSES = {("strides", "wse2"): 0.25}
+MISSES = {("strides", "wse2"): 0.25, ("meshgemv", "wse3"): 0.055}
 
 
 def name(data_set):

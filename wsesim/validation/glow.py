@@ -24,8 +24,12 @@ FITTED = (
 
 QUICK = ("V_S4_L2_6_6_6", "V_S8_L3_4_4_6")
 NOT_TIMERS = ("run_id", "iterations", "level", "nz", "stride")
-WAITING = "mostly a wait for PEs that lag behind, which small differences in their code decide"
-NOTES = {"restriction": WAITING}
+WAITING = "it includes a wait for PEs that lag behind, which a few cycles of their code can shift"
+NOTES = {
+    **dict.fromkeys(("restriction", "residual", "spmv_comm_per_iter"), WAITING),
+    "interp_send_data": "scalar code hides the first 16 words here, and only 8 on a CS-3",
+    "interp_expand_z": "its three copies may slow down as one burst of wide SIMD, not as three",
+}
 
 
 def data_sets() -> Iterator[DataSet]:
