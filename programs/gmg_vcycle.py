@@ -398,6 +398,10 @@ class GmgVcycle(Poisson):
         self.block = whole(min(self.size, 256) if self.block is None else self.block, "block", 1, self.size)
         self.costs: dict[str, int] = tomllib.loads(COSTS.read_text("utf-8")) if self.routines else {}
 
+    def host_bytes(self) -> int:
+        """The host code holds f and u, and the reference solver three more such arrays."""
+        return (5 if self.reference else 2) * 4 * self.size**3
+
     def layout(self) -> Layout:
         layout = Layout(self.size, self.size)
         self._kernel = Glow(

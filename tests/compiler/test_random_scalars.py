@@ -299,7 +299,9 @@ def random_values(generator, type):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_random_code_computes_what_python_does(seed):
+def test_random_code_computes_what_python_does(seed, monkeypatch):
+    if seed % 4 == 0:
+        monkeypatch.setattr("wsesim.engine.drivers._NATIVE_AFTER", 0)  # translate it to machine code at once
     pe_code, python = Writer(seed).methods()
     generator = np.random.default_rng(seed)
     inputs = {type: random_values(generator, type) for type in TYPES}

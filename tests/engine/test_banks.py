@@ -112,3 +112,8 @@ def test_a_long_run_of_wide_groups_slows_down(simulate):
 
     assert [extra(move, count) for count in (32, 64, 128)] == [0, 4, 12]
     assert extra(multiply_add, 128) == 0
+
+
+def test_a_write_meets_the_reads_at_a_stride_that_stays_on_one_array_of_cells(simulate):
+    assert rate(simulate, add, f32, stride=8) == 1 / 3
+    assert rate(simulate, add, f32, stride=8, offset=16) == 1 / 2

@@ -176,3 +176,10 @@ def test_a_router_that_listens_to_two_sides_merges_them_in_order(simulate):
     assert np.array_equal(words[words < 50], np.arange(50))
     assert np.array_equal(words[words >= 50], words_of(0, 50))
     assert 20 <= np.sum(words[:50] < 50) <= 30
+
+
+@pytest.mark.parametrize("count", [1, 200])
+def test_crossing_to_another_die_adds_latency_and_keeps_the_rate(simulate, count):
+    dies = {"mesh.die_width": 3}
+    joined, apart = (simulate(stream(count, 7), dies | {"router.die_crossing_cycles": c}) for c in (0, 13))
+    assert arrival(apart, 7) - arrival(joined, 7) == 2 * 13

@@ -19,6 +19,7 @@ NO_KERNEL = -1
 
 class Case:
     def __init__(self, seed, large=False):
+        self.seed = seed
         rng, self._numbers = random.Random(seed), np.random.default_rng(seed)
         streaming = seed % 2 == 1
         # The machine has its own generator, so that a new constant alters no program.
@@ -106,7 +107,9 @@ class Case:
             found = runtime.counters() | {"cycles": runtime.cycles, "digest": runtime.digest()}
             seen.update({f"{name}{when}": value for name, value in found.items()})
 
-        with warnings.catch_warnings(record=True) as caught:
+        # These programs are too short to be translated to machine code, unless that is forced.
+        translation = mock.patch("wsesim.engine.drivers._NATIVE_AFTER", 0 if self.seed % 7 == 0 else 10**9)
+        with translation, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
                 for number, launch in enumerate(self.launches):

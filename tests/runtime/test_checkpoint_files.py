@@ -35,7 +35,7 @@ WITH_THE_BUFFERS = """
 """
 FROM_THE_IMAGE = """
     tile.index tile.x tile.y tile.kernel tile.listening tile.main_priority tile.teardown_colors tile.users
-    tile.fixed tile.routes tile.words tile.halves tile.registers slot.next slot.previous
+    tile.links.latency tile.fixed tile.routes tile.words tile.halves tile.registers slot.next slot.previous
 """
 FROM_THE_RUNNING_THREADS = """
     tile.sending tile.inputs_in_use tile.outputs_in_use tile.entangled tile.streamed_from tile.streamed_until
@@ -43,7 +43,7 @@ FROM_THE_RUNNING_THREADS = """
     tile.threads.needs tile.threads.shape tile.threads.packed tile.threads.control tile.threads.completion
     tile.threads.task tile.threads.destination.place tile.threads.a.place tile.threads.b.place
 """
-HINTS = "tile.clock tile.occupied tile.failures tile.retry tile.fetched"
+HINTS = "tile.clock tile.occupied tile.failures tile.retry"
 EMPTY_WITHOUT_A_FAULT = "tile.trouble"
 DERIVED = [WITH_THE_BUFFERS, FROM_THE_IMAGE, FROM_THE_RUNNING_THREADS, HINTS, EMPTY_WITHOUT_A_FAULT]
 

@@ -157,7 +157,7 @@ def two_inputs(self):
 
 
 def unset_continuation(self):
-    """a continuation is called before anything is assigned to it"""
+    """a continuation is called before a task or a state is assigned to it"""
     self.later()
 
 
@@ -210,3 +210,15 @@ def test_of_several_faults_the_earliest_is_named(engine):
     layout.route(1)
     with pytest.raises(Fault, match=r"PE \(39, 0\)"):
         Runtime(layout, engine=engine, overrides={"host.skew_x_cycles": 0}).launch("main")
+
+
+@pytest.mark.parametrize("address", [1, 60_000])
+def test_a_continuation_that_the_host_overwrites_cannot_be_called(address, engine):
+    layout = Layout(1, 1)
+    layout.place(Culprit(unset_continuation))
+    layout.route(0, RAMP, RAMP)
+    layout.route(1)
+    runtime = Runtime(layout, engine=engine)
+    runtime.write("later", address)
+    with pytest.raises(Fault, match="a continuation is called"):
+        runtime.launch("main")

@@ -5,8 +5,6 @@ from wsesim.validation import MODULES, data_sets
 from wsesim.validation.scores import score_all
 
 QUICK = data_sets(quick=True)
-# docs/accuracy.md explains these. The bounds keep them from getting worse.
-MISSES = {("strides", "wse2"): 0.25, ("meshgemv", "wse3"): 0.055}
 
 
 def name(data_set):
@@ -15,9 +13,8 @@ def name(data_set):
 
 @pytest.mark.parametrize("data_set", QUICK, ids=name)
 def test_the_median_error_is_within_the_target(data_set):
-    bound = MISSES.get((data_set.name, data_set.machine), data_set.origin.target)
     (result,) = score_all([data_set])
-    assert result.overall.median <= bound
+    assert result.overall.median <= data_set.origin.target
     assert not [row.case.label for row in result.rows if abs(row.error) > 0.06 and not row.case.note]
 
 

@@ -24,7 +24,7 @@ from wsesim.dsl.types import CONTINUATION, I16, U16, U32, ScalarType, find_type
 from wsesim.errors import CompileError, Source, suggest
 from wsesim.lowered import isa
 from wsesim.lowered.image import KernelImage
-from wsesim.lowered.isa import Op, TaskTable
+from wsesim.lowered.isa import Op, Order, TaskTable
 from wsesim.machine import Machine
 
 MAX_CALL_DEPTH = 24
@@ -103,7 +103,7 @@ class KernelCompiler:
         if target not in self._continuations:
             procedure = self._continuations[target] = self.new_procedure(target.name, target.source)
             procedure.is_continuation = True
-            procedure.emit(Op.ADD, result=procedure.return_address, a=RESUMED_FROM, cycles=0)
+            procedure.emit(Op.RESUME, result=procedure.return_address, a=RESUMED_FROM, cycles=0)
             if target.kind is Kind.STATE:
                 procedure.call(self._on_transition(target))
             slot = (
@@ -188,7 +188,7 @@ class KernelCompiler:
             self.color_uses.append((Op.TAKE_TEARDOWN, handler.color, handler.source))
             procedure.source, skip = handler.source, Label()
             pending = Scalars(procedure).produce(Op.TAKE_TEARDOWN, U16, constant=handler.color)
-            procedure.emit(Op.IF_EQUAL, a=pending.register, target=skip)
+            procedure.emit(Op.BRANCH, orders=Order.EQUAL, a=pending.register, target=skip)
             procedure.call(self._compile(handler))
             procedure.place(skip)
         procedure.emit(Op.END)

@@ -21,8 +21,8 @@ MAX_REGISTERS = 2048
 def link(kernels: list[KernelCompiler]) -> tuple[np.ndarray, np.ndarray, list[Source], int]:
     """Returns the code, the vector operations, each instruction's source, and the registers of a PE."""
     linker = _Linker(kernels)
-    for kernel in kernels:
-        linker.write(kernel)
+    for number, kernel in enumerate(kernels):
+        linker.write(kernel, number)
     operations = VectorOperation.zeros(len(linker.operations))
     for row, fields in zip(operations, linker.operations, strict=True):
         linker.fill(row, fields)
@@ -72,11 +72,13 @@ class _Linker:
     def _frame_end(self, procedure: Procedure) -> int:
         return self.frames[procedure] + procedure.locals + procedure.temporaries
 
-    def write(self, kernel: KernelCompiler) -> None:
+    def write(self, kernel: KernelCompiler, number: int) -> None:
         image, instruction_bytes = kernel.image, kernel.machine["sram.instruction_bytes"]
         for procedure in kernel.procedures:
             for address, draft in enumerate(procedure.drafts, self.addresses[procedure]):
                 self.fill(self.code[address], self._fields(draft, procedure))
+                if draft.op is Op.RESUME:
+                    self.code[address]["target"] = number
                 self.sources.append(draft.source)
                 image.code_bytes += (instruction_bytes if draft.cycles else 0) + draft.extra_bytes
         for name, entries in (("entries", kernel.entries), ("control_entries", kernel.control_entries)):

@@ -21,13 +21,13 @@ _COSTS = {
     (Op.COMPUTE, Op.CONVERT): "core.float_cycles",
     (Op.LOAD_16, Op.LOAD_32): "core.load_cycles",
     (Op.STORE_16, Op.STORE_32): "core.store_cycles",
-    tuple(op for op in Op if op.name.startswith("IF_")): "core.branch_cycles",
+    (Op.BRANCH,): "core.branch_cycles",
     (Op.JUMP,): "core.jump_cycles",
     (Op.CALL,): "core.call_cycles",
     (Op.END,): "core.task_exit_cycles",
     (Op.ACTIVATE, Op.BLOCK, Op.UNBLOCK): "core.task_control_cycles",
     (Op.TIMESTAMP,): "core.timestamp_cycles",
-    tuple(op for op in Op if op >= Op.SET_ROUTE): "core.configure_cycles",
+    tuple(op for op in Op if Op.SET_ROUTE <= op <= Op.TIE_OUTPUT): "core.configure_cycles",
 }
 _COST_OF = {op: key for ops, key in _COSTS.items() for op in ops}
 
@@ -52,6 +52,7 @@ class Draft:
     target: Any = 0
     type: ScalarType = I32
     function: Function = Function.MOVE
+    orders: int = 0
     extra_bytes: int = 0
 
 

@@ -13,7 +13,7 @@ from wsesim.dsl.kernel import Task
 from wsesim.dsl.storage import Queue
 from wsesim.dsl.types import CONTINUATION, F32, I16, I32, U32, ScalarType
 from wsesim.errors import CompileError
-from wsesim.lowered.isa import Function, Op
+from wsesim.lowered.isa import Function, Op, Order
 
 INTEGER_OPS: dict[type, Op] = {
     ast.Add: Op.ADD,
@@ -34,14 +34,13 @@ _FLOAT_FUNCTIONS: dict[type, Function] = {
     ast.Div: Function.DIVIDE,
 }
 _COMMUTATIVE = (ast.Add, ast.Mult, ast.BitAnd, ast.BitOr, ast.BitXor)
-# The branches that are taken if a comparison is false, and if it is true.
-_BRANCHES: dict[type, tuple[Op, Op]] = {
-    ast.Eq: (Op.IF_UNEQUAL, Op.IF_EQUAL),
-    ast.NotEq: (Op.IF_EQUAL, Op.IF_UNEQUAL),
-    ast.Lt: (Op.IF_NOT_LESS, Op.IF_LESS),
-    ast.GtE: (Op.IF_LESS, Op.IF_NOT_LESS),
-    ast.Gt: (Op.IF_NOT_GREATER, Op.IF_GREATER),
-    ast.LtE: (Op.IF_GREATER, Op.IF_NOT_GREATER),
+_ORDERS: dict[type, Order] = {
+    ast.Eq: Order.EQUAL,
+    ast.NotEq: ~Order.EQUAL,
+    ast.Lt: Order.LESS,
+    ast.GtE: ~Order.LESS,
+    ast.Gt: Order.GREATER,
+    ast.LtE: ~Order.GREATER,
 }
 _MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE}
 _FLOAT_TESTS: dict[type, Function] = {
@@ -221,7 +220,7 @@ class Scalars:
 
     def branch(self, operator: type, a: Any, b: Any, label: Label, when: bool) -> None:
         """Go to `label` if the comparison's outcome is `when`."""
-        if operator not in _BRANCHES:
+        if operator not in _ORDERS:
             raise CompileError("`is` and `in` work only on constants", "compare with == or !=")
         type = common_type(a, b)
         if (operator in (ast.Gt, ast.GtE)) if type.is_float else not isinstance(a, Scalar):
@@ -229,11 +228,17 @@ class Scalars:
         if type.is_float:
             outcome = self.compute(_FLOAT_TESTS[operator], type, a, b)
             when = when != (operator is ast.NotEq)
-            self.procedure.emit(_BRANCHES[ast.NotEq][when], a=outcome.register, target=label)
+            self.procedure.emit(
+                Op.BRANCH, orders=~Order.EQUAL if when else Order.EQUAL, a=outcome.register, target=label
+            )
         else:
             second = self.operand(b, type_of(b) if is_integer(b) else type)
             self.procedure.emit(
-                _BRANCHES[operator][when], a=self.in_register(a, type).register, target=label, **second
+                Op.BRANCH,
+                orders=_ORDERS[operator] if when else ~_ORDERS[operator],
+                a=self.in_register(a, type).register,
+                target=label,
+                **second,
             )
 
     def load(self, type: ScalarType, address: int, length: int, index: Whole) -> Scalar:

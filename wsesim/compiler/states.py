@@ -15,7 +15,7 @@ from wsesim.dsl.kernel import Kind, StateMachine, Task
 from wsesim.dsl.types import I16
 from wsesim.errors import CompileError
 from wsesim.lowered.image import States
-from wsesim.lowered.isa import Op
+from wsesim.lowered.isa import Op, Order
 
 if TYPE_CHECKING:
     from wsesim.compiler.kernels import KernelCompiler
@@ -85,7 +85,13 @@ def dispatcher(kernel: KernelCompiler, owner: StateMachine, bodies: dict[Task, P
     labels = {state: Label() for state in bodies if state.owner is owner}
     for state, label in labels.items():
         procedure.source = state.source
-        procedure.emit(Op.IF_EQUAL, a=current.register, constant=kernel.state_number(state), target=label)
+        procedure.emit(
+            Op.BRANCH,
+            orders=Order.EQUAL,
+            a=current.register,
+            constant=kernel.state_number(state),
+            target=label,
+        )
     procedure.emit(Op.END)
     for state, label in labels.items():
         procedure.source = state.source

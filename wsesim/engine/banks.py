@@ -1,7 +1,9 @@
 """How long a memory-to-memory vector operation takes, from its SIMD width and the SRAM's banks.
 
 The operation goes in groups of one SIMD width. A bank serves one read and one write a cycle, so a
-group takes as many cycles as its busiest bank has reads, or writes.
+group takes as many cycles as its busiest bank has reads, or writes. Behind each bank lie two
+single-ported arrays of cells, for alternate rows. A write only meets reads there at a stride that
+keeps both on one array.
 """
 
 from __future__ import annotations
@@ -34,6 +36,7 @@ def vector_cycles(chip: Chip, thread: Thread) -> tuple[int, int]:
         writes = _tally(chip, thread.destination, size, first, width)
         repeats = (groups - group + period - 1) >> lowest_bit(period)
         cycles += max(_busiest(reads), _busiest(writes)) * repeats
+    cycles = max(cycles, length * _sharers(chip, thread, size))
     return cycles, cycles - groups
 
 
@@ -49,6 +52,18 @@ def throttled_cycles(chip: Chip, tile: Tile, thread: Thread, groups: int, start:
 @inline
 def _rests(chip: Chip, groups: int) -> int:
     return max(groups - chip.constants.wide_burst_groups, 0) * chip.constants.wide_rest_eighths // 8
+
+
+@inline
+def _sharers(chip: Chip, thread: Thread, size: int) -> int:
+    """The operands that never leave the destination's array of cells, which has only one port."""
+    period = 2 * chip.constants.banks * chip.constants.bank_bytes
+    destination, sharers = thread.destination, 0
+    if destination.stride and destination.stride * size & period - 1 == 0:
+        for cursor in (destination, thread.a, thread.b):
+            stays = cursor.place == Place.MEMORY and cursor.stride and cursor.stride * size & period - 1 == 0
+            sharers += 1 if stays and (cursor.at - destination.at) * size & period - 1 == 0 else 0
+    return sharers
 
 
 @inline

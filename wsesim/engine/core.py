@@ -10,13 +10,12 @@ from __future__ import annotations
 from wsesim.engine.arithmetic import compute, decode, encode, multiply
 from wsesim.engine.faults import fault
 from wsesim.engine.jit import compiled, inline
+from wsesim.engine.primitives import address_of, call_native
 from wsesim.engine.state import NEVER, Activity, Chip, Problem, Tile
 from wsesim.engine.switches import configure
 from wsesim.engine.tasks import activate, eligible_tasks, start_task
 from wsesim.engine.vector import objection, run_in_memory, start_thread, uses_fabric
-from wsesim.lowered.isa import MAIN_THREAD, NONE, Instruction, Op
-
-TIMESTAMP_MASK = (1 << 48) - 1
+from wsesim.lowered.isa import MAIN_THREAD, NONE, TIMESTAMP_MASK, ZERO, Instruction, Op
 
 
 @inline
@@ -44,6 +43,11 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
     registers, pc, clock = tile.registers, int(tile.pc), tile.ready
     wake, count, not_scalar, problem, culprit = NEVER, 0, 0, Problem.NONE.value, 0
     while clock < horizon:
+        if chip.native_code and chip.native_entries[pc]:
+            pc, clock, executed, declared = _run_native(chip, tile, pc, clock, horizon)
+            count, not_scalar = count + executed, not_scalar + declared
+            if clock >= horizon:
+                break
         instruction = chip.code[pc]
         op, cycles, following = instruction.op, int(instruction.cycles), pc + 1
         a, b = registers[instruction.a], registers[instruction.b] + instruction.constant
@@ -72,31 +76,34 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
             registers[instruction.result] = compute(instruction.function, instruction.type, a, b, 0)
         elif op == Op.CONVERT:
             registers[instruction.result] = encode(decode(a, b), instruction.type)
-        elif op == Op.LOAD_16 or op == Op.LOAD_32 or op == Op.STORE_16 or op == Op.STORE_32:
-            if not 0 <= a < instruction.target:
-                problem, culprit = Problem.INDEX.value, a
+        elif op == Op.LOAD_16:
+            if not _may_access(tile, instruction, a, b + 2 * a, clock > now):
                 break
-            address = b + (2 * a if op == Op.LOAD_16 or op == Op.STORE_16 else 4 * a)
-            if address < tile.streamed_until and address + 4 > tile.streamed_from and clock > now:
+            registers[instruction.result] = _fit(tile.halves[(b >> 1) + a], instruction)
+        elif op == Op.LOAD_32:
+            if not _may_access(tile, instruction, a, b + 4 * a, clock > now):
                 break
-            if op == Op.LOAD_16:
-                registers[instruction.result] = _fit(tile.halves[address >> 1], instruction)
-            elif op == Op.LOAD_32:
-                registers[instruction.result] = _fit(tile.words[address >> 2], instruction)
-            elif op == Op.STORE_16:
-                tile.halves[address >> 1] = registers[instruction.result]
-            else:
-                tile.words[address >> 2] = registers[instruction.result]
-        elif Op.IF_EQUAL <= op <= Op.IF_NOT_GREATER:
-            if _holds(op, a, b):
+            registers[instruction.result] = _fit(tile.words[(b >> 2) + a], instruction)
+        elif op == Op.STORE_16:
+            if not _may_access(tile, instruction, a, b + 2 * a, clock > now):
+                break
+            tile.halves[(b >> 1) + a] = registers[instruction.result]
+        elif op == Op.STORE_32:
+            if not _may_access(tile, instruction, a, b + 4 * a, clock > now):
+                break
+            tile.words[(b >> 2) + a] = registers[instruction.result]
+        elif op == Op.BRANCH:
+            if instruction.orders >> (a >= b) + (a > b) & 1:
                 cycles, following = instruction.taken_cycles, instruction.target
         elif op == Op.JUMP:
             following = instruction.target + b
         elif op == Op.CALL:
-            if instruction.target + b == 0:
+            if instruction.b != ZERO and not _can_resume(chip, tile, b):
                 problem = Problem.UNSET_CONTINUATION.value
                 break
             registers[instruction.result], following = following, instruction.target + b
+        elif op == Op.RESUME:
+            registers[instruction.result] = a
         elif op == Op.END:
             tile.last_pc, pc, clock, count = pc, NONE, clock + cycles, count + 1
             break
@@ -143,6 +150,9 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
             wake = now + 1
         pc, clock, count = following, clock + cycles, count + 1
 
+    if pc != NONE and clock < horizon and Op.LOAD_16 <= chip.code[pc].op <= Op.STORE_32:
+        culprit = registers[chip.code[pc].a]
+        problem = Problem.NONE.value if 0 <= culprit < chip.code[pc].target else Problem.INDEX.value
     tile.counters.instructions += count
     tile.counters.cycles[Activity.SCALAR.value] += clock - tile.ready - not_scalar
     tile.pc, tile.ready, tile.accounted, tile.finish = pc, clock, clock, max(tile.finish, clock)
@@ -155,9 +165,26 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
 
 
 @inline
-def _holds(op: int, a: int, b: int) -> bool:
-    if op == Op.IF_EQUAL or op == Op.IF_UNEQUAL:
-        return (a == b) == (op == Op.IF_EQUAL)
-    if op == Op.IF_LESS or op == Op.IF_NOT_LESS:
-        return (a < b) == (op == Op.IF_LESS)
-    return (a > b) == (op == Op.IF_GREATER)
+def _run_native(chip: Chip, tile: Tile, pc: int, clock: int, horizon: int) -> tuple[int, int, int, int]:
+    registers, sram = address_of(tile.registers, 0), address_of(tile.halves, 0)
+    streamed_from = tile.streamed_from if tile.streamed_until else NEVER
+    pc, clock, executed, declared = call_native(
+        chip.native_code, registers, sram, streamed_from, horizon, pc, clock
+    )
+    tile.counters.cycles[Activity.DECLARED.value] += declared
+    return pc, clock, executed, declared
+
+
+@inline
+def _can_resume(chip: Chip, tile: Tile, pc: int) -> bool:
+    """A continuation lies in SRAM, where anything may have been written."""
+    return (
+        0 <= pc < chip.code.length and chip.code[pc].op == Op.RESUME and chip.code[pc].target == tile.kernel
+    )
+
+
+@inline
+def _may_access(tile: Tile, instruction: Instruction, index: int, address: int, is_ahead: bool) -> bool:
+    """Not outside the array, nor ahead of a thread that uses the memory."""
+    is_streamed = address < tile.streamed_until and address + 4 > tile.streamed_from
+    return 0 <= index < instruction.target and not (is_streamed and is_ahead)

@@ -13,6 +13,7 @@ from numba.core import event
 from wsesim.engine.fast.state import Worker
 from wsesim.engine.fast.sweep import LAG, run_alone, run_shared
 from wsesim.engine.jit import entry_point
+from wsesim.engine.native import NativeCode
 from wsesim.engine.primitives import SCAN_WIDTH
 from wsesim.engine.state import Chip
 from wsesim.engine.tick import run_tick
@@ -22,6 +23,7 @@ from wsesim.lowered.records import point
 _FEWEST_SLICES = 8
 _SHARED_WINDOWS = 64  # between two looks for idle time to skip
 _TILES_TO_SHARE = 1024  # on smaller meshes, threads cost more than they bring
+_NATIVE_AFTER = 50_000  # instructions executed for each one of the program, which pays for translating it
 _ALONE = -1
 
 
@@ -80,6 +82,7 @@ class Tick:
 class Fast:
     def __init__(self, wafer: Wafer, threads: int) -> None:
         self._wafer = wafer
+        self._native: NativeCode | None = None
         height, width = wafer.tiles.shape
         # Threads follow one another some rows of blocks apart, so there must be enough rows.
         threads = (
@@ -101,6 +104,7 @@ class Fast:
     def advance(self, start: int, pause: int, stop: int) -> int:
         wafer, threads = self._wafer, len(self._workers)
         self._workers["stop"] = stop
+        self._translate_hot_code()
         if threads == 1:
             return _fast(wafer.chip, self._workers[0], _ALONE, pause)
         with ThreadPoolExecutor(threads) as pool:
@@ -110,6 +114,13 @@ class Fast:
                 for job in [pool.submit(self._work, number, windows, start) for number in range(threads)]:
                     job.result()
         return start
+
+    def _translate_hot_code(self) -> None:
+        wafer, code = self._wafer, self._wafer.image.code
+        if not self._native and wafer.tiles["counters"]["instructions"].sum() >= _NATIVE_AFTER * len(code):
+            self._native = NativeCode(code)
+            wafer.chip["native_code"] = self._native.address
+            point(wafer.chip["native_entries"], self._native.entries)
 
     def _work(self, number: int, windows: int, start: int) -> None:
         chip, worker = self._wafer.chip, self._workers[number]

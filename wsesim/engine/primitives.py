@@ -12,6 +12,7 @@ from numba.core import cgutils, imputils, types
 from numba.core.typing import templates
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from wsesim.engine import native
 from wsesim.lowered.records import SPAN_ELEMENTS
 
 SCAN_WIDTH = 32
@@ -38,9 +39,11 @@ class _SpanSet(templates.AbstractTemplate):
         return types.none(args[0], types.int64, element) if element is not None else None
 
 
-def _element_pointer(context: Any, builder: Any, span_type: Any, span: Any, index: Any) -> Any:
+def _element_pointer(
+    context: Any, builder: Any, span_type: Any, span: Any, index: Any, check: bool = True
+) -> Any:
     fields = builder.bitcast(span, _I64.as_pointer())
-    if numba.config.BOUNDSCHECK:
+    if check and numba.config.BOUNDSCHECK:
         length = builder.load(builder.gep(fields, [_I64(1)]))
         with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", index, length)):
             context.call_conv.return_user_exc(builder, IndexError, ("index outside a span",))
@@ -181,17 +184,47 @@ def below(_: Any, span: Any, first: Any, limit: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, span: Any, index: Any, lines: Any) -> Any:
-    """Start loading some cache lines, from an element on. They need not all lie inside the span."""
+def address_of(_: Any, span: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ptrtoint(_element_pointer(context, builder, span, args[0], args[1], False), _I64)
+
+    return types.int64(span, types.int64), emit
+
+
+@intrinsic
+def prefetch(_: Any, address: Any, lines: Any) -> Any:
+    """Start loading some cache lines. It is only a hint, so any address will do."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        i32 = ir.IntType(32)
-        start = builder.bitcast(_element_pointer(context, builder, span, *args[:2]), cgutils.voidptr_t)
+        i32, start = ir.IntType(32), builder.inttoptr(args[0], cgutils.voidptr_t)
         hint_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, i32, i32, i32])
         hint = cgutils.get_or_insert_function(builder.module, hint_type, "llvm.prefetch.p0")
-        with cgutils.for_range(builder, args[2]) as loop:
+        with cgutils.for_range(builder, args[1]) as loop:
             line = builder.gep(start, [builder.mul(loop.index, _I64(LINE_BYTES))])
-            builder.call(hint, [line, i32(1), i32(3), i32(1)])  # for writing, in all levels, as data
+            builder.call(hint, [line, i32(0), i32(3), i32(1)])  # for reading, in all levels, as data
         return context.get_dummy_value()
 
-    return types.none(span, types.int64, types.int64), emit
+    return types.none(types.int64, types.int64), emit
+
+
+@intrinsic
+def call_native(
+    _: Any, code: Any, registers: Any, sram: Any, low: Any, horizon: Any, pc: Any, clock: Any
+) -> Any:
+    """Call a `NativeCode`. Returns the pc, the clock, and the instructions and declared cycles done."""
+    result = types.UniTuple(types.int64, len(native.PROGRESS))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        code, registers, sram, low, horizon, pc, clock = args
+        progress = cgutils.alloca_once_value(
+            builder, cgutils.pack_array(builder, [pc, clock, _I64(0), _I64(0)])
+        )
+        pointers = (
+            builder.inttoptr(registers, _I64.as_pointer()),
+            builder.bitcast(progress, _I64.as_pointer()),
+        )
+        function = builder.inttoptr(code, native.SIGNATURE.as_pointer())
+        builder.call(function, [pointers[0], sram, low, horizon, pointers[1]])
+        return builder.load(progress)
+
+    return result(*[types.int64] * 7), emit

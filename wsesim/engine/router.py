@@ -27,7 +27,10 @@ def run_router(chip: Chip, tile: Tile, now: int) -> int:
         return wake
     for color in bits(_arbitrate(chip, tile, ready) if contested else ready):
         move(chip, tile, color, now)
-    return now + 1
+        route = tile.routes[color]
+        if route.inputs == 1 << route.source and readable(chip.slots[route.reader[route.source]]) == NEVER:
+            ready, tile.occupied = ready & ~(1 << color), tile.occupied & ~(1 << color)
+    return now + 1 if ready else wake
 
 
 @inline
@@ -104,7 +107,7 @@ def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
                 chip, route.writer[RAMP], onward, control, now + constants.to_core_cycles
             )
         else:
-            arrival = now + constants.hop_cycles
+            arrival = now + tile.links[port].latency
             route.writer[port] = put(chip, route.writer[port], onward, control, arrival)
             pace(chip, tile.links[port], now)
             neighbour = tile.index + chip.neighbour[port]

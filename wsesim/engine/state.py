@@ -88,6 +88,7 @@ class Link(Record):
     free: I64  # the first cycle in which it takes another wavelet
     words: I64
     burst: I32  # wavelets sent back to back
+    latency: I32  # at least hop_cycles
 
 
 class Queue(Record):
@@ -163,9 +164,8 @@ class Tile(Record):
     last_task: U8
     x: I16
     y: I16
-    failures: U8  # this and the next two are hints of the `fast` engine
+    failures: U8  # this and the next are hints of the `fast` engine
     retry: I64
-    fetched: I64
     clock: I64  # the cycle after the last step
     ready: I64  # when the core can next issue
     activated: I64
@@ -198,11 +198,15 @@ class Tile(Record):
     trouble: Trouble
 
 
-class Promise(Record):
-    """The `fast` engine's note of what a tile will not do, which spares its neighbours a look at it."""
+class Note(Record):
+    """What the `fast` engine keeps about a tile in a small array, to spare itself a look at the tile."""
 
-    silent: U32  # no wavelet of these colors leaves the router
-    until: I64
+    silent: U32  # a promise: no wavelet of these colors leaves the router before `silent_until`,
+    silent_for: U16  # nor for this many cycles once the tile goes on
+    fetched: U16  # the last block to ask for its state
+    silent_until: I64
+    partners: U8  # the links over which its threads stream
+    sram: I64  # the host's address
 
 
 class Constants(Record):
@@ -233,8 +237,10 @@ class Chip(Record):
     tiles: Rows[Tile]  # row by row
     slots: Span[Slot]  # slot 0 is always empty, and stands for a missing buffer
     wake: Span[I64]  # for each tile, a cycle before which stepping it would change nothing
-    promises: Span[Promise]
+    notes: Span[Note]
     code: Span[Instruction]
+    native_code: I64  # the address of a `NativeCode`, or 0
+    native_entries: Span[Flag]
     vector_operations: Span[VectorOperation]
     task_tables: Span[TaskTable]
     width: I32

@@ -8,8 +8,8 @@ import numpy as np
 
 from wsesim.engine.buffers import MISSING
 from wsesim.engine.primitives import LINE_BYTES, SCAN_WIDTH
-from wsesim.engine.rings import Rings
-from wsesim.engine.state import FROM_CORE, NEVER, Chip, Promise, Route, Slot, Tile
+from wsesim.engine.rings import Rings, empty_ring
+from wsesim.engine.state import FROM_CORE, NEVER, Chip, Note, Route, Slot, Tile
 from wsesim.lowered.image import Image, current_route
 from wsesim.lowered.isa import NONE, PORTS, RAMP, STEP_X, STEP_Y, Function, TaskTable, X, Y
 from wsesim.lowered.records import aim, point
@@ -24,16 +24,16 @@ class Wafer:
         shape, count = image.placement.shape, image.placement.size
         rings = Rings(image, machine)
         row = _row_type(image, rings)
-        # The first line holds the slot that stands for a missing buffer.
-        self._arena = _aligned_zeros(LINE_BYTES + count * row.itemsize)
-        self._rows = self._arena[LINE_BYTES:].view(row).reshape(shape)
+        # The first line holds the slot that stands for a missing buffer. The rings between dies come last.
+        self._arena = _aligned_zeros(_arena_bytes(image, rings))
+        self._rows = self._arena[LINE_BYTES:][: count * row.itemsize].view(row).reshape(shape)
         self.tiles, self.routes, self.registers = (
             self._rows[part] for part in ("tile", "routes", "registers")
         )
         self.slots = self._arena.view(Slot.dtype)  # most of these overlay the other parts, and are never used
         self._padded_wake = np.full(count + SCAN_WIDTH, NEVER, np.int64)
         self.wake = self._padded_wake[:count].reshape(shape)
-        self.promises = Promise.zeros(count)
+        self.notes = Note.zeros(shape)
         self.task_tables = np.array([kernel.table for kernel in image.kernels], TaskTable.dtype)
         self.memories: list[np.ndarray] = []  # for each kernel, a row of bytes for each of its PEs
         self.ranks = np.zeros(shape, np.int32)  # each PE's row there
@@ -47,7 +47,7 @@ class Wafer:
             ("tiles", self._rows.reshape(-1)),
             ("slots", self.slots),
             ("wake", self._padded_wake),
-            ("promises", self.promises),
+            ("notes", self.notes),
             ("task_tables", self.task_tables),
             ("code", image.code),
             ("vector_operations", image.vector_operations),
@@ -71,6 +71,8 @@ class Wafer:
             name = key.rpartition(".")[2]
             if name in (constants.dtype.names or ()):
                 constants[name] = sum(1 << bit for bit in set(value)) if isinstance(value, list) else value
+        if not machine["router.rest_cycles"]:
+            constants["burst_words"] = 1  # so that counting bursts does not hide a stream's period
         for bits in (16, 32):
             widths = constants[f"widths_{bits}"][0]
             widths[:] = machine[f"vector.width_{bits}"]
@@ -100,14 +102,18 @@ class Wafer:
             memory = _aligned_zeros(count * pitch).reshape(count, pitch)
             self.memories.append(memory)
             self.ranks[here] = np.arange(count)
+            self.notes["sram"][here] = addresses = memory.ctypes.data + np.arange(count) * pitch
             for name, size in (("words", 4), ("halves", 2)):
                 spans = self.tiles[name][here]
-                aim(spans, memory.ctypes.data + np.arange(count) * pitch, -(-kernel.data_bytes // size))
+                aim(spans, addresses, -(-kernel.data_bytes // size))
                 self.tiles[name][here] = spans
             for symbol in kernel.symbols.values():
                 if symbol.initial is not None:
-                    values = np.broadcast_to(symbol.initial, (*here.shape, symbol.length))[here]
-                    memory[:, symbol.address : symbol.address + symbol.bytes].view(symbol.dtype)[:] = values
+                    values = np.atleast_1d(symbol.initial)
+                    if values.size > values.shape[-1]:  # differs from PE to PE
+                        values = np.broadcast_to(values, (*here.shape, values.shape[-1]))[here]
+                    elements = memory[:, symbol.address : symbol.address + symbol.bytes].view(symbol.dtype)
+                    elements[:] = values.reshape(-1, values.shape[-1])
 
     def _set_routes(self) -> None:
         self.tiles["halted"] = self.image.halted
@@ -136,12 +142,19 @@ class Wafer:
     def _set_buffers(self, rings: Rings) -> None:
         image, y, x = self.image, self.tiles["y"], self.tiles["x"]
         self.slots["stamp"][MISSING] = NEVER
-        self._rows["slots"].view(np.uint8)[:] = rings.empty().view(np.uint8)
+        self._rows["slots"].view(np.uint8)[:] = rings.of_a_tile().view(np.uint8)
         first = (self._address("slots") - self._arena.ctypes.data) // Slot.dtype.itemsize
+        spare = len(self.slots) - rings.crossing_rings * rings.crossing_depth
+        self.slots[spare:].reshape(-1, rings.crossing_depth)[:] = empty_ring(rings.crossing_depth)
+        for port, crosses in enumerate(rings.crossings):
+            delay = crosses * self.machine["router.die_crossing_cycles"]
+            self.tiles["links"]["latency"][..., port] = self.machine["router.hop_cycles"] + delay
         for (color, port), offset in rings.links.items():
             senders = np.asarray(self._has_side(port))
             receivers = y[senders] + STEP_Y[port], x[senders] + STEP_X[port]
-            ring = first[receivers] + offset
+            ring, crosses = first[receivers] + offset, rings.crossings[port][senders]
+            ring[crosses] = spare + np.arange(crosses.sum()) * rings.crossing_depth
+            spare += crosses.sum() * rings.crossing_depth
             self.routes["writer"][..., color, port][senders] = ring
             self.routes["reader"][(*receivers, color, port ^ 1)] = ring
         for number, kernel in enumerate(image.kernels):
@@ -155,12 +168,16 @@ class Wafer:
 
 def host_bytes(image: Image, machine: Machine) -> tuple[int, int]:
     """The host memory that a wafer takes for its tiles, and for the contents of their SRAM."""
-    row = _row_type(image, Rings(image, machine))
     counts = np.bincount(image.placement[image.placement != NONE])
     sram = sum(
         int(count) * _in_lines(kernel.data_bytes) for count, kernel in zip(counts, image.kernels, strict=True)
     )
-    return image.placement.size * row.itemsize, sram
+    return _arena_bytes(image, Rings(image, machine)), sram
+
+
+def _arena_bytes(image: Image, rings: Rings) -> int:
+    crossings = rings.crossing_rings * rings.crossing_depth * Slot.dtype.itemsize
+    return LINE_BYTES + image.placement.size * _row_type(image, rings).itemsize + crossings
 
 
 def _row_type(image: Image, rings: Rings) -> np.dtype:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 from typing import Annotated
 
 from wsesim.lowered.records import I8, I16, I32, I64, U8, U32, Flag, Record
@@ -38,6 +38,8 @@ COMMANDS = 3
 # Registers with a fixed meaning: 0, the PE's place, a data or control task's wavelet, and the
 # return address of a call through a register. A launch's arguments follow them.
 ZERO, X, Y, WAVELET, RESUMED_FROM, FIRST_ARGUMENT = range(6)
+
+TIMESTAMP_MASK = (1 << 48) - 1
 
 NONE = -1
 
@@ -92,6 +94,14 @@ class Function(IntEnum):
     EQUAL = 15
 
 
+class Order(IntFlag):
+    """Outcomes of comparing two integers."""
+
+    LESS = 1
+    EQUAL = 2
+    GREATER = 4
+
+
 class Op(IntEnum):
     """Opcodes. Below, a is register `a`, and b is register `b` plus `constant`."""
 
@@ -111,35 +121,32 @@ class Op(IntEnum):
     LOAD_32 = 13
     STORE_16 = 14  # that element = result
     STORE_32 = 15
-    IF_EQUAL = 16  # go to `target` if a == b
-    IF_UNEQUAL = 17
-    IF_LESS = 18
-    IF_NOT_LESS = 19
-    IF_GREATER = 20
-    IF_NOT_GREATER = 21
-    CALL = 22  # result = the next address; go to `target` + b
-    JUMP = 23  # go to `target` + b, which also returns from a call
-    END = 24  # of the task
-    ACTIVATE = 25  # task b
-    UNBLOCK = 26
-    BLOCK = 27
-    TIMESTAMP = 28  # result = the 48-bit cycle counter
-    RELEASE_HOST = 29
-    SPEND = 30  # nothing, at the declared cost of a routine
-    VECTOR = 31  # row `target` of the vector operations
-    SET_ROUTE = 32  # color b: inputs from a's low byte, outputs from its second
-    SET_SWITCH = 33  # the same, for switch position `target`
-    SET_SWITCH_MODE = 34  # color b: ring mode from a's low byte, pop mode from its second
-    RELEASE_COLOR = 35
-    TAKE_TEARDOWN = 36  # result = whether color b has a teardown to handle; clears it
-    TIE_INPUT = 37  # queue `target` to color b
-    TIE_OUTPUT = 38
+    BRANCH = 16  # go to `target` if a's order against b is among `orders`
+    CALL = 17  # result = the next address; go to `target` + b
+    JUMP = 18  # go to `target` + b, which also returns from a call
+    END = 19  # of the task
+    ACTIVATE = 20  # task b
+    UNBLOCK = 21
+    BLOCK = 22
+    TIMESTAMP = 23  # result = the 48-bit cycle counter
+    RELEASE_HOST = 24
+    SPEND = 25  # nothing, at the declared cost of a routine
+    VECTOR = 26  # row `target` of the vector operations
+    SET_ROUTE = 27  # color b: inputs from a's low byte, outputs from its second
+    SET_SWITCH = 28  # the same, for switch position `target`
+    SET_SWITCH_MODE = 29  # color b: ring mode from a's low byte, pop mode from its second
+    RELEASE_COLOR = 30
+    TAKE_TEARDOWN = 31  # result = whether color b has a teardown to handle; clears it
+    TIE_INPUT = 32  # queue `target` to color b
+    TIE_OUTPUT = 33
+    RESUME = 34  # result = a. Only here can a call through a register land, on a PE of kernel `target`
 
 
 class Instruction(Record):
     op: U8
     type: U8
     function: U8
+    orders: U8
     result: I16
     a: I16
     b: I16

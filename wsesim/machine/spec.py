@@ -56,6 +56,8 @@ CONSTANTS: dict[str, Constant] = {
     "clock_mhz": Constant("Clock rate; only turns cycles into seconds", 1, 100_000, float),
     "mesh.width": Constant("PEs from west to east", 1, 4096),
     "mesh.height": Constant("PEs from north to south", 1, 4096),
+    "mesh.die_width": Constant("Columns of PEs on one die", 1, 4096),
+    "mesh.die_height": Constant("Rows of PEs on one die", 1, 4096),
     "sram.bytes": Constant("SRAM of a PE, for code and data", 256, 1 << 24),
     "sram.banks": Constant("Banks; each serves one read a cycle", 1, 8, power_of_two=True),
     "sram.bank_bytes": Constant(
@@ -102,6 +104,9 @@ CONSTANTS: dict[str, Constant] = {
     "router.switch_colors": Constant("Colors that have switch positions", 0, 31, list),
     "router.several_inputs": Constant("A route may listen to several sides at once", kind=bool),
     "router.hop_cycles": Constant("From one router to the next", 1, 32),
+    "router.die_crossing_cycles": Constant(
+        "Added to a hop, and to a launch's way, from one die to the next", 0, 32
+    ),
     "router.credit_cycles": Constant("Until a router learns of room in the next one's buffer", 1, 32),
     "router.buffer_words": Constant("Wavelets that a router holds for each color and link", 2, 64),
     "router.burst_words": Constant("Wavelets that a link carries back to back before it rests", 1, 1024),

@@ -53,7 +53,7 @@ _FAULTS = {
         "add a @control_task with that id",
     ),
     Problem.UNSET_CONTINUATION: (
-        "a continuation is called before anything is assigned to it",
+        "a continuation is called before a task or a state is assigned to it",
         "assign it a task or a state",
     ),
 }

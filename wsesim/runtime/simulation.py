@@ -78,9 +78,13 @@ class Simulation:
         machine, tiles = self.wafer.machine, self.wafer.tiles
         y, x = np.nonzero(where)
         skew = x * machine["host.skew_x_cycles"] + y * machine["host.skew_y_cycles"]
+        # A launch is skewed along an axis if it travels through the mesh that way.
+        for place, side, axis in ((x, "width", "x"), (y, "height", "y")):
+            if machine[f"host.skew_{axis}_cycles"]:
+                skew += place // machine[f"mesh.die_{side}"] * machine["router.die_crossing_cycles"]
         arrival = self.cycles + machine["host.launch_cycles"] + skew
         tiles["launch"][where] = self.wafer.wake[where] = arrival
-        self.wafer.promises["until"] = 0  # they were made without this launch in mind
+        self.wafer.notes["silent"] = 0  # those promises were made without this launch in mind
         tiles["launch_pc"][where], tiles["holds_host"][where] = address, True
         self.wafer.registers[y, x, FIRST_ARGUMENT : FIRST_ARGUMENT + len(arguments)] = arguments
 

@@ -10,7 +10,7 @@ from wsesim.validation.kernels.aligned_transfer import AlignedTransfer
 from wsesim.validation.kernels.meshgemv import MeshGemv
 from wsesim.validation.kernels.spmv_chain import SpmvChain
 
-FAR = "over long distances a hop averages more than 2 cycles"
+WIDE = "the slowdown of wide SIMD groups, fitted to other kernels, is too large here"
 
 
 def data_sets() -> Iterator[DataSet]:
@@ -55,7 +55,6 @@ def _spmv(row: SimpleNamespace) -> Iterator[Case]:
             measured,
             reported(program, key),
             fitted=True,
-            note="" if key == "min" else FAR,
         )
 
 
@@ -72,6 +71,6 @@ def _meshgemv(row: SimpleNamespace) -> Case:
         f"{program.pes} PEs, {program.mt} x {program.nt}",
         row.mean_cycles_per_gemv,
         reported(program),
-        note=FAR,
+        note=WIDE if program.nt >= 60 else "",
         quick=program.pes in (240, 360) and program.mt < 40,
     )

@@ -53,7 +53,7 @@ def _stride(row: SimpleNamespace, unit: SimpleNamespace) -> Case:
         f"stride {row.stride_elems} less stride {unit.stride_elems}",
         row.cycles - unit.cycles,
         excess(program, baseline),
-        note="3 cycles an element, where two reads of one bank explain 2" if row.stride_elems == 8 else "",
+        fitted=row.stride_elems == 8,  # these rows prompted the rule for writes that meet reads
     )
 
 

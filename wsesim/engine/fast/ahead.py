@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wsesim.engine.core import execute
-from wsesim.engine.fast.bounds import completion_bound, is_exposed, make_promise
+from wsesim.engine.fast.bounds import completion_bound, is_exposed, take_note
 from wsesim.engine.jit import compiled
 from wsesim.engine.primitives import bits
 from wsesim.engine.router import route_due
@@ -56,5 +56,5 @@ def next_wake(chip: Chip, tile: Tile) -> int:
         wake = min(wake, route_due(chip, tile, color))
     for index in bits(tile.running):
         wake = min(wake, thread_due(chip, tile, tile.threads[index]))
-    make_promise(chip, tile)
+    take_note(chip, tile)
     return max(wake, tile.clock)

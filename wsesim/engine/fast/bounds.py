@@ -11,6 +11,7 @@ from wsesim.engine.primitives import bits
 from wsesim.engine.state import FROM_CORE, NEVER, Chip, Route, Thread, Tile
 from wsesim.lowered.isa import LINKS, MAIN_THREAD, NONE, RAMP
 
+_LONGEST_SILENCE = 0xFFFF
 _WORTH_TRUSTING = 4  # cycles; an older promise may be much weaker than a look at the tile
 
 
@@ -102,10 +103,10 @@ def route_horizon(
     for port in range(LINKS):
         expected = absent & tile.fixed[port]
         if expected:
-            promise = chip.promises[tile.index + chip.neighbour[port]]
-            arrival = promise.until + chip.constants.hop_cycles
-            if arrival > wanted + _WORTH_TRUSTING:
-                horizon, rivals = min(horizon, arrival), rivals & ~(expected & promise.silent)
+            note = chip.notes[tile.index + chip.neighbour[port]]
+            arrival = max(note.silent_until, neighbours_present + note.silent_for) + chip.constants.hop_cycles
+            if note.silent_for or arrival > wanted + _WORTH_TRUSTING:
+                horizon, rivals = min(horizon, arrival), rivals & ~(expected & note.silent)
     for rival in bits(rivals):
         if horizon <= wanted:
             return 0
@@ -114,10 +115,32 @@ def route_horizon(
 
 
 @inline
-def make_promise(chip: Chip, tile: Tile) -> None:
-    promise, constants = chip.promises[tile.index], chip.constants
-    promise.silent = tile.fixed[RAMP] & ~(tile.occupied | tile.sending)
-    promise.until = core_bound(chip, tile, tile.clock) + constants.start_cycles + constants.to_router_cycles
+def _reaction(chip: Chip, tile: Tile) -> int:
+    """How long after the tile goes on its core can act. It holds until one of the tile's threads moves."""
+    if tile.pc != NONE or tile.listening:
+        return 0
+    soonest = 0 if is_exposed(tile) or tile.activated & ~tile.blocked or tile.launch != NEVER else NEVER
+    for index in bits(tile.running):
+        soonest = min(soonest, tile.threads[index].remaining >> tile.threads[index].packed)
+    return soonest + chip.constants.task_entry_cycles
+
+
+@inline
+def take_note(chip: Chip, tile: Tile) -> None:
+    note, constants = chip.notes[tile.index], chip.constants
+    note.silent = tile.fixed[RAMP] & ~(tile.occupied | tile.sending)
+    delay = constants.start_cycles + constants.to_router_cycles
+    note.silent_until = core_bound(chip, tile, tile.clock) + delay
+    note.silent_for = min(_reaction(chip, tile) + delay, _LONGEST_SILENCE)
+    partners = 0
+    for index in bits(tile.running):
+        thread = tile.threads[index]
+        if thread.remaining and thread.input != NONE:
+            route = tile.routes[tile.inputs[thread.input].color]
+            partners |= (route.reader[route.source] != MISSING) << route.source
+        if thread.remaining and thread.output != NONE:
+            partners |= tile.routes[tile.outputs[thread.output].color].outputs
+    note.partners = partners & ~(1 << RAMP)
 
 
 @inline

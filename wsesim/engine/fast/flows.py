@@ -9,26 +9,16 @@ from __future__ import annotations
 
 from wsesim.engine.fast.ahead import next_wake, run_ahead
 from wsesim.engine.fast.bounds import is_plain, reader_of, route_horizon, thread_horizon, writer_of
+from wsesim.engine.fast.cache import fetch, fetch_stream
 from wsesim.engine.fast.periods import find_period, skip_periods, wants_pattern
 from wsesim.engine.fast.stages import move_any, move_words, pass_any, pass_words
 from wsesim.engine.fast.state import MAX_STAGES, Stage, Worker
 from wsesim.engine.jit import compiled, inline
-from wsesim.engine.primitives import LINE_BYTES, bits, prefetch
+from wsesim.engine.primitives import bits
 from wsesim.engine.router import route_due
 from wsesim.engine.state import NEVER, Chip, Tile
 from wsesim.engine.threads import Shape, thread_due
 from wsesim.lowered.isa import NONE, PORTS, RAMP
-
-_SCALAR_LINES = 4  # at the start of a PE's SRAM, where the compiler puts what is used most
-
-
-@inline
-def fetch(chip: Chip, worker: Worker, tile: Tile) -> None:
-    """Ask for all of a tile's state at once, unless this block has had it in the cache."""
-    if tile.fetched != worker.block:
-        tile.fetched = worker.block
-        prefetch(chip.tiles, tile.index, chip.tiles.pitch // LINE_BYTES)
-        prefetch(tile.words, 0, _SCALAR_LINES)
 
 
 @inline
@@ -63,19 +53,26 @@ def _take_turns(chip: Chip, worker: Worker) -> bool:
         while not stage.is_done and (stage.moves or worker.count + PORTS < MAX_STAGES):
             moves, cycle = _turn(chip, tile, stage)
             if moves and not stage.moves:
+                chip.notes[stage.tile].silent_for = 0
                 _add_neighbours(chip, worker, tile, place)
             stage.moves, total = stage.moves + moves, total + moves
             if moves and stage.thread != NONE and not tile.threads[stage.thread].remaining:
-                stage.is_done, stage.is_simple = True, False
+                _retire(worker, stage)
             # What has moved since the horizon was worked out may have pushed it further.
-            if (
-                cycle == NEVER
-                or not (moves or stage.horizon == NONE)
-                or not _extend(chip, worker, tile, stage, cycle)
-            ):
+            may_extend = cycle != NEVER and (moves or stage.horizon == NONE)
+            if not (may_extend and _extend(chip, worker, tile, stage, cycle)):
                 break
         place += 1
     return total > 0
+
+
+@inline
+def _retire(worker: Worker, ended: Stage) -> None:
+    """A stream that comes back to a core lists its thread more than once."""
+    for place in range(worker.count):
+        stage = worker.stages[place]
+        if stage.tile == ended.tile and stage.thread == ended.thread:
+            stage.is_done, stage.is_simple = True, False
 
 
 @inline
@@ -160,7 +157,7 @@ def _add_neighbours(chip: Chip, worker: Worker, tile: Tile, place: int) -> None:
         if thread.output != NONE and stage.known_output == NONE:
             _add_route(chip, worker, tile.index, tile.outputs[thread.output].color, place, RAMP)
         if thread.shape == Shape.RECEIVE:
-            worker.sink = place
+            worker.sink, worker.pattern_moves = place, 0
         return
     color, route = stage.color, tile.routes[stage.color]
     if stage.feeder == NONE and route.source != RAMP:
@@ -180,6 +177,7 @@ def _add_neighbours(chip: Chip, worker: Worker, tile: Tile, place: int) -> None:
 @inline
 def _add_route(chip: Chip, worker: Worker, index: int, color: int, feeder: int, port: int) -> None:
     """A route that listens to another side has another feeder."""
+    fetch(chip, worker, index)
     listens = chip.tiles[index].routes[color].source == port
     _add(chip, worker, index, NONE, color, feeder if listens else NONE, NONE)
 
@@ -189,7 +187,7 @@ def _add(
     chip: Chip, worker: Worker, index: int, thread: int, color: int, feeder: int, known_output: int
 ) -> int:
     stage, tile = worker.stages[worker.count], chip.tiles[index]
-    fetch(chip, worker, tile)
+    fetch(chip, worker, index)
     stage.tile, stage.thread, stage.color = index, thread, color
     stage.feeder, stage.known_output, stage.moves, stage.horizon = feeder, known_output, 0, NONE
     if thread == NONE:
@@ -197,6 +195,7 @@ def _add(
         stage.is_simple = is_plain(route) and route.outputs & (route.outputs - 1) == 0
     else:
         stage.is_simple = tile.threads[thread].shape != Shape.GENERAL
+        fetch_stream(tile, tile.threads[thread])
     stage.is_done = False
     worker.count += 1
     return worker.count - 1

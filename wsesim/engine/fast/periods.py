@@ -13,7 +13,7 @@ from wsesim.engine.state import NEVER, Chip, Thread, Tile
 from wsesim.lowered.isa import NONE, RAMP
 
 _WORTHWHILE = 16  # words still to send
-_LONGEST_RING = 66
+_LONGEST_RING = 96
 
 
 @inline
@@ -95,8 +95,7 @@ def wants_pattern(chip: Chip, worker: Worker) -> bool:
     ):
         return False
     words = worker.stages[worker.sink].moves - worker.pattern_moves
-    burst = chip.constants.burst_words if chip.constants.rest_cycles else 1
-    return worker.pattern_moves == 0 or (words > 0 and words % burst == 0)
+    return worker.pattern_moves == 0 or (words > 0 and words % chip.constants.burst_words == 0)
 
 
 @compiled

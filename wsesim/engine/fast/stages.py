@@ -21,7 +21,7 @@ def pass_words(chip: Chip, tile: Tile, color: int, horizon: int) -> tuple[int, i
     route, constants = tile.routes[color], chip.constants
     source, port = route.source, lowest_bit(route.outputs)
     reader, writer, ready = int(route.reader[source]), int(route.writer[port]), max(route.ready, tile.clock)
-    latency = constants.to_core_cycles if port == RAMP else constants.hop_cycles
+    latency = constants.to_core_cycles if port == RAMP else tile.links[port].latency
     credit = 1 if source == RAMP else constants.credit_cycles
     moves = 0
     while True:

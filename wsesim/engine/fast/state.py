@@ -35,7 +35,7 @@ class Worker(Record):
     progress: Span[I64]  # the rows of blocks done, for each window that threads share
     stop: I64  # nothing runs ahead into this cycle
 
-    block: I64  # a number that no other block or window has
+    block: I64  # a number that tells this block and window from recent ones
     first: I32  # the tiles in which it may move stages just now
     end: I32
 

@@ -13,17 +13,18 @@ from __future__ import annotations
 
 from wsesim.engine.fast.ahead import next_wake, run_ahead
 from wsesim.engine.fast.bounds import is_exposed
-from wsesim.engine.fast.flows import fetch, run_flow
+from wsesim.engine.fast.cache import fetch_with_partners
+from wsesim.engine.fast.flows import run_flow
 from wsesim.engine.fast.state import Worker
 from wsesim.engine.jit import compiled, inline
-from wsesim.engine.primitives import SCAN_WIDTH, below, bits, observe, prefetch, publish
+from wsesim.engine.primitives import SCAN_WIDTH, below, bits, observe, publish
 from wsesim.engine.router import route_due
 from wsesim.engine.state import NEVER, Chip, Tile
 from wsesim.engine.threads import thread_due
 from wsesim.engine.tile import step
 from wsesim.lowered.isa import NONE
 
-_EARLY_LINES = 8  # of a tile's state, fetched one slice before its step
+_BLOCK_NUMBERS = 65521  # a prime that fits a note; a number that comes up again only costs time
 _MAX_FAILURES = 8
 LAG = 3  # rows of blocks between two threads
 _PATIENCE = 200_000  # looks at another thread's progress, before giving up the processor
@@ -65,7 +66,7 @@ def _run_row(chip: Chip, worker: Worker, row: int, start: int) -> None:
         left = column * SCAN_WIDTH
         if _is_idle(chip, left, top, slices, start + slices * worker.lookahead):
             continue
-        worker.block = (start * worker.rows + row) * worker.columns + column
+        worker.block = ((start * worker.rows + row) * worker.columns + column) % _BLOCK_NUMBERS
         for shift in range(slices):
             until = min(start + (shift + 1) * worker.lookahead, worker.stop)
             for y in range(max(top - shift, 0), min(top - shift + slices, chip.height)):
@@ -94,10 +95,9 @@ def _is_idle(chip: Chip, left: int, top: int, slices: int, until: int) -> bool:
 def _run_slice(chip: Chip, worker: Worker, left: int, y: int, until: int) -> None:
     soon, first = _due(chip, left, y, until + worker.lookahead), y * chip.width + left
     if soon:
-        due = _due(chip, left, y, until)
-        for offset in bits(soon & ~due):
-            prefetch(chip.tiles, first + offset, _EARLY_LINES)
-        for offset in bits(due):
+        for offset in bits(soon):
+            fetch_with_partners(chip, worker, first + offset)
+        for offset in bits(_due(chip, left, y, until)):
             while chip.wake[first + offset] < until:
                 _visit(chip, worker, chip.tiles[first + offset])
 
@@ -105,8 +105,8 @@ def _run_slice(chip: Chip, worker: Worker, left: int, y: int, until: int) -> Non
 @compiled
 def _visit(chip: Chip, worker: Worker, tile: Tile) -> None:
     """Step a tile, and then let its core and its streams run on as far as they can."""
-    fetch(chip, worker, tile)
     now = chip.wake[tile.index]
+    chip.notes[tile.index].silent_for = 0
     chip.wake[tile.index] = step(chip, tile, now, worker.stop)
     if (tile.pc != NONE or tile.activated) and run_ahead(chip, tile, now + 1, worker.stop):
         chip.wake[tile.index] = next_wake(chip, tile)

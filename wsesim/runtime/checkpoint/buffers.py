@@ -90,9 +90,11 @@ def _link_buffers(wafer: Wafer) -> Iterator[_Buffer]:
             sends = (to_y >= 0) & (to_y < image.height) & (to_x >= 0) & (to_x < image.width)
             if color not in image.rewritten:
                 sends &= (switches["outputs"] >> port & 1).any(axis=-1)
-            readers = routes["reader"][..., color, port ^ 1][to_y[sends], to_x[sends]]
-            writers = routes["writer"][..., color, port], (sends,)
-            yield _Buffer(f"buffers.{color}.{PORT_NAMES[port]}", readers, writers)
+            is_near = wafer.tiles["links"]["latency"][..., port] == wafer.machine["router.hop_cycles"]
+            for kind, here in (("buffers", sends & is_near), ("crossings", sends & ~is_near)):
+                readers = routes["reader"][..., color, port ^ 1][to_y[here], to_x[here]]
+                writers = routes["writer"][..., color, port], (here,)
+                yield _Buffer(f"{kind}.{color}.{PORT_NAMES[port]}", readers, writers)
 
 
 def _queues(wafer: Wafer) -> Iterator[_Buffer]:

@@ -43,7 +43,7 @@ def restore_state(wafer: Wafer, reader: Reader, cycle: int) -> None:
     # Nothing is known of what comes next, so every tile takes a look at every color.
     wafer.wake[...] = wafer.tiles["clock"] = cycle
     wafer.tiles["occupied"] = wafer.chip["colors"][0]
-    wafer.promises["until"] = 0
+    wafer.notes["silent"] = 0
 
 
 def _views(wafer: Wafer) -> Arrays:

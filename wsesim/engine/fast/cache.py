@@ -1,0 +1,46 @@
+"""Asking for a tile's state before it is needed. On a large mesh, waiting for memory is the main cost."""
+
+from __future__ import annotations
+
+from wsesim.engine.arithmetic import element_bytes
+from wsesim.engine.fast.state import Worker
+from wsesim.engine.jit import inline
+from wsesim.engine.primitives import LINE_BYTES, address_of, bits, prefetch
+from wsesim.engine.state import Chip, Cursor, Thread, Tile
+from wsesim.lowered.isa import Place
+
+_SCALAR_LINES = 4  # at the start of a PE's SRAM, where the compiler puts what is used most
+_STREAM_LINES = 16
+
+
+@inline
+def fetch(chip: Chip, worker: Worker, index: int) -> None:
+    """Once in a block's window is enough."""
+    note = chip.notes[index]
+    if note.fetched != worker.block:
+        note.fetched = worker.block
+        prefetch(address_of(chip.tiles, index), chip.tiles.pitch // LINE_BYTES)
+        prefetch(note.sram, _SCALAR_LINES)
+
+
+@inline
+def fetch_with_partners(chip: Chip, worker: Worker, index: int) -> None:
+    fetch(chip, worker, index)
+    for port in bits(chip.notes[index].partners):
+        fetch(chip, worker, index + chip.neighbour[port])
+
+
+@inline
+def fetch_stream(tile: Tile, thread: Thread) -> None:
+    _fetch_operand(tile, thread, thread.a)
+    _fetch_operand(tile, thread, thread.destination)
+
+
+@inline
+def _fetch_operand(tile: Tile, thread: Thread, cursor: Cursor) -> None:
+    if cursor.place == Place.MEMORY and cursor.stride == 1 and thread.remaining:
+        size = element_bytes(thread.type)
+        prefetch(
+            address_of(tile.halves, cursor.at * size // 2),
+            min(thread.remaining * size // LINE_BYTES + 1, _STREAM_LINES),
+        )
