@@ -23,7 +23,9 @@ from wsesim.lowered.records import point
 _FEWEST_SLICES = 8
 _SHARED_WINDOWS = 64  # between two looks for idle time to skip
 _TILES_TO_SHARE = 1024  # on smaller meshes, threads cost more than they bring
-_NATIVE_AFTER = 50_000  # instructions executed for each one of the program, which pays for translating it
+# Translating an instruction takes about as long as interpreting it this many times.
+_NATIVE_AFTER = 300_000
+_LARGE_MESH = 10_000  # tiles; there, code that has run a tenth as much is sure to go on
 _ALONE = -1
 
 
@@ -116,8 +118,11 @@ class Fast:
         return start
 
     def _translate_hot_code(self) -> None:
+        if self._native:
+            return
         wafer, code = self._wafer, self._wafer.image.code
-        if not self._native and wafer.tiles["counters"]["instructions"].sum() >= _NATIVE_AFTER * len(code):
+        executed = wafer.tiles["counters"]["instructions"].sum()
+        if executed * (10 if wafer.tiles.size >= _LARGE_MESH else 1) >= _NATIVE_AFTER * len(code):
             self._native = NativeCode(code)
             wafer.chip["native_code"] = self._native.address
             point(wafer.chip["native_entries"], self._native.entries)
