@@ -41,6 +41,10 @@ CASES = {
     ),
     "a dead branch is not compiled": ("if self.nothing is not None:\n    self.nothing.go()", []),
     "a declared type wraps": ("k: i16 = 32767\nk += 1\nself.out[0] = k", [-32768]),
+    "coordinates have 32 bits": (
+        "self.out[0] = (pe.y + 100) * 512 + pe.x\nself.out[1] = (pe.x + 1) << 20",
+        [51200, 1 << 20],
+    ),
     "mixed signs compare by value": ("self.out[0] = i32(-1) < u32(1)", [1]),
 }
 

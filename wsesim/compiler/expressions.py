@@ -21,7 +21,7 @@ from wsesim.compiler.vectors import Vectors, formula
 from wsesim.dsl import pe
 from wsesim.dsl.kernel import Kind, Task
 from wsesim.dsl.storage import Descriptor, Queue, Variable
-from wsesim.dsl.types import CONTINUATION, I16, ScalarType
+from wsesim.dsl.types import CONTINUATION, I16, I32, ScalarType
 from wsesim.errors import CompileError, Source, suggest
 from wsesim.lowered.isa import Function, Op
 
@@ -121,7 +121,7 @@ class Expressions:
             case Descriptor():
                 return self.slices.read_descriptor(place)
             case pe.Coordinate():
-                return Scalar(Register(None, place.register), I16)
+                return Scalar(Register(None, place.register), I32)
             case Queue():
                 self.kernel.members.name(place)
         return place
