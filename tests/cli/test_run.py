@@ -84,6 +84,13 @@ def test_a_mistake_in_show_does_not_lose_the_result(write_program, refused):
     assert json.loads(Path("r.json").read_text())["name"] == "Demo"
 
 
+@pytest.mark.parametrize("call", ["write('x', range(9))", "read('y')", "launch('og')"])
+def test_a_refused_host_call_is_shown_with_its_line(write_program, refused, call):
+    write_program(f"def host(self, runtime): runtime.{call}")
+    message = refused("run demo.py")
+    assert message.startswith("error: demo.py:") and f"runtime.{call}\n  fix: " in message
+
+
 def test_a_failed_simulation_exits_with_1_and_writes_nothing(write_program, cli):
     write_program("def host(self, runtime): runtime.launch('hang')")
     status, out, err = cli("run demo.py --json r.json")

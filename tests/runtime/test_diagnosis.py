@@ -272,3 +272,24 @@ def test_a_run_may_use_the_limit_to_the_last_cycle(engine):
     for limit in range(free.cycles - 1, free.cycles - 60, -4):
         lines = report(pair(exchange, exchange, engine, max_cycles=limit), CycleLimit)
         assert lines[1].startswith("  PE")
+
+
+class Forgetful(StateMachine):
+    @export
+    def main(self):
+        self.goto(self.LAST)
+
+    @state
+    def LAST(self):
+        pe.block(self.unused)
+
+    @task
+    def unused(self):
+        pass
+
+
+def test_a_state_that_leads_nowhere_is_shown_by_its_last_line():
+    layout = Layout(1)
+    layout.place(Forgetful())
+    with pytest.raises(Deadlock, match=r"state LAST:\n.*ended at\n.*: pe\.block\(self\.unused\)"):
+        Runtime(layout).launch("main")

@@ -97,5 +97,6 @@ def dispatcher(kernel: KernelCompiler, owner: StateMachine, bodies: dict[Task, P
         procedure.source = state.source
         procedure.place(label)
         procedure.call(bodies[state])
+        procedure.source = bodies[state].drafts[-1].source  # a report should not quote a bare @state
         procedure.emit(Op.END)
     return procedure

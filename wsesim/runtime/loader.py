@@ -19,6 +19,7 @@ from wsesim.files import PathLike
 from wsesim.runtime.program import Program
 
 MAX_FILE_BYTES = 1 << 24
+_HOST_API = ("wsesim.runtime.host", "wsesim.runtime.symbols")
 _MODULE_PREFIX = "_wsesim_program_"
 _PACKAGE = Path(__file__).parents[1]
 
@@ -53,6 +54,12 @@ def blaming_the_program() -> Iterator[None]:
     """Turn an exception from a program's own code into an `InputError` that quotes the line."""
     try:
         yield
+    except InputError as error:
+        # A refused copy or launch does not know which of the program's lines asked for it.
+        frames = list(traceback.walk_tb(error.__traceback__))
+        if not error.source and frames[-1][0].f_globals.get("__name__") in _HOST_API:
+            error.source = next(reversed(_users_lines(frames)), None)
+        raise
     except (WsesimError, MemoryError, BrokenPipeError):
         raise
     except (Exception, SystemExit) as error:
@@ -60,7 +67,7 @@ def blaming_the_program() -> Iterator[None]:
             where = Source(error.filename, error.lineno or 1)
             raise InputError(f"{type(error).__name__}: {error.msg}", source=where) from error
         frames = list(traceback.walk_tb(error.__traceback__))
-        own = [Source(frame.f_code.co_filename, line) for frame, line in frames if _is_the_users(frame)]
+        own = _users_lines(frames)
         if not own:
             raise
         fix = ""
@@ -69,6 +76,10 @@ def blaming_the_program() -> Iterator[None]:
         elif _package_of(frames[-1][0]) == "wsesim":
             fix = "check this call's arguments; if they are right, this is a bug in wsesim"
         raise InputError(f"{type(error).__name__}: {error}".removesuffix(": "), fix, own[-1]) from error
+
+
+def _users_lines(frames: list[tuple[FrameType, int]]) -> list[Source]:
+    return [Source(frame.f_code.co_filename, line) for frame, line in frames if _is_the_users(frame)]
 
 
 def _package_of(frame: FrameType) -> str:
