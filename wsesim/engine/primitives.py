@@ -228,3 +228,18 @@ def call_native(
         return builder.load(progress)
 
     return result(*[types.int64] * 7), emit
+
+
+@intrinsic
+def touch(_: Any, address: Any, lines: Any) -> Any:
+    """Load some cache lines, which must be readable. A processor may drop a long run of mere hints."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = builder.inttoptr(args[0], cgutils.voidptr_t)
+        with cgutils.for_range(builder, args[1]) as loop:
+            builder.load_atomic(
+                builder.gep(start, [builder.mul(loop.index, _I64(LINE_BYTES))]), "monotonic", 1
+            )
+        return context.get_dummy_value()
+
+    return types.none(types.int64, types.int64), emit

@@ -5,11 +5,11 @@ from __future__ import annotations
 from wsesim.engine.arithmetic import element_bytes
 from wsesim.engine.fast.state import Worker
 from wsesim.engine.jit import inline
-from wsesim.engine.primitives import LINE_BYTES, address_of, bits, prefetch
+from wsesim.engine.primitives import LINE_BYTES, address_of, bits, prefetch, touch
 from wsesim.engine.state import Chip, Cursor, Thread, Tile
 from wsesim.lowered.isa import Place
 
-_SCALAR_LINES = 4  # at the start of a PE's SRAM, where the compiler puts what is used most
+_SCALAR_LINES = 24  # at the start of a PE's SRAM, where its variables and first arrays lie
 _STREAM_LINES = 16
 
 
@@ -19,8 +19,8 @@ def fetch(chip: Chip, worker: Worker, index: int) -> None:
     note = chip.notes[index]
     if note.fetched != worker.block:
         note.fetched = worker.block
-        prefetch(address_of(chip.tiles, index), chip.tiles.pitch // LINE_BYTES)
         prefetch(note.sram, _SCALAR_LINES)
+        touch(address_of(chip.tiles, index), chip.tiles.pitch // LINE_BYTES)
 
 
 @inline
