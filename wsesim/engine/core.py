@@ -10,7 +10,8 @@ from __future__ import annotations
 from wsesim.engine.arithmetic import compute, decode, encode, multiply
 from wsesim.engine.faults import fault
 from wsesim.engine.jit import compiled, inline
-from wsesim.engine.primitives import address_of, call_native
+from wsesim.engine.native import call_native
+from wsesim.engine.spans import address_of
 from wsesim.engine.state import NEVER, Activity, Chip, Problem, Tile
 from wsesim.engine.switches import configure
 from wsesim.engine.tasks import activate, eligible_tasks, start_task

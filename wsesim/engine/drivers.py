@@ -10,11 +10,11 @@ from typing import Protocol
 import numpy as np
 from numba.core import event
 
+from wsesim.engine.fast.processor import SCAN_WIDTH
 from wsesim.engine.fast.state import Worker
 from wsesim.engine.fast.sweep import LAG, run_alone, run_shared
 from wsesim.engine.jit import entry_point
 from wsesim.engine.native import NativeCode
-from wsesim.engine.primitives import SCAN_WIDTH
 from wsesim.engine.state import Chip
 from wsesim.engine.tick import run_tick
 from wsesim.engine.wafer import Wafer

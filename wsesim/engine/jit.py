@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 import numba
 import platformdirs
 
-import wsesim.engine.primitives  # noqa: F401  (teaches numba to index spans)
+import wsesim.engine.spans  # noqa: F401  (teaches numba to index spans)
 from wsesim.lowered.records import Record
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -51,11 +51,9 @@ def _as_annotated(function: F, **options: bool) -> F:
 def _numba_type(hint: Any) -> Any:
     if get_origin(hint) is tuple:
         return numba.types.Tuple([_numba_type(item) for item in get_args(hint)])
-    return (
-        _SCALARS[hint]
-        if hint in _SCALARS
-        else numba.from_dtype(hint.dtype if issubclass(hint, Record) else hint)
-    )
+    if hint in _SCALARS:
+        return _SCALARS[hint]
+    return numba.from_dtype(hint.dtype if issubclass(hint, Record) else hint)
 
 
 def entry_point(function: F) -> F:

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
 
 from wsesim.lowered.isa import TIMESTAMP_MASK, ZERO, Op, Order
 
@@ -47,6 +49,29 @@ _COMPARISONS = {
     ~Order.EQUAL: "!=",
     ~Order.GREATER: "<=",
 }
+
+
+@intrinsic
+def call_native(
+    _: Any, code: Any, registers: Any, sram: Any, low: Any, horizon: Any, pc: Any, clock: Any
+) -> Any:
+    """Call a `NativeCode`. Returns the pc, the clock, and the instructions and declared cycles done."""
+    result = types.UniTuple(types.int64, len(PROGRESS))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        code, registers, sram, low, horizon, pc, clock = args
+        progress = cgutils.alloca_once_value(
+            builder, cgutils.pack_array(builder, [pc, clock, _I64(0), _I64(0)])
+        )
+        pointers = (
+            builder.inttoptr(registers, _I64.as_pointer()),
+            builder.bitcast(progress, _I64.as_pointer()),
+        )
+        function = builder.inttoptr(code, SIGNATURE.as_pointer())
+        builder.call(function, [pointers[0], sram, low, horizon, pointers[1]])
+        return builder.load(progress)
+
+    return result(*[types.int64] * 7), emit
 
 
 class NativeCode:

@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from wsesim.engine.buffers import MISSING
-from wsesim.engine.primitives import LINE_BYTES, SCAN_WIDTH
+from wsesim.engine.fast.processor import LINE_BYTES, SCAN_WIDTH
 from wsesim.engine.rings import Rings, empty_ring
 from wsesim.engine.state import FROM_CORE, NEVER, Chip, Note, Route, Slot, Tile
 from wsesim.lowered.image import Image, current_route
@@ -77,9 +77,8 @@ class Wafer:
             widths = constants[f"widths_{bits}"][0]
             widths[:] = machine[f"vector.width_{bits}"]
             widths[[Function.MAXIMUM, Function.MINIMUM]] = machine[f"vector.compare_width_{bits}"]
-        constants["widths_32"][0, [Function.MULTIPLY, Function.MULTIPLY_ADD]] = machine[
-            "vector.multiply_width_32"
-        ]
+        products = [Function.MULTIPLY, Function.MULTIPLY_ADD]
+        constants["widths_32"][0, products] = machine["vector.multiply_width_32"]
 
     def _set_cores(self) -> None:
         tiles, index = self.tiles, np.arange(self.tiles.size).reshape(self.tiles.shape)
@@ -121,16 +120,20 @@ class Wafer:
             routes = self.routes[..., color]
             routes["switch"] = switches
             routes["inputs"], routes["outputs"] = current_route(switches)
-            inputs, outputs = (np.bitwise_or.reduce(switches[side], -1) for side in ("inputs", "outputs"))
-            wanted = outputs | (inputs >> RAMP) << FROM_CORE | (0xFF if color in self.image.rewritten else 0)
-            uses = wanted[..., np.newaxis] >> np.arange(FROM_CORE + 1) & 1
-            self.tiles["users"] |= (uses << color).astype(np.uint32)
-            is_fixed = (switches["last"] == 0) & (color not in self.image.rewritten)
             for port in reversed(range(PORTS)):
-                self.tiles["fixed"][..., port] |= (
-                    is_fixed & (inputs == 1 << port) & self._has_side(port)
-                ) * np.uint32(1 << color)
                 routes["source"][routes["inputs"] >> port & 1 == 1] = port
+            self._list_uses(color, switches)
+
+    def _list_uses(self, color: int, switches: np.ndarray) -> None:
+        """Tell the `fast` engine what a color may compete for, and where it always comes from."""
+        inputs, outputs = (np.bitwise_or.reduce(switches[side], -1) for side in ("inputs", "outputs"))
+        is_rewritten, bit = color in self.image.rewritten, np.uint32(1 << color)
+        wanted = outputs | (inputs >> RAMP) << FROM_CORE
+        for output in range(FROM_CORE + 1):
+            self.tiles["users"][..., output] |= bit * (is_rewritten | (wanted >> output & 1 == 1))
+        is_fixed = (switches["last"] == 0) & (not is_rewritten)
+        for port in range(PORTS):
+            self.tiles["fixed"][..., port] |= bit * (is_fixed & (inputs == 1 << port) & self._has_side(port))
 
     def _has_side(self, port: int) -> np.ndarray | bool:
         """Which tiles have a neighbour across a port."""

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from wsesim.engine.arithmetic import element_bytes
+from wsesim.engine.fast.processor import LINE_BYTES, prefetch, touch
 from wsesim.engine.fast.state import Worker
 from wsesim.engine.jit import inline
-from wsesim.engine.primitives import LINE_BYTES, address_of, bits, prefetch, touch
+from wsesim.engine.primitives import bits
+from wsesim.engine.spans import address_of
 from wsesim.engine.state import Chip, Cursor, Thread, Tile
 from wsesim.lowered.isa import Place
 

@@ -15,9 +15,10 @@ from wsesim.engine.fast.ahead import next_wake, run_ahead
 from wsesim.engine.fast.bounds import is_exposed
 from wsesim.engine.fast.cache import fetch_with_partners
 from wsesim.engine.fast.flows import run_flow
+from wsesim.engine.fast.processor import SCAN_WIDTH, below, observe, publish
 from wsesim.engine.fast.state import Worker
 from wsesim.engine.jit import compiled, inline
-from wsesim.engine.primitives import SCAN_WIDTH, below, bits, observe, publish
+from wsesim.engine.primitives import bits
 from wsesim.engine.router import route_due
 from wsesim.engine.state import NEVER, Chip, Tile
 from wsesim.engine.threads import thread_due
