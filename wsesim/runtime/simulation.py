@@ -22,6 +22,7 @@ from wsesim.runtime.settings import MAX_THREADS, Settings, available_cores
 from wsesim.runtime.symbols import Region
 
 _PAUSE_SECONDS = 0.25  # how often a long run comes up for progress and checkpoints
+_SLOW_MESH = 10_000  # PEs
 _DIGEST_PES = 4096  # hashed at a time, so that Ctrl-C is heard
 
 Arguments = dict[int, list[int]]  # of a launch: their bits, for each kernel that takes part
@@ -124,9 +125,11 @@ class Simulation:
         pause = min(self._now + self._stride, limit)
         self._horizon = max(self._horizon, min(pause + self._stride, limit))
         spent = self._run_engine(pause)
+        tiles, wanted = self.wafer.tiles.size, self._stride * min(_PAUSE_SECONDS / max(spent, 1e-6), 2)
+        # Each thread of `fast` needs windows of its own between two pauses, however long that takes.
+        floor = 512 if tiles >= _SLOW_MESH else 16
         # Idle cycles are cheap and say little about the next ones, so the stride has a ceiling.
-        ceiling = max(256, 100_000_000 // self.wafer.tiles.size)
-        self._stride = int(min(max(self._stride * min(_PAUSE_SECONDS / max(spent, 1e-6), 2), 16), ceiling))
+        self._stride = int(max(min(wanted, 100_000_000 // tiles), floor))
 
     def _pause(self) -> None:
         if self._settings.progress:
