@@ -30,10 +30,11 @@ class Source:
     line: int
 
     @staticmethod
-    def of_caller() -> Source:
+    def of_caller(*, past_libraries: bool = False) -> Source:
         """The innermost line on the call stack that belongs to a program."""
         frame: FrameType = sys._getframe(1)
-        while frame.f_back and is_internal(frame.f_code.co_filename):
+        skipped = os.path.join(_PACKAGE, "lib", "") if past_libraries else ()
+        while frame.f_back and (is_internal(file := frame.f_code.co_filename) or file.startswith(skipped)):
             frame = frame.f_back
         return Source(frame.f_code.co_filename, frame.f_lineno)
 

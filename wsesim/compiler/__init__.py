@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from wsesim.compiler.budget import check_sram
+from wsesim.compiler.colors import Colors
 from wsesim.compiler.kernels import KernelCompiler
 from wsesim.compiler.link import link
 from wsesim.compiler.routes import Routes, first_pe
@@ -27,8 +28,9 @@ def compile_layout(layout: Layout, machine: Machine) -> Image:
             layout.source,
         )
     kernels, placement = _place(layout)
-    routes = Routes(layout, machine)
-    compilers = [_compile(kernel, layout, machine) for kernel in kernels]
+    colors = Colors(layout, machine, kernels, placement)
+    routes = Routes(layout, machine, colors)
+    compilers = [_compile(kernel, layout, machine, colors) for kernel in kernels]
     code, vector_operations, sources, registers = link(compilers)
     for compiler in compilers:
         check_sram(compiler.image, machine)
@@ -46,9 +48,9 @@ def compile_layout(layout: Layout, machine: Machine) -> Image:
     )
 
 
-def _compile(kernel: Kernel, layout: Layout, machine: Machine) -> KernelCompiler:
+def _compile(kernel: Kernel, layout: Layout, machine: Machine, colors: Colors) -> KernelCompiler:
     try:
-        compiler = KernelCompiler(kernel, layout, machine)
+        compiler = KernelCompiler(kernel, layout, machine, colors)
     except CompileError as error:
         error.source = error.source or next(p.source for p in layout.placements if p.kernel is kernel)
         raise

@@ -178,7 +178,8 @@ def _spend(code: Expressions, routine: Any) -> None:
 
 def _configure(code: Expressions, op: Op, color: Any, low: Any = 0, high: Any = 0, target: int = 0) -> None:
     """Emit an instruction on a color, with two settings packed into the bytes of its first operand."""
-    color, compute = whole(color, "a color"), code.scalars.index_arithmetic
+    color = code.kernel.colors.in_code(whole(color, "a color"), code.procedure.source)
+    compute = code.scalars.index_arithmetic
     code.kernel.color_uses.append((op, color if isinstance(color, int) else None, code.procedure.source))
     settings = compute(ast.Add, whole(low, "this"), compute(ast.Mult, whole(high, "this"), 256))
     first = code.scalars.in_register(settings, I32).register

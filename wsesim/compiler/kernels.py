@@ -9,6 +9,7 @@ from typing import Any
 
 from wsesim.compiler import states
 from wsesim.compiler.calls import map_scalars
+from wsesim.compiler.colors import Colors
 from wsesim.compiler.intrinsics import MAIN_PRIORITIES
 from wsesim.compiler.members import Members
 from wsesim.compiler.memory import Memory
@@ -32,11 +33,11 @@ MAX_PROCEDURES = 4096
 
 
 class KernelCompiler:
-    def __init__(self, kernel: Kernel, layout: Layout, machine: Machine) -> None:
-        self.machine = machine
+    def __init__(self, kernel: Kernel, layout: Layout, machine: Machine, colors: Colors) -> None:
+        self.machine, self.colors = machine, colors
         self.members = Members(kernel)
         self.memory = Memory(self.members, layout)
-        self.resources = Resources(self.members, layout, machine)
+        self.resources = Resources(self.members, machine, colors)
         self.image = KernelImage(
             type(kernel).__name__, TaskTable.zeros(()), self.memory.symbols, self.memory.bytes
         )
@@ -175,19 +176,16 @@ class KernelCompiler:
         """The one teardown task, which calls the handler of each color that is torn down."""
         procedure = self.new_procedure("teardown", handlers[0].source)
         for handler in handlers:
-            if not isinstance(handler.color, int) or not 0 <= handler.color < self.machine["router.colors"]:
+            color = self.colors.in_code(handler.color, handler.source)
+            if not isinstance(color, int) or not 0 <= color < self.machine["router.colors"]:
                 fix = f"write @teardown_task(color=...), or set self.{handler.name}.color in __init__"
-                raise CompileError(
-                    f"a teardown handler's color cannot be {handler.color!r}", fix, handler.source
-                )
-            if self.image.table["teardown_colors"] >> handler.color & 1:
-                raise CompileError(
-                    f"color {handler.color} has two teardown handlers", "merge them", handler.source
-                )
-            self.image.table["teardown_colors"] |= 1 << handler.color
-            self.color_uses.append((Op.TAKE_TEARDOWN, handler.color, handler.source))
+                raise CompileError(f"a teardown handler's color cannot be {color!r}", fix, handler.source)
+            if self.image.table["teardown_colors"] >> color & 1:
+                raise CompileError(f"color {color} has two teardown handlers", "merge them", handler.source)
+            self.image.table["teardown_colors"] |= 1 << color
+            self.color_uses.append((Op.TAKE_TEARDOWN, color, handler.source))
             procedure.source, skip = handler.source, Label()
-            pending = Scalars(procedure).produce(Op.TAKE_TEARDOWN, U16, constant=handler.color)
+            pending = Scalars(procedure).produce(Op.TAKE_TEARDOWN, U16, constant=color)
             procedure.emit(Op.BRANCH, orders=Order.EQUAL, a=pending.register, target=skip)
             procedure.call(self._compile(handler))
             procedure.place(skip)

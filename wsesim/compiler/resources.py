@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from wsesim.compiler.colors import Colors
 from wsesim.compiler.members import Members
 from wsesim.dsl.kernel import Kind, StateMachine, Task
-from wsesim.dsl.layout import Layout
 from wsesim.dsl.storage import Queue
 from wsesim.errors import CompileError, Source, warn
 from wsesim.lowered import isa
@@ -30,13 +30,13 @@ def class_source(owner: StateMachine, members: Members) -> Source:
 
 
 class Resources:
-    def __init__(self, members: Members, layout: Layout, machine: Machine) -> None:
+    def __init__(self, members: Members, machine: Machine, colors: Colors) -> None:
         self._members, self._machine = members, machine
         self.slots: dict[int, int] = {}  # by the id() of a task or of a state machine
         self.names: dict[int, str] = {}  # by slot
         self.colors: dict[Queue, np.ndarray] = {}
         self._number_local_tasks()
-        self._tie_queues(layout)
+        self._tie_queues(colors)
         self._check_other_tasks()
 
     def slot(self, owner: Task | StateMachine) -> int:
@@ -71,7 +71,7 @@ class Resources:
             warn_if_reserved(machine, "tasks", "task id", slot, source)
             self.slots[id(owner)], self.names[int(slot)] = int(slot), name
 
-    def _tie_queues(self, layout: Layout) -> None:
+    def _tie_queues(self, colors: Colors) -> None:
         machine = self._machine
         for queue in self._members.declared(Queue):
             count = len(machine[f"queues.{queue.side}_words"])
@@ -83,7 +83,7 @@ class Resources:
                     rule = f"{queue.side} queue {queue.id} is already {self._members.name(other)}"
                     raise CompileError(rule, "give each queue its own id, or share the queue", queue.source)
             warn_if_reserved(machine, f"{queue.side}_queues", f"{queue.side} queue", queue.id, queue.source)
-            self.colors[queue] = layout.spread(queue.color, "a queue's color", queue.source)
+            self.colors[queue] = colors.of_queue(queue)
             if queue.task is not None:
                 self._bind_data_task(queue)
 

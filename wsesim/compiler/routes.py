@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
+from wsesim.compiler.colors import Colors
 from wsesim.compiler.kernels import KernelCompiler
 from wsesim.compiler.resources import warn_if_reserved
 from wsesim.dsl.layout import Layout, Routing
@@ -42,12 +45,13 @@ def _first_uses(kernel: KernelCompiler) -> dict[Queue, Source]:
 
 
 class Routes:
-    def __init__(self, layout: Layout, machine: Machine) -> None:
+    def __init__(self, layout: Layout, machine: Machine, colors: Colors) -> None:
         self._layout, self._machine = layout, machine
         self.switches: dict[int, np.ndarray] = {}
         self.halted = np.zeros(layout.x.shape, np.uint32)
         self._origins: dict[int, np.ndarray] = {}  # which of the layout's routings each PE follows
         for number, routing in enumerate(layout.routings):
+            routing = replace(routing, color=colors.resolve(routing.color, routing.source))
             switches = self._spell_out(routing)
             for color in np.unique(routing.color[routing.where] if routing.where.any() else routing.color):
                 self._add(int(color), routing, number, switches)
@@ -139,11 +143,12 @@ class Routes:
         for color in self.switches:
             self._check_ends(color, received >> color & 1 == 1, color in rewritten)
             self._check_circles(color)
-        for number, kernel in enumerate(kernels):
+        for kernel in kernels:
             for queue, source in _first_uses(kernel).items():
-                self._check_ramp(
-                    queue, kernel.resources.colors[queue], placement == number, rewritten, source
-                )
+                # Kernels that share a library all hold its code, though each may play only one of its parts.
+                holders = [number for number, other in enumerate(kernels) if queue in other.resources.colors]
+                here = np.isin(placement, holders)
+                self._check_ramp(queue, kernel.resources.colors[queue], here, rewritten, source)
         return rewritten
 
     def _check_ramp(

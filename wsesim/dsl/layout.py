@@ -16,6 +16,8 @@ from wsesim.errors import CompileError, Source
 from wsesim.lowered import isa
 
 MAX_SIDE = 4096
+MAX_CHANNELS = 4096  # of one call
+FIRST_CHANNEL = 1 << 20  # far above any color, and too large for a 16-bit variable to hold by mistake
 
 
 class Port(IntFlag):
@@ -40,6 +42,12 @@ class Switch:
 class Placement:
     kernel: Kernel
     where: np.ndarray
+    source: Source
+
+
+@dataclass(frozen=True)
+class Channel:
+    reroutable: bool
     source: Source
 
 
@@ -70,6 +78,7 @@ class Layout:
         self.source = Source.of_caller()
         self.placements: list[Placement] = []
         self.routings: list[Routing] = []
+        self.channels: list[Channel] = []
 
     def place(self, kernel: Kernel, where: ArrayLike = True) -> None:
         """Run a kernel on the PEs where `where` is true. A PE without a kernel only routes."""
@@ -77,6 +86,16 @@ class Layout:
             fix = "place an instance of a subclass of Kernel, such as layout.place(MyKernel())"
             raise CompileError(f"{kernel!r:.60} is not a kernel", fix, Source.of_caller())
         self.placements.append(Placement(kernel, self._mask(where, "where"), Source.of_caller()))
+
+    def channel(self, count: int = 1, *, reroutable: bool = False) -> int:
+        """A number that stands for a color which the compiler will choose; or the first of `count` in a row.
+
+        Channels that share no router may get one color. PE code can name only a `reroutable` channel,
+        which gets a color to itself, with switches.
+        """
+        count, first = whole_number(count, "a count of channels", 1, MAX_CHANNELS), len(self.channels)
+        self.channels += [Channel(bool(reroutable), Source.of_caller(past_libraries=True))] * count
+        return FIRST_CHANNEL + first
 
     def route(
         self,
