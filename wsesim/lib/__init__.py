@@ -1,9 +1,27 @@
 """Reusable PE code, written in the DSL. A kernel uses a library by holding it as an attribute."""
 
+from wsesim.lib.broadcast import AnyRootBroadcast, Broadcast
 from wsesim.lib.collectives import Collectives
 from wsesim.lib.costs import Costs, routines
 from wsesim.lib.halo import HaloExchange
 from wsesim.lib.meters import Counter, Meter, Timer
+from wsesim.lib.reduce import AllReduce, Reduce
+from wsesim.lib.scatter import Gather, Scatter
 from wsesim.lib.stencil import Stencil
 
-__all__ = ["Collectives", "Costs", "Counter", "HaloExchange", "Meter", "Stencil", "Timer", "routines"]
+__all__ = [
+    "AllReduce",
+    "AnyRootBroadcast",
+    "Broadcast",
+    "Collectives",
+    "Costs",
+    "Counter",
+    "Gather",
+    "HaloExchange",
+    "Meter",
+    "Reduce",
+    "Scatter",
+    "Stencil",
+    "Timer",
+    "routines",
+]

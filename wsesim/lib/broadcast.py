@@ -1,0 +1,118 @@
+"""Broadcasts on groups of PEs. The root sends once, and the routers make the copies."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wsesim import (
+    EAST,
+    NORTH,
+    RAMP,
+    SOUTH,
+    WEST,
+    Command,
+    Continuation,
+    Kernel,
+    Layout,
+    i16,
+    i32,
+    input_queue,
+    output_queue,
+    pe,
+    task,
+    teardown_task,
+    var,
+)
+from wsesim.lib.groups import Groups
+
+
+class Broadcast(Kernel):
+    """Gives every PE of a group the slice of its root."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        *,
+        groups: ArrayLike = 0,
+        where: ArrayLike = True,
+        root: ArrayLike = 0,
+        queue: int = 2,
+    ) -> None:
+        places, channel = Groups(layout, groups, where, root), layout.channel()
+        copies = np.where(places.is_root, places.outward, places.outward | RAMP)
+        layout.route(channel, places.inward, copies, where=places.size > 1)
+        self.inbox, self.outbox = input_queue(queue, channel), output_queue(queue, channel)
+        self.receives, self.sends = var(bool, ~places.is_root), var(bool, places.is_root & (places.size > 1))
+        self.then = var(Continuation)
+
+    def start(self, words: Any, then: Continuation) -> None:
+        self.then = then
+        if self.sends:
+            pe.start(self.outbox, words, then=self.finish)
+        elif self.receives:
+            pe.start(words, self.inbox, then=self.finish)
+        else:
+            self.then()
+
+    @task
+    def finish(self) -> None:
+        self.then()
+
+
+class AnyRootBroadcast(Kernel):
+    """A broadcast whose root is chosen at each call.
+
+    The color rests in teardown. A call routes it along the root's row and from there along every column,
+    and the root's last wavelet halts it again. So the next root's words wait wherever they come too soon.
+    """
+
+    def __init__(
+        self, layout: Layout, *, groups: ArrayLike = 0, where: ArrayLike = True, queue: int = 2
+    ) -> None:
+        places = Groups(layout, groups, where, 0)
+        self.channel = self.halted.color = layout.channel(reroutable=True)
+        layout.route(self.channel, where=places.size > 1, teardown=True)
+        self.inbox, self.outbox = input_queue(queue, self.channel), output_queue(queue, self.channel)
+        self.rank, self.sides = var(i32, places.rank), var(i16, places.sides)
+        self.row_start = var(i32, places.rank - places.x)
+        self.row_end = var(i32, places.rank - places.x + places.width)
+        self.then = var(Continuation)
+
+    def start(self, words: Any, root: i32, then: Continuation) -> None:
+        """`root` is a rank, from 0."""
+        self.then = then
+        if not self.sides:
+            self.then()
+        elif root == self.rank:
+            self._open(RAMP, self.sides)
+            pe.start(self.outbox, words, then=self.sent)
+        else:
+            if root < self.row_start:
+                self._open(NORTH, self.sides & SOUTH | RAMP)
+            elif root >= self.row_end:
+                self._open(SOUTH, self.sides & NORTH | RAMP)
+            else:
+                side = WEST if root < self.rank else EAST
+                self._open(side, self.sides ^ side | RAMP)
+            pe.start(words, self.inbox, unblock=self.finish)
+
+    def _open(self, rx: i16, tx: i16) -> None:
+        pe.set_route(self.channel, rx, tx)
+        pe.block(self.finish)
+        pe.release_color(self.channel)
+
+    @task
+    def sent(self) -> None:
+        pe.start(self.outbox, pe.control(Command.TEARDOWN), unblock=self.finish)
+
+    @teardown_task
+    def halted(self) -> None:
+        pe.activate(self.finish)
+
+    @task
+    def finish(self) -> None:
+        """The teardown activates it, and the end of this PE's transfer unblocks it."""
+        self.then()

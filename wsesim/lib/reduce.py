@@ -1,0 +1,113 @@
+"""Reductions on groups of PEs. The three patterns are those of Luczynski et al."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from wsesim import EAST, NORTH, SOUTH, WEST, Continuation, Kernel, Layout, descriptor, f32, i16, pe, task, var
+from wsesim.errors import suggest
+from wsesim.lib.broadcast import Broadcast
+from wsesim.lib.groups import Groups, refusal
+from wsesim.lib.trees import Tree, binomial, chain, two_phase
+
+PATTERNS = {"chain": chain, "tree": binomial, "two-phase": two_phase}
+OPERATIONS = ("sum", "max", "min")
+ROWS_FIRST = (WEST, EAST, NORTH, SOUTH)  # so that the column's words stream through, and are not stored
+
+
+class Reduce(Kernel):
+    """Combines the slices of each group's PEs, element by element, into its root's."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        *,
+        groups: ArrayLike = 0,
+        where: ArrayLike = True,
+        root: ArrayLike = 0,
+        pattern: str = "two-phase",
+        operation: str = "sum",
+        type: Any = f32,
+        queue: int = 2,
+    ) -> None:
+        for what, choice, known in (
+            ("pattern", pattern, list(PATTERNS)),
+            ("operation", operation, OPERATIONS),
+        ):
+            if choice not in known:
+                raise refusal(f"a reduction has no {what} {choice!r:.60}", suggest(str(choice), known))
+        self.operation = operation
+        self.tree = Tree(Groups(layout, groups, where, root), PATTERNS[pattern], ROWS_FIRST, queue)
+        self.children, self.unheard = var(i16, self.tree.children), var(i16)
+        self.words, self.then = descriptor(type), var(Continuation)
+
+    def start(self, words: Any, then: Continuation) -> None:
+        """On the other PEs, `words` may end up holding a partial result."""
+        self.words = words
+        self.then = then
+        self._proceed(self.children)
+
+    def _proceed(self, unheard: i16) -> None:
+        """A PE adds its last child's words as it sends, so that a long vector is in many PEs at once."""
+        if unheard > 1 or (unheard and self.tree.is_root):
+            self._combine(self.words, self.heard)
+            self.unheard = unheard - 1
+        elif unheard:
+            self._combine(self.tree.outbox, self.sent)
+        elif self.tree.is_root:
+            self.then()
+        else:
+            pe.start(self.tree.outbox, self.words, then=self.sent)
+
+    def _combine(self, destination: Any, then: Any) -> None:
+        if self.operation == "sum":
+            pe.start(destination, self.words + self.tree.inbox, then=then)
+        elif self.operation == "max":
+            pe.start(destination, max(self.words, self.tree.inbox), then=then)
+        else:
+            pe.start(destination, min(self.words, self.tree.inbox), then=then)
+
+    @task
+    def heard(self) -> None:
+        self._proceed(self.unheard)
+
+    @task
+    def sent(self) -> None:
+        self.tree.close(self.finish)
+
+    @task
+    def finish(self) -> None:
+        self.then()
+
+
+class AllReduce(Kernel):
+    """A reduction to the middle of each group, and a broadcast from there. It uses `queue` and the next."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        *,
+        groups: ArrayLike = 0,
+        where: ArrayLike = True,
+        pattern: str = "two-phase",
+        operation: str = "sum",
+        type: Any = f32,
+        queue: int = 2,
+    ) -> None:
+        places = Groups(layout, groups, where, 0)
+        middle = places.height // 2 * places.width + places.width // 2
+        shared: dict[str, Any] = {"groups": groups, "where": where, "root": middle}
+        self.reduce = Reduce(layout, pattern=pattern, operation=operation, type=type, queue=queue, **shared)
+        self.broadcast = Broadcast(layout, queue=queue + 1, **shared)
+        self.then = var(Continuation)
+
+    def start(self, words: Any, then: Continuation) -> None:
+        """All PEs of a group get the same bits. With any words at all, none ends before all have begun."""
+        self.then = then
+        self.reduce.start(words, self.share)
+
+    @task
+    def share(self) -> None:
+        self.broadcast.start(self.reduce.words, self.then)

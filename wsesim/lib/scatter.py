@@ -1,0 +1,180 @@
+"""Scatter and gather on groups of PEs. The parts travel in the order of their ranks, relayed by the cores."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wsesim import (
+    EAST,
+    NORTH,
+    RAMP,
+    SOUTH,
+    WEST,
+    Command,
+    Continuation,
+    Kernel,
+    Layout,
+    Switch,
+    array,
+    descriptor,
+    f32,
+    i16,
+    i32,
+    input_queue,
+    output_queue,
+    pe,
+    task,
+    var,
+)
+from wsesim.lib.groups import Groups, closed_up, in_turn
+from wsesim.lib.trees import Tree, chain
+
+BY_RANK = (NORTH, WEST, EAST, SOUTH)  # a PE's own part comes in the middle
+
+
+def _parts_beyond(groups: Groups) -> list[np.ndarray]:
+    """For each side, the number of PEs whose way to the root enters this PE there."""
+    x, y, width, height = groups.x, groups.y, groups.width, groups.height
+    counts = y * width, x, width - 1 - x, (height - 1 - y) * width
+    return [count * (groups.outward & side != 0) for count, side in zip(counts, BY_RANK, strict=True)]
+
+
+class _Parts(Kernel):
+    """What both directions hold: a part on every PE, and the whole on the root."""
+
+    def __init__(self, groups: Groups, type: Any) -> None:
+        self.part, self.whole = descriptor(type), descriptor(type)
+        self.parts_in_whole = var(i32, groups.size * (groups.is_root & groups.member))
+        self.then = var(Continuation)
+
+    def _hold(self, whole: Any, part: Any, then: Continuation) -> None:
+        self.part = part
+        self.then = then
+        if self.parts_in_whole:
+            self.whole = whole
+            if len(part):
+                # A descriptor is not checked against its array, so a short `whole` must fault here.
+                _last_of_whole = whole[self.parts_in_whole * len(part) - 1]
+
+
+class Scatter(_Parts):
+    """Cuts the root's slice into equal parts, and gives one to each PE of its group."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        *,
+        groups: ArrayLike = 0,
+        where: ArrayLike = True,
+        root: ArrayLike = 0,
+        type: Any = f32,
+        queue: int = 2,
+    ) -> None:
+        places = Groups(layout, groups, where, root)
+        super().__init__(places, type)
+        first, parity = layout.channel(2), (places.dx + places.dy) % 2
+        speaks, hears = first + parity, first + 1 - parity
+        side, *others = in_turn(places.outward, BY_RANK)
+        layout.route(
+            speaks, RAMP, side, where=side != 0, switches=[Switch(tx=tx) for tx in others], ring=True
+        )
+        layout.route(hears, places.inward, RAMP, where=~places.is_root)
+        self.inbox, self.outbox = input_queue(queue, hears), output_queue(queue, speaks)
+        # A step passes on the parts for one side, or keeps this PE's own. A count of zero ends the steps.
+        north, west, east, south = _parts_beyond(places)
+        steps = np.stack([north, west, places.member, east, south, np.zeros_like(north)], axis=-1)
+        self.counts = array(i32, steps.shape[-1], closed_up(steps))
+        self.own_step, self.step = var(i16, np.sign(north) + np.sign(west)), var(i16)
+        self.dealt = var(i32)  # elements
+
+    def start(self, part: Any, whole: Any, then: Continuation) -> None:
+        """The PE of rank r gets the r-th part of the root's `whole`. Other PEs ignore their `whole`."""
+        self._hold(whole, part, then)
+        self.step = 0
+        self.dealt = 0
+        pe.activate(self.proceed)
+
+    @task
+    def proceed(self) -> None:
+        step = self.step
+        self.step = step + 1
+        length = self.counts[step] * len(self.part)
+        if not length:
+            self.then()
+        elif self.parts_in_whole:
+            words = self.whole[self.dealt :][:length]
+            self.dealt += length
+            if step == self.own_step:
+                self.part[:] = words
+                pe.activate(self.proceed)
+            else:
+                pe.start(self.outbox, words, then=self.turn)
+        elif step == self.own_step:
+            pe.start(self.part, self.inbox, then=self.proceed)
+        else:
+            pe.start(self.outbox, self.inbox[:length], then=self.turn)
+
+    @task
+    def turn(self) -> None:
+        """Turns this PE's switch to its next side."""
+        pe.start(self.outbox, pe.control(Command.ADVANCE), then=self.proceed)
+
+
+class Gather(_Parts):
+    """Joins the slices of each group's PEs on its root."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        *,
+        groups: ArrayLike = 0,
+        where: ArrayLike = True,
+        root: ArrayLike = 0,
+        type: Any = f32,
+        queue: int = 2,
+    ) -> None:
+        places = Groups(layout, groups, where, root)
+        super().__init__(places, type)
+        self.tree = Tree(places, chain, BY_RANK, queue)
+        north, west, east, south = _parts_beyond(places)
+        self.before, self.after = var(i32, north + west), var(i32, east + south)  # parts
+        self.step = var(i16)
+
+    def start(self, whole: Any, part: Any, then: Continuation) -> None:
+        """The r-th part of the root's `whole` comes from the PE of rank r. Other PEs ignore their `whole`."""
+        self._hold(whole, part, then)
+        self.step = 0
+        if self.parts_in_whole:
+            pe.start(self.whole[: self.before * len(part)], self.tree.inbox, then=self.store)
+        elif self.tree.is_root:  # of no group
+            self.then()
+        else:
+            self._relay(self.before)
+
+    @task
+    def store(self) -> None:
+        length = len(self.part)
+        rest = self.whole[self.before * length :]
+        rest[:length] = self.part
+        pe.start(rest[length:][: self.after * length], self.tree.inbox, then=self.finish)
+
+    @task
+    def send(self) -> None:
+        step = self.step
+        self.step = step + 1
+        if step == 0:
+            pe.start(self.tree.outbox, self.part, then=self.send)
+        elif step == 1 and self.after:
+            self._relay(self.after)
+        else:
+            self.tree.close(self.finish)
+
+    def _relay(self, parts: i32) -> None:
+        pe.start(self.tree.outbox, self.tree.inbox[: parts * len(self.part)], then=self.send)
+
+    @task
+    def finish(self) -> None:
+        self.then()
