@@ -1,0 +1,25 @@
+"""What the example programs share: checks of their options, and of their answers against NumPy's."""
+
+import numpy as np
+
+from wsesim import InputError, Program, SimulationError
+
+MAX_SIDE = 1024  # PEs
+MAX_COUNT = 1_000_000
+
+
+def require(program: Program, names: str, low: int = 1, high: int = MAX_COUNT) -> None:
+    """Each of the named options must be a whole number in this range."""
+    for name in names.split():
+        value = getattr(program, name)
+        if not isinstance(value, int | np.integer) or not low <= value <= high:
+            rule = f"{name.replace('_', '-')} cannot be {value!r}"
+            raise InputError(rule, f"give a whole number from {low} to {high:,}")
+
+
+def agreement(simulated: np.ndarray, expected: np.ndarray, tolerance: float = 0.0) -> float:
+    """The largest difference, as a share of NumPy's largest value. Above the tolerance, the run fails."""
+    error = float(abs(simulated - expected).max() / (abs(expected).max() or 1))
+    if not error <= tolerance:
+        raise SimulationError(f"the answer differs from NumPy's by {error:.3g}, and may by {tolerance:.3g}")
+    return error
