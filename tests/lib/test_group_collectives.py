@@ -259,8 +259,19 @@ def test_kernels_share_a_library_and_only_the_root_holds_the_whole():
 @pytest.mark.parametrize("kind", [Scatter, Gather])
 def test_a_whole_that_is_too_short_faults(kind):
     layout = Layout(4)
-    with pytest.raises(Fault, match="_last_of_whole"):
+    with pytest.raises(Fault, match="must hold a part for each PE"):
         once(layout, kind(layout), 2, parts=3)
+
+
+@every_collective
+def test_a_clash_of_queues_names_the_users_line(kind, options):
+    layout = Layout(3)
+    caller = Caller(Broadcast(layout), 1)
+    caller.second = kind(layout, **options)
+    layout.place(caller)
+    with pytest.raises(CompileError, match=r"input queue 2 is already library\.inbox") as refused:
+        Runtime(layout)
+    assert refused.value.source.text == "caller.second = kind(layout, **options)"
 
 
 def test_a_root_that_is_no_rank_deadlocks():

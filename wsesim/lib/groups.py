@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wsesim import EAST, NORTH, RAMP, SOUTH, WEST, CompileError, Layout
+from wsesim import EAST, NORTH, RAMP, SOUTH, WEST, CompileError, Layout, input_queue, output_queue
 from wsesim.errors import Source
 
 
@@ -63,6 +63,12 @@ class Groups:
         self.outward = np.where(dx == 0, self.sides, self.sides & (WEST | EAST)) & ~self.inward
         """The sides whose way to the root leads through this PE."""
         self.is_root = self.inward == RAMP
+
+    def queues(self, id: int, hears: ArrayLike, speaks: ArrayLike) -> tuple[Any, Any]:
+        """An input and an output queue. A clash of ids is reported at the line that chose them."""
+        inbox, outbox = input_queue(id, hears), output_queue(id, speaks)
+        inbox.source = outbox.source = Source.of_caller(past_libraries=True)
+        return inbox, outbox
 
     def _range(self, values: np.ndarray) -> list[np.ndarray]:
         """For each PE, the least and the greatest value in its group."""

@@ -23,8 +23,6 @@ from wsesim import (
     f32,
     i16,
     i32,
-    input_queue,
-    output_queue,
     pe,
     task,
     var,
@@ -57,7 +55,7 @@ class _Parts(Kernel):
             self.whole = whole
             if len(part):
                 # A descriptor is not checked against its array, so a short `whole` must fault here.
-                _last_of_whole = whole[self.parts_in_whole * len(part) - 1]
+                _ = whole[self.parts_in_whole * len(part) - 1]  # `whole` must hold a part for each PE
 
 
 class Scatter(_Parts):
@@ -82,7 +80,7 @@ class Scatter(_Parts):
             speaks, RAMP, side, where=side != 0, switches=[Switch(tx=tx) for tx in others], ring=True
         )
         layout.route(hears, places.inward, RAMP, where=~places.is_root)
-        self.inbox, self.outbox = input_queue(queue, hears), output_queue(queue, speaks)
+        self.inbox, self.outbox = places.queues(queue, hears, speaks)
         # A step passes on the parts for one side, or keeps this PE's own. A count of zero ends the steps.
         north, west, east, south = _parts_beyond(places)
         steps = np.stack([north, west, places.member, east, south, np.zeros_like(north)], axis=-1)
