@@ -145,15 +145,29 @@ def test_a_reroutable_channel_shares_with_none():
     assert len(colors_of(layout, load_machine("wse2"))) == 2
 
 
+class Rerouter(Kernel):
+    def __init__(self, channel):
+        self.channel = channel
+
+    @export
+    def go(self):
+        pe.release_color(self.channel)
+
+
+def test_pe_code_cannot_reach_a_channel_by_the_number_of_its_color():
+    def layout(color):
+        layout = Layout(1)
+        claim(layout, layout.channel())
+        layout.place(Listener() if color is None else Rerouter(color))
+        return layout
+
+    (chosen,) = colors_of(layout(None))
+    with pytest.raises(CompileError, match=f"color {chosen} is not in the layout") as refused:
+        colors_of(layout(chosen))
+    assert refused.value.source.text == "pe.release_color(self.channel)"
+
+
 def test_pe_code_cannot_name_a_channel_that_may_share():
-    class Rerouter(Kernel):
-        def __init__(self, channel):
-            self.channel = channel
-
-        @export
-        def go(self):
-            pe.release_color(self.channel)
-
     layout = Layout(1)
     claim(layout, channel := layout.channel())
     layout.place(Rerouter(channel))

@@ -47,7 +47,12 @@ class Colors:
 
     def in_code(self, color: Any, source: Source) -> Any:
         """Code may run on any PE, so it could disturb another channel if the two shared a color."""
-        if not isinstance(color, int) or color < FIRST_CHANNEL:
+        if not isinstance(color, int):
+            return color
+        if color < FIRST_CHANNEL:
+            if color in self._chosen:
+                rule = f"color {color} is not in the layout, and so a channel has taken it"
+                raise CompileError(rule, "declare it with layout.route, or name the channel", source)
             return color
         resolved = int(self.resolve(np.asarray(color), source))
         if not (channel := self._layout.channels[color - FIRST_CHANNEL]).reroutable:
