@@ -14,6 +14,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator
 
 from wsesim import (
     Kernel,
@@ -61,7 +62,7 @@ def simulate(machine: Machine, pattern: str, pes: int, lengths: list[int]) -> li
     data = np.random.default_rng(0).integers(8, size=(pes, max(lengths)))  # these add up exactly
     with Runtime(layout, machine, threads=1) as runtime:
         for words in lengths:
-            runtime.write("data", data)
+            runtime.write("data", data[np.newaxis])
             runtime.launch("sum", words)
             np.testing.assert_array_equal(
                 runtime.read("data", w=1)[0, 0, :words], data[:, :words].sum(axis=0)
@@ -90,6 +91,10 @@ def model(machine: Machine, pattern: str, pes: int, words: int) -> float:
     return max(heard * words, hops * words / links + distance) + level * depth
 
 
+def winners(cycles: np.ndarray) -> str:
+    return " = ".join(np.compress(cycles == cycles.min(), PATTERNS))
+
+
 def table(pes: list[int], lengths: list[int], simulated: np.ndarray, modelled: np.ndarray) -> str:
     """Both arrays are indexed [pattern, PEs, length]."""
     lines = [
@@ -101,7 +106,7 @@ def table(pes: list[int], lengths: list[int], simulated: np.ndarray, modelled: n
     for row, column in np.ndindex(len(pes), len(lengths)):
         ours, theirs = simulated[:, row, column], modelled[:, row, column]
         cycles = [f"{a:,} ({b:,.0f})" for a, b in zip(ours, theirs, strict=True)]
-        cells = [pes[row], lengths[column], *cycles, PATTERNS[ours.argmin()], PATTERNS[theirs.argmin()]]
+        cells = [pes[row], lengths[column], *cycles, winners(ours), winners(theirs)]
         lines.append("| " + " | ".join(map(str, cells)) + " |")
     return "\n".join(lines)
 
@@ -109,12 +114,12 @@ def table(pes: list[int], lengths: list[int], simulated: np.ndarray, modelled: n
 def plot(
     name: str, pes: list[int], lengths: list[int], simulated: np.ndarray, modelled: np.ndarray
 ) -> Figure:
-    figure = Figure(figsize=(11, 8.5), layout="constrained")
+    figure = Figure(figsize=(13, 9), layout="constrained")
     figure.suptitle(
         f"Summing f32 vectors along a row of {name}: simulated, and by the model of Luczynski et al."
     )
     (left, right), (by_length, by_pes) = figure.subplots(2, 2)
-    for axes, title, cycles in (left, "Simulated", simulated), (right, "Model", modelled):
+    for axes, title, cycles in (left, "Simulated", simulated), (right, "Estimated by the model", modelled):
         _draw_winners(axes, pes, lengths, cycles)
         axes.set_title(f"{title}: the fastest, and its lead over the second", fontsize="medium")
     short = len(lengths) // 3
@@ -135,7 +140,8 @@ def _draw_winners(axes: Axes, pes: list[int], lengths: list[int], cycles: np.nda
     axes.imshow(cycles.argmin(axis=0), ListedColormap(COLORS), vmin=0, vmax=2, origin="lower", aspect="auto")
     best, second, _ = np.sort(cycles, axis=0)
     for (row, column), lead in np.ndenumerate(second / best):
-        axes.text(column, row, f"{lead:.2f}x" if lead > 1 else "tie", ha="center", va="center", size="small")
+        label = f"{PATTERNS[cycles[:, row, column].argmin()]}\n{lead:.2f}x" if lead > 1 else "tie"
+        axes.text(column, row, label, ha="center", va="center", size="small")
     axes.set_xticks(range(len(lengths)), map(str, lengths))
     axes.set_yticks(range(len(pes)), map(str, pes))
     axes.set(xlabel="Words in a vector", ylabel="PEs")
@@ -147,6 +153,8 @@ def _draw_cycles(axes: Axes, sizes: list[int], simulated: np.ndarray, modelled: 
         axes.loglog(sizes, theirs, color=color, linestyle="--")
     axes.set_xticks(sizes, map(str, sizes))
     axes.set_xticks([], minor=True)
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set(major_formatter="{x:,.0f}", minor_formatter="")
     axes.set_ylabel("Cycles")
 
 

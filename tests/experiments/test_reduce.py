@@ -42,6 +42,11 @@ def test_each_pattern_wins_somewhere(tmp_path, capsys):
     assert "<svg" in (tmp_path / "plot.svg").read_text("utf-8")
 
 
+def test_a_tie_names_all_its_winners(tmp_path, capsys):
+    experiment.main(["--pes", "4", "--words", "1", "--plot", str(tmp_path / "plot.svg")])
+    assert capsys.readouterr().out.splitlines()[2].endswith("| chain | tree = two-phase |")
+
+
 @pytest.mark.parametrize(
     ("words", "message"), [("--pes 1", "at least 2 PEs"), ("--words 0", "1 word"), ("--plot a.txt", ".png")]
 )
