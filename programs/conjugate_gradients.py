@@ -43,9 +43,8 @@ class Pencil(StateMachine):
     @state
     def DIRECTION(self) -> None:
         previous, self.rr = self.rr, self.dot[0]
-        if (
-            self.rr <= self.goal or self.iterations == self.limit
-        ):  # alike on all PEs, which hold the same bits
+        # All PEs hold the same bits, and so stop together.
+        if self.rr <= self.goal or self.iterations == self.limit:
             pe.release_host()
             return
         beta = self.rr / previous if self.iterations else 0.0
