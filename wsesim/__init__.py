@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from wsesim.runtime.loader import load_program
     from wsesim.runtime.program import Program, option
     from wsesim.runtime.result import Result, run
+    from wsesim.runtime.snapshot import Snapshot
 
     WEST, EAST, NORTH, SOUTH, RAMP = Port.WEST, Port.EAST, Port.NORTH, Port.SOUTH, Port.RAMP
 
@@ -61,6 +62,7 @@ __all__ = [
     "Result",
     "Runtime",
     "SimulationError",
+    "Snapshot",
     "StateMachine",
     "Switch",
     "WsesimError",
@@ -102,6 +104,7 @@ _MODULES = {
     "runtime.loader": "load_program",
     "runtime.program": "Program option",
     "runtime.result": "Result run",
+    "runtime.snapshot": "Snapshot",
 }
 _HOMES = {name: f"wsesim.{module}" for module, names in _MODULES.items() for name in names.split()}
 

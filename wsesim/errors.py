@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from types import FrameType
 
 _PACKAGE = os.path.dirname(__file__)
+_LIBRARIES = os.path.join(_PACKAGE, "lib", "")
 _WRITTEN_IN_THE_DSL = tuple(
     os.path.join(_PACKAGE, name) + os.sep for name in ("lib", "programs", "validation")
 )
@@ -33,10 +34,14 @@ class Source:
     def of_caller(*, past_libraries: bool = False) -> Source:
         """The innermost line on the call stack that belongs to a program."""
         frame: FrameType = sys._getframe(1)
-        skipped = os.path.join(_PACKAGE, "lib", "") if past_libraries else ()
+        skipped = _LIBRARIES if past_libraries else ()
         while frame.f_back and (is_internal(file := frame.f_code.co_filename) or file.startswith(skipped)):
             frame = frame.f_back
         return Source(frame.f_code.co_filename, frame.f_lineno)
+
+    @property
+    def is_in_library(self) -> bool:
+        return self.file.startswith(_LIBRARIES)
 
     @property
     def text(self) -> str:
@@ -46,10 +51,15 @@ class Source:
         return f"{self.file.removeprefix(os.getcwd() + os.sep)}:{self.line}"
 
 
-def describe(rule: str, fix: str = "", source: Source | None = None) -> str:
+def whereabouts(pe: tuple[int, int], cycle: int, state: str | None) -> str:
+    return f"PE {pe}, cycle {cycle:,}" + (f", state {state}" if state else "")
+
+
+def describe(rule: str, fix: str = "", source: Source | None = None, details: Iterable[str] = ()) -> str:
     lines = [f"{source}: {rule}" if source else rule]
     if source and source.text:
         lines.append(f"    {source.text}")
+    lines += [f"  {line}" for line in details]
     if fix:
         lines.append(f"  fix: {fix}")
     return "\n".join(lines)
@@ -63,15 +73,33 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"use one of: {', '.join(names)}" if names else "define it first"
 
 
-class WsesimError(Exception):
-    """The base of every error that wsesim raises on purpose."""
+class Diagnosis(Exception):
+    """What errors and warnings have in common. Only those about a run have a PE, as (x, y), and a cycle."""
 
-    def __init__(self, rule: str, fix: str = "", source: Source | None = None) -> None:
+    def __init__(
+        self,
+        rule: str,
+        fix: str = "",
+        source: Source | None = None,
+        *,
+        pe: tuple[int, int] | None = None,
+        cycle: int | None = None,
+        state: str | None = None,
+        details: Iterable[str] = (),
+    ) -> None:
         super().__init__(rule, fix, source)
         self.rule, self.fix, self.source = rule, fix, source
+        self.pe, self.cycle, self.state, self.details = pe, cycle, state, list(details)
 
     def __str__(self) -> str:
-        return describe(self.rule, self.fix, self.source)
+        rule = self.rule
+        if self.pe is not None and self.cycle is not None:
+            rule = f"{whereabouts(self.pe, self.cycle, self.state)}: {rule}"
+        return describe(rule, self.fix, self.source, self.details)
+
+
+class WsesimError(Diagnosis):
+    """The base of every error that wsesim raises on purpose."""
 
 
 class InputError(WsesimError):
@@ -98,9 +126,9 @@ class CycleLimit(SimulationError):
     """The program was still running at the cycle limit."""
 
 
-class ProgramWarning(UserWarning):
+class ProgramWarning(Diagnosis, UserWarning):
     """The program runs here, but is suspect or may not run on the real machine."""
 
 
 def warn(rule: str, fix: str = "", source: Source | None = None) -> None:
-    warnings.warn(describe(rule, fix, source), ProgramWarning, stacklevel=2)
+    warnings.warn(ProgramWarning(rule, fix, source), stacklevel=2)

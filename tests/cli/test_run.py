@@ -95,7 +95,7 @@ def test_a_failed_simulation_exits_with_1_and_writes_nothing(write_program, cli)
     write_program("def host(self, runtime): runtime.launch('hang')")
     status, out, err = cli("run demo.py --json r.json")
     assert (status, out, Path("r.json").exists()) == (1, "", False)
-    assert err.startswith("error: deadlock") and "PE (0, 0)" in err
+    assert err.startswith("error: demo.py:") and "PE (0, 0), cycle " in err and "never ends" in err
     status, _, err = cli("run two_pes --max-cycles 10")
     assert status == 1 and "limit of 10 cycles" in err
 

@@ -13,6 +13,7 @@ from wsesim import (
     Continuation,
     Kernel,
     Layout,
+    ProgramWarning,
     Runtime,
     StateMachine,
     array,
@@ -169,7 +170,8 @@ def test_blocking_priorities_and_merged_activations():
         def urgent(self):
             self.diary.add(1)
 
-    assert diary_after(Tasks()) == [1, 2, 3]
+    with pytest.warns(ProgramWarning, match="1 activation merged"):
+        assert diary_after(Tasks()) == [1, 2, 3]
 
 
 def test_launch_arguments_keep_their_types():

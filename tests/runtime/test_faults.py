@@ -2,6 +2,7 @@ import inspect
 
 import pytest
 
+from broken_programs import assert_says, plain
 from wsesim import (
     EAST,
     RAMP,
@@ -62,7 +63,8 @@ def fault_of(body, engine):
         runtime.launch("main")
     with pytest.raises(InputError, match="an earlier launch did not finish"):
         runtime.launch("main")
-    assert caught.value.rule.startswith("PE (2, 1), cycle ")
+    assert caught.value.pe == (2, 1)
+    assert f"PE (2, 1), cycle {runtime.cycles:,}" in str(caught.value)
     assert caught.value.fix
     return caught.value
 
@@ -177,7 +179,33 @@ def test_a_fault_names_its_rule_and_its_line(body, engine):
 
 @pytest.mark.parametrize("body", [division, off_the_mesh])
 def test_a_fault_names_the_state_of_its_own_cycle(body, engine):
-    assert ", state DURING:" in fault_of(body, engine).rule
+    assert fault_of(body, engine).state == "DURING"
+
+
+def test_the_whole_message(engine):
+    assert_says(
+        fault_of(index, engine),
+        """
+        LINE: PE (2, 1), cycle N, state DURING: index 8 is outside the array
+            self.data[self.one * 8] = 0
+          called from LINE: self.body(self)
+          data has 8 elements
+          fix: check the index, or enlarge the array
+        """,
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "details"),
+    [
+        (past_the_end, ["data has 8 elements", "the vector has the start 1, the length 8 and the stride 1"]),
+        (busy_thread, ["it was started at", "  LINE: pe.start(self.data, self.inbox)"]),
+        (busy_input, ["that operation was started at", "  LINE: pe.start(self.data, self.inbox)"]),
+        (busy_output, ["that operation was started at", "  LINE: pe.start(self.outbox[:100], 1.0)"]),
+    ],
+)
+def test_a_fault_names_the_array_or_the_other_operation(body, details, engine):
+    assert [plain(line) for line in fault_of(body, engine).details[1:]] == details
 
 
 def no_queue(self):
@@ -191,11 +219,15 @@ def no_task(self):
     self.outbox[:] = pe.control(task=9)
 
 
-@pytest.mark.parametrize("body", [no_queue, no_task])
-def test_a_wavelet_that_nothing_can_take_is_a_fault_without_a_line(body):
+@pytest.mark.parametrize(
+    ("body", "line"),
+    [(no_queue, "pe.set_route(1, RAMP, RAMP)"), (no_task, "self.outbox[:] = pe.control(task=9)")],
+)
+def test_a_wavelet_that_nothing_can_take_is_a_fault_that_quotes_the_likely_line(body, line):
     fast, tick = (fault_of(body, engine) for engine in ("fast", "tick"))
     assert body.__doc__ in fast.rule
     assert (fast.source, str(fast)) == (None, str(tick))
+    assert plain(fast.details[-1]) == f"  LINE: {line}"
 
 
 def test_of_several_faults_the_earliest_is_named(engine):

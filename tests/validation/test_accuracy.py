@@ -19,6 +19,7 @@ def test_the_median_error_is_within_the_target(data_set):
 
 
 @pytest.mark.parametrize("data_set", QUICK, ids=name)
+@pytest.mark.filterwarnings("ignore:.*bank clashes")
 def test_fast_equals_tick(data_set):
     machine, seen = load_machine(data_set.machine), {}
 

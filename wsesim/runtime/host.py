@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from enum import Enum
 from typing import TYPE_CHECKING, Any, Self
 
@@ -20,10 +20,13 @@ from wsesim.lowered.isa import QUEUE_TASKS
 from wsesim.machine import Machine, load_machine
 from wsesim.runtime.interrupts import interrupting_on_sigterm
 from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, Progress, Settings
-from wsesim.runtime.symbols import Region, check_name, symbol_names
+from wsesim.runtime.symbols import Region, check_name, pes_with_state, symbol_names
 
 if TYPE_CHECKING:
-    from wsesim.runtime.simulation import Simulation
+    from wsesim.runtime.simulation import Arguments, Simulation
+    from wsesim.runtime.snapshot import Snapshot
+
+OnLaunch = Callable[["Runtime", str], object]
 
 
 class MemcpyOrder(Enum):
@@ -47,6 +50,7 @@ class Runtime:
 
     As a context manager it calls `stop` at the end. docs/checkpoints.md explains `checkpoint` and `resume`.
     `host_bytes` is the memory that the host code will take, for the check that the run fits.
+    `on_launch(runtime, name)` is called with each launch paused at its start: see docs/debugging.md.
     """
 
     def __init__(
@@ -63,6 +67,7 @@ class Runtime:
         checkpoint_every: float = DEFAULT_CHECKPOINT_SECONDS,
         resume: PathLike | None = None,
         host_bytes: int = 0,
+        on_launch: OnLaunch | None = None,
     ) -> None:
         if not isinstance(layout, Layout):
             raise InputError(
@@ -78,6 +83,13 @@ class Runtime:
             resume=resume,
             host_bytes=host_bytes,
         )
+        if on_launch is not None:
+            if not callable(on_launch):
+                raise InputError(
+                    f"on_launch cannot be {on_launch!r:.60}", "give a function of (runtime, name)"
+                )
+            self._check_can_pause()
+        self._on_launch, self._is_paused = on_launch, False
         self.machine = load_machine(machine, overrides)
         self._image = compile_layout(layout, self.machine)
         self._loaded: Simulation | None = None
@@ -103,8 +115,7 @@ class Runtime:
             from wsesim.runtime.checkpoint.resumable import ResumableSimulation
             from wsesim.runtime.simulation import Simulation, load_engines
 
-            is_plain = self._settings.checkpoint is None and self._settings.resume is None
-            kind = Simulation if is_plain else ResumableSimulation
+            kind = ResumableSimulation if self._settings.is_resumable else Simulation
             simulation = kind(self._image, self.machine, self._settings)
             load_engines()  # after all that may refuse the run
             self._loaded = simulation
@@ -120,6 +131,7 @@ class Runtime:
 
     def stop(self) -> None:
         """End the run. Raises `Deadlock` if a PE still waits for something. Memory stays readable."""
+        self.finish()
         if self._loaded and not self._ended:
             self._ended = "the runtime has been stopped"
             self._loaded.stop()
@@ -219,24 +231,57 @@ class Runtime:
 
     def launch(self, name: str, *args: Any, nonblock: bool = False) -> Handle:
         """Run an exported function on every PE that has it, until the wafer is at rest."""
-        if self._ended:
-            raise InputError(f"cannot launch '{name}': {self._ended}", "make a new Runtime")
-        kernels = self._image.kernels
-        entries = {
-            number: kernel.exports[name] for number, kernel in enumerate(kernels) if name in kernel.exports
-        }
-        if not entries:
-            known = {export for kernel in kernels for export in kernel.exports}
-            fix = suggest(str(name), known) if known else "mark a method with @export"
-            raise InputError(f"no kernel exports a function '{name}'", fix)
-        arguments = {number: _arguments(name, entry, args) for number, entry in entries.items()}
-        simulation = self._simulation
-        try:
-            simulation.launch(name, arguments)
-        except BaseException:  # also Ctrl-C, and whatever `progress` raises
-            self._ended = "an earlier launch did not finish"
-            raise
+        if self._on_launch is None:
+            arguments = self._launch_arguments(name, args)
+            with self._running() as simulation:
+                simulation.launch(name, arguments)
+        else:
+            self.start(name, *args)
+            self._on_launch(self, name)
+            self.finish()
         return Handle()
+
+    def start(self, name: str, *args: Any) -> None:
+        """Like `launch`, but pause before the first cycle."""
+        self._check_can_pause()
+        arguments = self._launch_arguments(name, args)
+        self._simulation.start(name, arguments)
+        self._is_paused = True
+
+    def run_to_cycle(self, cycle: int) -> bool:
+        """Go on with a paused launch, and pause at the start of `cycle`. Returns False if it ended first."""
+        self._check_paused()
+        if not isinstance(cycle, int | np.integer) or cycle < self.cycles:
+            raise InputError(
+                f"cannot run to cycle {cycle!r:.60}", f"give a whole number from {self.cycles:,} up"
+            )
+        with self._running() as simulation:
+            self._is_paused = simulation.run_to_cycle(int(cycle))
+        return self._is_paused
+
+    def run_to_state(self, state: str, x: int | None = None, y: int | None = None) -> list[tuple[int, int]]:
+        """Go on with a paused launch until a PE enters `state`: any PE, or one in column x and row y.
+
+        Returns the (x, y) of all that enter it in that cycle, or an empty list if the launch ended first.
+        """
+        self._check_paused()
+        self._check_place(0 if x is None else x, 0 if y is None else y)
+        chosen = pes_with_state(self._image, state, x, y)
+        with self._running() as simulation:
+            pes = simulation.run_to_state(state, chosen)
+        self._is_paused = bool(pes)
+        return pes
+
+    def finish(self) -> None:
+        """Run a paused launch to its end, if there is one."""
+        if self._is_paused:
+            with self._running() as simulation:
+                simulation.finish()
+
+    def inspect(self, x: int, y: int) -> Snapshot:
+        """A copy of a PE's variables, queues, routes and threads: at a pause, at rest, or after a failure."""
+        self._check_place(x, y)
+        return self._simulation.snapshot(int(x), int(y))
 
     def task_wait(self, handle: Handle) -> None:
         """Returns at once: see `Handle`."""
@@ -289,6 +334,48 @@ class Runtime:
             }
             for number, kernel in enumerate(self._image.kernels)
         ]
+
+    @contextmanager
+    def _running(self) -> Iterator[Simulation]:
+        simulation, self._is_paused = self._simulation, False
+        try:
+            yield simulation
+        except BaseException:  # also Ctrl-C, and whatever `progress` raises
+            self._ended = "an earlier launch did not finish"
+            raise
+
+    def _check_can_pause(self) -> None:
+        if self._settings.is_resumable:
+            raise InputError("a run with checkpoints cannot be paused", "leave out checkpoint and resume")
+
+    def _check_paused(self) -> None:
+        if not self._is_paused:
+            fix = "make a new Runtime" if self._ended else "begin one with runtime.start(name)"
+            raise InputError("no launch is paused", fix)
+
+    def _check_place(self, x: int, y: int) -> None:
+        for name, value, size in (("x", x, self._image.width), ("y", y, self._image.height)):
+            if not isinstance(value, int | np.integer) or not 0 <= value < size:
+                raise InputError(
+                    f"no PE has {name} = {value!r:.60}", f"give a whole number from 0 to {size - 1}"
+                )
+
+    def _launch_arguments(self, name: str, args: tuple[Any, ...]) -> Arguments:
+        if self._ended:
+            raise InputError(f"cannot launch '{name}': {self._ended}", "make a new Runtime")
+        if self._is_paused:
+            raise InputError(
+                f"cannot launch '{name}': another launch is paused", "call runtime.finish() first"
+            )
+        kernels = self._image.kernels
+        entries = {
+            number: kernel.exports[name] for number, kernel in enumerate(kernels) if name in kernel.exports
+        }
+        if not entries:
+            known = {export for kernel in kernels for export in kernel.exports}
+            fix = suggest(str(name), known) if known else "mark a method with @export"
+            raise InputError(f"no kernel exports a function '{name}'", fix)
+        return {number: _arguments(name, entry, args) for number, entry in entries.items()}
 
     def _region(self, symbol: int | str, px: int, py: int, w: int | None, h: int | None) -> Region:
         names = symbol_names(self._image)

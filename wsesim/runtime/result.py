@@ -16,7 +16,7 @@ from wsesim.errors import InputError
 from wsesim.files import PathLike, atomic_write
 from wsesim.machine import Machine
 from wsesim.runtime.checkpoint.archive import write_arrays
-from wsesim.runtime.host import Runtime
+from wsesim.runtime.host import OnLaunch, Runtime
 from wsesim.runtime.program import Program
 from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, Progress
 
@@ -72,6 +72,7 @@ def run(
     checkpoint: PathLike | None = None,
     checkpoint_every: float = DEFAULT_CHECKPOINT_SECONDS,
     resume: PathLike | None = None,
+    on_launch: OnLaunch | None = None,
 ) -> Result:
     """Compile a program, run its host code against the simulated machine, and gather the result."""
     if not isinstance(program, Program):
@@ -85,6 +86,7 @@ def run(
         "checkpoint": checkpoint,
         "checkpoint_every": checkpoint_every,
         "resume": resume,
+        "on_launch": on_launch,
         "host_bytes": program.host_bytes(),
     }
     with Runtime(layout, machine, overrides=overrides, **settings) as runtime:

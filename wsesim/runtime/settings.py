@@ -35,6 +35,10 @@ class Settings:
     resume: PathLike | None
     host_bytes: int
 
+    @property
+    def is_resumable(self) -> bool:
+        return self.checkpoint is not None or self.resume is not None
+
     def __post_init__(self) -> None:
         if self.engine not in ENGINE_NAMES:
             raise InputError(f"there is no engine '{self.engine}'", suggest(str(self.engine), ENGINE_NAMES))

@@ -16,9 +16,12 @@ from wsesim.lowered.image import Image
 from wsesim.lowered.isa import FIRST_ARGUMENT, LINKS, MAIN_THREAD, PORT_NAMES
 from wsesim.machine import Machine
 from wsesim.runtime import diagnosis
+from wsesim.runtime.breakpoints import StateBreakpoint
+from wsesim.runtime.diagnosis.scene import Scene
 from wsesim.runtime.interrupts import interruptibly
 from wsesim.runtime.memory import check_fit
 from wsesim.runtime.settings import MAX_THREADS, Settings, available_cores
+from wsesim.runtime.snapshot import Snapshot, take_snapshot
 from wsesim.runtime.symbols import Region
 
 _PAUSE_SECONDS = 0.25  # how often a long run comes up for progress and checkpoints
@@ -63,6 +66,46 @@ class Simulation:
         self._send(name, arguments)
         self._settle()
 
+    def start(self, name: str, arguments: Arguments) -> None:
+        """Send a launch, and pause before its first cycle. At a pause, `cycles` is the cycle to come."""
+        self._send(name, arguments)
+        self._horizon = self.cycles  # the wafer is at rest, so nothing has run ahead
+
+    def finish(self) -> None:
+        self._settle()
+
+    def run_to_cycle(self, cycle: int) -> bool:
+        """Go on from a pause to a later one. Returns False if the launch ended first."""
+        limit = self._max_cycles
+        self._max_cycles = min(cycle, limit)  # `_advance` lets nothing run ahead past this
+        try:
+            while self._now < self._max_cycles and not self.wafer.chip["faulted"][0]:
+                self._advance()
+                self._pause()
+        finally:
+            self._max_cycles = limit
+        return self._hold_at(cycle)
+
+    def run_to_state(self, name: str, chosen: np.ndarray) -> list[tuple[int, int]]:
+        """Returns the PEs that enter the state, or none if the launch ended first."""
+        watch, reported = StateBreakpoint(self.wafer, name, chosen), time.perf_counter()
+        while True:
+            cycle = watch.next_look(self.cycles, self._now if self._now != NEVER else 0)
+            self._horizon, began = min(cycle, self._max_cycles), time.perf_counter()
+            if self._now < self._horizon:  # a few cycles, so Ctrl-C needs no thread to be heard
+                self._now = self._engine.advance(self._now, self._horizon, self._horizon)
+            self.wall_seconds += time.perf_counter() - began
+            if not self._hold_at(cycle):
+                return []
+            if hits := watch.hits(cycle):
+                return hits
+            if began - reported > _PAUSE_SECONDS:
+                self._pause()
+                reported = began
+
+    def snapshot(self, x: int, y: int) -> Snapshot:
+        return take_snapshot(Scene(self.wafer, self.cycles), y * self.wafer.image.width + x)
+
     def stop(self) -> None:
         diagnosis.check_final(self.wafer, self.cycles)
 
@@ -89,6 +132,15 @@ class Simulation:
         tiles["launch_pc"][where], tiles["holds_host"][where] = address, True
         self.wafer.registers[y, x, FIRST_ARGUMENT : FIRST_ARGUMENT + len(arguments)] = arguments
 
+    def _hold_at(self, cycle: int) -> bool:
+        """Pause at a cycle that all tiles have come to, or else end the launch."""
+        is_over = self._now == NEVER and self.wafer.tiles["finish"].max() <= cycle
+        if is_over or cycle > self._max_cycles or self.wafer.chip["faulted"][0]:
+            self._settle()
+            return False
+        self.cycles = cycle
+        return True
+
     def _settle(self) -> None:
         wafer = self.wafer
         while self._now != NEVER and not wafer.chip["faulted"][0]:
@@ -97,14 +149,16 @@ class Simulation:
             self._advance()
             self._pause()
         if wafer.chip["faulted"][0]:
-            raise diagnosis.fault(wafer)
+            fault = diagnosis.earliest_fault(wafer)
+            self.cycles = fault.cycle or 0
+            raise fault
         finish = int(wafer.tiles["finish"].max())
         if self._is_over_the_limit():
             self._close_accounts(max(finish, self._max_cycles))
             raise diagnosis.cycle_limit(wafer, self._max_cycles)
         self._close_accounts(finish)
         if (wafer.tiles["holds_host"] | (wafer.tiles["running"] >> MAIN_THREAD != 0)).any():
-            raise diagnosis.deadlock(wafer, self.cycles)
+            raise diagnosis.standstill(wafer, self.cycles)
 
     def _is_over_the_limit(self) -> bool:
         tiles = self.wafer.tiles

@@ -1,4 +1,4 @@
-"""The host's view of named symbols on a rectangle of PEs."""
+"""The host's view of names: symbols on a rectangle of PEs, and states."""
 
 from __future__ import annotations
 
@@ -22,6 +22,22 @@ def symbol_names(image: Image) -> list[str]:
 def check_name(image: Image, name: str) -> None:
     if name not in symbol_names(image):
         raise InputError(f"no kernel has a symbol '{name}'", suggest(str(name), symbol_names(image)))
+
+
+def pes_with_state(image: Image, name: str, x: int | None, y: int | None) -> np.ndarray:
+    """A mask of the PEs that have a state, in column x and row y if those are given."""
+    known = [
+        {n for states in kernel.state_machines for n in states.names.values()} for kernel in image.kernels
+    ]
+    having = [number for number, names in enumerate(known) if isinstance(name, str) and name in names]
+    if not having:
+        raise InputError(f"no kernel has a state {name!r:.60}", suggest(str(name), set().union(*known)))
+    chosen = np.zeros(image.placement.shape, bool)
+    chosen[slice(None) if y is None else int(y), slice(None) if x is None else int(x)] = True
+    chosen &= np.isin(image.placement, having)
+    if not chosen.any():
+        raise InputError(f"none of these PEs has the state {name}", "check x and y, or leave them out")
+    return chosen
 
 
 @dataclass

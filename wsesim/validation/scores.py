@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import statistics
+import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from wsesim import Program, Result, load_machine, run
+from wsesim import Program, ProgramWarning, Result, load_machine, run
 from wsesim.validation.data_set import Case, DataSet
 
 SCHEMA = 1
@@ -68,7 +69,10 @@ def _score(data_set: DataSet, results: dict[tuple[str, str], Result]) -> Score:
 
     def simulate(program: Program) -> Result:
         if (key := (data_set.machine, repr(program))) not in results:
-            results[key] = run(program, machine)
+            with warnings.catch_warnings():
+                # The published kernels have these clashes, and some are there to measure them.
+                warnings.filterwarnings("ignore", ".*bank clashes", ProgramWarning)
+                results[key] = run(program, machine)
         return results[key]
 
     return Score(data_set, [Row(case, case.predict(simulate)) for case in data_set.cases])

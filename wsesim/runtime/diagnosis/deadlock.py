@@ -1,0 +1,162 @@
+"""A wafer at rest with work left to do: the one cause that holds up most PEs, and the rest in groups."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from wsesim.errors import Deadlock, Source
+from wsesim.lowered.isa import MAIN_THREAD, NONE, PORT_NAMES, Op
+from wsesim.runtime.diagnosis.scene import MAX_GROUPS, Remark, Scene, abridged, count, ends, quote
+from wsesim.runtime.diagnosis.strays import Stray, strays
+from wsesim.runtime.diagnosis.waits import End, Waits
+
+_MAX_STRAYS = 2
+
+_ENDS = {
+    End.SENDER: (
+        "{peer} never sent what this waits for on color {color}",
+        "make it send as many elements as are received here, and see that it gets that far",
+    ),
+    End.RECEIVER: (
+        "{peer} never read what was sent to it on color {color}",
+        "make it receive as many elements as are sent, and see that it gets that far",
+    ),
+    End.CONTROL: (
+        "a control wavelet on color {color} is ahead of the data, and no task takes it",
+        "receive with pe.start, so that the core is free for a @control_task, or send the data first",
+    ),
+    End.TEARDOWN: (
+        "color {color} is in teardown at {peer}",
+        "call pe.release_color({color}) there, once its route is set",
+    ),
+    End.UNROUTED: (
+        "the route of color {color} breaks off at {peer}",
+        "route the color there, with layout.route or pe.set_route",
+    ),
+    End.DEAF: (
+        "wavelets of color {color} wait at {peer}, whose router does not listen to the {side}",
+        "give that route rx={SIDE}, or advance its switch with a control wavelet",
+    ),
+    End.ASTRAY: (
+        "the router of {peer} does not give color {color} to the {side}",
+        "add {SIDE} to that route's tx, or advance its switch with a control wavelet",
+    ),
+    End.CIRCLE: (
+        "color {color} goes round in a circle, which reaches {peer}",
+        "let the route start and end at a ramp",
+    ),
+}
+
+
+def deadlock(scene: Scene) -> Deadlock:
+    tiles, waits = scene.tiles, Waits(scene)
+    stuck = tiles["holds_host"] | (tiles["running"] != 0)
+    # A microthread may be waiting for a later launch, so it is the cause only if nothing else is.
+    needed = tiles["holds_host"] | (tiles["running"] >> MAIN_THREAD != 0)
+    needed = needed if needed.any() else stuck
+    culprits = waits.culprits()
+    culprit = int(np.bincount(culprits[needed]).argmax())
+    roots = waits.root[needed & (culprits == culprit)]
+    waiters = roots[waits.is_waiting[roots]]
+    spots, left = scene.spots(), list(strays(scene))
+    if not waiters.size:
+        ended = scene.groups(stuck & ~waits.is_waiting, spots)
+        shown = next(pes for pes in ended if culprit in pes)
+        error, causes = _never_released(scene, shown), shown
+    elif cycle := waits.cycle(root := int(np.bincount(waiters).argmax())):
+        error, shown, causes = _cycle(scene, waits.wait[cycle]), np.array(cycle), np.array([culprit])
+    else:
+        error, shown, causes = (
+            _chain(scene, waits.wait[root], left),
+            np.array([root, culprit]),
+            np.array([culprit]),
+        )
+
+    others = stuck.copy()
+    others[shown] = False
+    if others.any():
+        behind = int((stuck & np.isin(culprits, causes)).sum())
+        share = "all" if behind == stuck.sum() else f"{behind:,}"
+        error.details.append(f"{count(stuck.sum(), 'PE')} did not finish, {share} held up here. The others:")
+        groups, rest = abridged(scene.groups(others, spots))
+        error.details += [line for pes in groups for line in scene.describe(pes)] + rest
+    error.details += [stray.describe(scene) for stray in left if stray.cause not in error.rule][:_MAX_STRAYS]
+    return error
+
+
+def _never_released(scene: Scene, pes: np.ndarray) -> Deadlock:
+    pe = int(pes[0])
+    number, details = scene.tiles["kernel"][pe], scene.describe(pes, _brief(list(scene.remarks(pe))))
+    name = scene.image.kernels[number].name
+    if releases := scene.listing.find(number, scene.image.code["op"] == Op.RELEASE_HOST):
+        details += [f"{name} releases the host at", *quote(releases)]
+        fix = "see that every path leads there: each task on the way must be activated, and not blocked"
+    else:
+        fix = f"call pe.release_host() when the work is done; {name} has no such call"
+    rule = "the launch never ends: this PE has no task left to run, and has not released the host"
+    return scene.diagnose(Deadlock, pe, scene.last_line(pe), rule, fix, details)
+
+
+def _cycle(scene: Scene, waits: np.ndarray) -> Deadlock:
+    details, above = [], ends(_lines(scene, waits[0]))
+    for wait in waits[:MAX_GROUPS]:
+        text, lines = _remark(scene, wait)
+        details += scene.describe(wait["pe"], [(text, lines if lines != above else [])])
+        above = lines or above
+    if len(waits) > MAX_GROUPS:
+        details.append(f"and so on through {count(len(waits) - MAX_GROUPS, 'more PE')}, back to the first")
+    if waits["sends"].all():
+        fix = "these sends are longer than the buffers: let one PE receive first, or send with pe.start"
+    elif not waits["sends"].any():
+        fix = "let one PE send before it receives, or receive with pe.start"
+    else:
+        fix = "send and receive the colors in the same order on both sides, or overlap them with pe.start"
+    rule = f"deadlock: {len(waits):,} PEs wait for one another in a cycle"
+    return scene.diagnose(Deadlock, waits["pe"][0], _lines(scene, waits[0]), rule, fix, details)
+
+
+def _chain(scene: Scene, wait: np.void, left: list[Stray]) -> Deadlock:
+    pe, peer, end, side = wait["pe"], wait["peer"], End(wait["end"]), PORT_NAMES[wait["port"]]
+    name = "this PE" if peer == pe else scene.name(peer)
+    rule, fix = (
+        text.format(peer=name, color=wait["color"], side=side, SIDE=side.upper()) for text in _ENDS[end]
+    )
+    remarks = list(scene.remarks(pe))
+    first = remarks[0] if wait["thread"] == NONE else scene.thread_remark(pe, wait["thread"])
+    details = scene.describe(pe, _brief([first, *(remark for remark in remarks if remark != first)]))
+    if end <= End.RECEIVER:
+        details += scene.describe(peer) if peer != pe else []
+        details += _transfers(scene, peer, end == End.SENDER, wait["color"])
+    if end == End.SENDER and any(stray.is_unheard and stray.color == wait["color"] for stray in left):
+        fix = "if the wavelets that wait are the ones wanted, advance that router's switch; or else " + fix
+    if wait["thread"] == NONE:
+        fix += "; if nothing more is due, call pe.release_host() here"
+    return scene.diagnose(Deadlock, pe, _lines(scene, wait), f"deadlock: {rule}", fix, details)
+
+
+def _brief(remarks: list[Remark]) -> list[Remark]:
+    """Without the first one's line, which heads the report."""
+    return [(remarks[0][0].partition("; ")[0], []), *remarks[1:]]
+
+
+def _transfers(scene: Scene, pe: int, sends: bool, color: int) -> list[str]:
+    """The code that ought to have done the other half."""
+    side, verb = ("output", "sends") if sends else ("input", "receives")
+    if (queue := scene.tied_queue(pe, side, color)) == NONE:
+        return [f"  it has no {side} queue on color {color}"]
+    if lines := scene.uses(pe, side, queue):
+        return [f"  its code {verb} on {side} queue {queue} at", *(f"  {line}" for line in quote(lines))]
+    return [f"  no vector statement in its code uses {side} queue {queue}"]
+
+
+def _lines(scene: Scene, wait: np.void) -> list[Source]:
+    is_task = wait["thread"] == NONE
+    return scene.last_line(wait["pe"]) if is_task else scene.thread_lines(wait["pe"], wait["thread"])
+
+
+def _remark(scene: Scene, wait: np.void) -> Remark:
+    peer = scene.name(wait["peer"])
+    if wait["thread"] == NONE:
+        return f"a data task waits for color {wait['color']}, which {peer} must send", []
+    duty = "read" if wait["end"] == End.RECEIVER else "send"
+    return scene.thread_remark(wait["pe"], wait["thread"], f", for {peer} to {duty}")

@@ -1,0 +1,144 @@
+"""A rule of the hardware that a PE broke."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from wsesim.engine.state import NEVER, Problem
+from wsesim.engine.wafer import Wafer
+from wsesim.errors import Fault
+from wsesim.lowered.isa import CONTROL_TASK_SHIFT, CONTROL_TASKS, NONE, RAMP, ZERO, Op, Place
+from wsesim.runtime.diagnosis.scene import Scene, count, quote
+
+_FAULTS = {
+    Problem.INDEX: ("index {} is outside the array", "check the index, or enlarge the array"),
+    Problem.VECTOR_BOUNDS: (
+        "a vector reaches element {}, outside its array",
+        "check the slice's start, length and stride",
+    ),
+    Problem.LENGTH_MISMATCH: (
+        "a source has the length {}, unlike the destination",
+        "slice the operands to one length",
+    ),
+    Problem.NEGATIVE_LENGTH: ("a vector has the length {}", "check the slice's bounds"),
+    Problem.DIVISION_BY_ZERO: ("an integer is divided by zero", "test the divisor first"),
+    Problem.THREAD_BUSY: (
+        "microthread {} is still busy",
+        "wait for its completion, or name another with thread=",
+    ),
+    Problem.INPUT_QUEUE_BUSY: ("another operation still reads input queue {}", "wait for its completion"),
+    Problem.OUTPUT_QUEUE_BUSY: ("another operation still writes output queue {}", "wait for its completion"),
+    Problem.QUEUE_NOT_EMPTY: ("queue {} still holds wavelets", "let it drain before tying it to a color"),
+    Problem.COLOR_TIED: (
+        "color {} is already tied to another queue",
+        "tie that queue to another color first",
+    ),
+    Problem.UNKNOWN_COLOR: ("color {} is not in the layout", "declare it with layout.route"),
+    Problem.BAD_ROUTE: (
+        "the router cannot take this route for color {}",
+        "give one rx and some tx, stay on the mesh, and use switches only on colors that have them",
+    ),
+    Problem.NO_INPUT_QUEUE: (
+        "a wavelet of color {} goes down the ramp, and no input queue is tied to it",
+        "add one, or change the route",
+    ),
+    Problem.UNBOUND_CONTROL_TASK: (
+        "a control wavelet asks for control task {}, which does not exist",
+        "add a @control_task with that id",
+    ),
+    Problem.UNSET_CONTINUATION: (
+        "a continuation is called before a task or a state is assigned to it",
+        "assign it a task or a state",
+    ),
+}
+
+
+def earliest_fault(wafer: Wafer) -> Fault:
+    """An engine may have taken tiles past the fault, so this reads only what cannot have changed since."""
+    troubles = wafer.tiles["trouble"].reshape(-1)
+    pe = int(np.where(troubles["problem"] != Problem.NONE, troubles["cycle"], NEVER).argmin())
+    problem, pc, cycle, value = (int(troubles[name][pe]) for name in ("problem", "pc", "cycle", "value"))
+    scene, (rule, fix) = Scene(wafer, cycle), _FAULTS[Problem(problem)]
+    details = _details(scene, pe, Problem(problem), pc, value)
+    if pc == NONE:  # a wavelet's fault does not stop the core, whose state may be a later one
+        return Fault(rule.format(value), fix, pe=scene.place(pe), cycle=cycle, details=details)
+    return scene.diagnose(Fault, pe, scene.stack(pe, pc), rule.format(value), fix, details)
+
+
+def missing_route(scene: Scene) -> Fault | None:
+    """Wavelets in an output queue that no route, switch position or code can ever let out."""
+    stamps, found = scene.wafer.slots["stamp"], []
+    for color in sorted(scene.image.switches.keys() - scene.image.rewritten):
+        sides = np.bitwise_or.reduce(scene.image.switches[color]["inputs"], axis=-1).reshape(-1)
+        pes = np.flatnonzero(sides >> RAMP == 0)
+        arrivals = stamps[scene.routes["reader"][pes, color, RAMP]]
+        if (is_stuck := arrivals < NEVER).any():
+            found.append((int(arrivals.min()), int(pes[arrivals.argmin()]), color, pes[is_stuck]))
+    if not found:
+        return None
+    cycle, pe, color, pes = min(found, key=lambda case: case[:3])
+    queue = scene.tied_queue(pe, "output", color)
+    return Fault(
+        f"a wavelet of color {color} has no route: the router does not take that color from the ramp",
+        f"route color {color} here with rx=RAMP, or do not send from this PE",
+        scene.last_use(pe, "output", queue) or scene.uses(pe, "output", queue)[0],
+        pe=scene.place(pe),
+        cycle=cycle,
+        # A PE that has gone on since may be in a later state.
+        state=scene.state(pe) if scene.tiles["sending"][pe] >> color & 1 else None,
+        details=[f"such wavelets wait at {scene.name(pes)}"] * (len(pes) > 1),
+    )
+
+
+def _details(scene: Scene, pe: int, problem: Problem, pc: int, value: int) -> list[str]:
+    code, kernel = scene.image.code, scene.tiles["kernel"][pe]
+    match problem:
+        case Problem.INDEX if code[pc]["b"] == ZERO:
+            return _array(scene, pe, code[pc]["constant"], code[pc]["target"])
+        case Problem.VECTOR_BOUNDS:
+            return _overrun_array(scene, pe, pc, value)
+        case Problem.THREAD_BUSY:
+            lead, lines = "it was started at", scene.thread_lines(pe, value)
+        case Problem.INPUT_QUEUE_BUSY | Problem.OUTPUT_QUEUE_BUSY:
+            last = scene.last_use(pe, "input" if problem == Problem.INPUT_QUEUE_BUSY else "output", value)
+            lead, lines = "that operation was started at", [last] if last else []
+        case Problem.NO_INPUT_QUEUE:
+            may_be_it = (code["b"] != ZERO) | (code["constant"] == value)
+            reroutes = np.isin(code["op"], [Op.SET_ROUTE, Op.SET_SWITCH]) & may_be_it
+            lead = "this PE's code changes the route, or an input queue's color, at"
+            lines = scene.listing.find(kernel, reroutes | (code["op"] == Op.TIE_INPUT))
+        case Problem.UNBOUND_CONTROL_TASK:
+            asks = _asks_for_control_task(scene, value)
+            lead = "such a wavelet is sent at"
+            lines = list(dict.fromkeys(scene.image.sources[pc] for pc in asks))
+        case _:
+            return []
+    return [lead, *quote(lines)] if lines else []
+
+
+def _array(scene: Scene, pe: int, address: int, length: int) -> list[str]:
+    symbols = scene.image.kernels[scene.tiles["kernel"][pe]].symbols.values()
+    arrays = [symbol for symbol in symbols if (symbol.address, symbol.length) == (address, length)]
+    return [f"{array.name} has {count(length, 'element')}" for array in arrays[:1]]
+
+
+def _overrun_array(scene: Scene, pe: int, pc: int, element: int) -> list[str]:
+    (x, y), operation = scene.place(pe), scene.image.vector_operations[scene.image.code[pc]["target"]]
+    for operand in (operation[role] for role in ("destination", "a", "b")):
+        first, length, stride = (
+            int(scene.wafer.registers[y, x, operand[term]["register"]]) + int(operand[term]["constant"])
+            for term in ("start", "length", "stride")
+        )
+        reaches = element in (first, first + (length - 1) * stride)
+        if operand["place"] == Place.MEMORY and reaches and not 0 <= element < operand["limit"]:
+            vector = f"the vector has the start {first}, the length {length} and the stride {stride}"
+            return [*_array(scene, pe, operand["base"], operand["limit"]), vector]
+    return []
+
+
+def _asks_for_control_task(scene: Scene, task: int) -> np.ndarray:
+    """The instructions that send a constant control wavelet with this id."""
+    pcs = np.flatnonzero(scene.image.code["op"] == Op.VECTOR)
+    operations = scene.image.vector_operations[scene.image.code["target"][pcs]]
+    payloads = operations["a"]["start"]["constant"]
+    return pcs[operations["control"] & (payloads >> CONTROL_TASK_SHIFT & CONTROL_TASKS - 1 == task)]

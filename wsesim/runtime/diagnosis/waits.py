@@ -1,0 +1,185 @@
+"""Who waits for whom on a wafer at rest. Routes and chains of waits are followed for all PEs at once."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+import numpy as np
+
+from wsesim.lowered.isa import LINKS, MAIN_THREAD, NONE, PORTS, QUEUE_TASKS, QUEUES, RAMP, Op
+from wsesim.runtime.diagnosis.scene import Scene
+
+_ROUNDS = 8  # of looking past a cycle for a PE that is plainly at fault
+
+
+class End(IntEnum):
+    """What lies at the far end of a wait."""
+
+    SENDER = 0  # a core that has not sent
+    RECEIVER = 1  # a core that has not read
+    CONTROL = 2  # a control wavelet that heads the waiter's own queue
+    TEARDOWN = 3
+    UNROUTED = 4
+    DEAF = 5  # a router that does not listen to the side where wavelets wait
+    ASTRAY = 6  # a router that does not give the color to the side where it is wanted
+    CIRCLE = 7
+
+
+# `thread` is NONE for a data task. `port` is the side that a DEAF or ASTRAY router neglects.
+WAIT = np.dtype([(name, np.int32) for name in ("pe", "thread", "color", "sends", "end", "peer", "port")])
+
+
+class Waits:
+    """Each waiting PE has one `wait`. Following those from a PE leads to its `root`.
+
+    A root is the last PE of a chain, or the first PE of a cycle. A PE that waits for nothing is its own.
+    """
+
+    def __init__(self, scene: Scene) -> None:
+        self._size = scene.tiles.size
+        waits = _all_waits(scene)
+        self._follow(waits)
+        # A PE that has finished and merely listens is no part of a cycle: it has sent all that it will.
+        idle = (waits["thread"] == NONE) & ~scene.tiles["holds_host"][waits["pe"]]
+        if (idle := idle & self._on_cycle[waits["pe"]]).any():
+            self._follow(waits[~idle])
+
+    def cycle(self, root: int) -> list[int]:
+        """The PEs of a root's cycle in their order, or none if it ends a chain."""
+        if not self._on_cycle[root]:
+            return []
+        pes, following = [root], self._next.tolist()
+        while following[pes[-1]] != root:
+            pes.append(following[pes[-1]])
+        return pes
+
+    def culprits(self) -> np.ndarray:
+        """For each PE, the one that it waits for in the end."""
+        return np.where(self.is_waiting & ~self._on_cycle, self.wait["peer"], np.arange(self._size))[
+            self.root
+        ]
+
+    def _follow(self, waits: np.ndarray) -> None:
+        everyone, pes, peers = np.arange(self._size), waits["pe"], waits["peer"]
+        self.is_waiting = np.zeros(self._size, bool)
+        self.is_waiting[pes] = True
+        goes_on = (waits["end"] <= End.RECEIVER) & self.is_waiting[peers] & (peers != pes)
+        self.wait, self._next = np.zeros(self._size, WAIT), everyone.copy()
+        better = np.ones(len(waits), bool)
+        for _ in range(_ROUNDS):
+            chosen = np.flatnonzero(better)[np.unique(pes[better], return_index=True)[1]]
+            self.wait[pes[chosen]] = waits[chosen]
+            self._next[pes[chosen]] = np.where(goes_on, peers, pes)[chosen]
+            far, lowest = _far_ends(self._next)
+            self.root, circles = lowest[far], self._next[far] != far
+            better = circles[pes] & ~(goes_on & circles[peers])
+            if not better.any():
+                break
+        self._on_cycle = np.zeros(self._size, bool)
+        self._on_cycle[far[circles]] = True
+
+
+def _far_ends(following: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each node is after more steps than there are nodes, and the lowest node on its way."""
+    lowest = np.arange(len(following))
+    for _ in range(len(following).bit_length()):
+        lowest, further = np.minimum(lowest, lowest[following]), following[following]
+        if np.array_equal(further, following) and np.array_equal(lowest[following], following):
+            break
+        following = further
+    return following, lowest
+
+
+def _all_waits(scene: Scene) -> np.ndarray:
+    """Of each PE, its main thread's wait; or else its microthreads'; or else its data tasks'."""
+    running = scene.tiles["running"].copy()
+    running[running >> MAIN_THREAD != 0] = 1 << MAIN_THREAD
+    parts = [_of_thread(scene, np.flatnonzero(running >> i & 1), i) for i in range(MAIN_THREAD + 1)]
+    waits = np.concatenate([*parts, *_of_data_tasks(scene, running == 0)])
+    for color in np.unique(waits["color"]):
+        here = (waits["color"] == color) & (waits["end"] != End.CONTROL)
+        waits[here] = _traced(scene, int(color), waits[here])
+    # At the rim of a layout, a data task's queue often has no route.
+    is_unfed = (waits["end"] == End.UNROUTED) | (waits["end"] == End.ASTRAY) & (waits["port"] == RAMP)
+    return waits[~((waits["thread"] == NONE) & is_unfed & (waits["peer"] == waits["pe"]))]
+
+
+def _new(pes: np.ndarray, thread: int) -> np.ndarray:
+    waits = np.zeros(len(pes), WAIT)
+    waits["pe"], waits["peer"], waits["thread"] = pes, pes, thread
+    return waits
+
+
+def _of_thread(scene: Scene, pes: np.ndarray, index: int) -> np.ndarray:
+    tiles, waits = scene.tiles, _new(pes, index)
+    source, sink = (tiles["threads"][side][pes, index] for side in ("input", "output"))
+    inboxes = tiles["inputs"][pes, source]
+    is_filled = (source != NONE) & scene.wafer.is_filled(inboxes["slot"])
+    is_control = is_filled & scene.wafer.slots["control"][inboxes["slot"]]
+    waits["sends"] = (source == NONE) | is_filled & ~is_control
+    waits["color"] = np.where(waits["sends"], tiles["outputs"]["color"][pes, sink], inboxes["color"])
+    waits["end"][is_control] = End.CONTROL
+    return waits
+
+
+def _of_data_tasks(scene: Scene, is_idle: np.ndarray) -> list[np.ndarray]:
+    tiles, parts = scene.tiles, []
+    for number, kernel in enumerate(scene.image.kernels):
+        here = is_idle & (tiles["kernel"] == number)
+        if not scene.listing.find(number, scene.image.code["op"] == Op.RELEASE_HOST):
+            here &= ~tiles["holds_host"]  # no wavelet would help those
+        for queue in range(QUEUES):
+            if QUEUE_TASKS + queue in kernel.task_names:
+                inboxes = tiles["inputs"][:, queue]
+                waits = _new(np.flatnonzero(here & ~scene.wafer.is_filled(inboxes["slot"])), NONE)
+                waits["color"] = inboxes["color"][waits["pe"]]
+                parts.append(waits)
+    return parts
+
+
+def _traced(scene: Scene, color: int, waits: np.ndarray) -> np.ndarray:
+    """Fill in the far ends of waits on one color.
+
+    Each router has two nodes: one asks why no wavelet comes, the other why its wavelet cannot leave.
+    A node holds its answer, or leads to the node that does.
+    """
+    size, is_filled = scene.tiles.size, scene.wafer.is_filled
+    pes, routes = np.arange(size), scene.routes[:, color].copy()
+    inputs, outputs, halted = routes["inputs"], routes["outputs"], scene.tiles["halted"] >> color & 1 == 1
+    steps = np.append(scene.wafer.chip["neighbour"][0], 0)
+
+    def ask(asks_room: np.ndarray | bool, router: np.ndarray, port: np.ndarray | int) -> np.ndarray:
+        """Rows of the next node or NONE, the end, the PE and the port, for those at a router's port."""
+        is_served = np.where(asks_room, inputs[router], outputs[router]) >> port & 1 == 1
+        reasons = [halted[router], inputs[router] == 0, ~is_served]
+        end = np.select(
+            reasons, [End.TEARDOWN, End.UNROUTED, np.where(asks_room, End.DEAF, End.ASTRAY)], NONE
+        )
+        return np.array(
+            np.broadcast_arrays(np.where(end == NONE, router + size * asks_room, NONE), end, router, port)
+        )
+
+    source, jam, has_wavelet = np.full(size, RAMP), np.full(size, RAMP), np.zeros(size, bool)
+    for port in reversed(range(PORTS)):
+        listens = inputs >> port & 1 == 1
+        source[listens] = port
+        has_wavelet |= listens & is_filled(routes["reader"][:, port])
+        jam[(outputs >> port & 1 == 1) & is_filled(routes["writer"][:, port])] = port
+    x, y = scene.tiles["x"], scene.tiles["y"]
+    at_rim = np.array([x == 0, x == scene.image.width - 1, y == 0, y == scene.image.height - 1, x < 0])
+
+    halves = []
+    for asks_room, side, core in ((False, source, End.SENDER), (True, jam, End.RECEIVER)):
+        is_off = at_rim[side, pes]
+        nodes = ask(asks_room, pes + steps[side] * ~is_off, np.where(side < LINKS, side ^ 1, RAMP))
+        for last, end in ((side == RAMP, core), (is_off, End.UNROUTED)):
+            nodes[0, last], nodes[1, last] = NONE, end
+        halves.append(nodes)
+    halves[0][0, has_wavelet] = size + pes[has_wavelet]
+    nodes = np.concatenate(halves, axis=1)
+    far, _ = _far_ends(np.where(nodes[0] == NONE, np.arange(2 * size), nodes[0]))
+    nodes[1, nodes[0] != NONE] = End.CIRCLE
+
+    first = ask(waits["sends"] == 1, waits["pe"], RAMP)
+    _, waits["end"], waits["peer"], waits["port"] = np.where(first[0] == NONE, first, nodes[:, far[first[0]]])
+    return waits
