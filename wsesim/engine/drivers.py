@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,8 +12,8 @@ import numpy as np
 from numba.core import event
 
 from wsesim.engine.fast.processor import SCAN_WIDTH
-from wsesim.engine.fast.state import Worker
-from wsesim.engine.fast.sweep import LAG, run_alone, run_shared
+from wsesim.engine.fast.state import Row, Schedule, Worker
+from wsesim.engine.fast.sweep import run_blocks
 from wsesim.engine.jit import entry_point
 from wsesim.engine.native import NativeCode
 from wsesim.engine.state import Chip
@@ -20,13 +21,14 @@ from wsesim.engine.tick import run_tick
 from wsesim.engine.wafer import Wafer
 from wsesim.lowered.records import point
 
-_FEWEST_SLICES = 8
-_SHARED_WINDOWS = 64  # between two looks for idle time to skip
-_TILES_TO_SHARE = 1024  # on smaller meshes, threads cost more than they bring
+_WINDOWS = 64  # between two looks for idle time to skip
+_SMALLEST_SIDE = 16  # of a block
+_SHARED_MARGIN = 1
+_NAP_SECONDS = 20e-6
+_TILES_TO_SHARE = 2048  # on smaller meshes, threads cost more than they bring
 # Translating an instruction takes about as long as interpreting it this many times.
 _NATIVE_AFTER = 300_000
 _LARGE_MESH = 10_000  # tiles; there, code that has run a tenth as much is sure to go on
-_ALONE = -1
 
 
 class Engine(Protocol):
@@ -43,10 +45,8 @@ def _tick(chips: np.ndarray, start: int, stop: int, settle: int) -> int:
 
 
 @entry_point
-def _fast(chips: np.ndarray, workers: np.ndarray, window: int, cycle: int) -> int:
-    if window == _ALONE:
-        return run_alone(chips[0], workers[0], cycle)
-    return int(run_shared(chips[0], workers[0], window, cycle))
+def _fast(chips: np.ndarray, workers: np.ndarray, schedules: np.ndarray) -> bool:
+    return run_blocks(chips[0], workers[0], schedules[0])
 
 
 class _OnCompile(event.Listener):
@@ -64,7 +64,7 @@ class _OnCompile(event.Listener):
 def prepare(on_compile: Callable[[], None]) -> None:
     """Load the engines from the cache, or say so and compile them: both, since they share most code."""
     with event.install_listener("numba:compile", _OnCompile(on_compile)):
-        _fast(Chip.zeros(1), Worker.zeros(1), _ALONE, 0)
+        _fast(Chip.zeros(1), Worker.zeros(1), Schedule.zeros(1))
         _tick(Chip.zeros(1), 0, 0, 0)
 
 
@@ -86,34 +86,38 @@ class Fast:
         self._wafer = wafer
         self._native: NativeCode | None = None
         height, width = wafer.tiles.shape
-        # Threads follow one another some rows of blocks apart, so there must be enough rows.
-        threads = (
-            min(threads, 1 + height // (LAG * _FEWEST_SLICES)) if height * width >= _TILES_TO_SHARE else 1
-        )
-        slices = SCAN_WIDTH if threads == 1 else height // (LAG * threads + 1)
-        slices = min(max(slices, _FEWEST_SLICES), SCAN_WIDTH)
+        # Threads keep a block apart, so there must be enough rows of blocks.
+        threads = min(threads, 1 + height // (2 * _SMALLEST_SIDE)) if height * width >= _TILES_TO_SHARE else 1
+        side = slices = SCAN_WIDTH
+        margin = max(height, width)
+        if threads > 1:
+            side = min(max(min(height, width) // (2 * threads), _SMALLEST_SIDE), SCAN_WIDTH)
+            side = int(os.environ.get("SIDE", side))
+            # Each of two threads also touches the tiles just past its margin.
+            margin = _SHARED_MARGIN
+            slices = side + 1 - 2 * (margin + 1)
+        elif "SIDE" in os.environ:
+            side = slices = int(os.environ["SIDE"])
         lookahead = min(wafer.machine["router.hop_cycles"], wafer.machine["router.credit_cycles"])
         self._window_cycles = slices * lookahead
-        self._progress = np.zeros(_SHARED_WINDOWS, np.int64)
         self._workers = workers = Worker.zeros((threads, 1))
-        workers["lookahead"], workers["slices"] = lookahead, slices
-        workers["rows"] = -(-(height + slices - 1) // slices)
-        workers["columns"] = -(-(width + slices - 1) // SCAN_WIDTH)
-        # Each of two threads also touches the row of tiles just past its margin.
-        workers["margin"] = height if threads == 1 else ((LAG - 2) * slices - 1) // 2
-        point(workers["progress"], self._progress)
+        workers["lookahead"], workers["slices"], workers["side"] = lookahead, slices, side
+        workers["margin"] = margin
+        self._rows, self._schedule = Row.zeros(-(-(height + slices - 1) // side)), Schedule.zeros(1)
+        self._schedule["columns"] = -(-(width + slices - 1) // side)
+        point(self._schedule["rows"], self._rows)
 
     def advance(self, start: int, pause: int, stop: int) -> int:
-        wafer, threads = self._wafer, len(self._workers)
+        wafer, schedule = self._wafer, self._schedule
         self._workers["stop"] = stop
         self._translate_hot_code()
-        if threads == 1:
-            return _fast(wafer.chip, self._workers[0], _ALONE, pause)
-        with ThreadPoolExecutor(threads) as pool:
+        with ThreadPoolExecutor(len(self._workers)) as pool:
             while (start := int(wafer.wake.min())) < pause and not wafer.chip["faulted"][0]:
-                windows = min(_SHARED_WINDOWS, -(-(pause - start) // self._window_cycles))
-                self._progress[:] = 0
-                for job in [pool.submit(self._work, number, windows, start) for number in range(threads)]:
+                schedule["start"], self._rows["blocks"] = start, 0
+                schedule["windows"] = min(_WINDOWS, -(-(pause - start) // self._window_cycles))
+                jobs = [pool.submit(self._work, worker) for worker in self._workers[1:]]
+                self._work(self._workers[0])
+                for job in jobs:
                     job.result()
         return start
 
@@ -127,11 +131,9 @@ class Fast:
             wafer.chip["native_code"] = self._native.address
             point(wafer.chip["native_entries"], self._native.entries)
 
-    def _work(self, number: int, windows: int, start: int) -> None:
-        chip, worker = self._wafer.chip, self._workers[number]
-        for window in range(number, windows, len(self._workers)):
-            while not _fast(chip, worker, window, start + window * self._window_cycles):
-                time.sleep(50e-6)
+    def _work(self, worker: np.ndarray) -> None:
+        while not _fast(self._wafer.chip, worker, self._schedule):
+            time.sleep(_NAP_SECONDS)
 
 
 ENGINES: dict[str, Callable[[Wafer, int], Engine]] = {"fast": Fast, "tick": Tick}

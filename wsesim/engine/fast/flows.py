@@ -89,7 +89,7 @@ def _turn(chip: Chip, tile: Tile, stage: Stage) -> tuple[int, int]:
 @compiled
 def _extend(chip: Chip, worker: Worker, tile: Tile, stage: Stage, cycle: int) -> bool:
     """Work out a stage's horizon afresh. Returns whether it lies past `cycle`."""
-    if not worker.first <= stage.tile < worker.end:
+    if not (worker.west <= tile.x <= worker.east and worker.north <= tile.y <= worker.south):
         stage.horizon = 0
         return False
     present = max(_present(worker, tile, 0), tile.clock)

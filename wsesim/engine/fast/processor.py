@@ -66,21 +66,20 @@ def touch(_: Any, address: Any, lines: Any) -> Any:
 
 
 @intrinsic
-def publish(_: Any, span: Any, index: Any, value: Any) -> Any:
-    """span[index] = value, after every earlier write of this host thread."""
+def try_lock(_: Any, lock: Any) -> Any:
+    """Take a `Lock` if it is free, and with it all that its last holder wrote."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store_atomic(args[2], element_pointer(context, builder, span, *args[:2]), "release", 8)
-        return context.get_dummy_value()
+        held = builder.atomic_rmw("xchg", builder.bitcast(args[0], _I64.as_pointer()), _I64(1), "acquire")
+        return builder.icmp_unsigned("==", held, _I64(0))
 
-    return types.none(span, types.int64, types.int64), emit
+    return types.boolean(lock), emit
 
 
 @intrinsic
-def observe(_: Any, span: Any, index: Any) -> Any:
-    """span[index], and with it all that the host thread which published it wrote before."""
-
+def unlock(_: Any, lock: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load_atomic(element_pointer(context, builder, span, *args), "acquire", 8)
+        builder.store_atomic(_I64(0), builder.bitcast(args[0], _I64.as_pointer()), "release", 8)
+        return context.get_dummy_value()
 
-    return types.int64(span, types.int64), emit
+    return types.none(lock), emit

@@ -24,20 +24,41 @@ class Stage(Record):
     horizon: I64  # it has its resources to itself before this cycle; NONE until worked out
 
 
+class Lock(Record):
+    held: I64
+
+
+class Row(Record):
+    """A row of blocks."""
+
+    blocks: I64  # done so far, over all windows
+    is_claimed: Flag  # a thread is at the next one
+
+
+class Schedule(Record):
+    """The windows that the host threads share just now."""
+
+    lock: Lock
+    start: I64  # the first cycle of the first
+    windows: I64
+    columns: I64  # of blocks
+    rows: Span[Row]
+
+
 class Worker(Record):
     """What one host thread works with."""
 
     lookahead: I32  # cycles in a slice
-    slices: I32  # in a window, and rows of tiles in a block
-    rows: I32  # of blocks
-    columns: I32
-    margin: I32  # rows of tiles beyond its block in which the thread may move stages
-    progress: Span[I64]  # the rows of blocks done, for each window that threads share
+    slices: I32  # in a window
+    side: I32  # of a block, in tiles
+    margin: I32  # tiles around its block in which the thread may move stages
     stop: I64  # nothing runs ahead into this cycle
 
     block: I64  # a number that tells this block and window from recent ones
-    first: I32  # the tiles in which it may move stages just now
-    end: I32
+    west: I32  # the tiles in which it may move stages just now, these included
+    east: I32
+    north: I32
+    south: I32
 
     now: I64  # the step at hand, and its tile
     visited: I32

@@ -4,9 +4,6 @@ A change takes `lookahead` cycles to cross a link, so time is cut into slices of
 which tiles are independent. To keep tiles in the cache, a block of them runs a whole window of
 slices before the next block starts. The block slides one tile north-west with each slice, away from
 the tiles that are still behind in time.
-
-Host threads take one window each. A thread follows the one with the window before down the mesh,
-far enough behind that the two never touch the same tile.
 """
 
 from __future__ import annotations
@@ -15,8 +12,9 @@ from wsesim.engine.fast.ahead import next_wake, run_ahead
 from wsesim.engine.fast.bounds import is_exposed
 from wsesim.engine.fast.cache import fetch_with_partners
 from wsesim.engine.fast.flows import run_flow
-from wsesim.engine.fast.processor import SCAN_WIDTH, below, observe, publish
-from wsesim.engine.fast.state import Worker
+from wsesim.engine.fast.processor import below
+from wsesim.engine.fast.schedule import FINISHED, next_row
+from wsesim.engine.fast.state import Schedule, Worker
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import bits
 from wsesim.engine.router import route_due
@@ -27,78 +25,65 @@ from wsesim.lowered.isa import NONE
 
 _BLOCK_NUMBERS = 65521  # a prime that fits a note; a number that comes up again only costs time
 _MAX_FAILURES = 8
-LAG = 3  # rows of blocks between two threads
-_PATIENCE = 200_000  # looks at another thread's progress, before giving up the processor
+_PATIENCE = 500  # looks for a block to run, before giving up the processor
 
 
 @inline
-def run_alone(chip: Chip, worker: Worker, pause: int) -> int:
-    """Simulate up to `pause` at least. Returns the next cycle in which anything happens, or NEVER."""
-    while True:
-        start = NEVER
-        for index in range(chip.tiles.length):
-            start = min(start, chip.wake[index])
-        if start >= pause or chip.faulted:
-            return start
-        for row in range(worker.rows):
-            _run_row(chip, worker, row, start)
-
-
-@inline
-def run_shared(chip: Chip, worker: Worker, window: int, start: int) -> bool:
-    """Go on with one of the windows that threads share. Returns False if the one before holds it up."""
-    for row in range(worker.progress[window], worker.rows):
-        looks = 0
-        while window and observe(worker.progress, window - 1) < min(row + LAG, worker.rows):
-            looks += 1
-            if looks > _PATIENCE:
-                return False
-        _run_row(chip, worker, row, start)
-        publish(worker.progress, window, row + 1)
-    return True
+def run_blocks(chip: Chip, worker: Worker, schedule: Schedule) -> bool:
+    """Run blocks of the schedule until it is finished. Returns False if other threads hold this one up."""
+    row, looks = NONE, 0
+    while looks < _PATIENCE:
+        row = next_row(schedule, row)
+        if row == FINISHED:
+            return True
+        looks = looks + 1 if row == NONE else 0
+        if row != NONE:
+            window, column = divmod(schedule.rows[row].blocks, schedule.columns)
+            start = schedule.start + window * worker.slices * worker.lookahead
+            worker.block = ((start * schedule.rows.length + row) * schedule.columns + column) % _BLOCK_NUMBERS
+            _run_block(chip, worker, column * worker.side, row * worker.side, start)
+    return False
 
 
 @compiled
-def _run_row(chip: Chip, worker: Worker, row: int, start: int) -> None:
-    slices, top = worker.slices, row * worker.slices
-    worker.first = max(top - slices + 1 - worker.margin, 0) * chip.width
-    worker.end = min(top + slices + worker.margin, chip.height) * chip.width
-    for column in range(worker.columns):
-        left = column * SCAN_WIDTH
-        if _is_idle(chip, left, top, slices, start + slices * worker.lookahead):
-            continue
-        worker.block = ((start * worker.rows + row) * worker.columns + column) % _BLOCK_NUMBERS
-        for shift in range(slices):
-            until = min(start + (shift + 1) * worker.lookahead, worker.stop)
-            for y in range(max(top - shift, 0), min(top - shift + slices, chip.height)):
-                _run_slice(chip, worker, left - shift, y, until)
+def _run_block(chip: Chip, worker: Worker, left: int, top: int, start: int) -> None:
+    slices, side, margin = worker.slices, worker.side, worker.margin
+    if _is_idle(chip, worker, left, top, start + slices * worker.lookahead):
+        return
+    worker.west, worker.east = left - slices + 1 - margin, left + side - 1 + margin
+    worker.north, worker.south = top - slices + 1 - margin, top + side - 1 + margin
+    for shift in range(slices):
+        until = min(start + (shift + 1) * worker.lookahead, worker.stop)
+        for y in range(max(top - shift, 0), min(top - shift + side, chip.height)):
+            _run_slice(chip, worker, left - shift, y, until)
 
 
 @inline
-def _due(chip: Chip, left: int, y: int, until: int) -> int:
-    """Which of the SCAN_WIDTH tiles from (left, y) on are on the mesh and need a step before `until`."""
-    west, east = max(left, 0), min(left + SCAN_WIDTH, chip.width)
+def _due(chip: Chip, left: int, width: int, y: int, until: int) -> int:
+    """Which of `width` tiles from (left, y) on are on the mesh and need a step before `until`."""
+    west, east = max(left, 0), min(left + width, chip.width)
     if west >= east:
         return 0
     return (below(chip.wake, y * chip.width + west, until) & (1 << east - west) - 1) << west - left
 
 
 @inline
-def _is_idle(chip: Chip, left: int, top: int, slices: int, until: int) -> bool:
+def _is_idle(chip: Chip, worker: Worker, left: int, top: int, until: int) -> bool:
     """Whether no tile that a block slides over needs a step in its window."""
-    for y in range(max(top - slices + 1, 0), min(top + slices, chip.height)):
-        if _due(chip, left - SCAN_WIDTH, y, until) >> SCAN_WIDTH - slices + 1 or _due(chip, left, y, until):
+    slide = worker.slices - 1
+    for y in range(max(top - slide, 0), min(top + worker.side, chip.height)):
+        if _due(chip, left - slide, slide, y, until) or _due(chip, left, worker.side, y, until):
             return False
     return True
 
 
 @inline
 def _run_slice(chip: Chip, worker: Worker, left: int, y: int, until: int) -> None:
-    soon, first = _due(chip, left, y, until + worker.lookahead), y * chip.width + left
+    soon, first = _due(chip, left, worker.side, y, until + worker.lookahead), y * chip.width + left
     if soon:
         for offset in bits(soon):
             fetch_with_partners(chip, worker, first + offset)
-        for offset in bits(_due(chip, left, y, until)):
+        for offset in bits(_due(chip, left, worker.side, y, until)):
             while chip.wake[first + offset] < until:
                 _visit(chip, worker, chip.tiles[first + offset])
 
