@@ -11,6 +11,7 @@ from typing import Protocol
 import numpy as np
 from numba.core import event
 
+from wsesim.engine.fast.leads import find_leads
 from wsesim.engine.fast.processor import SCAN_WIDTH
 from wsesim.engine.fast.state import Row, Schedule, Worker
 from wsesim.engine.fast.sweep import run_blocks
@@ -85,6 +86,8 @@ class Fast:
     def __init__(self, wafer: Wafer, threads: int) -> None:
         self._wafer = wafer
         self._native: NativeCode | None = None
+        self._leads = find_leads(wafer.image.code, wafer.task_tables, wafer.machine["core.task_entry_cycles"])
+        point(wafer.chip["leads"], self._leads)
         height, width = wafer.tiles.shape
         # Threads keep a block apart, so there must be enough rows of blocks.
         threads = min(threads, 1 + height // (2 * _SMALLEST_SIDE)) if height * width >= _TILES_TO_SHARE else 1

@@ -14,7 +14,7 @@ from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from wsesim.lowered.isa import TIMESTAMP_MASK, ZERO, Op, Order
+from wsesim.lowered.isa import ACCESS_BYTES, TIMESTAMP_MASK, ZERO, Op, Order
 
 _I64 = ir.IntType(64)
 # (registers, SRAM, the lowest streamed address, horizon, [pc, clock, instructions, declared cycles])
@@ -30,11 +30,10 @@ _ARITHMETIC = {
     Op.OR: "or_",
     Op.XOR: "xor",
 }
-_ACCESS_BYTES = {Op.LOAD_16: 2, Op.STORE_16: 2, Op.LOAD_32: 4, Op.STORE_32: 4}
 _TRANSFERS = (Op.BRANCH, Op.JUMP, Op.CALL)
 _TRANSLATED = (
     *_ARITHMETIC,
-    *_ACCESS_BYTES,
+    *ACCESS_BYTES,
     *_TRANSFERS,
     Op.SHIFT_LEFT,
     Op.SHIFT_RIGHT,
@@ -135,7 +134,7 @@ class _Translator:
         )
         stops = builder.icmp_signed(">=", last_issue, self._horizon)
         if ends := [
-            i["constant"] + i["target"] * _ACCESS_BYTES[i["op"]] for i in block if i["op"] in _ACCESS_BYTES
+            i["constant"] + i["target"] * ACCESS_BYTES[i["op"]] for i in block if i["op"] in ACCESS_BYTES
         ]:
             stops = builder.or_(stops, builder.icmp_signed("<", self._streamed_from, _I64(max(ends))))
         self._leave_if(stops, first)
@@ -151,7 +150,7 @@ class _Translator:
             builder.add(self._read(instruction["b"]), _I64(instruction["constant"])),
         )
         destination = target if instruction["b"] == ZERO else builder.add(b, _I64(target))
-        if op in _ACCESS_BYTES:
+        if op in ACCESS_BYTES:
             self._access(pc, instruction, a, b)
         elif op in _ARITHMETIC:
             self._write_wrapped(instruction, getattr(builder, _ARITHMETIC[op])(a, b))
@@ -176,7 +175,7 @@ class _Translator:
             self._go_to(destination)
 
     def _access(self, pc: int, instruction: dict[str, Any], index: Any, base: Any) -> None:
-        builder, size = self._ir, _ACCESS_BYTES[instruction["op"]]
+        builder, size = self._ir, ACCESS_BYTES[instruction["op"]]
         if instruction["a"] != ZERO or not instruction["target"]:
             self._leave_if(builder.icmp_unsigned(">=", index, _I64(instruction["target"])), pc)
         element = ir.IntType(8 * size)

@@ -11,6 +11,7 @@ from wsesim.lowered.isa import (
     MICROTHREADS,
     PORTS,
     QUEUES,
+    TASK_SLOTS,
     Function,
     Instruction,
     TaskTable,
@@ -19,6 +20,7 @@ from wsesim.lowered.isa import (
 from wsesim.lowered.records import I8, I16, I32, I64, U8, U16, U32, Flag, Record, Rows, Span
 
 NEVER = 1 << 62
+MAX_TOUCHED = 6
 
 # Colors compete for a router's five outputs, and for this: the ramp's other direction.
 FROM_CORE = PORTS
@@ -209,6 +211,19 @@ class Note(Record):
     sram: I64  # the host's address
 
 
+class Extent(Record):
+    low: I32  # addresses
+    high: I32
+
+
+class Leads(Record):
+    """What the `fast` engine knows about a kernel's tasks."""
+
+    cycles: Annotated[list[U8], TASK_SLOTS]  # for which each is sure to leave streams alone,
+    ranges: I32
+    touched: Annotated[list[Extent], MAX_TOUCHED]  # except those that use this memory
+
+
 class Constants(Record):
     """The machine constants that the engine reads. Those of single instructions are in the code."""
 
@@ -243,6 +258,7 @@ class Chip(Record):
     native_entries: Span[Flag]
     vector_operations: Span[VectorOperation]
     task_tables: Span[TaskTable]
+    leads: Span[Leads]
     width: I32
     height: I32
     neighbour: Annotated[list[I32], LINKS]  # the distance in `tiles` across each link

@@ -126,7 +126,7 @@ def _classify(chip: Chip, thread: Thread) -> None:
 
 
 @inline
-def _extent(thread: Thread, cursor: Cursor) -> tuple[int, int]:
+def extent(thread: Thread, cursor: Cursor) -> tuple[int, int]:
     """The addresses from which and up to which an operand has yet to go."""
     size, last = element_bytes(thread.type), cursor.at + (thread.remaining - 1) * cursor.stride
     return min(cursor.at, last) * size, (max(cursor.at, last) + 1) * size
@@ -135,7 +135,7 @@ def _extent(thread: Thread, cursor: Cursor) -> tuple[int, int]:
 @inline
 def _mark_streamed(tile: Tile, thread: Thread, cursor: Cursor) -> None:
     if cursor.place == Place.MEMORY:
-        low, high = _extent(thread, cursor)
+        low, high = extent(thread, cursor)
         tile.streamed_from = min(tile.streamed_from, low) if tile.streamed_until else low
         tile.streamed_until = max(tile.streamed_until, high)
 
@@ -144,9 +144,9 @@ def _mark_streamed(tile: Tile, thread: Thread, cursor: Cursor) -> None:
 def _overwrites(writer: Thread, other: Thread) -> bool:
     if writer.destination.place != Place.MEMORY or not writer.remaining or not other.remaining:
         return False
-    low, high = _extent(writer, writer.destination)
+    low, high = extent(writer, writer.destination)
     for cursor in (other.destination, other.a, other.b):
-        other_low, other_high = _extent(other, cursor)
+        other_low, other_high = extent(other, cursor)
         if cursor.place == Place.MEMORY and low < other_high and other_low < high:
             return True
     return False

@@ -142,6 +142,9 @@ class Op(IntEnum):
     RESUME = 34  # result = a. Only here can a call through a register land, on a PE of kernel `target`
 
 
+ACCESS_BYTES = {Op.LOAD_16: 2, Op.STORE_16: 2, Op.LOAD_32: 4, Op.STORE_32: 4}
+
+
 class Instruction(Record):
     op: U8
     type: U8

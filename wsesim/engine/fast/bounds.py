@@ -8,8 +8,9 @@ from __future__ import annotations
 from wsesim.engine.buffers import MISSING, readable, writable
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import bits
-from wsesim.engine.state import FROM_CORE, NEVER, Chip, Route, Thread, Tile
-from wsesim.lowered.isa import LINKS, MAIN_THREAD, NONE, RAMP
+from wsesim.engine.state import FROM_CORE, NEVER, Chip, Cursor, Route, Thread, Tile
+from wsesim.engine.vector import extent
+from wsesim.lowered.isa import LINKS, MAIN_THREAD, NONE, RAMP, Place
 
 _LONGEST_SILENCE = 0xFFFF
 _WORTH_TRUSTING = 4  # cycles; an older promise may be much weaker than a look at the tile
@@ -30,16 +31,37 @@ def is_exposed(tile: Tile) -> bool:
 
 
 @inline
-def core_bound(chip: Chip, tile: Tile, present: int) -> int:
-    """The core executes nothing, and takes no wavelet for a task, before this cycle."""
+def core_bound(chip: Chip, tile: Tile, present: int, with_leads: bool) -> int:
+    """The core executes nothing, and takes no wavelet for a task, before this cycle.
+
+    With leads, it may do scalar work that touches only the memory which they list.
+    """
     if tile.pc != NONE:
         return tile.ready if tile.ready != NEVER else completion_bound(tile.threads[MAIN_THREAD], present)
+    free = max(tile.ready, present)
     if tile.listening:
-        return max(tile.ready, present)
-    woken = present if is_exposed(tile) or tile.activated & ~tile.blocked else tile.launch
+        return free
+    leads = chip.leads[tile.kernel].cycles
+    bound = free if is_exposed(tile) else max(tile.launch, tile.ready)
+    for task in bits(tile.activated & ~tile.blocked):
+        bound = min(bound, free + leads[task] * with_leads)
     for index in bits(tile.running):
-        woken = min(woken, completion_bound(tile.threads[index], present))
-    return max(woken, tile.ready) + chip.constants.task_entry_cycles
+        thread = tile.threads[index]
+        lead = leads[thread.task] * with_leads
+        bound = min(bound, max(completion_bound(thread, present), tile.ready) + lead)
+    return bound + chip.constants.task_entry_cycles
+
+
+@inline
+def _is_touched(chip: Chip, tile: Tile, thread: Thread, cursor: Cursor) -> bool:
+    """Whether a task may use the memory of an operand during its lead."""
+    if cursor.place != Place.MEMORY:
+        return False
+    leads, is_touched = chip.leads[tile.kernel], False
+    low, high = extent(thread, cursor)
+    for number in range(leads.ranges):
+        is_touched |= (low < leads.touched[number].high) & (leads.touched[number].low < high)
+    return is_touched
 
 
 @inline
@@ -72,10 +94,13 @@ def thread_horizon(chip: Chip, tile: Tile, index: int, present: int) -> int:
     """Before this cycle, nothing else wants the thread's part of the datapath or touches its memory."""
     if tile.entangled or tile.shared_until > tile.clock:
         return 0
-    horizon = core_bound(chip, tile, present)
+    thread = tile.threads[index]
+    is_touched = _is_touched(chip, tile, thread, thread.destination)
+    is_touched |= _is_touched(chip, tile, thread, thread.a) | _is_touched(chip, tile, thread, thread.b)
+    horizon = core_bound(chip, tile, present, not is_touched)
     for other in bits(tile.running & ~(1 << index)):
         rival = tile.threads[other]
-        if rival.remaining and rival.needs & tile.threads[index].needs:
+        if rival.remaining and rival.needs & thread.needs:
             horizon = min(horizon, max(rival.ready, present))
     return horizon
 
@@ -96,7 +121,7 @@ def route_horizon(
     rivals = 0
     for port in bits(route.outputs | (route.source == RAMP) << FROM_CORE):
         rivals |= tile.users[port]
-    horizon = core_bound(chip, tile, present)
+    horizon = core_bound(chip, tile, present, True)
     rivals &= ~(tile.halted | 1 << color)
     absent = rivals & ~(tile.occupied | tile.sending)
     rivals &= ~(absent & tile.fixed[RAMP])
@@ -121,7 +146,9 @@ def _reaction(chip: Chip, tile: Tile) -> int:
         return 0
     soonest = 0 if is_exposed(tile) or tile.activated & ~tile.blocked or tile.launch != NEVER else NEVER
     for index in bits(tile.running):
-        soonest = min(soonest, tile.threads[index].remaining >> tile.threads[index].packed)
+        thread = tile.threads[index]
+        lead = chip.leads[tile.kernel].cycles[thread.task]
+        soonest = min(soonest, (thread.remaining >> thread.packed) + lead)
     return soonest + chip.constants.task_entry_cycles
 
 
@@ -130,7 +157,7 @@ def take_note(chip: Chip, tile: Tile) -> None:
     note, constants = chip.notes[tile.index], chip.constants
     note.silent = tile.fixed[RAMP] & ~(tile.occupied | tile.sending)
     delay = constants.start_cycles + constants.to_router_cycles
-    note.silent_until = core_bound(chip, tile, tile.clock) + delay
+    note.silent_until = core_bound(chip, tile, tile.clock, True) + delay
     note.silent_for = min(_reaction(chip, tile) + delay, _LONGEST_SILENCE)
     partners = 0
     for index in bits(tile.running):
@@ -188,7 +215,7 @@ def _local_bound(chip: Chip, tile: Tile, color: int, present: int) -> int:
 def _departure_bound(chip: Chip, tile: Tile, color: int, present: int) -> int:
     """The color does not move before this cycle, whatever the tile's core or its neighbours do."""
     route, constants = tile.routes[color], chip.constants
-    acts = core_bound(chip, tile, present)
+    acts = core_bound(chip, tile, present, True)
     if tile.halted >> color & 1 or not route.inputs:
         return acts
     if route.inputs != 1 << RAMP:

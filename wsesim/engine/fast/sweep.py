@@ -18,13 +18,14 @@ from wsesim.engine.fast.state import Schedule, Worker
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import bits
 from wsesim.engine.router import route_due
-from wsesim.engine.state import NEVER, Chip, Tile
+from wsesim.engine.state import Chip, Tile
 from wsesim.engine.threads import thread_due
 from wsesim.engine.tile import step
 from wsesim.lowered.isa import NONE
 
 _BLOCK_NUMBERS = 65521  # a prime that fits a note; a number that comes up again only costs time
 _MAX_FAILURES = 8
+_SOON = 4  # cycles; a stream that starts later is left until then, when its horizons lie further off
 _PATIENCE = 500  # looks for a block to run, before giving up the processor
 
 
@@ -116,9 +117,9 @@ def _run_flows(chip: Chip, worker: Worker, tile: Tile) -> int:
         for index in bits(tile.running):
             thread = tile.threads[index]
             can_move = (tile.running & ~worker.stopped_threads) >> index & 1 and thread.remaining
-            if can_move and thread_due(chip, tile, thread) != NEVER:
+            if can_move and thread_due(chip, tile, thread) < worker.now + _SOON:
                 moves += run_flow(chip, worker, tile, index, NONE)
         for color in bits(tile.occupied & ~tile.halted):
-            if not worker.stopped_colors >> color & 1 and route_due(chip, tile, color) != NEVER:
+            if not worker.stopped_colors >> color & 1 and route_due(chip, tile, color) < worker.now + _SOON:
                 moves += run_flow(chip, worker, tile, NONE, color)
     return moves
