@@ -207,6 +207,9 @@ class Note(Record):
     silent_for: U16  # nor for this many cycles once the tile goes on
     fetched: U16  # the last block to ask for its state
     silent_until: I64
+    relayed: U32  # a color that only passes on what comes in `relay_color` from `relay_port`
+    relay_port: U8
+    relay_color: U8
     partners: U8  # the links over which its threads stream
     sram: I64  # the host's address
 

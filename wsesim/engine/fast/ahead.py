@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from wsesim.engine.core import execute
-from wsesim.engine.fast.bounds import completion_bound, is_exposed, take_note
+from wsesim.engine.fast.bounds import completion_bound, is_exposed
+from wsesim.engine.fast.notes import take_note
 from wsesim.engine.jit import compiled
 from wsesim.engine.primitives import bits
 from wsesim.engine.router import route_due

@@ -8,8 +8,9 @@ So the stages take turns at moving all that they can, with no arbitration and no
 from __future__ import annotations
 
 from wsesim.engine.fast.ahead import next_wake, run_ahead
-from wsesim.engine.fast.bounds import is_plain, reader_of, route_horizon, thread_horizon, writer_of
+from wsesim.engine.fast.bounds import is_plain, reader_of, writer_of
 from wsesim.engine.fast.cache import fetch, fetch_stream
+from wsesim.engine.fast.horizons import leeway, present_at, route_horizon, thread_horizon
 from wsesim.engine.fast.periods import find_period, skip_periods, wants_pattern
 from wsesim.engine.fast.stages import move_any, move_words, pass_any, pass_words
 from wsesim.engine.fast.state import MAX_STAGES, Stage, Worker
@@ -19,13 +20,6 @@ from wsesim.engine.router import route_due
 from wsesim.engine.state import NEVER, Chip, Tile
 from wsesim.engine.threads import Shape, thread_due
 from wsesim.lowered.isa import NONE, PORTS, RAMP
-
-
-@inline
-def _present(worker: Worker, tile: Tile, further: int) -> int:
-    """A cycle before which every tile up to `further` hops from this one has nothing left to do."""
-    hops = abs(tile.x - worker.x) + abs(tile.y - worker.y) + further
-    return worker.now + 1 - hops * worker.lookahead
 
 
 @compiled
@@ -89,16 +83,16 @@ def _turn(chip: Chip, tile: Tile, stage: Stage) -> tuple[int, int]:
 @compiled
 def _extend(chip: Chip, worker: Worker, tile: Tile, stage: Stage, cycle: int) -> bool:
     """Work out a stage's horizon afresh. Returns whether it lies past `cycle`."""
-    if not (worker.west <= tile.x <= worker.east and worker.north <= tile.y <= worker.south):
+    if leeway(worker, tile) < 0:
         stage.horizon = 0
         return False
-    present = max(_present(worker, tile, 0), tile.clock)
+    present = max(present_at(worker, tile, 0), tile.clock)
     if stage.moves and _has_ended_thread(tile):
         run_ahead(chip, tile, present, worker.stop)
     if stage.thread != NONE:
         horizon = thread_horizon(chip, tile, stage.thread, present)
     else:
-        horizon = route_horizon(chip, tile, stage.color, present, _present(worker, tile, 1), cycle)
+        horizon = route_horizon(chip, worker, tile, stage.color, present, cycle)
     stage.horizon = max(stage.horizon, min(horizon, worker.stop))
     if cycle >= stage.horizon and stage.tile == worker.visited:
         if stage.thread == NONE:
@@ -134,7 +128,7 @@ def _reschedule(chip: Chip, worker: Worker) -> None:
         if stage.tile == settled:
             continue
         if stage.moves:
-            run_ahead(chip, tile, max(_present(worker, tile, 0), tile.clock), worker.stop)
+            run_ahead(chip, tile, max(present_at(worker, tile, 0), tile.clock), worker.stop)
             chip.wake[stage.tile], settled = next_wake(chip, tile), stage.tile
         elif stage.thread == NONE:
             if not tile.halted >> stage.color & 1:
