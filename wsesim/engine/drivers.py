@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +12,7 @@ from numba.core import event
 
 from wsesim.engine.fast.leads import find_leads
 from wsesim.engine.fast.processor import SCAN_WIDTH
-from wsesim.engine.fast.state import Row, Schedule, Worker
+from wsesim.engine.fast.state import Row, Schedule, Worker, equip
 from wsesim.engine.fast.sweep import run_blocks
 from wsesim.engine.jit import entry_point
 from wsesim.engine.native import NativeCode
@@ -23,12 +22,13 @@ from wsesim.engine.wafer import Wafer
 from wsesim.lowered.records import point
 
 _WINDOWS = 64  # between two looks for idle time to skip
-_SMALLEST_SIDE = 16  # of a block
+_SMALLEST_SIDE = 12  # of a block
 _SHARED_MARGIN = 1
 _NAP_SECONDS = 20e-6
 _TILES_TO_SHARE = 2048  # on smaller meshes, threads cost more than they bring
-# Translating an instruction takes about as long as interpreting it this many times.
-_NATIVE_AFTER = 300_000
+# Translating an instruction takes about as long as interpreting it three times this often. It also
+# pays in later runs, which find it on disk.
+_NATIVE_AFTER = 50_000
 _LARGE_MESH = 10_000  # tiles; there, code that has run a tenth as much is sure to go on
 
 
@@ -91,21 +91,17 @@ class Fast:
         height, width = wafer.tiles.shape
         # Threads keep a block apart, so there must be enough rows of blocks.
         threads = min(threads, 1 + height // (2 * _SMALLEST_SIDE)) if height * width >= _TILES_TO_SHARE else 1
-        side = slices = SCAN_WIDTH
-        margin = max(height, width)
+        side, slices, margin = SCAN_WIDTH, SCAN_WIDTH, height + width
         if threads > 1:
-            side = min(max(min(height, width) // (2 * threads), _SMALLEST_SIDE), SCAN_WIDTH)
-            side = int(os.environ.get("SIDE", side))
+            side = min(max(min(height, width) // (3 * threads), _SMALLEST_SIDE), SCAN_WIDTH)
             # Each of two threads also touches the tiles just past its margin.
-            margin = _SHARED_MARGIN
-            slices = side + 1 - 2 * (margin + 1)
-        elif "SIDE" in os.environ:
-            side = slices = int(os.environ["SIDE"])
+            slices, margin = side + 1 - 2 * (_SHARED_MARGIN + 1), _SHARED_MARGIN
         lookahead = min(wafer.machine["router.hop_cycles"], wafer.machine["router.credit_cycles"])
         self._window_cycles = slices * lookahead
         self._workers = workers = Worker.zeros((threads, 1))
         workers["lookahead"], workers["slices"], workers["side"] = lookahead, slices, side
         workers["margin"] = margin
+        self._equipment = [equip(worker) for worker in workers]
         self._rows, self._schedule = Row.zeros(-(-(height + slices - 1) // side)), Schedule.zeros(1)
         self._schedule["columns"] = -(-(width + slices - 1) // side)
         point(self._schedule["rows"], self._rows)
@@ -129,8 +125,12 @@ class Fast:
             return
         wafer, code = self._wafer, self._wafer.image.code
         executed = wafer.tiles["counters"]["instructions"].sum()
-        if executed * (10 if wafer.tiles.size >= _LARGE_MESH else 1) >= _NATIVE_AFTER * len(code):
-            self._native = NativeCode(code)
+        is_hot = executed * (10 if wafer.tiles.size >= _LARGE_MESH else 1) >= _NATIVE_AFTER * len(code)
+        self._native = NativeCode.cached(code) if self._is_fresh or is_hot else None
+        self._is_fresh = False
+        if is_hot and not self._native:
+            self._native = NativeCode.translate(code)
+        if self._native:
             wafer.chip["native_code"] = self._native.address
             point(wafer.chip["native_entries"], self._native.entries)
 

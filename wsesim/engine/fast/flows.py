@@ -10,9 +10,9 @@ from __future__ import annotations
 from wsesim.engine.fast.ahead import next_wake, run_ahead
 from wsesim.engine.fast.bounds import is_plain, reader_of, writer_of
 from wsesim.engine.fast.cache import fetch, fetch_stream
+from wsesim.engine.fast.chains import run_chain
 from wsesim.engine.fast.horizons import leeway, present_at, route_horizon, thread_horizon
-from wsesim.engine.fast.periods import find_period, skip_periods, wants_pattern
-from wsesim.engine.fast.stages import move_any, move_words, pass_any, pass_words
+from wsesim.engine.fast.stages import count_moves, move_any, move_words, pass_any, pass_words
 from wsesim.engine.fast.state import MAX_STAGES, Stage, Worker
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import bits
@@ -25,16 +25,13 @@ from wsesim.lowered.isa import NONE, PORTS, RAMP
 @compiled
 def run_flow(chip: Chip, worker: Worker, origin: Tile, thread: int, color: int) -> int:
     """Run the stream through one stage as far as is safe, and then its cores. Returns that stage's moves."""
-    worker.count, worker.sink, worker.pattern_moves = 0, NONE, 0
-    _add(chip, worker, origin.index, thread, color, NONE, NONE)
+    worker.count = worker.last = 0
+    first = worker.stages[_add(chip, worker, origin.index, thread, color, NONE, NONE)]
     while _take_turns(chip, worker):
-        if wants_pattern(chip, worker):
-            words, cycles = find_period(chip, worker)
-            while words and skip_periods(chip, worker, words, cycles):
-                _renew_horizons(chip, worker)
-    if worker.stages[0].moves:
+        run_chain(chip, worker)
+    if first.moves:
         _reschedule(chip, worker)
-    return worker.stages[0].moves
+    return first.moves
 
 
 @inline
@@ -48,25 +45,15 @@ def _take_turns(chip: Chip, worker: Worker) -> bool:
             moves, cycle = _turn(chip, tile, stage)
             if moves and not stage.moves:
                 chip.notes[stage.tile].silent_for = 0
+                worker.last = place if stage.feeder == worker.last else worker.last
                 _add_neighbours(chip, worker, tile, place)
-            stage.moves, total = stage.moves + moves, total + moves
-            if moves and stage.thread != NONE and not tile.threads[stage.thread].remaining:
-                _retire(worker, stage)
-            # What has moved since the horizon was worked out may have pushed it further.
-            may_extend = cycle != NEVER and (moves or stage.horizon == NONE)
-            if not (may_extend and _extend(chip, worker, tile, stage, cycle)):
+            if moves:
+                total += moves
+                count_moves(worker, tile, stage, moves)
+            if not (cycle != NEVER and stage.may_extend and _extend(chip, worker, tile, stage, cycle)):
                 break
         place += 1
     return total > 0
-
-
-@inline
-def _retire(worker: Worker, ended: Stage) -> None:
-    """A stream that comes back to a core lists its thread more than once."""
-    for place in range(worker.count):
-        stage = worker.stages[place]
-        if stage.tile == ended.tile and stage.thread == ended.thread:
-            stage.is_done, stage.is_simple = True, False
 
 
 @inline
@@ -83,6 +70,7 @@ def _turn(chip: Chip, tile: Tile, stage: Stage) -> tuple[int, int]:
 @compiled
 def _extend(chip: Chip, worker: Worker, tile: Tile, stage: Stage, cycle: int) -> bool:
     """Work out a stage's horizon afresh. Returns whether it lies past `cycle`."""
+    stage.may_extend = False
     if leeway(worker, tile) < 0:
         stage.horizon = 0
         return False
@@ -108,14 +96,6 @@ def _has_ended_thread(tile: Tile) -> bool:
     for index in bits(tile.running):
         ended |= tile.threads[index].remaining == 0
     return ended
-
-
-@inline
-def _renew_horizons(chip: Chip, worker: Worker) -> None:
-    for place in range(worker.count):
-        stage = worker.stages[place]
-        if not stage.is_done:
-            _extend(chip, worker, chip.tiles[stage.tile], stage, 0)
 
 
 @compiled
@@ -150,8 +130,6 @@ def _add_neighbours(chip: Chip, worker: Worker, tile: Tile, place: int) -> None:
             stage.feeder = _add(chip, worker, tile.index, NONE, tile.inputs[thread.input].color, NONE, RAMP)
         if thread.output != NONE and stage.known_output == NONE:
             _add_route(chip, worker, tile.index, tile.outputs[thread.output].color, place, RAMP)
-        if thread.shape == Shape.RECEIVE:
-            worker.sink, worker.pattern_moves = place, 0
         return
     color, route = stage.color, tile.routes[stage.color]
     if stage.feeder == NONE and route.source != RAMP:
@@ -190,6 +168,6 @@ def _add(
     else:
         stage.is_simple = tile.threads[thread].shape != Shape.GENERAL
         fetch_stream(tile, tile.threads[thread])
-    stage.is_done = False
+    stage.is_done, stage.may_extend = False, True
     worker.count += 1
     return worker.count - 1

@@ -7,12 +7,13 @@ Simple stages, which carry most wavelets, have loops of their own. These do what
 from __future__ import annotations
 
 from wsesim.engine.buffers import drop, put, readable, writable
+from wsesim.engine.fast.state import Stage, Worker
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import lowest_bit
 from wsesim.engine.router import move, pace, route_due
 from wsesim.engine.state import NEVER, Chip, Tile
 from wsesim.engine.threads import Shape, advance, thread_due
-from wsesim.lowered.isa import MAIN_THREAD, RAMP
+from wsesim.lowered.isa import MAIN_THREAD, NONE, RAMP
 
 
 @inline
@@ -37,10 +38,7 @@ def pass_words(chip: Chip, tile: Tile, color: int, horizon: int) -> tuple[int, i
         reader = drop(chip, reader, cycle + credit)
         ready, moves = cycle + 1, moves + 1
     if moves:
-        route.reader[source], route.writer[port], route.ready = reader, writer, ready
-        tile.finish = max(tile.finish, ready)
-        if port != RAMP:
-            chip.tiles[tile.index + chip.neighbour[port]].occupied |= 1 << color
+        settle_route(chip, tile, color, reader, writer, ready - 1)
     return moves, NEVER if slot.control else cycle
 
 
@@ -80,19 +78,47 @@ def _move_words(
             tile.words[at + moves * stride] = payload
         ready, moves = cycle + 1, moves + 1
     if moves:
-        tile.finish = max(tile.finish, ready)
-        if moves == remaining:
-            cycle = NEVER
-            ready += 0 if index == MAIN_THREAD else chip.constants.completion_cycles - 1
-        thread.ready, thread.remaining, memory.at = ready, remaining - moves, at + moves * stride
-        if receives:
-            tile.inputs[thread.input].slot = reader
-            tile.counters.received += moves
-        if sends:
-            tile.outputs[thread.output].slot = writer
-            tile.occupied |= 1 << tile.outputs[thread.output].color
-            tile.counters.sent += moves
-    return moves, cycle
+        settle_thread(chip, tile, index, reader, writer, ready - 1, moves)
+    return moves, cycle if moves < remaining else NEVER
+
+
+@inline
+def settle_route(chip: Chip, tile: Tile, color: int, reader: int, writer: int, last: int) -> None:
+    """Bring a simple route up to date after its moves, the last of which was in cycle `last`."""
+    route = tile.routes[color]
+    port = lowest_bit(route.outputs)
+    route.reader[route.source], route.writer[port], route.ready = reader, writer, last + 1
+    tile.finish = max(tile.finish, last + 1)
+    if port != RAMP:
+        chip.tiles[tile.index + chip.neighbour[port]].occupied |= 1 << color
+
+
+@inline
+def settle_thread(chip: Chip, tile: Tile, index: int, reader: int, writer: int, last: int, moves: int) -> None:
+    thread = tile.threads[index]
+    thread.remaining -= moves
+    thread.ready = last + (1 if thread.remaining or index == MAIN_THREAD else chip.constants.completion_cycles)
+    tile.finish = max(tile.finish, last + 1)
+    if thread.input == NONE:
+        thread.a.at += moves * thread.a.stride
+    else:
+        tile.inputs[thread.input].slot = reader
+        tile.counters.received += moves
+    if thread.output == NONE:
+        thread.destination.at += moves * thread.destination.stride
+    else:
+        tile.outputs[thread.output].slot = writer
+        tile.occupied |= 1 << tile.outputs[thread.output].color
+        tile.counters.sent += moves
+
+
+@inline
+def count_moves(worker: Worker, tile: Tile, stage: Stage, moves: int) -> None:
+    stage.moves, stage.may_extend = stage.moves + moves, True
+    if stage.thread != NONE and not tile.threads[stage.thread].remaining:
+        for place in range(worker.count):  # a stream that comes back to a core lists its thread again
+            twin = worker.stages[place]
+            twin.is_done |= twin.tile == stage.tile and twin.thread == stage.thread
 
 
 @compiled
