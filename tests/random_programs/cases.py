@@ -109,7 +109,8 @@ class Case:
 
         # These programs are too short to be translated to machine code, unless that is forced.
         translation = mock.patch("wsesim.engine.drivers._NATIVE_AFTER", 0 if self.seed % 7 == 0 else 10**9)
-        with translation, warnings.catch_warnings(record=True) as caught:
+        forgetting = mock.patch("wsesim.engine.translations._keep")
+        with translation, forgetting, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
                 for number, launch in enumerate(self.launches):

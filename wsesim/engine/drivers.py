@@ -15,9 +15,9 @@ from wsesim.engine.fast.processor import SCAN_WIDTH
 from wsesim.engine.fast.state import Row, Schedule, Worker, equip
 from wsesim.engine.fast.sweep import run_blocks
 from wsesim.engine.jit import entry_point
-from wsesim.engine.native import NativeCode
 from wsesim.engine.state import Chip
 from wsesim.engine.tick import run_tick
+from wsesim.engine.translations import NativeCode, kept_translation, new_translation
 from wsesim.engine.wafer import Wafer
 from wsesim.lowered.records import point
 
@@ -85,7 +85,7 @@ class Tick:
 class Fast:
     def __init__(self, wafer: Wafer, threads: int) -> None:
         self._wafer = wafer
-        self._native: NativeCode | None = None
+        self._use(kept_translation(wafer.image.code))
         self._leads = find_leads(wafer.image.code, wafer.task_tables, wafer.machine["core.task_entry_cycles"])
         point(wafer.chip["leads"], self._leads)
         height, width = wafer.tiles.shape
@@ -125,14 +125,14 @@ class Fast:
             return
         wafer, code = self._wafer, self._wafer.image.code
         executed = wafer.tiles["counters"]["instructions"].sum()
-        is_hot = executed * (10 if wafer.tiles.size >= _LARGE_MESH else 1) >= _NATIVE_AFTER * len(code)
-        self._native = NativeCode.cached(code) if self._is_fresh or is_hot else None
-        self._is_fresh = False
-        if is_hot and not self._native:
-            self._native = NativeCode.translate(code)
-        if self._native:
-            wafer.chip["native_code"] = self._native.address
-            point(wafer.chip["native_entries"], self._native.entries)
+        if executed * (10 if wafer.tiles.size >= _LARGE_MESH else 1) >= _NATIVE_AFTER * len(code):
+            self._use(new_translation(code))
+
+    def _use(self, native: NativeCode | None) -> None:
+        self._native = native
+        if native:
+            self._wafer.chip["native_code"] = native.address
+            point(self._wafer.chip["native_entries"], native.entries)
 
     def _work(self, worker: np.ndarray) -> None:
         while not _fast(self._wafer.chip, worker, self._schedule):

@@ -59,7 +59,7 @@ def _numba_type(hint: Any) -> Any:
 def entry_point(function: F) -> F:
     """Compile a function that Python calls, and keep its machine code on disk."""
     dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_cache_folder())
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
     try:
         dispatcher.enable_caching()
     finally:
@@ -68,7 +68,7 @@ def entry_point(function: F) -> F:
 
 
 @cache
-def _cache_folder() -> Path:
+def cache_folder() -> Path:
     """A folder for this very source, since numba misses edits to a callee in another file."""
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
     package = Path(__file__).parents[1]

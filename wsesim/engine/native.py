@@ -73,26 +73,37 @@ def call_native(
     return result(*[types.int64] * 7), emit
 
 
-class NativeCode:
-    """`address` is the function's, and `entries` says at which instructions it can start."""
+def entry_points(code: np.ndarray) -> np.ndarray:
+    """The instructions at which the machine code can start."""
+    translated, transfers = _is_translated(code), np.isin(code["op"], _TRANSFERS)
+    entries = np.roll(transfers | ~translated, 1)
+    entries[code["target"][transfers]] = entries[1] = True
+    return entries & translated
 
-    def __init__(self, code: np.ndarray) -> None:
-        translated = np.isin(code["op"], _TRANSLATED)
-        translated &= (code["op"] != Op.CALL) | (code["b"] == ZERO)  # the core checks a continuation
-        translated[0] = False  # it holds no instruction
-        transfers = np.isin(code["op"], _TRANSFERS)
-        self.entries = np.roll(transfers | ~translated, 1)
-        self.entries[code["target"][transfers]] = self.entries[1] = True
-        self.entries &= translated
-        module = binding.parse_assembly(str(_Translator(code, translated, self.entries).module))
-        target = binding.Target.from_default_triple().create_target_machine(opt=1, jit=True)
-        builder = binding.create_pass_builder(target, binding.create_pipeline_tuning_options(speed_level=1))
-        passes = binding.create_new_module_pass_manager()
-        passes.add_sroa_pass()
-        passes.run(module, builder)
-        self._engine = binding.create_mcjit_compiler(module, target)
-        self._engine.finalize_object()
-        self.address = self._engine.get_function_address("run")
+
+def _is_translated(code: np.ndarray) -> np.ndarray:
+    translated = np.isin(code["op"], _TRANSLATED)
+    translated &= (code["op"] != Op.CALL) | (code["b"] == ZERO)  # the core checks a continuation
+    translated[0] = False  # it holds no instruction
+    return translated
+
+
+def host_machine() -> binding.TargetMachine:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    return binding.Target.from_default_triple().create_target_machine(opt=1, jit=True)
+
+
+def translate(code: np.ndarray) -> bytes:
+    """An object file with the function `run`."""
+    module = binding.parse_assembly(str(_Translator(code, _is_translated(code), entry_points(code)).module))
+    target = host_machine()
+    module.triple, module.data_layout = target.triple, str(target.target_data)
+    builder = binding.create_pass_builder(target, binding.create_pipeline_tuning_options(speed_level=1))
+    passes = binding.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.run(module, builder)
+    return bytes(target.emit_object(module))
 
 
 class _Translator:

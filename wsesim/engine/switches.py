@@ -7,7 +7,6 @@ from wsesim.engine.faults import fault
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import bits, lowest_bit
 from wsesim.engine.state import NEVER, Chip, Problem, Tile
-from wsesim.engine.tasks import activate
 from wsesim.lowered.image import Switch
 from wsesim.lowered.isa import (
     COMMAND_BITS,
@@ -55,7 +54,7 @@ def obey(tile: Tile, color: int, payload: int) -> None:
         tile.halted |= 1 << color
         if tile.teardown_colors >> color & 1:
             tile.torn_down |= 1 << color
-            activate(tile, TEARDOWN_TASK)
+            tile.activated |= 1 << TEARDOWN_TASK  # `torn_down` keeps count, so a merge loses nothing
 
 
 @compiled

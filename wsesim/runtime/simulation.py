@@ -180,7 +180,7 @@ class Simulation:
         self._horizon = max(self._horizon, min(pause + self._stride, limit))
         spent = self._run_engine(pause)
         tiles, wanted = self.wafer.tiles.size, self._stride * min(_PAUSE_SECONDS / max(spent, 1e-6), 2)
-        # Each thread of `fast` needs windows of its own between two pauses, however long that takes.
+        # A stream of `fast` is cut at the horizon, so that must lie well ahead, however long it takes.
         floor = 512 if tiles >= _SLOW_MESH else 16
         # Idle cycles are cheap and say little about the next ones, so the stride has a ceiling.
         self._stride = int(max(min(wanted, 100_000_000 // tiles), floor))

@@ -26,7 +26,9 @@ def present_at(worker: Worker, tile: Tile, further: int) -> int:
 @inline
 def leeway(worker: Worker, tile: Tile) -> int:
     """The hops from a tile to the edge of those in which the worker may move stages; negative outside."""
-    return min(min(tile.x - worker.west, worker.east - tile.x), min(tile.y - worker.north, worker.south - tile.y))
+    return min(
+        min(tile.x - worker.west, worker.east - tile.x), min(tile.y - worker.north, worker.south - tile.y)
+    )
 
 
 @compiled

@@ -94,10 +94,14 @@ def settle_route(chip: Chip, tile: Tile, color: int, reader: int, writer: int, l
 
 
 @inline
-def settle_thread(chip: Chip, tile: Tile, index: int, reader: int, writer: int, last: int, moves: int) -> None:
+def settle_thread(
+    chip: Chip, tile: Tile, index: int, reader: int, writer: int, last: int, moves: int
+) -> None:
     thread = tile.threads[index]
     thread.remaining -= moves
-    thread.ready = last + (1 if thread.remaining or index == MAIN_THREAD else chip.constants.completion_cycles)
+    thread.ready = last + (
+        1 if thread.remaining or index == MAIN_THREAD else chip.constants.completion_cycles
+    )
     tile.finish = max(tile.finish, last + 1)
     if thread.input == NONE:
         thread.a.at += moves * thread.a.stride

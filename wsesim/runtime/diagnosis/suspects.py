@@ -36,9 +36,7 @@ def leftover_wavelets(scene: Scene) -> ProgramWarning | None:
 
 
 def merged_activations(scene: Scene) -> ProgramWarning | None:
-    # The handlers of several colors share one task, whose activations merge harmlessly and are counted too.
-    is_telling = np.bitwise_count(scene.tiles["teardown_colors"]) < 2
-    merged = scene.tiles["counters"]["merged_activations"] * is_telling
+    merged = scene.tiles["counters"]["merged_activations"]
     if not merged.any():
         return None
     return _of_counter(
