@@ -57,7 +57,7 @@ def test_the_sample_moves_every_counter():
 
 def test_the_sample_has_pes_for_every_kind_of_transfer():
     kinds = Counter(t.kind for case, _ in finished() for t in case.traffic.transfers if t.roles)
-    assert len(kinds) == 11
+    assert len(kinds) == 12
     assert min(kinds.values()) >= 5, kinds
 
 

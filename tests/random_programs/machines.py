@@ -50,7 +50,7 @@ def draw_constants(rng, streaming=False):
         "queues.output_words": [rng.choice(depths) for _ in range(QUEUES)],
         "host.launch_cycles": rng.choice([1, 7, 430]),
     }
-    if streaming and rng.random() < 0.7:  # a stream becomes periodic only once the buffers have filled
+    if streaming and rng.random() < 0.7:  # a stream settles only once the buffers have filled
         constants["router.buffer_words"] = rng.randint(2, 7)
         constants["router.rest_cycles"] = rng.randint(1, 2)
         constants["router.burst_words"] = rng.randint(2, 8)

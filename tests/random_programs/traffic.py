@@ -100,7 +100,7 @@ class Traffic:
         kinds += [self._reversal, self._switchyard, self._loopback]
         kinds += [self._merge] * constants["router.several_inputs"]
         if streaming:
-            kinds = [self._chain] * 6 + [self._exchange] * 3 + [self._circuit] * 2
+            kinds = [self._chain] * 6 + [self._exchange] * 3 + [self._circuit] * 2 + [self._junction] * 3
             kinds += [self._pipeline, self._multicast, self._gather, self._scatter, self._loopback]
         for _ in range(rng.randint(1, 3 if streaming else 6)):
             if len(self.channels) <= QUEUES - 3 - streaming and self._waits() <= MAX_WAITS:
@@ -345,6 +345,28 @@ class Traffic:
                 + [Move(back[parity], None, words)] * has_later,
             ]
             transfer.scripts.append([Steps(groups, count, first)])
+        return transfer
+
+    def _junction(self):
+        """Two streams meet on one ramp, one of them after it has come through other cores."""
+        first, words = self._channel(), self._words(2)
+        relayed, direct = [first, self._channel(first)], self._channel(first)
+        few = self.rng.choice([1, 5, words])
+        scripts = [[Move(None, direct, words)], [Move(None, first, few)]]
+        scripts += [[Move(relayed[parity], relayed[1 - parity], few)] for parity in (0, 1)]
+        for last in relayed:
+            scripts.append([Steps([[Move(direct, None, words), Move(last, None, few)]] * 2, 1, first)])
+        transfer = Transfer([*relayed, direct], scripts, asynchronous=True)
+        for origin in self._origins() * 3:
+            path = [origin, *(at for _, at in self._walk(origin, transfer.roles))]
+            path = list(takewhile(lambda at: self.has_kernel[at] and at not in transfer.roles, path))
+            if len(path) >= 4:
+                *upstream, junction, sender = path
+                self._join(direct, [sender, junction])
+                for hop, pair in enumerate(pairwise([*upstream, junction])):
+                    self._join(relayed[hop % 2], pair)
+                    transfer.roles[pair[0]] = 3 - hop % 2 if hop else 1
+                transfer.roles |= {sender: 0, junction: 4 + (len(upstream) - 1) % 2}
         return transfer
 
     def _loopback(self):

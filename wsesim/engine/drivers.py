@@ -25,7 +25,7 @@ _WINDOWS = 64  # between two looks for idle time to skip
 _SMALLEST_SIDE = 12  # of a block
 _SHARED_MARGIN = 1
 _NAP_SECONDS = 20e-6
-_TILES_TO_SHARE = 2048  # on smaller meshes, threads cost more than they bring
+_TILES_TO_SHARE = 1024  # on smaller meshes, threads cost more than they bring
 # Translating an instruction takes about as long as interpreting it three times this often. It also
 # pays in later runs, which find it on disk.
 _NATIVE_AFTER = 50_000
@@ -98,7 +98,7 @@ class Fast:
             slices, margin = side + 1 - 2 * (_SHARED_MARGIN + 1), _SHARED_MARGIN
         lookahead = min(wafer.machine["router.hop_cycles"], wafer.machine["router.credit_cycles"])
         self._window_cycles = slices * lookahead
-        self._workers = workers = Worker.zeros((threads, 1))
+        self._workers = workers = Worker.zeros((threads, 2))[:, :1]  # spaced, to share no cache line
         workers["lookahead"], workers["slices"], workers["side"] = lookahead, slices, side
         workers["margin"] = margin
         self._equipment = [equip(worker) for worker in workers]

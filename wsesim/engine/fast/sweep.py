@@ -26,7 +26,7 @@ from wsesim.lowered.isa import NONE
 _BLOCK_NUMBERS = 65521  # a prime that fits a note; a number that comes up again only costs time
 _MAX_FAILURES = 8
 _SOON = 4  # cycles; a stream that starts later is left until then, when its horizons lie further off
-_PATIENCE = 500  # looks for a block to run, before giving up the processor
+_PATIENCE = 5000  # looks for a block to run, before giving up the processor
 
 
 @inline
