@@ -354,9 +354,8 @@ class Traffic:
         few = self.rng.choice([1, 5, words])
         scripts = [[Move(None, direct, words)], [Move(None, first, few)]]
         scripts += [[Move(relayed[parity], relayed[1 - parity], few)] for parity in (0, 1)]
-        for last in relayed:
-            scripts.append([Steps([[Move(direct, None, words), Move(last, None, few)]] * 2, 1, first)])
-        transfer = Transfer([*relayed, direct], scripts, asynchronous=True)
+        scripts += [[Move(direct, None, words), Move(last, None, few)] for last in relayed]
+        transfer = Transfer([*relayed, direct], scripts)
         for origin in self._origins() * 3:
             path = [origin, *(at for _, at in self._walk(origin, transfer.roles))]
             path = list(takewhile(lambda at: self.has_kernel[at] and at not in transfer.roles, path))
