@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from wsesim.lowered.image import Image, KernelImage
-
 FINGERPRINT_BYTES = 32
 
 
@@ -18,21 +16,6 @@ def fingerprint(*values: Any) -> bytes:
     for piece in _pieces(values):
         digest.update(piece)
     return digest.digest()
-
-
-def image_fingerprint(image: Image) -> bytes:
-    """Leaves out the source map, so that a program may move or gain a comment."""
-    routes = image.switches, image.halted, sorted(image.rewritten)
-    code = image.code, image.vector_operations, image.registers
-    return fingerprint([_essentials(kernel) for kernel in image.kernels], image.placement, code, routes)
-
-
-def _essentials(kernel: KernelImage) -> list[Any]:
-    return [
-        {name: (s.address, s.length, s.dtype.name, s.initial) for name, s in kernel.symbols.items()},
-        {name: entry.address for name, entry in kernel.exports.items()},
-        *(kernel.table, kernel.data_bytes, kernel.input_colors, kernel.output_colors, kernel.blocked),
-    ]
 
 
 def _pieces(value: Any) -> Iterator[bytes]:

@@ -14,7 +14,8 @@ from wsesim.files import PathLike, check_writable
 from wsesim.lowered.image import Image
 from wsesim.machine import Machine
 from wsesim.runtime.checkpoint.archive import Arrays, Reader, reading, require, write_arrays
-from wsesim.runtime.checkpoint.fingerprints import FINGERPRINT_BYTES, fingerprint, image_fingerprint
+from wsesim.runtime.checkpoint.fingerprints import FINGERPRINT_BYTES, fingerprint
+from wsesim.runtime.checkpoint.identity import identity_arrays, match_identity, program_fingerprint
 from wsesim.runtime.checkpoint.journal import Journal, departure
 from wsesim.runtime.checkpoint.limits import is_cycle
 from wsesim.runtime.checkpoint.state import restore_state, state_arrays
@@ -34,7 +35,7 @@ class ResumableSimulation(Simulation):
         self._path = settings.checkpoint
         if self._path is not None:
             check_writable(self._path)
-        self._identity = {"program": image_fingerprint(image), "machine": fingerprint(machine.constants())}
+        self._program = program_fingerprint(image)
         self._journal = Journal(None if self._path is None else Path(self._path).resolve().parent)
         self._unfinished = b""  # the fingerprint of the launch that is under way
         self._is_launching = False
@@ -43,7 +44,8 @@ class ResumableSimulation(Simulation):
             super().__init__(image, machine, settings)
         else:
             with reading(settings.resume) as reader:
-                self._check_identity(reader, settings.resume)
+                _check_format(reader, settings.resume)
+                match_identity(reader, settings.resume, image, machine, self._program)
                 super().__init__(image, machine, settings)
                 self._restore(reader)
         self._saved_at = time.monotonic()
@@ -137,23 +139,12 @@ class ResumableSimulation(Simulation):
 
     def _arrays(self, cycle: int) -> Arrays:
         yield "wsesim_checkpoint", np.array(FORMAT)
-        for name, digest in (self._identity | {"journal.launch": self._unfinished}).items():
-            yield name, np.frombuffer(digest, np.uint8)
+        yield from identity_arrays(self.wafer.image, self.wafer.machine, self._program)
+        yield "journal.launch", np.frombuffer(self._unfinished, np.uint8)
         yield "cycle", np.array(cycle)
         yield "wall_microseconds", np.array(round(1e6 * self.wall_seconds))
         yield from self._journal.arrays()
         yield from state_arrays(self.wafer)
-
-    def _check_identity(self, reader: Reader, path: PathLike) -> None:
-        if (version := reader.read("wsesim_checkpoint")) != FORMAT:
-            rule = f"{os.fspath(path)} has the format {version}, and this version of wsesim reads {FORMAT}"
-            raise InputError(rule, "resume it with the version that wrote it, or a later one")
-        for name, fix in (
-            ("machine", "the same --machine and --set"),
-            ("program", "the same code and options"),
-        ):
-            if reader.read(name, (FINGERPRINT_BYTES,), np.uint8).tobytes() != self._identity[name]:
-                raise InputError(f"{os.fspath(path)} is a checkpoint of another {name}", f"resume with {fix}")
 
     def _restore(self, reader: Reader) -> None:
         cycle, microseconds = reader.read("cycle"), reader.read("wall_microseconds")
@@ -165,3 +156,9 @@ class ResumableSimulation(Simulation):
         restore_state(self.wafer, reader, int(cycle))
         self._now = self._horizon = int(cycle)
         self.wall_seconds = int(microseconds) / 1e6
+
+
+def _check_format(reader: Reader, path: PathLike) -> None:
+    if (version := reader.read("wsesim_checkpoint")) != FORMAT:
+        rule = f"{os.fspath(path)} has the format {version}, and this version of wsesim reads {FORMAT}"
+        raise InputError(rule, "resume it with the version that wrote it, or a later one")
