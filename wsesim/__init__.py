@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from wsesim.machine import Machine, load_machine
     from wsesim.runtime.host import MemcpyDataType, MemcpyOrder, Runtime
     from wsesim.runtime.loader import load_program
+    from wsesim.runtime.profile import Profile
     from wsesim.runtime.program import Program, option
     from wsesim.runtime.result import Result, run
     from wsesim.runtime.snapshot import Snapshot
@@ -57,6 +58,7 @@ __all__ = [
     "MemcpyDataType",
     "MemcpyOrder",
     "Pop",
+    "Profile",
     "Program",
     "ProgramWarning",
     "Result",
@@ -102,6 +104,7 @@ _MODULES = {
     "machine": "Machine load_machine",
     "runtime.host": "MemcpyDataType MemcpyOrder Runtime",
     "runtime.loader": "load_program",
+    "runtime.profile": "Profile",
     "runtime.program": "Program option",
     "runtime.result": "Result run",
     "runtime.snapshot": "Snapshot",

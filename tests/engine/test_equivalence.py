@@ -43,6 +43,17 @@ def test_each_pes_activities_add_up_to_the_run():
         assert np.all(cycles.sum(axis=0) == seen["cycles"])
 
 
+def test_a_profile_adds_up_to_the_run_by_state():
+    for case, seen in finished():
+        assert not case.is_profiled or np.all(seen["profile.by_state"].sum(axis=(2, 3)) == seen["cycles"])
+
+
+def test_the_sample_prints_and_draws_every_warning():
+    assert sum(bool(seen["printed"]) for _, seen in finished()) >= 20
+    for kind in ("merged with", "give a NaN", "has yet to send", "never received"):
+        assert any(kind in warning for _, seen in finished() for warning in seen["warnings"]), kind
+
+
 def test_most_of_the_sample_finishes_and_the_rest_fails_in_every_way():
     endings = Counter(reference(seed)[1]["ending"] for seed in SMALL)
     assert endings.keys() == {"finished", "Deadlock", "Fault", "CycleLimit"}
@@ -51,7 +62,7 @@ def test_most_of_the_sample_finishes_and_the_rest_fails_in_every_way():
 
 def test_the_sample_moves_every_counter():
     for name, counts in finished()[0][1].items():
-        if isinstance(counts, np.ndarray) and "launch" not in name:
+        if isinstance(counts, np.ndarray) and "launch" not in name and "profile" not in name:
             assert sum(seen[name].any() for _, seen in finished()) >= 20, name
 
 

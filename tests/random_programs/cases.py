@@ -1,8 +1,11 @@
 """A seed's program and machine, and everything that a run of them lets the host observe."""
 
+import io
 import linecache
+import math
 import random
 import warnings
+from contextlib import redirect_stdout
 from unittest import mock
 
 import numpy as np
@@ -19,7 +22,7 @@ NO_KERNEL = -1
 
 class Case:
     def __init__(self, seed, large=False):
-        self.seed = seed
+        self.seed, self.is_profiled = seed, seed % 3 == 0
         rng, self._numbers = random.Random(seed), np.random.default_rng(seed)
         streaming = seed % 2 == 1
         # The machine has its own generator, so that a new constant alters no program.
@@ -85,6 +88,7 @@ class Case:
             "ROLES": roles,
             "ROUTES": sides,
             "PAUSES": pauses,
+            "math": math,
         }
         # The compiler reads source through linecache, as it does for a notebook's cells.
         linecache.cache[file] = (len(self.source), None, self.source.splitlines(keepends=True), file)
@@ -99,18 +103,28 @@ class Case:
     def run(self, engine, threads=1):
         """What the host sees after each launch, and how the run ends."""
         settings = {"overrides": self.constants, "engine": engine, "threads": threads}
+        if self.is_profiled:
+            settings |= {"profile": True, "trace_pes": [(0, 0)]}
         with mock.patch("wsesim.runtime.host.compile_layout", self._compile_once):
             runtime = Runtime(self.layout, max_cycles=self.max_cycles, **settings)
         seen = {"ending": "finished"}
 
         def look(when):
             found = runtime.counters() | {"cycles": runtime.cycles, "digest": runtime.digest()}
+            if self.is_profiled:
+                profile = vars(runtime.profile())
+                found |= {f"profile.{name}": v for name, v in profile.items() if isinstance(v, np.ndarray)}
             seen.update({f"{name}{when}": value for name, value in found.items()})
 
         # These programs are too short to be translated to machine code, unless that is forced.
         translation = mock.patch("wsesim.engine.drivers._NATIVE_AFTER", 0 if self.seed % 7 == 0 else 10**9)
         forgetting = mock.patch("wsesim.engine.translations._keep")
-        with translation, forgetting, warnings.catch_warnings(record=True) as caught:
+        with (
+            translation,
+            forgetting,
+            redirect_stdout(io.StringIO()) as printed,
+            warnings.catch_warnings(record=True) as caught,
+        ):
             warnings.simplefilter("always")
             try:
                 for number, launch in enumerate(self.launches):
@@ -122,15 +136,19 @@ class Case:
                 seen |= {"ending": type(error).__name__, "message": str(error)}
                 if isinstance(error, Deadlock | CycleLimit):  # at a fault, other tiles may be further on
                     look("")
-        return seen | {"warnings": [str(warning.message) for warning in caught]}
+        return seen | {
+            "warnings": [str(warning.message) for warning in caught],
+            "printed": printed.getvalue(),
+        }
 
 
 def differences(expected, actual):
     found = []
     for name in expected | actual:
         a, b = expected.get(name), actual.get(name)
-        if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
-            found += [f"{name} at ({x}, {y}): {a[y, x]} != {b[y, x]}" for y, x in np.argwhere(a != b)[:1]]
+        if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and a.shape == b.shape:
+            places = map(tuple, np.argwhere(a != b)[:1].tolist())
+            found += [f"{name}{list(at)}: {a[at]} != {b[at]}" for at in places]
         elif not np.array_equal(a, b):
             found.append(f"{name}: {a} != {b}")
     return found

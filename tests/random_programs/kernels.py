@@ -276,6 +276,8 @@ class KernelWriter:
             [f"pe.block({chore})"],
             [f"pe.unblock({chore})"],
             [self._mix("self.hash // 7")],
+            [f"self.total += math.{rng.choice(['sqrt', 'log', 'sin', 'tanh'])}(f32({element}))"],
+            [f"print('{type}', {element}, self.hash)"],
         ]
         if self.stamps:
             choices += [[self._mix("pe.clock()")], ["pe.timestamp(self.stamp)", self._mix("self.stamp[0]")]]
@@ -296,6 +298,7 @@ class KernelWriter:
                 [f"self.u32[self.hash % {2 * self.traffic.length}] = 1"],
                 [f"self.u32[:8] = pe.view(self.u32, self.hash % {2 * self.traffic.length}, 8)"],
                 [self._mix("self.hash // (self.hash & 4)")],
+                ["assert self.hash & 2, f'{self.total:.2f} and {self.u32[:2]}'"],
                 ["while self.u32[3] & 1:", "    pass"],
                 [f"pe.start(self.out_{number}, self.{channel.type}[:3])"],
                 [f"pe.start(self.{channel.type}[:3], self.in_{number}, thread={rng.randrange(QUEUES)})"],

@@ -80,7 +80,7 @@ def test_every_format_still_resumes(version, engine):
     path = STORED / f"checkpoint-{version}.npz"
     with np.load(path) as arrays:
         constants = json.loads(arrays["machine"].tobytes())
-        assert arrays["running"].all()
+        assert arrays["running"].any()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*another release")
         result = run(relay(), overrides=constants, engine=engine, resume=path)

@@ -31,7 +31,7 @@ def compile_layout(layout: Layout, machine: Machine) -> Image:
     colors = Colors(layout, machine, kernels, placement)
     routes = Routes(layout, machine, colors)
     compilers = [_compile(kernel, layout, machine, colors) for kernel in kernels]
-    code, vector_operations, sources, registers = link(compilers)
+    code, vector_operations, sources, registers, messages = link(compilers)
     for compiler in compilers:
         check_sram(compiler.image, machine)
     rewritten = routes.check(compilers, placement)
@@ -45,6 +45,7 @@ def compile_layout(layout: Layout, machine: Machine) -> Image:
         switches=routes.switches,
         halted=routes.halted,
         rewritten=rewritten,
+        messages=messages,
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import math
 import os
 import sys
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wsesim.compiler.intrinsics import INTRINSICS
+from wsesim.compiler.messages import emit_print
 from wsesim.compiler.scalars import common_type
 from wsesim.compiler.slices import as_operand
 from wsesim.compiler.syntax import annotation
@@ -30,7 +32,7 @@ from wsesim.compiler.values import (
 )
 from wsesim.compiler.vectors import formula
 from wsesim.dsl.kernel import Kind, StateMachine, Task
-from wsesim.dsl.types import CONTINUATION, ScalarType, find_type
+from wsesim.dsl.types import CONTINUATION, I32, ScalarType, find_type
 from wsesim.errors import CompileError, is_internal
 from wsesim.lowered.isa import Function
 
@@ -39,6 +41,21 @@ if TYPE_CHECKING:
 
 _ON_SEQUENCES = (enumerate, len, reversed, tuple, zip)  # these never look inside the items
 _PURE = (*_ON_SEQUENCES, abs, bool, float, int, isinstance, max, min, range, round, sorted, sum)
+_MATHS: dict[Any, Function] = {
+    getattr(module, name): function
+    for module in (math, np)
+    for name, function in {
+        "sqrt": Function.SQUARE_ROOT,
+        "floor": Function.FLOOR,
+        "ceil": Function.CEILING,
+        "exp": Function.EXPONENTIAL,
+        "log": Function.LOGARITHM,
+        "sin": Function.SINE,
+        "cos": Function.COSINE,
+        "tanh": Function.HYPERBOLIC_TANGENT,
+    }.items()
+}
+_MATHS_NAMES = ", ".join(dict.fromkeys(function.__name__ for function in _MATHS))
 
 
 def fold(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
@@ -53,6 +70,9 @@ def call(code: Expressions, node: ast.Call) -> Any:
     callee = code.evaluate(node.func)
     if callee is super and not node.args:
         return super(_defining_class(code), next(iter(code.names.values())))
+    if callee is print:
+        emit_print(code, node)
+        return None
     args = [code.evaluate(arg) for arg in node.args]
     if any(keyword.arg is None for keyword in node.keywords):
         raise CompileError("PE code cannot use ** unpacking", "write the arguments out")
@@ -171,16 +191,26 @@ def _call_builtin(code: Expressions, callee: Any, args: list[Any], keywords: dic
         for other in others:
             result = _function(code, Function.MAXIMUM if callee is max else Function.MINIMUM, result, other)
         return result
+    if is_pure and callee in _MATHS and count == 1:
+        return _maths(code, callee, args[0])
     if callee is not bool and (target := find_type(callee)) and count == 1:
         return code.scalars.convert(args[0], target)
     name = getattr(callee, "__name__", describe(callee))
     if is_pure:
-        fix = "give it constants; at run time there are abs(a), min(a, b), max(a, b), len(vector) and range"
+        fix = "give it constants; at run time there are abs, min, max, len, range and " + _MATHS_NAMES
         raise CompileError(f"PE code cannot call {name} like this", fix)
     if getattr(callee, "__module__", None) == "wsesim.dsl.storage":
         raise CompileError(f"PE code cannot call {name}", "declare it in __init__, as an attribute of self")
-    fix = "PE code can call its own functions, those of pe, abs, min, max, len, range and the types"
+    fix = "PE code can call its own functions, those of pe, print, abs, min, max, len, range and the types"
     raise CompileError(f"PE code cannot call {name}", fix)
+
+
+def _maths(code: Expressions, callee: Any, value: Any) -> Scalar:
+    if not (isinstance(value, Scalar) and value.type.is_float):
+        rule = f"{callee.__name__} takes one float, not {describe(value)}"
+        raise CompileError(rule, "go through a vector in a loop, and convert an integer with f32(...)")
+    result = code.scalars.compute(_MATHS[callee], value.type, value)
+    return code.scalars.convert(result, I32) if callee in (math.floor, math.ceil) else result
 
 
 def _function(code: Expressions, function: Function, *operands: Any) -> Any:

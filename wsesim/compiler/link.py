@@ -12,21 +12,21 @@ from wsesim.compiler.procedure import MAX_INSTRUCTIONS, Draft, Label, Procedure
 from wsesim.compiler.values import Register
 from wsesim.errors import CompileError, Source
 from wsesim.lowered import isa
-from wsesim.lowered.image import Entry
+from wsesim.lowered.image import Entry, Message
 from wsesim.lowered.isa import Instruction, Op, VectorOperation
 
 MAX_REGISTERS = 2048
 
 
-def link(kernels: list[KernelCompiler]) -> tuple[np.ndarray, np.ndarray, list[Source], int]:
-    """Returns the code, the vector operations, each instruction's source, and the registers of a PE."""
+def link(kernels: list[KernelCompiler]) -> tuple[np.ndarray, np.ndarray, list[Source], int, list[Message]]:
+    """Returns the code, the vector operations, each instruction's source, a PE's registers, and messages."""
     linker = _Linker(kernels)
     for number, kernel in enumerate(kernels):
         linker.write(kernel, number)
     operations = VectorOperation.zeros(len(linker.operations))
     for row, fields in zip(operations, linker.operations, strict=True):
         linker.fill(row, fields)
-    return linker.code, operations, linker.sources, linker.registers
+    return linker.code, operations, linker.sources, linker.registers, list(linker.messages)
 
 
 class _Linker:
@@ -34,6 +34,7 @@ class _Linker:
         self.addresses: dict[Procedure, int] = {}
         self.frames: dict[Procedure, int] = {}
         self.operations: list[dict[str, Any]] = []
+        self.messages: dict[Message, int] = {}
         self.registers = 0
         size = 1  # address 0 stays empty: it is the value of a continuation that was never set
         for kernel in kernels:
@@ -84,6 +85,8 @@ class _Linker:
         for name, entries in (("entries", kernel.entries), ("control_entries", kernel.control_entries)):
             image.table[name] = isa.NONE
             image.table[name][list(entries)] = [self.addresses[procedure] for procedure in entries.values()]
+        addresses = (states.variable.address for states in image.state_machines)
+        image.table["state_address"] = next(addresses, isa.NONE)
         for name, (procedure, types) in kernel.exports.items():
             parameters = {parameter: type.dtype for parameter, type in types.items()}
             image.exports[name] = Entry(self.addresses[procedure], parameters, procedure.source)
@@ -94,6 +97,8 @@ class _Linker:
         }
         if isinstance(draft.target, Label):
             fields["target"] = self.addresses[procedure] + draft.target.offset
+        elif isinstance(draft.target, Message):
+            fields["target"] = self.messages.setdefault(draft.target, len(self.messages))
         elif draft.op is Op.VECTOR:
             fields["target"] = len(self.operations)
             self.operations.append(draft.target)

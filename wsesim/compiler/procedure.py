@@ -102,11 +102,11 @@ class Procedure:
 
     @contextmanager
     def free(self) -> Iterator[None]:
-        """Instructions that spell out a part of one hardware instruction, and so cost nothing."""
+        """Instructions that cost nothing: a part of one hardware instruction, or an aid to debugging."""
         first = len(self.drafts)
         yield
         for draft in self.drafts[first:]:
-            draft.cycles = 0
+            draft.cycles = draft.taken_cycles = 0
 
     def emit(self, op: Op, *, cycles: int | None = None, **fields: Any) -> Draft:
         if len(self.drafts) >= MAX_INSTRUCTIONS:

@@ -32,6 +32,11 @@ _FLOAT_FUNCTIONS: dict[type, Function] = {
     ast.Sub: Function.SUBTRACT,
     ast.Mult: Function.MULTIPLY,
     ast.Div: Function.DIVIDE,
+    ast.Pow: Function.POWER,
+}
+_FLOAT_COSTS = {
+    **dict.fromkeys((Function.DIVIDE, Function.SQUARE_ROOT), "core.divide_cycles"),
+    **{function: "core.maths_cycles" for function in Function if function >= Function.EXPONENTIAL},
 }
 _COMMUTATIVE = (ast.Add, ast.Mult, ast.BitAnd, ast.BitOr, ast.BitXor)
 _ORDERS: dict[type, Order] = {
@@ -170,7 +175,7 @@ class Scalars:
         if not isinstance(a, Scalar) and operator in _COMMUTATIVE:
             a, b = b, a
         if operator not in (_FLOAT_FUNCTIONS if type.is_float else INTEGER_OPS):
-            fix = "floats have + - * /" if type.is_float else "integers have + - * // % & | ^ << >>"
+            fix = "floats have + - * / **" if type.is_float else "integers have + - * // % & | ^ << >>"
             raise CompileError(f"PE code has no such operator for {type}", fix)
         if type.is_float:
             return self.compute(_FLOAT_FUNCTIONS[operator], type, a, b)
@@ -198,7 +203,7 @@ class Scalars:
         return 0 if operator is ast.Mult and 0 in (a, b) else self.binary(operator, a, b, I32)
 
     def compute(self, function: Function, type: ScalarType, a: Any, b: Any = 0) -> Scalar:
-        slow = "core.divide_cycles" if function is Function.DIVIDE else "core.float_cycles"
+        slow = _FLOAT_COSTS.get(function, "core.float_cycles")
         cycles = self.procedure.machine[slow if type.is_float else "core.alu_cycles"]
         first = self.in_register(a, type).register
         return self.produce(

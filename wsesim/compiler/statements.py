@@ -15,6 +15,7 @@ from wsesim.compiler import intrinsics
 from wsesim.compiler.assignments import Assignments
 from wsesim.compiler.calls import map_scalars
 from wsesim.compiler.expressions import unsupported
+from wsesim.compiler.messages import emit_assert
 from wsesim.compiler.procedure import MAX_INSTRUCTIONS, Label, Procedure
 from wsesim.compiler.scalars import type_of, whole
 from wsesim.compiler.slices import as_slice
@@ -114,6 +115,8 @@ class Statements(Assignments):
             case ast.Continue():
                 self._loops[-1].continues = True
                 self._jump(self._loops[-1].again)
+            case ast.Assert():
+                self._reachable = emit_assert(self, node)
             case ast.Return():
                 self._return(node.value and self.evaluate(node.value))
             case _:

@@ -141,11 +141,32 @@ def _compute_real(function: int, x: float, y: float, factor: float) -> float:
         return x + y * factor
     if function == Function.DIVIDE:
         return x / y
+    if function >= Function.SQUARE_ROOT:
+        return _maths(function, x, y)
     if y != y:
         return y
     if function == Function.MAXIMUM:
         return y if y > x else x
     return y if y < x else x
+
+
+@compiled
+def _maths(function: int, x: float, y: float) -> float:
+    if function == Function.SQUARE_ROOT:
+        return math.sqrt(x)
+    if function == Function.FLOOR:
+        return np.floor(x)
+    if function == Function.CEILING:
+        return np.ceil(x)
+    if function == Function.EXPONENTIAL:
+        return math.exp(x)
+    if function == Function.LOGARITHM:
+        return math.log(x)
+    if function == Function.SINE:
+        return math.sin(x)
+    if function == Function.COSINE:
+        return math.cos(x)
+    return math.tanh(x) if function == Function.HYPERBOLIC_TANGENT else math.pow(x, y)
 
 
 @inline

@@ -11,11 +11,13 @@ from wsesim.engine.arithmetic import compute, decode, encode, multiply
 from wsesim.engine.faults import fault
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.native import call_native
+from wsesim.engine.notices import is_nan, notice_nan, notice_overwrite, print_value, sender_of, state_of
+from wsesim.engine.recorder import charge
 from wsesim.engine.spans import address_of
 from wsesim.engine.state import NEVER, Activity, Chip, Problem, Tile
 from wsesim.engine.switches import configure
 from wsesim.engine.tasks import activate, eligible_tasks, start_task
-from wsesim.engine.vector import objection, run_in_memory, start_thread, uses_fabric
+from wsesim.engine.vector import endangered_sender, objection, run_in_memory, start_thread, uses_fabric
 from wsesim.lowered.isa import MAIN_THREAD, NONE, TIMESTAMP_MASK, ZERO, Instruction, Op
 
 
@@ -43,6 +45,7 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
     """Run the current task, up to `horizon` at most. Returns when that makes a router or thread due."""
     registers, pc, clock = tile.registers, int(tile.pc), tile.ready
     wake, count, not_scalar, problem, culprit = NEVER, 0, 0, Problem.NONE.value, 0
+    is_recorded = chip.recording.is_on
     while clock < horizon:
         if chip.native_code and chip.native_entries[pc]:
             pc, clock, executed, declared = _run_native(chip, tile, pc, clock, horizon)
@@ -75,6 +78,8 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
             registers[instruction.result] = _fit(a // b if op == Op.QUOTIENT else a % b, instruction)
         elif op == Op.COMPUTE:
             registers[instruction.result] = compute(instruction.function, instruction.type, a, b, 0)
+            if is_nan(registers[instruction.result], instruction.type):
+                notice_nan(tile, pc, state_of(chip, tile), clock)
         elif op == Op.CONVERT:
             registers[instruction.result] = encode(decode(a, b), instruction.type)
         elif op == Op.LOAD_16:
@@ -88,10 +93,12 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
         elif op == Op.STORE_16:
             if not _may_access(tile, instruction, a, b + 2 * a, clock > now):
                 break
+            _check_store(chip, tile, 2, (b >> 1) + a, pc, clock)
             tile.halves[(b >> 1) + a] = registers[instruction.result]
         elif op == Op.STORE_32:
             if not _may_access(tile, instruction, a, b + 4 * a, clock > now):
                 break
+            _check_store(chip, tile, 4, (b >> 2) + a, pc, clock)
             tile.words[(b >> 2) + a] = registers[instruction.result]
         elif op == Op.BRANCH:
             if instruction.orders >> (a >= b) + (a > b) & 1:
@@ -106,8 +113,7 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
         elif op == Op.RESUME:
             registers[instruction.result] = a
         elif op == Op.END:
-            tile.last_pc, pc, clock, count = pc, NONE, clock + cycles, count + 1
-            break
+            tile.last_pc, following, horizon = pc, NONE, clock
         elif op == Op.ACTIVATE:
             activate(tile, b)
         elif op == Op.UNBLOCK:
@@ -128,19 +134,26 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
             problem, culprit = objection(tile, operation)
             if problem:
                 break
+            sender = endangered_sender(tile, operation) if tile.running else NONE
+            if clock > now and (sender != NONE or (tile.running and not uses_fabric(operation))):
+                break
+            if sender != NONE:
+                notice_overwrite(chip, tile, sender, pc, clock)
             if uses_fabric(operation):
                 start_thread(chip, tile, operation, pc, clock + cycles)
                 wake = min(wake, tile.threads[operation.thread].ready)
                 if operation.thread == MAIN_THREAD:
-                    pc, clock, count = following, clock + cycles, count + 1
-                    break
-            elif tile.running and clock > now:
-                break
+                    horizon = clock
             else:
-                busy = run_in_memory(chip, tile, operation, clock + cycles)
+                busy = run_in_memory(chip, tile, operation, pc, clock + cycles)
                 cycles, not_scalar = cycles + busy, not_scalar + busy
                 if tile.running:  # a thread of high priority may still prolong it
                     horizon = now
+        elif op == Op.PRINT:
+            print_value(chip, tile, pc, a, clock)
+        elif op == Op.FAIL:
+            problem = Problem.ASSERTION.value
+            break
         elif clock > now:
             break
         else:
@@ -149,6 +162,8 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
             if problem:
                 break
             wake = now + 1
+        if is_recorded:
+            _record(chip, tile, pc, clock, cycles)
         pc, clock, count = following, clock + cycles, count + 1
 
     if pc != NONE and clock < horizon and Op.LOAD_16 <= chip.code[pc].op <= Op.STORE_32:
@@ -163,6 +178,20 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
     elif tile.running >> MAIN_THREAD:
         tile.ready = NEVER
     return wake
+
+
+@compiled
+def _record(chip: Chip, tile: Tile, pc: int, start: int, cycles: int) -> None:
+    op = chip.code[pc].op
+    issue = chip.code[pc].cycles if op == Op.VECTOR else cycles
+    charge(chip, tile, pc, Activity.DECLARED.value if op == Op.SPEND else Activity.SCALAR.value, start, issue)
+    charge(chip, tile, pc, Activity.VECTOR.value, start + issue, cycles - issue)
+
+
+@inline
+def _check_store(chip: Chip, tile: Tile, size: int, index: int, pc: int, cycle: int) -> None:
+    if tile.streamed_from <= index * size < tile.streamed_until:
+        notice_overwrite(chip, tile, sender_of(tile, size, index, 0, 1), pc, cycle)
 
 
 @inline

@@ -16,6 +16,7 @@ from wsesim.engine.fast.state import Row, Schedule, Worker, equip
 from wsesim.engine.fast.sweep import run_blocks
 from wsesim.engine.jit import entry_point
 from wsesim.engine.state import Chip
+from wsesim.engine.tasks import close_accounts
 from wsesim.engine.tick import run_tick
 from wsesim.engine.translations import NativeCode, kept_translation, new_translation
 from wsesim.engine.wafer import Wafer
@@ -50,6 +51,12 @@ def _fast(chips: np.ndarray, workers: np.ndarray, schedules: np.ndarray) -> bool
     return run_blocks(chips[0], workers[0], schedules[0])
 
 
+@entry_point
+def count_waits(chips: np.ndarray, cycle: int) -> None:
+    """Count every tile's cycles up to this one."""
+    close_accounts(chips[0], cycle)
+
+
 class _OnCompile(event.Listener):
     def __init__(self, notify: Callable[[], None]) -> None:
         self._pending = [notify]
@@ -67,6 +74,7 @@ def prepare(on_compile: Callable[[], None]) -> None:
     with event.install_listener("numba:compile", _OnCompile(on_compile)):
         _fast(Chip.zeros(1), Worker.zeros(1), Schedule.zeros(1))
         _tick(Chip.zeros(1), 0, 0, 0)
+        count_waits(Chip.zeros(1), 0)
 
 
 class Tick:
@@ -85,7 +93,8 @@ class Tick:
 class Fast:
     def __init__(self, wafer: Wafer, threads: int) -> None:
         self._wafer = wafer
-        self._use(kept_translation(wafer.image.code))
+        self._may_translate = not wafer.chip["recording"]["is_on"][0]  # machine code records nothing
+        self._use(kept_translation(wafer.image.code) if self._may_translate else None)
         self._leads = find_leads(wafer.image.code, wafer.task_tables, wafer.machine["core.task_entry_cycles"])
         point(wafer.chip["leads"], self._leads)
         height, width = wafer.tiles.shape
@@ -121,7 +130,7 @@ class Fast:
         return start
 
     def _translate_hot_code(self) -> None:
-        if self._native:
+        if self._native or not self._may_translate:
             return
         wafer, code = self._wafer, self._wafer.image.code
         executed = wafer.tiles["counters"]["instructions"].sum()

@@ -6,6 +6,7 @@ from wsesim.engine.buffers import MISSING, drop, is_full, put, readable, writabl
 from wsesim.engine.faults import fault
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import bits, lowest_bit
+from wsesim.engine.recorder import count_hops
 from wsesim.engine.state import FROM_CORE, NEVER, Chip, Link, Problem, Route, Slot, Tile
 from wsesim.engine.switches import obey, popped
 from wsesim.engine.tasks import control_task
@@ -110,6 +111,7 @@ def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
             arrival = now + tile.links[port].latency
             route.writer[port] = put(chip, route.writer[port], onward, control, arrival)
             pace(chip, tile.links[port], now)
+            count_hops(chip, tile, color, port, 1)
             neighbour = tile.index + chip.neighbour[port]
             chip.tiles[neighbour].occupied |= 1 << color
             _wake(chip, neighbour, arrival)

@@ -37,6 +37,11 @@ class Activity(IntEnum):
     DECLARED = 5  # the declared cost of a routine
 
 
+BANK_CLASH = len(Activity)  # a profile charges lines with these cycles too; they are among the vector ones
+CHARGES = BANK_CLASH + 1
+FRAMES = 128  # into which a profile cuts the run
+
+
 class Problem(IntEnum):
     """Why a tile faulted. The comments say what `Trouble.value` then holds."""
 
@@ -56,6 +61,7 @@ class Problem(IntEnum):
     NO_INPUT_QUEUE = 13
     UNBOUND_CONTROL_TASK = 14  # its id
     UNSET_CONTINUATION = 15
+    ASSERTION = 16
 
 
 class Slot(Record):
@@ -138,6 +144,20 @@ class Trouble(Record):
     value: I64
 
 
+class Notice(Record):
+    """The first time that something suspect happened."""
+
+    cycle: I64
+    pc: I32  # 0 if it never did
+    state: I32  # or NONE
+
+
+class Printed(Record):
+    cycle: I64
+    pc: I32
+    value: U32
+
+
 class Counters(Record):
     cycles: Annotated[list[I64], len(Activity)]
     sent: I64  # wavelets, by the core
@@ -193,11 +213,17 @@ class Tile(Record):
     wide_until: I64
     torn_down: U32  # colors whose teardown awaits its handler
     kernel: I32
+    clash_pc: I32  # the operation that clashes most, and by how many cycles it leads
+    clash_lead: I64
+    merged: I64  # the tasks whose activations have merged
+    nan: Notice
     launch_pc: I32
     last_pc: I32  # of the last task's end
     holds_host: Flag
     threads: Annotated[list[Thread], MICROTHREADS + 1]
     trouble: Trouble
+    overwrite: Notice  # of words that had yet to be sent,
+    overwritten_pc: I32  # by this operation
 
 
 class Note(Record):
@@ -225,6 +251,49 @@ class Leads(Record):
     cycles: Annotated[list[U8], TASK_SLOTS]  # for which each is sure to leave streams alone,
     ranges: I32
     touched: Annotated[list[Extent], MAX_TOUCHED]  # except those that use this memory
+
+
+class Event(Record):
+    start: I64
+    end: I64
+    pc: I32
+    state: I32
+    activity: I8
+    thread: I8  # or NONE for the core
+
+
+class Track(Record):
+    events: I64
+    cut: I64  # the start of the first event that found no room, or NEVER
+
+
+class Observed(Record):
+    """What the recorder keeps about a tile."""
+
+    shift: I32  # its frames have 2 ** shift cycles
+    track: I32  # the first of its two, or NONE
+    started: Annotated[list[I64], MICROTHREADS + 1]
+
+
+class Recorded(Record):
+    """The profile and the trace. The first four arrays have a row for each tile."""
+
+    is_on: Flag
+    by_line: Span[I64]
+    by_state: Span[I64]
+    frames: Span[U32]
+    hops: Span[I64]
+    observed: Span[Observed]
+    columns: I64  # of `by_line`
+    column_of: Span[I32]  # by instruction and charge
+    states: I64
+    row_of: Span[I32]  # in `by_state`, by kernel and the number of a state
+    first_number: Span[I32]  # where each kernel starts in `row_of`
+    tracks: Span[Track]
+    events: Span[Event]
+    track_events: I64  # the room of each track
+    trace_from: I64
+    trace_until: I64
 
 
 class Constants(Record):
@@ -269,3 +338,7 @@ class Chip(Record):
     rewritten: U32  # the colors whose routes PE code may set
     faulted: Flag
     constants: Constants
+    printed: Span[Printed]  # a row for each tile
+    most_printed: I64
+    printed_counts: Span[I64]
+    recording: Recorded

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from wsesim.engine.buffers import readable, receive
 from wsesim.engine.faults import fault
-from wsesim.engine.jit import inline
+from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import bits, lowest_bit
+from wsesim.engine.recorder import charge
 from wsesim.engine.state import NEVER, Activity, Chip, Problem, Tile
 from wsesim.lowered.isa import CONTROL_TASK_SHIFT, CONTROL_TASKS, LAUNCH_TASK, NONE, QUEUE_TASKS, WAVELET
 
@@ -18,17 +19,37 @@ def control_task(payload: int) -> int:
 @inline
 def activate(tile: Tile, task: int) -> None:
     tile.counters.merged_activations += tile.activated >> task & 1
+    tile.merged |= tile.activated & 1 << task
     tile.activated |= 1 << task
 
 
 @inline
-def account_waiting(tile: Tile, now: int) -> None:
+def account_waiting(chip: Chip, tile: Tile, now: int) -> None:
     """Count the cycles up to now in which the core had nothing to execute, under their reason."""
     if tile.accounted < now:
         receives, sends = Activity.RECEIVE_WAIT.value, Activity.SEND_WAIT.value
         reason = receives if tile.inputs_in_use else sends if tile.outputs_in_use else Activity.IDLE.value
         tile.counters.cycles[reason] += now - tile.accounted
+        if chip.recording.is_on:
+            charge(chip, tile, _awaited(tile), reason, tile.accounted, now - tile.accounted)
         tile.accounted = now
+
+
+@compiled
+def _awaited(tile: Tile) -> int:
+    """The operation that a wait is charged to: the main thread's, or else the highest microthread's."""
+    pc = 0
+    for index in bits(tile.running):
+        if tile.threads[index].input != NONE or not tile.inputs_in_use:
+            pc = tile.threads[index].pc
+    return pc
+
+
+@inline
+def close_accounts(chip: Chip, cycle: int) -> None:
+    for index in range(chip.tiles.length):
+        account_waiting(chip, chip.tiles[index], cycle)
+        chip.tiles[index].clock = cycle
 
 
 @inline
@@ -50,7 +71,7 @@ def eligible_tasks(chip: Chip, tile: Tile, now: int) -> tuple[int, int]:
 @inline
 def start_task(chip: Chip, tile: Tile, eligible: int, now: int) -> None:
     """Start one of the eligible tasks: high priority first, and round robin among equals."""
-    account_waiting(tile, now)
+    account_waiting(chip, tile, now)
     table = chip.task_tables[tile.kernel]
     eligible = eligible & table.urgent or eligible
     task = lowest_bit(eligible >> tile.last_task + 1 << tile.last_task + 1 or eligible)
@@ -69,6 +90,8 @@ def start_task(chip: Chip, tile: Tile, eligible: int, now: int) -> None:
                 fault(chip, tile, Problem.UNBOUND_CONTROL_TASK, control_task(payload), NONE, now)
     tile.counters.tasks += 1
     tile.counters.cycles[Activity.SCALAR.value] += chip.constants.task_entry_cycles
+    if chip.recording.is_on:
+        charge(chip, tile, max(tile.pc, 0), Activity.SCALAR.value, now, chip.constants.task_entry_cycles)
     tile.ready = tile.accounted = now + chip.constants.task_entry_cycles
     tile.finish = max(tile.finish, tile.ready)
 

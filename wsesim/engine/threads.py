@@ -7,10 +7,12 @@ from enum import IntEnum
 from wsesim.engine.buffers import readable, receive, send, writable
 from wsesim.engine.elements import next_element
 from wsesim.engine.jit import compiled, inline
+from wsesim.engine.notices import is_nan, notice_nan
 from wsesim.engine.primitives import bits, lowest_bit
+from wsesim.engine.recorder import charge, record_end
 from wsesim.engine.state import NEVER, Activity, Chip, Thread, Tile
 from wsesim.engine.tasks import account_waiting, activate
-from wsesim.lowered.isa import MAIN_THREAD, NONE, Completion
+from wsesim.lowered.isa import MAIN_THREAD, NONE, Completion, Function
 
 # The halves of the datapath. A plain send or receive may need only one.
 SENDING, RECEIVING, WHOLE_DATAPATH = 1, 2, 3
@@ -36,7 +38,7 @@ def run_threads(chip: Chip, tile: Tile, now: int) -> int:
         if due > now:
             wake = min(wake, due)
         elif thread.remaining == 0:
-            complete(tile, index, now)
+            complete(chip, tile, index, now)
         elif shared and thread.priority <= tile.main_priority:
             wake = min(wake, tile.shared_until)
         else:
@@ -47,7 +49,7 @@ def run_threads(chip: Chip, tile: Tile, now: int) -> int:
     for index in bits(_arbitrate(tile, ready) if contested else ready):
         advance(chip, tile, index, now)
     if shared:
-        _delay_main_thread(tile)
+        _delay_main_thread(chip, tile)
     return now + 1
 
 
@@ -87,7 +89,7 @@ def advance(chip: Chip, tile: Tile, index: int, now: int) -> None:
     thread = tile.threads[index]
     payload = int(receive(chip, tile, thread.input, now)) if thread.input != NONE else 0
     if thread.shape == Shape.GENERAL:
-        payload = _next_wavelet(tile, thread, payload)
+        payload = _next_wavelet(tile, thread, payload, now)
     else:
         thread.remaining -= 1
         if thread.shape == Shape.SEND:
@@ -104,16 +106,19 @@ def advance(chip: Chip, tile: Tile, index: int, now: int) -> None:
 
 
 @compiled
-def _next_wavelet(tile: Tile, thread: Thread, arrived: int) -> int:
+def _next_wavelet(tile: Tile, thread: Thread, arrived: int, now: int) -> int:
     """A 16-bit element lies in a wavelet's low half, and a packed second one in its high half."""
     payload = next_element(tile, thread, arrived)
-    if thread.packed and thread.remaining:
-        payload |= next_element(tile, thread, arrived >> 16) << 16
-    return payload
+    second = next_element(tile, thread, arrived >> 16) if thread.packed and thread.remaining else 0
+    if thread.function != Function.MOVE and (is_nan(payload, thread.type) or is_nan(second, thread.type)):
+        notice_nan(tile, thread.pc, NONE, now)  # a stream may be ahead of its core, so the state is unknown
+    return payload | second << 16
 
 
 @inline
-def _delay_main_thread(tile: Tile) -> None:
+def _delay_main_thread(chip: Chip, tile: Tile) -> None:
+    if chip.recording.is_on:
+        charge(chip, tile, tile.pc - 1, Activity.VECTOR.value, tile.ready, 1)
     tile.shared_until += 1
     tile.ready += 1
     tile.accounted += 1
@@ -122,9 +127,10 @@ def _delay_main_thread(tile: Tile) -> None:
 
 
 @compiled
-def complete(tile: Tile, index: int, now: int) -> None:
+def complete(chip: Chip, tile: Tile, index: int, now: int) -> None:
     thread = tile.threads[index]
-    account_waiting(tile, now)
+    account_waiting(chip, tile, now)
+    record_end(chip, tile, index, now)
     tile.running &= ~(1 << index)
     if thread.input != NONE:
         tile.inputs_in_use &= ~(1 << thread.input)

@@ -6,8 +6,10 @@ from wsesim.engine.arithmetic import element_bytes
 from wsesim.engine.banks import throttled_cycles, vector_cycles
 from wsesim.engine.elements import all_elements
 from wsesim.engine.jit import compiled, inline
+from wsesim.engine.notices import check_results, notice_clashes, sender_of
 from wsesim.engine.primitives import bits
-from wsesim.engine.state import Activity, Chip, Cursor, Problem, Thread, Tile
+from wsesim.engine.recorder import charge_line, record_start
+from wsesim.engine.state import BANK_CLASH, Activity, Chip, Cursor, Problem, Thread, Tile
 from wsesim.engine.threads import RECEIVING, SENDING, WHOLE_DATAPATH, Shape
 from wsesim.lowered.isa import NONE, Function, Operand, Place, Term, VectorOperation
 
@@ -59,6 +61,16 @@ def objection(tile: Tile, operation: VectorOperation) -> tuple[int, int]:
 
 
 @inline
+def endangered_sender(tile: Tile, operation: VectorOperation) -> int:
+    """A thread that has yet to send an element which the operation writes, or NONE."""
+    to, size = operation.destination, element_bytes(operation.type)
+    if to.place != Place.MEMORY or not tile.outputs_in_use:
+        return NONE
+    at = _value(tile, to.start) + (to.base >> size // 2)
+    return sender_of(tile, size, at, _value(tile, to.stride), _value(tile, to.length))
+
+
+@inline
 def _load(tile: Tile, operation: VectorOperation) -> Thread:
     thread = tile.threads[operation.thread]
     thread.function, thread.type = operation.function, operation.type
@@ -78,17 +90,21 @@ def _aim(tile: Tile, cursor: Cursor, operand: Operand, size: int) -> None:
 
 
 @compiled
-def run_in_memory(chip: Chip, tile: Tile, operation: VectorOperation, start: int) -> int:
+def run_in_memory(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, start: int) -> int:
     """Do a memory-to-memory operation at once, and return the cycles for which it holds the datapath."""
     thread = _load(tile, operation)
     cycles, clashes = vector_cycles(chip, thread)
     cycles += throttled_cycles(chip, tile, thread, cycles - clashes, start)
     tile.wide_until = start + cycles
+    at, count = thread.destination.at, thread.remaining
     all_elements(tile, thread)
+    check_results(chip, tile, thread, at, count, pc, start)
     if tile.running:
         tile.shared_from, tile.shared_until = start, start + cycles
     tile.counters.cycles[Activity.VECTOR.value] += cycles
-    tile.counters.bank_clash_cycles += clashes
+    notice_clashes(tile, pc, clashes)
+    if chip.recording.is_on:
+        charge_line(chip, tile, pc, BANK_CLASH, clashes)
     return cycles
 
 
@@ -100,6 +116,7 @@ def start_thread(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, is
     thread.completion, thread.task = operation.completion, operation.task
     thread.input, thread.output = _input_queue(operation), _queue(operation.destination)
     _classify(chip, thread)
+    record_start(chip, tile, operation.thread, issued)
     tile.running |= 1 << operation.thread
     if thread.input != NONE:
         tile.inputs_in_use |= 1 << thread.input

@@ -9,11 +9,14 @@ import numpy as np
 from wsesim.engine.buffers import MISSING
 from wsesim.engine.fast.processor import LINE_BYTES, SCAN_WIDTH
 from wsesim.engine.rings import Rings, empty_ring
-from wsesim.engine.state import FROM_CORE, NEVER, Chip, Note, Route, Slot, Tile
+from wsesim.engine.state import FROM_CORE, NEVER, Chip, Note, Printed, Route, Slot, Tile
 from wsesim.lowered.image import Image, current_route
-from wsesim.lowered.isa import NONE, PORTS, RAMP, STEP_X, STEP_Y, Function, TaskTable, X, Y
+from wsesim.lowered.isa import NONE, PORTS, RAMP, STEP_X, STEP_Y, Function, Op, TaskTable, X, Y
 from wsesim.lowered.records import aim, point
 from wsesim.machine import Machine
+
+_PRINTED_VALUES = 1 << 23  # in one launch, shared equally among the PEs
+_PRINTED_VALUES_A_PE = 1 << 16
 
 
 class Wafer:
@@ -38,6 +41,8 @@ class Wafer:
         self.memories: list[np.ndarray] = []  # for each kernel, a row of bytes for each of its PEs
         self.ranks = np.zeros(shape, np.int32)  # each PE's row there
         self.chip = Chip.zeros(1)
+        self.chip["most_printed"] = room = _printing_room(image)
+        self.printed, self.printed_counts = Printed.zeros((count, room)), np.zeros(count, np.int64)
         self._set_constants()
         self._set_cores()
         self._set_memories()
@@ -49,6 +54,8 @@ class Wafer:
             ("wake", self._padded_wake),
             ("notes", self.notes),
             ("task_tables", self.task_tables),
+            ("printed", self.printed),
+            ("printed_counts", self.printed_counts),
             ("code", image.code),
             ("vector_operations", image.vector_operations),
         ):
@@ -176,6 +183,11 @@ def host_bytes(image: Image, machine: Machine) -> tuple[int, int]:
         int(count) * _in_lines(kernel.data_bytes) for count, kernel in zip(counts, image.kernels, strict=True)
     )
     return _arena_bytes(image, Rings(image, machine)), sram
+
+
+def _printing_room(image: Image) -> int:
+    room = min(_PRINTED_VALUES // image.placement.size, _PRINTED_VALUES_A_PE)
+    return max(room, 1) if (image.code["op"] == Op.PRINT).any() else 0
 
 
 def _arena_bytes(image: Image, rings: Rings) -> int:

@@ -68,6 +68,29 @@ class States:
     transitions: list[tuple[str, str]]
 
 
+@dataclass(frozen=True, eq=False)
+class Message:
+    """What a `print` or an `assert` says: text, and the types and formats of the values in between."""
+
+    pieces: tuple[str | tuple[np.dtype, str], ...]
+
+    @property
+    def types(self) -> list[np.dtype]:
+        return [piece[0] for piece in self.pieces if not isinstance(piece, str)]
+
+    def text(self, values: list[int]) -> str:
+        """`values` are as registers hold them."""
+        words, parts = iter(values), []
+        for piece in self.pieces:
+            if isinstance(piece, str):
+                parts.append(piece)
+            else:
+                dtype, spec = piece
+                number = np.array(next(words), np.int64).astype(f"u{dtype.itemsize}").view(dtype)[()]
+                parts.append(format(number, spec) if spec else str(number))
+        return "".join(parts)
+
+
 @dataclass
 class KernelImage:
     """What the PEs that run one kernel have in common."""
@@ -101,6 +124,7 @@ class Image:
     switches: dict[int, np.ndarray]  # by color
     halted: np.ndarray  # the colors that start in teardown, as a mask
     rewritten: set[int]  # the colors whose routes the code may change
+    messages: list[Message] = field(default_factory=list)
 
     @property
     def width(self) -> int:

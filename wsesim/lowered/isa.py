@@ -92,6 +92,15 @@ class Function(IntEnum):
     LESS = 13
     LESS_EQUAL = 14
     EQUAL = 15
+    SQUARE_ROOT = 16  # from here on, of scalar floats only
+    FLOOR = 17
+    CEILING = 18
+    EXPONENTIAL = 19
+    LOGARITHM = 20
+    SINE = 21
+    COSINE = 22
+    HYPERBOLIC_TANGENT = 23
+    POWER = 24
 
 
 class Order(IntFlag):
@@ -140,6 +149,8 @@ class Op(IntEnum):
     TIE_INPUT = 32  # queue `target` to color b
     TIE_OUTPUT = 33
     RESUME = 34  # result = a. Only here can a call through a register land, on a PE of kernel `target`
+    PRINT = 35  # a is the next value of message `target`
+    FAIL = 36  # an assertion, with that message
 
 
 ACCESS_BYTES = {Op.LOAD_16: 2, Op.STORE_16: 2, Op.LOAD_32: 4, Op.STORE_32: 4}
@@ -220,3 +231,4 @@ class TaskTable(Record):
     listening: U8  # the input queues whose wavelets can start a task
     main_priority: I8  # of the main thread's vector operations, against the microthreads'
     teardown_colors: U32  # the colors that have a teardown handler
+    state_address: I32  # of the outermost state machine's state, or NONE

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from enum import Enum
 from typing import TYPE_CHECKING, Any, Self
@@ -19,7 +19,14 @@ from wsesim.lowered.image import Entry, exactly_as
 from wsesim.lowered.isa import QUEUE_TASKS
 from wsesim.machine import Machine, load_machine
 from wsesim.runtime.interrupts import interrupting_on_sigterm
-from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, Progress, Settings
+from wsesim.runtime.profile import Profile
+from wsesim.runtime.settings import (
+    DEFAULT_CHECKPOINT_SECONDS,
+    DEFAULT_MAX_CYCLES,
+    Progress,
+    Settings,
+    traced_pes,
+)
 from wsesim.runtime.symbols import Region, check_name, pes_with_state, symbol_names
 
 if TYPE_CHECKING:
@@ -51,6 +58,7 @@ class Runtime:
     As a context manager it calls `stop` at the end. docs/checkpoints.md explains `checkpoint` and `resume`.
     `host_bytes` is the memory that the host code will take, for the check that the run fits.
     `on_launch(runtime, name)` is called with each launch paused at its start: see docs/debugging.md.
+    docs/profiling.md explains `profile`, `trace_pes` and `trace_cycles`.
     """
 
     def __init__(
@@ -68,6 +76,9 @@ class Runtime:
         resume: PathLike | None = None,
         host_bytes: int = 0,
         on_launch: OnLaunch | None = None,
+        profile: bool = False,
+        trace_pes: Iterable[Sequence[int]] = (),
+        trace_cycles: tuple[int, int] | None = None,
     ) -> None:
         if not isinstance(layout, Layout):
             raise InputError(
@@ -82,6 +93,9 @@ class Runtime:
             checkpoint_every=checkpoint_every,
             resume=resume,
             host_bytes=host_bytes,
+            profile=profile,
+            trace_pes=traced_pes(trace_pes, layout.width, layout.height),
+            trace_cycles=trace_cycles,
         )
         if on_launch is not None:
             if not callable(on_launch):
@@ -302,6 +316,12 @@ class Runtime:
     def counters(self) -> dict[str, np.ndarray]:
         """What each PE has done, as arrays indexed [y, x]."""
         return self._simulation.counters()
+
+    def profile(self) -> Profile:
+        """Each PE's cycles so far, by activity, state, source line and time."""
+        if not (self._settings.profile or self._settings.trace_pes):
+            raise InputError("this run has no profile", "make the Runtime with profile=True")
+        return self._simulation.profile(is_final=self._ended is not None)
 
     def digest(self) -> str:
         """A hash of every PE's memory and of the cycle in which it finished."""

@@ -29,7 +29,7 @@ _CGROUPS = (
 )
 
 
-def check_fit(image: Image, machine: Machine, host_code_bytes: int) -> None:
+def check_fit(image: Image, machine: Machine, host_code_bytes: int, profile_bytes: int = 0) -> None:
     tiles, sram = host_bytes(image, machine)
     if tiles >= MAX_TILE_BYTES:
         raise InputError(
@@ -40,6 +40,7 @@ def check_fit(image: Image, machine: Machine, host_code_bytes: int) -> None:
         "SRAM": sram,
         "routers and cores": tiles + _WORKING_BYTES_A_PE * image.placement.size,
         "the host code": host_code_bytes,
+        "the profile": profile_bytes,
     }
     needed, available = sum(parts.values()), available_bytes()
     if available is not None and needed > available:

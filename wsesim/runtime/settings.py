@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -15,6 +16,7 @@ ENGINE_NAMES = ("fast", "tick")
 DEFAULT_MAX_CYCLES = 1_000_000_000
 DEFAULT_CHECKPOINT_SECONDS = 600.0
 MAX_THREADS = 256
+MAX_TRACED_PES = 256
 MAX_CYCLES = 1 << 48
 
 Progress = Callable[[int], None]
@@ -34,6 +36,9 @@ class Settings:
     checkpoint_every: float
     resume: PathLike | None
     host_bytes: int
+    profile: bool
+    trace_pes: list[tuple[int, int]]
+    trace_cycles: tuple[int, int] | None
 
     @property
     def is_resumable(self) -> bool:
@@ -58,3 +63,26 @@ class Settings:
         for name, path in (("checkpoint", self.checkpoint), ("resume", self.resume)):
             if path is not None and not (isinstance(path, str | os.PathLike) and os.fspath(path)):
                 raise InputError(f"{name} cannot be {path!r:.60}", "name a file")
+        if (self.profile or self.trace_pes) and self.resume is not None:
+            raise InputError("a resumed run cannot be profiled or traced", "run it from the start")
+        span = self.trace_cycles
+        if span is not None and not (_is_pair(span) and 0 <= span[0] < span[1] <= MAX_CYCLES):
+            fix = "give (first, end): two whole numbers from 0 up, the first the smaller"
+            raise InputError(f"trace_cycles cannot be {span!r:.60}", fix)
+
+
+def traced_pes(given: Iterable[Sequence[int]], width: int, height: int) -> list[tuple[int, int]]:
+    places = list(islice(given, MAX_TRACED_PES + 1)) if isinstance(given, Iterable) else [given]
+    if len(places) > MAX_TRACED_PES:
+        raise InputError(f"a trace cannot have over {MAX_TRACED_PES} PEs", "choose fewer, or use the profile")
+    for place in places:
+        if not (_is_pair(place) and 0 <= place[0] < width and 0 <= place[1] < height):
+            fix = f"give a list of (x, y), from (0, 0) to ({width - 1}, {height - 1})"
+            raise InputError(f"there is no PE {place!r:.60} to trace", fix)
+    return list(dict.fromkeys((int(x), int(y)) for x, y in places))
+
+
+def _is_pair(value: object) -> bool:
+    if not isinstance(value, tuple | list | np.ndarray) or len(value) != 2:
+        return False
+    return all(isinstance(item, int | np.integer) for item in value)

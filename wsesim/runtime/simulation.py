@@ -9,9 +9,11 @@ from functools import cache
 
 import numpy as np
 
-from wsesim.engine.drivers import ENGINES, prepare
+from wsesim.engine.drivers import ENGINES, count_waits, prepare
+from wsesim.engine.recording import Recording
 from wsesim.engine.state import NEVER, Activity
 from wsesim.engine.wafer import Wafer
+from wsesim.errors import InputError
 from wsesim.lowered.image import Image
 from wsesim.lowered.isa import FIRST_ARGUMENT, LINKS, MAIN_THREAD, PORT_NAMES
 from wsesim.machine import Machine
@@ -20,6 +22,8 @@ from wsesim.runtime.breakpoints import StateBreakpoint
 from wsesim.runtime.diagnosis.scene import Scene
 from wsesim.runtime.interrupts import interruptibly
 from wsesim.runtime.memory import check_fit
+from wsesim.runtime.printing import Printer
+from wsesim.runtime.profile import Profile, take_profile
 from wsesim.runtime.settings import MAX_THREADS, Settings, available_cores
 from wsesim.runtime.snapshot import Snapshot, take_snapshot
 from wsesim.runtime.symbols import Region
@@ -44,8 +48,12 @@ class Simulation:
     """Call `load_engines` before the first launch."""
 
     def __init__(self, image: Image, machine: Machine, settings: Settings) -> None:
-        check_fit(image, machine, int(settings.host_bytes))
+        self._recording = Recording(image) if settings.profile or settings.trace_pes else None
+        check_fit(image, machine, int(settings.host_bytes), self._recording.bytes if self._recording else 0)
         self.wafer = Wafer(image, machine)
+        if self._recording:
+            self._recording.attach(self.wafer.chip, settings.trace_pes, settings.trace_cycles or (0, NEVER))
+        self._printer = Printer(self.wafer)
         threads = int(settings.threads or min(available_cores(), MAX_THREADS))
         self._engine = ENGINES[settings.engine](self.wafer, threads)
         self._settings, self._max_cycles = settings, int(settings.max_cycles)
@@ -138,6 +146,7 @@ class Simulation:
         if is_over or cycle > self._max_cycles or self.wafer.chip["faulted"][0]:
             self._settle()
             return False
+        self._printer.show(cycle)
         self.cycles = cycle
         return True
 
@@ -151,7 +160,9 @@ class Simulation:
         if wafer.chip["faulted"][0]:
             fault = diagnosis.earliest_fault(wafer)
             self.cycles = fault.cycle or 0
+            self._printer.end_launch(self.cycles + 1)
             raise fault
+        self._printer.end_launch()
         finish = int(wafer.tiles["finish"].max())
         if self._is_over_the_limit():
             self._close_accounts(max(finish, self._max_cycles))
@@ -166,12 +177,8 @@ class Simulation:
         return bool(due.any() or tiles["finish"].max() > self._max_cycles)
 
     def _close_accounts(self, cycle: int) -> None:
-        """Count every tile's cycles up to this one."""
-        tiles = self.wafer.tiles
-        in_use = [tiles["inputs_in_use"] != 0, tiles["outputs_in_use"] != 0]
-        reason = np.select(in_use, [Activity.RECEIVE_WAIT, Activity.SEND_WAIT], Activity.IDLE)
-        tiles["counters"]["cycles"][tiles["y"], tiles["x"], reason] += cycle - tiles["accounted"]
-        tiles["accounted"] = tiles["clock"] = self.cycles = cycle
+        count_waits(self.wafer.chip, cycle)
+        self.cycles = cycle
 
     def _advance(self) -> None:
         # Only further cycles show whether a wafer is at rest, so past the limit they go one at a time.
@@ -186,6 +193,8 @@ class Simulation:
         self._stride = int(max(min(wanted, 100_000_000 // tiles), floor))
 
     def _pause(self) -> None:
+        if not self.wafer.chip["faulted"][0]:
+            self._printer.show(self._now)
         if self._settings.progress:
             self._settings.progress(min(self._now, int(self.wafer.tiles["finish"].max())))
 
@@ -215,6 +224,12 @@ class Simulation:
         return counters | {
             f"hops_{PORT_NAMES[port]}": tiles["links"]["words"][..., port].copy() for port in range(LINKS)
         }
+
+    def profile(self, is_final: bool) -> Profile:
+        assert self._recording
+        if (self.wafer.tiles["accounted"] != self.cycles).any():
+            raise InputError("a launch that is paused or cut short has no profile", "let it run to its end")
+        return take_profile(self._recording, self.cycles, is_final)
 
     def digest(self) -> str:
         digest = hashlib.sha256(self.wafer.tiles["finish"].astype("<i8").tobytes())

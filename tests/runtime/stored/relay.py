@@ -2,8 +2,21 @@
 
 import numpy as np
 
-from wsesim import EAST, RAMP, WEST, Kernel, Layout, Program
-from wsesim import array, export, i32, input_queue, output_queue, pe, task
+from wsesim import (
+    EAST,
+    RAMP,
+    WEST,
+    Kernel,
+    Layout,
+    Program,
+    array,
+    export,
+    i32,
+    input_queue,
+    output_queue,
+    pe,
+    task,
+)
 
 
 class Member(Kernel):

@@ -31,7 +31,7 @@ def run_ahead(chip: Chip, tile: Tile, present: int, stop: int) -> bool:
         eligible = tile.activated & ~tile.blocked
         free = max(tile.ready, tile.clock) if eligible or not is_idle else NEVER
         if first != NONE and completion <= free and completion < stop:
-            complete(tile, first, completion)
+            complete(chip, tile, first, completion)
             tile.ready = max(tile.ready, completion)
         elif free >= stop or (is_idle and completion <= free):
             break

@@ -146,7 +146,7 @@ def _follow(chip: Chip, worker: Worker, first: int, stages: int, start: int) -> 
         writer = _after(chip, worker, lane.target - first_slot) if lanes[number - 1].depth != MEMORY else 0
         if stage.thread == NONE:
             _settle_link(tile, stage.color, lane, start)
-            settle_route(chip, tile, stage.color, reader, writer, start + lane.last)
+            settle_route(chip, tile, stage.color, reader, writer, start + lane.last, lane.moves)
         else:
             if lanes[number - 1].depth == MEMORY:
                 _store_words(tile, stage, worker, lane.moves)

@@ -10,6 +10,7 @@ from wsesim.engine.buffers import drop, put, readable, writable
 from wsesim.engine.fast.state import Stage, Worker
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import lowest_bit
+from wsesim.engine.recorder import count_hops
 from wsesim.engine.router import move, pace, route_due
 from wsesim.engine.state import NEVER, Chip, Tile
 from wsesim.engine.threads import Shape, advance, thread_due
@@ -38,7 +39,7 @@ def pass_words(chip: Chip, tile: Tile, color: int, horizon: int) -> tuple[int, i
         reader = drop(chip, reader, cycle + credit)
         ready, moves = cycle + 1, moves + 1
     if moves:
-        settle_route(chip, tile, color, reader, writer, ready - 1)
+        settle_route(chip, tile, color, reader, writer, ready - 1, moves)
     return moves, NEVER if slot.control else cycle
 
 
@@ -83,7 +84,7 @@ def _move_words(
 
 
 @inline
-def settle_route(chip: Chip, tile: Tile, color: int, reader: int, writer: int, last: int) -> None:
+def settle_route(chip: Chip, tile: Tile, color: int, reader: int, writer: int, last: int, moves: int) -> None:
     """Bring a simple route up to date after its moves, the last of which was in cycle `last`."""
     route = tile.routes[color]
     port = lowest_bit(route.outputs)
@@ -91,6 +92,7 @@ def settle_route(chip: Chip, tile: Tile, color: int, reader: int, writer: int, l
     tile.finish = max(tile.finish, last + 1)
     if port != RAMP:
         chip.tiles[tile.index + chip.neighbour[port]].occupied |= 1 << color
+        count_hops(chip, tile, color, port, moves)
 
 
 @inline

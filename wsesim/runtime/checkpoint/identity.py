@@ -63,7 +63,9 @@ def match_identity(reader: Reader, path: PathLike, image: Image, machine: Machin
         if constants.get(key) != value:
             rule = f"{name} is a checkpoint of another machine, whose {key!s:.60} is {value!s:.60}"
             raise InputError(rule, "resume with the same --machine and --set")
-    stranger = InputError(f"{name} is a checkpoint of another program", "resume with the same code and options")
+    stranger = InputError(
+        f"{name} is a checkpoint of another program", "resume with the same code and options"
+    )
     if _read_digest(reader, "program") != program:
         raise stranger
     stored = _read_code(reader, image)
@@ -105,7 +107,10 @@ def _read_code(reader: Reader, image: Image) -> Image:
         registers=int(reader.read("code.registers")),
         kernels=[replace(kernel, table=kernel.table.copy()) for kernel in image.kernels],
     )
-    for name, view in (*_leaves("code", stored.code), *_leaves("vector_operations", stored.vector_operations)):
+    for name, view in (
+        *_leaves("code", stored.code),
+        *_leaves("vector_operations", stored.vector_operations),
+    ):
         reader.read_into(name, view)
     for number, kernel in enumerate(stored.kernels):
         for name in _ENTRY_TABLES:
@@ -152,7 +157,9 @@ def _source(image: Image) -> bytes:
 @cache
 def _compiler() -> bytes:
     folders = ("dsl", "compiler", "lowered", "lib", "programs")
-    return fingerprint([path.read_bytes() for name in folders for path in sorted(_PACKAGE.glob(f"{name}/*.py"))])
+    return fingerprint(
+        [path.read_bytes() for name in folders for path in sorted(_PACKAGE.glob(f"{name}/*.py"))]
+    )
 
 
 def _as_text(value: object) -> np.ndarray:

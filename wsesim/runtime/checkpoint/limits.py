@@ -31,6 +31,8 @@ def check_cores(wafer: Wafer) -> None:
     for name in ("accounted", "finish", "shared_from", "shared_until", "wide_until"):
         require(is_cycle(tiles[name]), name)
     require(is_cycle(tiles["links"]["free"]), "links.free")
+    for pcs in (tiles["nan"]["pc"], tiles["overwrite"]["pc"], tiles["overwritten_pc"], tiles["clash_pc"]):
+        require((pcs >= 0) & (pcs < len(image.code)), "the places of warnings")
     require(tiles["last_task"] <= LAUNCH_TASK, "last_task")
     require((tiles["last_pc"] >= NONE) & (tiles["last_pc"] < len(image.code)), "last_pc")
     require(
@@ -43,6 +45,7 @@ def check_cores(wafer: Wafer) -> None:
     # The last row of each table, which NONE selects, is for the PEs without a kernel.
     tasks = np.array([*map(_local_tasks, image.kernels), 0])[image.placement]
     require(tiles["activated"] & ~tasks == 0, "activated")
+    require(tiles["merged"] & ~tasks == 0, "merged")
     first, end = np.array([*_code_bounds(wafer), (0, 0)]).T[:, image.placement]
     require((tiles["pc"] >= first) & (tiles["pc"] < end) | (tiles["pc"] == NONE) & ~main_waits, "pc")
     can_launch = is_cycle(tiles["launch"]) & (tiles["launch_pc"] >= first) & (tiles["launch_pc"] < end)

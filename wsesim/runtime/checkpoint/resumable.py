@@ -108,6 +108,7 @@ class ResumableSimulation(Simulation):
             return
         cycle = self._level() if self._unfinished else self.cycles
         if not self.wafer.chip["faulted"][0]:
+            self._printer.show(cycle)
             write_arrays(self._path, self._arrays(cycle))
 
     def _pause(self) -> None:

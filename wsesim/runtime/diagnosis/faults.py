@@ -46,6 +46,7 @@ _FAULTS = {
         "a control wavelet asks for control task {}, which does not exist",
         "add a @control_task with that id",
     ),
+    Problem.ASSERTION: ("an assertion fails: {}", "mend what leads to it, or the assertion"),
     Problem.UNSET_CONTINUATION: (
         "a continuation is called before a task or a state is assigned to it",
         "assign it a task or a state",
@@ -62,7 +63,15 @@ def earliest_fault(wafer: Wafer) -> Fault:
     details = _details(scene, pe, Problem(problem), pc, value)
     if pc == NONE:  # a wavelet's fault does not stop the core, whose state may be a later one
         return Fault(rule.format(value), fix, pe=scene.place(pe), cycle=cycle, details=details)
-    return scene.diagnose(Fault, pe, scene.stack(pe, pc), rule.format(value), fix, details)
+    rule = rule.format(_assertion(scene, pe, pc) if problem == Problem.ASSERTION else value)
+    return scene.diagnose(Fault, pe, scene.stack(pe, pc), rule, fix, details)
+
+
+def _assertion(scene: Scene, pe: int, pc: int) -> str:
+    """The instructions after a FAIL name the registers of its message."""
+    (x, y), code = scene.place(pe), scene.image.code
+    message = scene.image.messages[code[pc]["target"]]
+    return message.text(scene.wafer.registers[y, x, code["a"][pc + 1 : pc + 1 + len(message.types)]].tolist())
 
 
 def missing_route(scene: Scene) -> Fault | None:
