@@ -154,13 +154,17 @@ class Mathematician(Kernel):
         pe.release_host()
 
 
+def squared(x):
+    return x**2
+
+
 def to_the_power(x):
     return x**1.5
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
 @pytest.mark.parametrize(
-    "function", [np.sqrt, np.floor, np.ceil, np.exp, np.log, np.sin, np.cos, np.tanh, to_the_power]
+    "function", [np.sqrt, np.floor, np.ceil, np.exp, np.log, np.sin, np.cos, np.tanh, squared, to_the_power]
 )
 def test_maths_functions_round_the_exact_result(engine, function, dtype):
     values = np.random.default_rng(1).uniform(0.01, 9, 50).astype(dtype)
@@ -176,6 +180,7 @@ def test_maths_functions_take_the_machines_cycles(engine):
         ).cycles
 
     assert (cycles(math.exp) - cycles(np.floor), cycles(math.sqrt) - cycles(np.floor)) == (5 * 298, 5 * 38)
+    assert cycles(squared) < cycles(math.sqrt)
 
 
 def test_floor_and_ceil_of_math_give_integers():

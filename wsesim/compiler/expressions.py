@@ -347,7 +347,7 @@ def unsupported(node: ast.AST) -> CompileError:
             "a nested definition",
             "make it a method of the kernel",
         ),
-        (ast.Try, ast.Raise, ast.Assert): ("exceptions", "test with if, and store a status for the host"),
+        (ast.Try, ast.Raise): ("exceptions", "use assert, or test with if and store a status for the host"),
         (ast.Import, ast.ImportFrom): ("import", "import at the top of the file"),
         (ast.Global, ast.Nonlocal): ("global or nonlocal", "declare a var() in __init__"),
         (ast.Yield, ast.YieldFrom, ast.Await): (

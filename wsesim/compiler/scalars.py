@@ -177,6 +177,8 @@ class Scalars:
         if operator not in (_FLOAT_FUNCTIONS if type.is_float else INTEGER_OPS):
             fix = "floats have + - * / **" if type.is_float else "integers have + - * // % & | ^ << >>"
             raise CompileError(f"PE code has no such operator for {type}", fix)
+        if operator is ast.Pow and is_number(b) and b == 2:  # as any compiler would
+            operator, b = ast.Mult, a
         if type.is_float:
             return self.compute(_FLOAT_FUNCTIONS[operator], type, a, b)
         if operator in (ast.FloorDiv, ast.Mod) and is_integer(b):
