@@ -8,7 +8,7 @@ run: $(READY)
 	$(BIN)/python -m wsesim run programs/gmg_vcycle.py --size 64
 
 test: $(READY)
-	$(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest -q -rfEs --numprocesses auto --maxprocesses 4 --dist loadfile
 
 check: $(READY)
 	$(BIN)/ruff check .

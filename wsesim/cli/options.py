@@ -39,6 +39,16 @@ def add_run_options(parser: Parser) -> None:
     )
     add("--json", metavar="PATH|-", help="write the result; - puts it, and nothing else, on standard output")
     add("--save", metavar="PATH.npz", help="write the program's output arrays")
+    add("--profile", action="store_true", help="print where the cycles went, and put that in the result")
+    add("--report", metavar="PATH.html", help="write the profile as a web page")
+    add("--trace", metavar="PATH.json", help="write a trace for Perfetto")
+    add(
+        "--trace-pes",
+        action="append",
+        metavar="X,Y",
+        help="a PE to trace, or several like 0:4,0; repeatable (default: two corners and the centre)",
+    )
+    add("--trace-cycles", metavar="FIRST:END", help="the cycles to trace (default: all that fit)")
     add("--checkpoint", metavar="PATH", help="save the run here from time to time, and on Ctrl-C or SIGTERM")
     add(
         "--checkpoint-every",

@@ -15,6 +15,7 @@ from rich.segment import Segments
 from rich.table import Column, Table
 from rich.text import Text
 
+from wsesim.analysis.summary import shortened
 from wsesim.errors import InputError
 
 _UNLIMITED = 1_000_000
@@ -64,6 +65,12 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[
     return result
 
 
+def compact_table(headers: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[str]) -> Table:
+    result = table(headers, rows, left)
+    result.padding = (0, 0)
+    return result
+
+
 def pairs(entries: dict[str, str], indent: str = "") -> list[str]:
     width = max(map(len, entries), default=0)
     return [f"{indent}{key:{width}}  {value}" for key, value in entries.items()]
@@ -71,6 +78,11 @@ def pairs(entries: dict[str, str], indent: str = "") -> list[str]:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def one_line(value: object, most: int = 60) -> str:
+    """Text from a file, short and without what would steer a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in shortened(str(value), most))
 
 
 def _natural_width(console: Console, item: Any) -> int:

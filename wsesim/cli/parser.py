@@ -22,6 +22,9 @@ class Parser(argparse.ArgumentParser):
     def flags(self) -> list[str]:
         return list(self._option_string_actions)
 
+    def takes_value(self, flag: str) -> bool:
+        return self._option_string_actions[flag].nargs != 0
+
     def parse(self, words: Sequence[str]) -> argparse.Namespace:
         # Ahead of argparse, which would first complain of what a misspelt option leaves missing.
         for word in words[: words.index("--")] if "--" in words else words:

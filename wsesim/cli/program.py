@@ -31,7 +31,7 @@ def parse_program(parser: Parser, words: list[str]) -> tuple[Program, argparse.N
     """The program, built from its own options, and the command's options."""
     parser.usage = "%(prog)s PROGRAM [options]"
     parser.add_argument("program", metavar="PROGRAM", help=f"a .py file, or {', '.join(bundled_programs())}")
-    name = _program_name(words, parser.flags)
+    name = _program_name(words, parser)
     if name is None:
         parser.epilog = f"`{parser.prog} PROGRAM --help` also lists the program's own options."
         parser.parse(words)
@@ -45,7 +45,8 @@ def parse_program(parser: Parser, words: list[str]) -> tuple[Program, argparse.N
         return cls(**given), arguments
 
 
-def _program_name(words: list[str], flags: list[str]) -> str | None:
+def _program_name(words: list[str], parser: Parser) -> str | None:
+    flags = parser.flags
     remaining = (word for word in words if word not in ("-h", "--help"))
     for word in remaining:
         if word == "--":
@@ -58,7 +59,7 @@ def _program_name(words: list[str], flags: list[str]) -> str | None:
                 f"{flag} cannot come before PROGRAM",
                 f"put a program's own options after it; otherwise, {suggest(flag, flags)}",
             )
-        if not has_value:
+        if parser.takes_value(flag) and not has_value:
             next(remaining, None)
     return None
 

@@ -14,6 +14,7 @@ from typing import Any
 from wsesim.cli.options import add_machine_options, add_run_options, chosen_machine
 from wsesim.cli.output import show, write
 from wsesim.cli.parser import Parser
+from wsesim.cli.profiling import profile_settings, profile_tables
 from wsesim.cli.program import parse_program
 from wsesim.cli.progress import progress_bar
 from wsesim.cli.report import plain_report, summary
@@ -30,7 +31,7 @@ def main(parser: Parser, words: list[str]) -> None:
     program, arguments = parse_program(parser, words)
     machine = chosen_machine(arguments)
     _check_outputs(program, arguments)
-    settings = _settings(arguments)
+    settings = _settings(arguments) | profile_settings(arguments)
     only_json = arguments.json == "-"
     with (
         redirect_stdout(sys.stderr) if only_json else nullcontext(),
@@ -46,11 +47,15 @@ def main(parser: Parser, words: list[str]) -> None:
         if not result.arrays:
             warn(f"{arguments.save} holds no arrays", "return NumPy arrays in the dict from host")
         result.save(arguments.save)
+    if arguments.report:
+        result.write_report(arguments.report)
+    if arguments.trace:
+        result.write_trace(arguments.trace)
     if only_json:
         write(result.to_json())
         print(summary(result), file=sys.stderr)
     else:
-        _print_report(program, result)
+        _print_report(program, result, with_profile=arguments.profile)
 
 
 def _settings(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -78,25 +83,27 @@ def _naming_the_checkpoint(path: str | None) -> Iterator[None]:
         raise
 
 
-def _print_report(program: Program, result: Result) -> None:
+def _print_report(program: Program, result: Result, with_profile: bool) -> None:
+    tables = [*profile_tables(result.profile), ""] if with_profile and result.profile else []
     with blaming_the_program():
         items = program.show(result)
         if items is None:
             items = plain_report(result)
         report = list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
-        show([*report, "", summary(result)] if report else [summary(result)])
+        show([*report, *([""] if report else []), *tables, summary(result)])
 
 
 def _check_outputs(program: Program, arguments: argparse.Namespace) -> None:
     if arguments.save == "-":
         raise InputError("--save cannot write to standard output", "name an .npz file")
-    if arguments.checkpoint == "-":
-        raise InputError("--checkpoint cannot write to standard output", "name a file")
+    for name in ("checkpoint", "report", "trace"):
+        if getattr(arguments, name) == "-":
+            raise InputError(f"--{name} cannot write to standard output", "name a file")
     taken: dict[str, PathLike] = {"the program": inspect.getfile(type(program))}
     if os.path.isfile(arguments.machine):
         taken["the machine file"] = arguments.machine
     taken |= {f"the program's {name}": v for name, v in vars(program).items() if isinstance(v, Path)}
-    for name in ("checkpoint", "json", "save"):
+    for name in ("checkpoint", "json", "save", "report", "trace"):
         flag, path = f"--{name}", getattr(arguments, name)
         if name != "checkpoint" and arguments.resume:  # only a newer checkpoint may replace it
             taken["the checkpoint to resume"] = arguments.resume

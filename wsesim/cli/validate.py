@@ -10,7 +10,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from wsesim.cli.output import show, table, write
+from wsesim.cli.output import compact_table, show, write
 from wsesim.cli.parser import Parser
 from wsesim.errors import InputError
 from wsesim.files import atomic_write, check_writable
@@ -79,7 +79,7 @@ def _rows(score: Score) -> Iterator[Any]:
         ]
         for row in score.rows
     )
-    yield _compact(["row", "measured", "simulated", "error", "fitted", "note"], lines, left=["row"])
+    yield compact_table(["row", "measured", "simulated", "error", "fitted", "note"], lines, left=["row"])
     for number, note in enumerate(notes, 1):
         yield textwrap.fill(f"{number}: {note}", WIDTH, subsequent_indent="   ")
     yield ""
@@ -89,7 +89,7 @@ def _summary(scores: Sequence[Score]) -> Iterator[Any]:
     headers = ["data set", "machine", "source", "rows", "median", "worst", "held\nout", "median", "worst"]
     for origin, group in groupby(scores, lambda score: score.data_set.origin):
         yield f"{origin.value.capitalize()} (target: a median error of {origin.target:.0%})"
-        yield _compact(headers, map(_line, group), left=headers[:3])
+        yield compact_table(headers, map(_line, group), left=headers[:3])
         yield ""
     yield "Held-out rows were not used for fitting, and the others were."
     if not all(score.meets_target for score in scores):
@@ -107,9 +107,3 @@ def _cells(errors: Errors) -> list[str]:
         str(errors.rows),
         *("-" if size is None else f"{size:.1%}" for size in (errors.median, errors.worst)),
     ]
-
-
-def _compact(headers: Sequence[str], lines: Iterator[list[str]], left: Sequence[str]) -> Any:
-    result = table(headers, lines, left)
-    result.padding = (0, 0)
-    return result

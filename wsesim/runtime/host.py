@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from enum import Enum
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from wsesim.runtime.snapshot import Snapshot
 
 OnLaunch = Callable[["Runtime", str], object]
+TracePes = Iterable[Sequence[int]] | Literal["auto"]
 
 
 class MemcpyOrder(Enum):
@@ -77,7 +78,7 @@ class Runtime:
         host_bytes: int = 0,
         on_launch: OnLaunch | None = None,
         profile: bool = False,
-        trace_pes: Iterable[Sequence[int]] = (),
+        trace_pes: TracePes = (),
         trace_cycles: tuple[int, int] | None = None,
     ) -> None:
         if not isinstance(layout, Layout):
@@ -94,7 +95,7 @@ class Runtime:
             resume=resume,
             host_bytes=host_bytes,
             profile=profile,
-            trace_pes=traced_pes(trace_pes, layout.width, layout.height),
+            trace_pes=_pes_to_trace(trace_pes, layout.width, layout.height),
             trace_cycles=trace_cycles,
         )
         if on_launch is not None:
@@ -421,6 +422,14 @@ class Runtime:
             self._image.height - py if h is None else h,
         )
         return Region(self._simulation.wafer, symbol, px, py, width, height)
+
+
+def _pes_to_trace(given: TracePes, width: int, height: int) -> list[tuple[int, int]]:
+    if isinstance(given, str):
+        if given != "auto":
+            raise InputError(f"trace_pes cannot be {given!r:.60}", 'give a list of (x, y), or "auto"')
+        given = [(0, 0), (width // 2, height // 2), (width - 1, height - 1)]
+    return traced_pes(given, width, height)
 
 
 def _as_array(values: ArrayLike) -> np.ndarray:

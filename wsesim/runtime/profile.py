@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from wsesim.analysis.notebook import profile_html
 from wsesim.errors import Source
 from wsesim.lowered.isa import NONE
 
@@ -32,6 +33,10 @@ class Profile:
     waiting: np.ndarray = field(repr=False)  # likewise, of waiting to send or to receive
     events: np.ndarray = field(repr=False)  # of the traced PEs: x, y, start, end, thread, line, state
     traced_until: int | None  # the cycle from which the trace lacks events, if it ran out of room
+    _is_traced: bool = field(default=False, repr=False)  # the traced cycles may hold no event
+
+    def _repr_html_(self) -> str:
+        return profile_html(self)
 
 
 def take_profile(recording: Recording, cycles: int, is_final: bool) -> Profile:
@@ -62,6 +67,7 @@ def take_profile(recording: Recording, cycles: int, is_final: bool) -> Profile:
         waiting=frames[:, :, 1],
         events=_events(recording, Activity.SCALAR),
         traced_until=None if cut == NEVER else cut,
+        _is_traced=bool(recording.traced),
     )
 
 

@@ -12,11 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from wsesim.errors import InputError
+from wsesim.analysis.blueprint import Blueprint, blueprint_of
+from wsesim.analysis.notebook import result_html
+from wsesim.analysis.report import report_page
+from wsesim.analysis.summary import summarise
+from wsesim.analysis.trace import write_trace
+from wsesim.errors import InputError, warn
 from wsesim.files import PathLike, atomic_write
 from wsesim.machine import Machine
 from wsesim.runtime.checkpoint.archive import write_arrays
-from wsesim.runtime.host import OnLaunch, Runtime
+from wsesim.runtime.host import OnLaunch, Runtime, TracePes
+from wsesim.runtime.profile import Profile
 from wsesim.runtime.program import Program
 from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, Progress
 
@@ -25,7 +31,7 @@ SCHEMA = 1
 
 @dataclass(frozen=True)
 class Result:
-    """docs/cli.md describes the fields. All but `arrays` go into the JSON form."""
+    """docs/cli.md describes the fields. The JSON form has no `arrays`, and a summary of `profile`."""
 
     name: str
     machine: str
@@ -40,9 +46,12 @@ class Result:
     counters: dict[str, int] = field(repr=False)
     program: dict[str, Any] = field(repr=False)
     arrays: dict[str, np.ndarray] = field(repr=False, compare=False)
+    profile: Profile | None = field(default=None, repr=False, compare=False)
+    _blueprint: Blueprint | None = field(default=None, repr=False, compare=False)
 
     def to_json(self) -> str:
-        fields = {name: value for name, value in vars(self).items() if name != "arrays"}
+        fields = {name: value for name, value in vars(self).items() if name not in ("arrays", "_blueprint")}
+        fields["profile"] = summarise(self.profile) if self.profile else None
         return json.dumps({"schema": SCHEMA} | _plain(fields, strict=True), indent=2, allow_nan=False) + "\n"
 
     def write_json(self, path: PathLike) -> None:
@@ -59,6 +68,29 @@ class Result:
                 )
         write_arrays(path, self.arrays.items())
 
+    def write_report(self, path: PathLike) -> None:
+        """Write the profile as one HTML page that needs no network."""
+        if self.profile is None or self._blueprint is None:
+            raise InputError("this run has no profile to report", "run it with profile=True")
+        with atomic_write(path) as file:
+            file.write(report_page(self, self.profile, self._blueprint).encode())
+
+    def write_trace(self, path: PathLike) -> None:
+        """Write the events of the traced PEs as a JSON file that Perfetto opens."""
+        if self.profile is None or not self.profile._is_traced:
+            raise InputError("this run has no trace", 'run it with trace_pes=[(x, y), ...] or "auto"')
+        with atomic_write(path) as file:
+            write_trace(self.profile, file)
+        if not len(self.profile.events):
+            fix = f"trace cycles below {self.cycles:,}, where the run ended"
+            warn(f"{os.fspath(path)} holds no events", fix)
+        elif (cycle := self.profile.traced_until) is not None:
+            rule = f"the trace is full, and lacks events from cycle {cycle:,} of {self.cycles:,}"
+            warn(rule, "trace fewer PEs, or choose the cycles")
+
+    def _repr_html_(self) -> str:
+        return result_html(self)
+
 
 def run(
     program: Program,
@@ -73,6 +105,9 @@ def run(
     checkpoint_every: float = DEFAULT_CHECKPOINT_SECONDS,
     resume: PathLike | None = None,
     on_launch: OnLaunch | None = None,
+    profile: bool = False,
+    trace_pes: TracePes = (),
+    trace_cycles: tuple[int, int] | None = None,
 ) -> Result:
     """Compile a program, run its host code against the simulated machine, and gather the result."""
     if not isinstance(program, Program):
@@ -87,6 +122,9 @@ def run(
         "checkpoint_every": checkpoint_every,
         "resume": resume,
         "on_launch": on_launch,
+        "profile": profile,
+        "trace_pes": trace_pes,
+        "trace_cycles": trace_cycles,
         "host_bytes": program.host_bytes(),
     }
     with Runtime(layout, machine, overrides=overrides, **settings) as runtime:
@@ -99,6 +137,7 @@ def run(
             f"{type(program).__name__}.host returned {type(report).__name__}", "return a dict, or nothing"
         )
     arrays = {str(name): value for name, value in (report or {}).items() if isinstance(value, np.ndarray)}
+    is_profiled = runtime._settings.profile or bool(runtime._settings.trace_pes)
     return Result(
         name=type(program).__name__,
         machine=runtime.machine.name,
@@ -115,6 +154,8 @@ def run(
         counters=counters,
         program=_plain({name: value for name, value in (report or {}).items() if str(name) not in arrays}),
         arrays=arrays,
+        profile=runtime.profile() if is_profiled else None,  # not a copy, now that the runtime has stopped
+        _blueprint=blueprint_of(runtime._image, runtime.machine) if is_profiled else None,
     )
 
 

@@ -1,0 +1,89 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from profiled_programs import Talk
+from wsesim import run
+from wsesim.analysis.saved import MAX_BYTES
+
+
+@pytest.fixture(autouse=True)
+def results(scratch_folder):
+    run(Talk(think=3000), profile=True).write_json("a.json")
+    run(Talk(think=6000), profile=True).write_json("b.json")
+
+
+def rows(out):
+    return {cells[0]: cells[1:] for line in out.splitlines() if (cells := re.split(r"  +", line.strip()))}
+
+
+def edit_b(**changes):
+    Path("b.json").write_text(json.dumps(json.loads(Path("b.json").read_text()) | changes))
+
+
+def test_a_change_shows_by_state_and_by_reason(cli):
+    status, out, _ = cli("compare a.json b.json")
+    shown = rows(out)
+    assert status == 0 and shown["--think"] == ["3000 -> 6000"] and "digests are equal" not in out
+    assert shown["cycles"][2] == "+3,000"
+    assert shown["declared"] == ["1,000.0", "2,000.0", "+1,000.0", "+100.0%"]  # one PE of three
+    assert shown["THINK"][-1] == "declared +1,000.0" and shown["TALK"][-1] == "waiting to receive +1,000.0"
+    assert "DONE" not in shown
+
+
+def test_without_a_profile_there_are_reasons_and_a_hint(cli):
+    edit_b(profile=None)
+    out = cli("compare a.json b.json").out
+    assert rows(out)["waiting to receive"][2] == "+1,000.0"
+    assert "B has no profile. Run with --profile" in out and "THINK" not in out
+
+
+def test_a_renamed_state_shows_on_both_sides_and_cannot_steer_the_terminal(cli):
+    Path("b.json").write_text(Path("a.json").read_text().replace("THINK", r"[bold]\u001b[2J"))
+    shown = rows(cli("compare a.json b.json").out)
+    assert (shown["THINK"][3], shown[r"[bold]\x1b[2J"][3]) == ("-100.0%", "new")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_result_saved_on_windows_is_the_same(cli, encoding):
+    Path("b.json").write_text(Path("a.json").read_text(), encoding=encoding, newline="\r\n")
+    out = cli("compare a.json b.json").out
+    assert "digests are equal" in out and "No state's cycles changed" in out
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is not JSON: line 1"),
+        (b"PK\x03\x04\xff\xfe", "is not JSON"),
+        (b"[" * 100_000, "is not JSON"),
+        (b"[1]", "holds no JSON object"),
+        (b'{"traceEvents": []}', "is not a result of wsesim"),
+        (b'{"schema": 1, "data_sets": []}', "is not a result of wsesim"),
+        (b'{"schema": 2}', "has the schema 2"),
+    ],
+    ids=["empty", "binary", "deep", "list", "trace", "validation", "newer"],
+)
+def test_other_files_are_refused(refused, content, message):
+    Path("b.json").write_bytes(content)
+    error = refused("compare a.json b.json")
+    assert error.startswith("error: b.json ") and message in error
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("pes", 0), ("cycles", "9"), ("cycles", 2**2000), ("counters", {}), ("profile", {"states": {"A": 1}})],
+    ids=["no PEs", "text", "vast", "counters", "profile"],
+)
+def test_a_damaged_result_is_refused(refused, key, value):
+    edit_b(**{key: value})
+    assert f"its '{key}" in refused("compare a.json b.json")
+
+
+def test_missing_and_huge_files_are_refused(refused):
+    assert "cannot read c.json" in refused("compare a.json c.json")
+    with open("c.json", "wb") as file:
+        file.truncate(MAX_BYTES + 1)
+    assert "over 64 MiB" in refused("compare a.json c.json")

@@ -1,0 +1,66 @@
+"""What differs between two results. Cycles are means over the PEs, so that meshes of any size compare."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from wsesim.analysis.saved import SavedResult
+from wsesim.analysis.summary import ACTIVITIES
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    before: float
+    after: float
+
+    @property
+    def amount(self) -> float:
+        return self.after - self.before
+
+
+def changed_settings(a: SavedResult, b: SavedResult) -> list[tuple[str, Any, Any]]:
+    first, second = (
+        {"program": result.name, "machine": result.machine}
+        | {f"--{name.replace('_', '-')}": value for name, value in result.options.items()}
+        | result.constants
+        for result in (a, b)
+    )
+    return [
+        (key, first.get(key), second.get(key)) for key in first | second if first.get(key) != second.get(key)
+    ]
+
+
+def totals(a: SavedResult, b: SavedResult) -> list[Change]:
+    counters = [
+        name for name in ("instructions", "bank_clash_cycles") if name in a.counters and name in b.counters
+    ]
+    return [
+        Change("cycles", a.cycles, b.cycles),
+        Change("PEs", a.pes, b.pes),
+        Change("wavelet hops", a.wavelet_hops, b.wavelet_hops),
+        *(Change(name.replace("_", " "), a.counters[name], b.counters[name]) for name in counters),
+    ]
+
+
+def by_activity(a: SavedResult, b: SavedResult) -> list[Change]:
+    first, second = ({key: result.counters[f"{key}_cycles"] for key in ACTIVITIES} for result in (a, b))
+    return _activities(first, a.pes, second, b.pes)
+
+
+def by_state(a: SavedResult, b: SavedResult) -> list[tuple[Change, Change]]:
+    """Each state that changed, with the activity that changed most in it. The largest change is first."""
+    first, second, changes = a.states or {}, b.states or {}, []
+    for name in first | second:
+        parts = _activities(first.get(name, {}), a.pes, second.get(name, {}), b.pes)
+        before, after = sum(part.before for part in parts), sum(part.after for part in parts)
+        reason = max(parts, key=lambda part: abs(part.amount))
+        if reason.amount:
+            changes.append((Change(name, before, after), reason))
+    return sorted(changes, key=lambda pair: -abs(pair[0].amount))
+
+
+def _activities(a: Mapping[str, int], a_pes: int, b: Mapping[str, int], b_pes: int) -> list[Change]:
+    return [Change(name, a.get(key, 0) / a_pes, b.get(key, 0) / b_pes) for key, name in ACTIVITIES.items()]

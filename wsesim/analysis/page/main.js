@@ -1,0 +1,23 @@
+function drawHeader() {
+  document.title = `${data.name}: wsesim report`;
+  byId("title").textContent = `${data.name} on ${data.machine}`;
+  byId("options").textContent = Object.entries(data.options).map(([name, value]) => `${name}=${value}`).join(", ");
+  byId("facts").append(...[
+    ["PEs", `${data.width} × ${data.height}`],
+    ["Simulated cycles", number(data.cycles)],
+    [`Simulated time at ${data.clock_mhz} MHz`, `${number(data.cycles / data.clock_mhz)} µs`],
+    ["Wavelet hops", number(data.wavelet_hops)],
+  ].map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))));
+  byId("binned").hidden = data.bin === 1;
+  byId("binned").textContent =
+    `This mesh is large, so each cell of a map is the mean of ${data.bin} × ${data.bin} PEs. The tables count every PE.`;
+}
+
+drawHeader();
+drawOverall();
+drawTime();
+drawPlayback();
+drawLinks();
+drawRoutes();
+drawKernels();
+drawRoofline();

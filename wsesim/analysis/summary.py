@@ -1,0 +1,94 @@
+"""A profile summed over its PEs: small enough for the JSON result, a table or a notebook."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from wsesim.errors import Source
+
+if TYPE_CHECKING:
+    from wsesim.runtime.profile import Profile
+
+# In the order in which they are shown: work first.
+ACTIVITIES = {
+    "vector": "vector",
+    "scalar": "scalar",
+    "declared": "declared",
+    "send_wait": "waiting to send",
+    "receive_wait": "waiting to receive",
+    "idle": "idle",
+}
+TOP_LINES = 20
+MAX_TEXT = 160  # characters of a source line
+
+
+@dataclass
+class Line:
+    """A source line, its columns of `Profile.by_line`, and their cycles on all PEs."""
+
+    source: Source
+    columns: list[int] = field(default_factory=list)
+    activities: dict[str, int] = field(default_factory=dict)
+    bank_clash: int = 0
+
+    @property
+    def cycles(self) -> int:
+        return sum(self.activities.values())
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "file": str(self.source).rpartition(":")[0],
+            "line": self.source.line,
+            "text": shortened(self.source.text, MAX_TEXT),
+            "cycles": self.cycles,
+            "activities": self.activities,
+            "bank_clash": self.bank_clash,
+        }
+
+
+def summarise(profile: Profile) -> dict[str, Any]:
+    states = cycles_by_state(profile)
+    return {
+        "activities": {name: sum(row[name] for row in states.values()) for name in ACTIVITIES},
+        "states": states,
+        "lines": [line.as_json() for line in ranked_lines(profile)[:TOP_LINES]],
+    }
+
+
+def cycles_by_state(profile: Profile) -> dict[str, dict[str, int]]:
+    """Without the states that no PE entered."""
+    totals = profile.by_state.sum(axis=(0, 1)).tolist()
+    return {
+        state: {name: row[profile.activities.index(name)] for name in ACTIVITIES}
+        for state, row in zip(profile.states, totals, strict=True)
+        if any(row)
+    }
+
+
+def ranked_states(states: Mapping[str, Mapping[str, int]]) -> list[str]:
+    return sorted(states, key=lambda name: -sum(states[name].values()))
+
+
+def ranked_lines(profile: Profile) -> list[Line]:
+    lines: dict[Source, Line] = {}
+    for column, cycles in enumerate(profile.by_line.sum(axis=(0, 1)).tolist()):
+        source, kind = profile.lines[column]
+        if source is None or not cycles:
+            continue
+        line = lines.setdefault(source, Line(source))
+        if kind == "bank_clash":  # these are among the vector cycles already
+            line.bank_clash = cycles
+        else:
+            line.columns.append(column)
+            line.activities[kind] = cycles
+    return sorted(lines.values(), key=lambda line: -line.cycles)
+
+
+def share(part: float, whole: float) -> str:
+    return f"{part / whole:.1%}" if whole else "-"
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
