@@ -38,7 +38,7 @@ def _point(level: int, row: object) -> dict[str, float] | None:
     if not isinstance(row, dict):
         return None
     counts = {name: row.get(name, 0) for name in OPERATIONS}
-    times = [row["cycles"]] if "cycles" in row else [row.get(name) for name in PHASES]
+    times: list[Any] = [row["cycles"]] if "cycles" in row else [row.get(name) for name in PHASES]
     if not all(isinstance(value, int | float) and 0 <= value < 2**63 for value in (*counts.values(), *times)):
         return None
     flops, memory, fabric = (

@@ -34,7 +34,7 @@ def read_result(path: str) -> SavedResult:
     document = _document(path)
 
     def checked(name: str, value: Any, kind: type, least: int = 0) -> Any:
-        if type(value) is not kind or (kind is int and not least <= value < 1 << 96):
+        if (isinstance(value, int) and not least <= value < 1 << 96) or type(value) is not kind:
             raise InputError(f"{path} is not a result of wsesim: its '{name}' is missing or wrong", _FIX)
         return value
 
@@ -46,7 +46,7 @@ def read_result(path: str) -> SavedResult:
         raise InputError(
             f"{path} has the schema {schema}, and this wsesim reads {SCHEMA}", "use the version that wrote it"
         )
-    kinds = {"name": str, "machine": str, "digest": str, "options": dict, "constants": dict}
+    kinds: dict[str, type] = {"name": str, "machine": str, "digest": str, "options": dict, "constants": dict}
     kinds |= {"cycles": int, "wavelet_hops": int}
     fields = {name: checked(name, document.get(name), kind) for name, kind in kinds.items()}
     states = None
