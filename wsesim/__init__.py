@@ -15,7 +15,7 @@ if TYPE_CHECKING:
         task,
         teardown_task,
     )
-    from wsesim.dsl.layout import Layout, Port, Switch
+    from wsesim.dsl.layout import CounterFilter, Layout, Port, RangeFilter, Switch
     from wsesim.dsl.storage import array, descriptor, input_queue, output_queue, routine, var
     from wsesim.dsl.types import Continuation, f16, f32, i16, i32, u16, u32
     from wsesim.errors import (
@@ -48,6 +48,7 @@ __all__ = [
     "Command",
     "CompileError",
     "Continuation",
+    "CounterFilter",
     "CycleLimit",
     "Deadlock",
     "Fault",
@@ -61,6 +62,7 @@ __all__ = [
     "Profile",
     "Program",
     "ProgramWarning",
+    "RangeFilter",
     "Result",
     "Runtime",
     "SimulationError",
@@ -96,7 +98,7 @@ __all__ = [
 # Each is imported on first use, so that the command line starts at once.
 _MODULES = {
     "dsl.kernel": "Kernel StateMachine control_task data_task export state task teardown_task",
-    "dsl.layout": "Layout Switch",
+    "dsl.layout": "CounterFilter Layout RangeFilter Switch",
     "dsl.storage": "array descriptor input_queue output_queue routine var",
     "dsl.types": "Continuation f16 f32 i16 i32 u16 u32",
     "errors": "CompileError CycleLimit Deadlock Fault InputError ProgramWarning SimulationError WsesimError",

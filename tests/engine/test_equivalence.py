@@ -72,5 +72,11 @@ def test_the_sample_has_pes_for_every_kind_of_transfer():
     assert min(kinds.values()) >= 5, kinds
 
 
+def test_the_sample_has_both_kinds_of_filter():
+    kinds = Counter(type(channel.filter) for case, _ in finished() for channel in case.traffic.channels)
+    assert len(kinds) == 3
+    assert min(kinds.values()) >= 3, kinds
+
+
 def test_most_large_meshes_finish():
     assert sum(reference(seed, large=True)[1]["ending"] == "finished" for seed in LARGE) > len(LARGE) / 2

@@ -68,7 +68,14 @@ class Case:
         switches = [Switch(rx=rx, tx=tx) for rx, tx in further]
         halted = has_kernel & channel.late
         self.layout.route(
-            channel.color, rx, tx, switches=switches, ring=channel.ring, pop=channel.pop, teardown=halted
+            channel.color,
+            rx,
+            tx,
+            switches=switches,
+            ring=channel.ring,
+            pop=channel.pop,
+            teardown=halted,
+            filter=channel.filter,
         )
         if channel.parked_on is not None:
             self.layout.route(channel.parked_on)

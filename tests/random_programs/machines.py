@@ -37,6 +37,7 @@ def draw_constants(rng, streaming=False):
         "core.first_local_task": 0,
         "core.microthreads": QUEUES,
         "router.colors": COLORS,
+        "router.filters": COLORS,
         "router.switch_colors": list(range(COLORS)),
         "router.hop_cycles": rng.choice([1, 2, 2, 3, 5, 9]),
         "mesh.die_width": rng.choice([2, 3, 5, 64]),

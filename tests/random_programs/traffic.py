@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise, takewhile
 
 from random_programs.machines import COLORS, QUEUES, least_room
-from wsesim import EAST, NORTH, RAMP, SOUTH, WEST, Pop
+from wsesim import EAST, NORTH, RAMP, SOUTH, WEST, CounterFilter, Pop, RangeFilter
 
 TYPES = ("f32", "u32", "f16", "i16")
 SHORT_SPAN, LONG_SPAN = 128, 512  # the elements that one operand can reach over
@@ -33,6 +33,7 @@ class Channel:
     ring: bool = False
     pop: Pop = Pop.NEVER
     routes: dict = field(default_factory=dict)  # by (y, x): [rx, tx] for each switch position
+    filter: object = None
 
 
 @dataclass
@@ -194,7 +195,11 @@ class Traffic:
         channel, first, second = self._channel(), self._words(2), self._words(2)
         marks = [] if self.streaming else [Control(channel, has_task=True)] * self.rng.choice([0, 0, 0, 1, 3])
         sender = [Move(None, channel, first), *marks, Move(None, channel, second)]
-        receiver = [Move(channel, None, first + second, by_task=True)]
+        words = first + second
+        if not marks and self.rng.random() < 0.4:
+            passes = self.rng.randint(1, words)
+            channel.filter, words = CounterFilter(words, passes, start=self.rng.randrange(words)), passes
+        receiver = [Move(channel, None, words, by_task=True)]
         transfer = Transfer([channel], [sender, receiver], asynchronous=bool(marks))
         for origin in self._origins():
             if ends := self._tree(channel, origin, self.rng.choice([1, 1, 2, 5])):
@@ -286,6 +291,8 @@ class Traffic:
         """Any commands, through any switches, to whoever gets the data."""
         rng, channel, sender = self.rng, self._channel(), []
         channel.ring, channel.pop = rng.random() < 0.6, rng.choice(list(Pop))
+        counter = CounterFilter(3, 2, counts_data=rng.random() < 0.7, counts_control=True)
+        channel.filter = rng.choice([None, counter, RangeFilter(1, 0x8000)])
         for _ in range(rng.randint(1, 3)):
             commands = rng.choices(["ADVANCE", "ADVANCE", "RESET", "NOP"], k=rng.randint(1, 3))
             sender += [Move(None, channel, rng.randint(1, 6))]

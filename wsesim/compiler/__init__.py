@@ -8,7 +8,8 @@ from wsesim.compiler.budget import check_sram
 from wsesim.compiler.colors import Colors
 from wsesim.compiler.kernels import KernelCompiler
 from wsesim.compiler.link import link
-from wsesim.compiler.routes import Routes, first_pe
+from wsesim.compiler.places import first_pe
+from wsesim.compiler.routes import Routes
 from wsesim.dsl.kernel import Kernel
 from wsesim.dsl.layout import Layout
 from wsesim.errors import CompileError
@@ -45,6 +46,7 @@ def compile_layout(layout: Layout, machine: Machine) -> Image:
         switches=routes.switches,
         halted=routes.halted,
         rewritten=rewritten,
+        filters=routes.filters,
         messages=messages,
     )
 

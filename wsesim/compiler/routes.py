@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from wsesim.compiler.colors import Colors
+from wsesim.compiler.filters import add_filters
 from wsesim.compiler.kernels import KernelCompiler
+from wsesim.compiler.places import first_pe, refuse_where
 from wsesim.compiler.resources import warn_if_reserved
 from wsesim.dsl.layout import Layout, Routing
 from wsesim.dsl.storage import Queue
@@ -16,12 +19,6 @@ from wsesim.lowered import isa
 from wsesim.lowered.image import Switch, current_route
 from wsesim.lowered.isa import LINKS, NONE, PORT_NAMES, RAMP, STEP_X, STEP_Y, Op, Place
 from wsesim.machine import Machine
-
-
-def first_pe(mask: np.ndarray) -> str:
-    y, x = np.unravel_index(mask.argmax(), mask.shape)
-    others = int(mask.sum()) - 1
-    return f"PE ({x}, {y})" + (f" (and {others:,} more)" if others else "")
 
 
 def _beyond(values: np.ndarray, port: int) -> np.ndarray:
@@ -48,6 +45,7 @@ class Routes:
     def __init__(self, layout: Layout, machine: Machine, colors: Colors) -> None:
         self._layout, self._machine = layout, machine
         self.switches: dict[int, np.ndarray] = {}
+        self.filters: dict[int, np.ndarray] = {}
         self.halted = np.zeros(layout.x.shape, np.uint32)
         self._origins: dict[int, np.ndarray] = {}  # which of the layout's routings each PE follows
         for number, routing in enumerate(layout.routings):
@@ -55,12 +53,10 @@ class Routes:
             switches = self._spell_out(routing)
             for color in np.unique(routing.color[routing.where] if routing.where.any() else routing.color):
                 self._add(int(color), routing, number, switches)
+                add_filters(self.filters, int(color), routing, machine)
 
     def _spell_out(self, routing: Routing) -> np.ndarray:
-        def refuse(wrong: np.ndarray, rule: str, fix: str) -> None:
-            if (wrong := wrong & routing.where).any():
-                raise CompileError(f"at {first_pe(wrong)}, {rule}", fix, routing.source)
-
+        refuse = partial(refuse_where, routing)
         machine, (rx, tx) = self._machine, routing.positions[0]
         if len(routing.positions) > isa.SWITCH_POSITIONS:
             raise CompileError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from enum import IntFlag
 from typing import Any
 
@@ -39,6 +39,26 @@ class Switch:
 
 
 @dataclass(frozen=True)
+class CounterFilter:
+    """Lets data down the ramp while a count is below `passes`. It runs from `start`, modulo `period`."""
+
+    period: ArrayLike
+    passes: ArrayLike
+    _: KW_ONLY
+    start: ArrayLike = 0
+    counts_data: ArrayLike = True
+    counts_control: ArrayLike = False
+
+
+@dataclass(frozen=True)
+class RangeFilter:
+    """Lets data down the ramp if its upper 16 bits lie from `low` to `high`, both included."""
+
+    low: ArrayLike
+    high: ArrayLike
+
+
+@dataclass(frozen=True)
 class Placement:
     kernel: Kernel
     where: np.ndarray
@@ -62,6 +82,7 @@ class Routing:
     pop: np.ndarray
     start: np.ndarray
     teardown: np.ndarray
+    filter: dict[str, np.ndarray]  # the fields of a CounterFilter or a RangeFilter, if any
     source: Source
 
 
@@ -109,16 +130,21 @@ class Layout:
         pop: ArrayLike = isa.Pop.NEVER,
         start: ArrayLike = 0,
         teardown: ArrayLike = False,
+        filter: CounterFilter | RangeFilter | None = None,
     ) -> None:
         """Route `color` from the side `rx` to the sides `tx`. Each argument may differ from PE to PE.
 
         `switches` are the positions after that base route, and `start` is the first to be current.
         With `teardown` the color starts halted, and may go without a route until PE code sets one.
+        A `filter` chooses which wavelets reach the core; the other sides get all.
         """
         if not isinstance(switches, Sequence) or not all(isinstance(switch, Switch) for switch in switches):
             raise CompileError(
                 "switches must be a list of Switch", "write [Switch(rx=RAMP)]", Source.of_caller()
             )
+        if not isinstance(filter, CounterFilter | RangeFilter | None):
+            fix = "give a CounterFilter or a RangeFilter"
+            raise CompileError(f"{filter!r:.60} is not a filter", fix, Source.of_caller())
         sides = [(rx, tx), *((switch.rx, switch.tx) for switch in switches)]
         routing = Routing(
             self.spread(color, "color"),
@@ -128,6 +154,7 @@ class Layout:
             self.spread(pop, "pop"),
             self.spread(start, "start"),
             self._mask(teardown, "teardown"),
+            {name: self.spread(value, name) for name, value in (vars(filter) if filter else {}).items()},
             Source.of_caller(),
         )
         self.routings.append(routing)

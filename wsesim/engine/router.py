@@ -10,7 +10,8 @@ from wsesim.engine.recorder import count_hops
 from wsesim.engine.state import FROM_CORE, NEVER, Chip, Link, Problem, Route, Slot, Tile
 from wsesim.engine.switches import obey, popped
 from wsesim.engine.tasks import control_task
-from wsesim.lowered.isa import NO_CONTROL_TASK, NONE, RAMP
+from wsesim.lowered.image import Filter
+from wsesim.lowered.isa import INDEX_SHIFT, NO_CONTROL_TASK, NONE, RAMP
 
 
 @inline
@@ -22,7 +23,7 @@ def run_router(chip: Chip, tile: Tile, now: int) -> int:
         if due > now:
             wake = min(wake, due)
         else:
-            needs = _needs(chip, tile.routes[color])
+            needs = _needs(chip, tile, color)
             ready, contested, wanted = ready | 1 << color, contested | wanted & needs, wanted | needs
     if not ready:
         return wake
@@ -45,7 +46,7 @@ def route_due(chip: Chip, tile: Tile, color: int) -> int:
         tile.occupied &= ~(1 << color)
         return NEVER
     due = max(readable(slot), route.ready)
-    for port in bits(_outputs(route, slot)):
+    for port in bits(_outputs(chip, tile, color, slot)):
         due = max(due, writable(chip.slots[route.writer[port]]))
         if port != RAMP:
             due = max(due, tile.links[port].free)
@@ -62,17 +63,37 @@ def _listen_to_earliest(chip: Chip, route: Route) -> None:
 
 
 @inline
-def _outputs(route: Route, slot: Slot) -> int:
-    """A control wavelet that names no task has nothing to tell the core."""
-    if slot.control and control_task(slot.payload) == NO_CONTROL_TASK:
-        return route.outputs & ~(1 << RAMP)
-    return route.outputs
+def _outputs(chip: Chip, tile: Tile, color: int, slot: Slot) -> int:
+    """A control wavelet that names no task has nothing to tell the core. No filter stops the others."""
+    route = tile.routes[color]
+    if slot.control:
+        is_withheld = control_task(slot.payload) == NO_CONTROL_TASK
+    else:
+        is_withheld = route.is_filtered and not _passes(_filter(chip, tile, color), slot.payload)
+    return route.outputs & ~(is_withheld << RAMP)
 
 
 @inline
-def _needs(chip: Chip, route: Route) -> int:
+def _filter(chip: Chip, tile: Tile, color: int) -> Filter:
+    return chip.filters[tile.index * tile.routes.length + color]
+
+
+@inline
+def _passes(filter: Filter, payload: int) -> bool:
+    return filter.low <= (filter.count if filter.period else payload >> INDEX_SHIFT) <= filter.high
+
+
+@inline
+def _count(filter: Filter, is_control: bool) -> None:
+    if filter.counts_control if is_control else filter.counts_data:
+        filter.count = filter.count + 1 if filter.count + 1 < filter.period else 0
+
+
+@inline
+def _needs(chip: Chip, tile: Tile, color: int) -> int:
+    route = tile.routes[color]
     slot = chip.slots[route.reader[route.source]]
-    return _outputs(route, slot) | (route.source == RAMP) << FROM_CORE
+    return _outputs(chip, tile, color, slot) | (route.source == RAMP) << FROM_CORE
 
 
 @compiled
@@ -84,7 +105,7 @@ def _arbitrate(chip: Chip, tile: Tile, ready: int) -> int:
         for color in bits(ready):
             if tile.routes[color].ready < tile.routes[first].ready:
                 first = color
-        needs = _needs(chip, tile.routes[first])
+        needs = _needs(chip, tile, first)
         if not needs & taken:
             winners, taken = winners | 1 << first, taken | needs
         ready &= ~(1 << first)
@@ -100,7 +121,7 @@ def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
     slot = chip.slots[reader]
     payload, control = slot.payload, slot.control
     onward = popped(route.switch, payload) if control else payload
-    for port in bits(_outputs(route, slot)):
+    for port in bits(_outputs(chip, tile, color, slot)):
         if route.writer[port] == MISSING:
             fault(chip, tile, Problem.NO_INPUT_QUEUE, color, NONE, now)
         elif port == RAMP:
@@ -120,6 +141,8 @@ def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
         _wake(chip, tile.index + chip.neighbour[source], room)
     route.reader[source] = drop(chip, reader, room)
     route.ready, tile.finish = now + 1, max(tile.finish, now + 1)
+    if route.is_filtered and route.outputs >> RAMP:
+        _count(_filter(chip, tile, color), control)
     if control:
         obey(tile, color, payload)
 

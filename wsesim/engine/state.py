@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import Annotated
 
-from wsesim.lowered.image import Switch
+from wsesim.lowered.image import Filter, Switch
 from wsesim.lowered.isa import (
     LINKS,
     MICROTHREADS,
@@ -88,6 +88,7 @@ class Route(Record):
     outputs: U8
     source: U8  # the input whose wavelet is next
     switch: Switch
+    is_filtered: Flag
 
 
 class Link(Record):
@@ -338,6 +339,7 @@ class Chip(Record):
     rewritten: U32  # the colors whose routes PE code may set
     faulted: Flag
     constants: Constants
+    filters: Span[Filter]  # by tile and color; empty if there are none
     printed: Span[Printed]  # a row for each tile
     most_printed: I64
     printed_counts: Span[I64]

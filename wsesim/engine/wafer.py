@@ -10,7 +10,7 @@ from wsesim.engine.buffers import MISSING
 from wsesim.engine.fast.processor import LINE_BYTES, SCAN_WIDTH
 from wsesim.engine.rings import Rings, empty_ring
 from wsesim.engine.state import FROM_CORE, NEVER, Chip, Note, Printed, Route, Slot, Tile
-from wsesim.lowered.image import Image, current_route
+from wsesim.lowered.image import Filter, Image, current_route
 from wsesim.lowered.isa import NONE, PORTS, RAMP, STEP_X, STEP_Y, Function, Op, TaskTable, X, Y
 from wsesim.lowered.records import aim, point
 from wsesim.machine import Machine
@@ -47,6 +47,7 @@ class Wafer:
         self._set_cores()
         self._set_memories()
         self._set_routes()
+        self._set_filters()
         self._set_buffers(rings)
         for name, array in (
             ("tiles", self._rows.reshape(-1)),
@@ -54,6 +55,7 @@ class Wafer:
             ("wake", self._padded_wake),
             ("notes", self.notes),
             ("task_tables", self.task_tables),
+            ("filters", self.filters),
             ("printed", self.printed),
             ("printed_counts", self.printed_counts),
             ("code", image.code),
@@ -130,6 +132,11 @@ class Wafer:
             for port in reversed(range(PORTS)):
                 routes["source"][routes["inputs"] >> port & 1 == 1] = port
             self._list_uses(color, switches)
+
+    def _set_filters(self) -> None:
+        self.filters = Filter.zeros(self.routes.shape if self.image.filters else 0)
+        for color, filters in self.image.filters.items():
+            self.filters[..., color], self.routes["is_filtered"][..., color] = filters, filters["is_set"]
 
     def _list_uses(self, color: int, switches: np.ndarray) -> None:
         """Tell the `fast` engine what a color may compete for, and where it always comes from."""

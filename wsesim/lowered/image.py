@@ -9,7 +9,7 @@ import numpy as np
 
 from wsesim.errors import Source
 from wsesim.lowered.isa import SWITCH_POSITIONS
-from wsesim.lowered.records import U8, Flag, Record
+from wsesim.lowered.records import I32, U8, Flag, Record
 
 
 class Switch(Record):
@@ -21,6 +21,18 @@ class Switch(Record):
     last: U8
     ring: Flag
     pop: U8
+
+
+class Filter(Record):
+    """Data goes down the ramp if its key lies from `low` to `high`: the count, or else its upper half."""
+
+    low: I32
+    high: I32
+    period: I32  # of the count; 0 if there is none
+    count: I32
+    counts_data: Flag
+    counts_control: Flag
+    is_set: Flag
 
 
 def current_route(switches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -124,6 +136,7 @@ class Image:
     switches: dict[int, np.ndarray]  # by color
     halted: np.ndarray  # the colors that start in teardown, as a mask
     rewritten: set[int]  # the colors whose routes the code may change
+    filters: dict[int, np.ndarray] = field(default_factory=dict)  # by color, for those that have any
     messages: list[Message] = field(default_factory=list)
 
     @property

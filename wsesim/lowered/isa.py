@@ -29,6 +29,8 @@ TASK_SLOTS = LAUNCH_TASK + 1
 CONTROL_TASKS = 64
 NO_CONTROL_TASK = 31
 
+INDEX_SHIFT = 16  # an index wavelet has 16 bits of data, then 16 of index
+
 # A control wavelet: 16 bits of data, a control task's id, then a row of switch commands.
 CONTROL_TASK_SHIFT = 16
 COMMAND_SHIFT = 22

@@ -103,6 +103,7 @@ CONSTANTS: dict[str, Constant] = {
     "vector.compare_width_16": _width("a 16-bit maximum or minimum"),
     "router.colors": Constant("Routable colors", 1, 32),
     "router.switch_colors": Constant("Colors that have switch positions", 0, 31, list),
+    "router.filters": Constant("The colors of one router that can have a filter", 0, 32),
     "router.several_inputs": Constant("A route may listen to several sides at once", kind=bool),
     "router.hop_cycles": Constant("From one router to the next", 1, 32),
     "router.die_crossing_cycles": Constant(

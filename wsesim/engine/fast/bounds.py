@@ -98,7 +98,7 @@ def _is_dammed(chip: Chip, tile: Tile, color: int) -> bool:
     """Whether the color's input queue is full, and no thread reads it."""
     route = tile.routes[color]
     is_full = route.outputs >> RAMP != 0 and writable(chip.slots[route.writer[RAMP]]) == NEVER
-    return is_full and reader_of(tile, color) == NONE
+    return is_full and not route.is_filtered and reader_of(tile, color) == NONE
 
 
 @inline

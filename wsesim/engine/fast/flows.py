@@ -164,7 +164,9 @@ def _add(
     stage.feeder, stage.known_output, stage.moves, stage.horizon = feeder, known_output, 0, NONE
     if thread == NONE:
         route = tile.routes[color]
-        stage.is_simple = is_plain(route) and route.outputs & (route.outputs - 1) == 0
+        stage.is_simple = (
+            is_plain(route) and route.outputs & (route.outputs - 1) == 0 and not route.is_filtered
+        )
     else:
         stage.is_simple = tile.threads[thread].shape != Shape.GENERAL
         fetch_stream(tile, tile.threads[thread])

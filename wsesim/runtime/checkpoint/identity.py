@@ -53,7 +53,8 @@ def program_fingerprint(image: Image) -> bytes:
         ]
         for kernel in image.kernels
     ]
-    return fingerprint(kernels, image.placement, image.switches, image.halted, sorted(image.rewritten))
+    routes = image.switches, image.halted, sorted(image.rewritten), *sorted(image.filters.items())
+    return fingerprint(kernels, image.placement, *routes)
 
 
 def match_identity(reader: Reader, path: PathLike, image: Image, machine: Machine, program: bytes) -> None:

@@ -55,6 +55,8 @@ def _views(wafer: Wafer) -> Arrays:
     for color in sorted(wafer.image.switches):
         for name in ROUTE_FIELDS:
             yield f"routes.{color}.{name}", _field(wafer.routes[..., color], name)
+    for color in sorted(wafer.image.filters):
+        yield f"routes.{color}.filter.count", wafer.filters["count"][..., color]
     for number, kernel in enumerate(wafer.image.kernels):
         yield f"sram.{number}", wafer.memories[number][:, : kernel.data_bytes]
 

@@ -211,6 +211,8 @@ class Scene:
             is_control = is_filled and self.wafer.slots["control"][end["slot"]]
             if not is_filled or is_control or thread["output"] == NONE:
                 behind = ", behind a control wavelet" if is_control else ""
+                if self.routes["is_filtered"][tile["index"], end["color"]]:
+                    behind += ", through a filter"
                 return (
                     f"waits to receive {left} on color {end['color']} (input queue {thread['input']}){behind}"
                 )
