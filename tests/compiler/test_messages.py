@@ -24,11 +24,6 @@ from wsesim import (
 )
 
 
-@pytest.fixture(params=["fast", "tick"])
-def engine(request):
-    return request.param
-
-
 def launched(kernel, *args, width=1, **settings):
     layout = Layout(width)
     layout.place(kernel)

@@ -26,11 +26,6 @@ from wsesim import (
 )
 
 
-@pytest.fixture(params=["fast", "tick"])
-def engine(request):
-    return request.param
-
-
 class Listener(Kernel):
     """PE 0 sends all the words, with a control wavelet after `cut` of them. The others take `count`."""
 

@@ -3,11 +3,6 @@ import signal
 import pytest
 
 
-@pytest.fixture(params=["fast", "tick"])
-def engine(request):
-    return request.param
-
-
 @pytest.fixture
 def ctrl_c():
     """Presses it. Background jobs start with the signal ignored."""

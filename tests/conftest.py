@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture(params=["fast", "tick"])
+def engine(request):
+    return request.param
