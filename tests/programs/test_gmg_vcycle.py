@@ -14,7 +14,7 @@ from rich.console import Console
 
 from gmg import reference, report
 from gmg_vcycle import GmgVcycle
-from wsesim import CompileError, InputError, Runtime, run
+from wsesim import CompileError, InputError, ProgramWarning, Runtime, run
 
 DATA = Path(__file__).parents[2] / "wsesim" / "validation" / "data"
 
@@ -195,7 +195,8 @@ def test_reads_any_real_rhs(f, tmp_path):
 def test_an_overflow_does_not_pass_for_convergence(tmp_path):
     f = np.zeros((4, 4, 4))
     f[:2, :2, :2] = 3e38
-    result = run(GmgVcycle(size=4, max_iterations=2, rhs=saved(tmp_path, f)))
+    with pytest.warns(ProgramWarning, match="the first operation to give a NaN"):
+        result = run(GmgVcycle(size=4, max_iterations=2, rhs=saved(tmp_path, f)))
     assert not np.isfinite(result.arrays["u"]).all()
     assert not result.program["converged"]
     assert "Not converged after 2 cycles" in shown(result)

@@ -107,14 +107,14 @@ class Case:
         self._image = self._image or compile_layout(layout, machine)
         return self._image
 
-    def run(self, engine, threads=1):
+    def run(self, engine, threads=1, printed=None):
         """What the host sees after each launch, and how the run ends."""
         settings = {"overrides": self.constants, "engine": engine, "threads": threads}
         if self.is_profiled:
             settings |= {"profile": True, "trace_pes": [(0, 0)]}
         with mock.patch("wsesim.runtime.host.compile_layout", self._compile_once):
             runtime = Runtime(self.layout, max_cycles=self.max_cycles, **settings)
-        seen = {"ending": "finished"}
+        seen, printed = {"ending": "finished"}, printed or io.StringIO()
 
         def look(when):
             found = runtime.counters() | {"cycles": runtime.cycles, "digest": runtime.digest()}
@@ -129,7 +129,7 @@ class Case:
         with (
             translation,
             forgetting,
-            redirect_stdout(io.StringIO()) as printed,
+            redirect_stdout(printed),
             warnings.catch_warnings(record=True) as caught,
         ):
             warnings.simplefilter("always")

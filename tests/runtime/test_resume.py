@@ -1,6 +1,7 @@
 """A run that is interrupted again and again, and changes engine as it goes, ends as an unbroken one."""
 
 import dataclasses
+import io
 import os
 import random
 import signal
@@ -48,10 +49,12 @@ def relay(tmp_path, ctrl_c, monkeypatch):
 def check_random_program(seed, large, engines, relay, monkeypatch):
     def attempt(engine, threads, **settings):
         monkeypatch.setattr("random_programs.cases.Runtime", partial(Runtime, **settings))
-        return case.run(engine, threads)
+        return case.run(engine, threads, printed)
 
     case, rng, reached = Case(seed, large), random.Random(seed), []
+    case.is_profiled, printed = False, None
     expected = attempt("fast", 1, progress=reached.append)
+    printed = io.StringIO()  # the parts together print what the unbroken run does
     marks = [rng.randint(0, reached[-1]) for _ in range(4)]
     seen, cuts = relay(attempt, marks, rng.sample(engines, len(engines)))
     assert not differences(expected, seen)
