@@ -36,7 +36,7 @@ Arguments = dict[int, list[int]]  # of a launch: their bits, for each kernel tha
 
 
 def _announce_compilation() -> None:
-    print("Compiling the simulator for this computer. That takes up to a minute, once.", file=sys.stderr)
+    print("Compiling the simulator for this computer. That takes a minute or two, once.", file=sys.stderr)
 
 
 @cache
