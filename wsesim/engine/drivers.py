@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +26,8 @@ from wsesim.lowered.records import point
 _WINDOWS = 64  # between two looks for idle time to skip
 _SMALLEST_SIDE = 12  # of a block
 _SHARED_MARGIN = 1
-_NAP_SECONDS = 20e-6
+_PATIENCE = 5000  # of a thread that has a processor to itself
+_NAP_SECONDS = 100e-6
 _TILES_TO_SHARE = 1024  # on smaller meshes, threads cost more than they bring
 # Translating an instruction takes about as long as interpreting it three times this often. It also
 # pays in later runs, which find it on disk.
@@ -110,6 +112,7 @@ class Fast:
         self._workers = workers = Worker.zeros((threads, 2))[:, :1]  # spaced, to share no cache line
         workers["lookahead"], workers["slices"], workers["side"] = lookahead, slices, side
         workers["margin"] = margin
+        workers["patience"] = _PATIENCE if threads <= (os.cpu_count() or 1) else 1
         self._equipment = [equip(worker) for worker in workers]
         self._rows, self._schedule = Row.zeros(-(-(height + slices - 1) // side)), Schedule.zeros(1)
         self._schedule["columns"] = -(-(width + slices - 1) // side)

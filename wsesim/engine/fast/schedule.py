@@ -23,7 +23,8 @@ def next_row(schedule: Schedule, done: int) -> int:
     Returns that row, or NONE if all must wait, or FINISHED.
     """
     while not try_lock(schedule.lock):
-        pass
+        if done == NONE:  # its holder may be waiting for a processor
+            return NONE
     if done != NONE:
         schedule.rows[done].blocks += 1
         schedule.rows[done].is_claimed = False

@@ -96,6 +96,7 @@ class Worker(Record):
     slices: I32  # in a window
     side: I32  # of a block, in tiles
     margin: I32  # tiles around its block in which the thread may move stages
+    patience: I32  # looks for a block to run, before giving up the processor
     stop: I64  # nothing runs ahead into this cycle
 
     block: I64  # a number that tells this block and window from recent ones

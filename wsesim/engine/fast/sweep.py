@@ -26,14 +26,13 @@ from wsesim.lowered.isa import NONE
 _BLOCK_NUMBERS = 65521  # a prime that fits a note; a number that comes up again only costs time
 _MAX_FAILURES = 8
 _SOON = 4  # cycles; a stream that starts later is left until then, when its horizons lie further off
-_PATIENCE = 5000  # looks for a block to run, before giving up the processor
 
 
 @inline
 def run_blocks(chip: Chip, worker: Worker, schedule: Schedule) -> bool:
     """Run blocks of the schedule until it is finished. Returns False if other threads hold this one up."""
     row, looks = NONE, 0
-    while looks < _PATIENCE:
+    while looks < worker.patience:
         row = next_row(schedule, row)
         if row == FINISHED:
             return True
