@@ -16,7 +16,7 @@ if TYPE_CHECKING:
         teardown_task,
     )
     from wsesim.dsl.layout import CounterFilter, Layout, Port, RangeFilter, Switch
-    from wsesim.dsl.storage import array, descriptor, input_queue, output_queue, routine, var
+    from wsesim.dsl.storage import array, descriptor, fifo, input_queue, output_queue, routine, var
     from wsesim.dsl.types import Continuation, f16, f32, i16, i32, u16, u32
     from wsesim.errors import (
         CompileError,
@@ -77,6 +77,7 @@ __all__ = [
     "export",
     "f16",
     "f32",
+    "fifo",
     "i16",
     "i32",
     "input_queue",
@@ -99,7 +100,7 @@ __all__ = [
 _MODULES = {
     "dsl.kernel": "Kernel StateMachine control_task data_task export state task teardown_task",
     "dsl.layout": "CounterFilter Layout RangeFilter Switch",
-    "dsl.storage": "array descriptor input_queue output_queue routine var",
+    "dsl.storage": "array descriptor fifo input_queue output_queue routine var",
     "dsl.types": "Continuation f16 f32 i16 i32 u16 u32",
     "errors": "CompileError CycleLimit Deadlock Fault InputError ProgramWarning SimulationError WsesimError",
     "lowered.isa": "Command Pop",

@@ -10,6 +10,7 @@ self.x, self.y, self.k, self.short = array(f32, 8), array(f32, 8), array(i32, 8)
 self.v, self.i, self.then = var(f32), var(i32), var(Continuation)
 self.d, self.moving = descriptor(f32), descriptor(f32, advance=True)
 self.inbox, self.outbox = input_queue(2, 0), output_queue(2, 0)
+self.fifo = fifo(f32, 4)
 self.n, self.items, self.host = 3, [1, 2], np.zeros(8)
 """
 METHODS = """
@@ -129,7 +130,22 @@ STATEMENTS = [
     ("self.v = self.inbox[0]", "a queue has no single elements"),
     ("self.inbox[:] = self.x", "an input queue cannot be written"),
     ("self.x[:] = self.outbox", "an output queue cannot be read"),
-    ("self.x[:] = self.inbox + self.inbox", "cannot read two queues"),
+    ("self.x[:] = self.inbox + self.inbox", "cannot read a queue twice"),
+    ("self.x[:] = self.fifo - self.y", "a FIFO cannot be the first of two sources"),
+    ("self.x[:] = self.fifo + self.fifo", "a FIFO cannot be the first of two sources"),
+    ("self.k[:] = self.fifo", "mixes vectors of f32 and i32"),
+    ("self.v = self.fifo[0]", "a FIFO has no single elements"),
+    ("self.outbox[:] = self.fifo", "nothing here gives the number of elements"),
+    ("pe.attempt(self.x, self.y)", "an attempt needs a FIFO"),
+    ("pe.indexed(self.outbox, 1)[:] = self.x", "room for one 16-bit element, not for f32"),
+    ("self.x[:] = pe.indexed(self.inbox, 1)", "only what is sent can be given an index"),
+    ("pe.flush(self.outbox, None)", "a local task or a state is needed here"),
+    ("pe.view(self.x, 0, (2, 4))[:] = 0", "number 2 and 1"),
+    ("pe.view(self.x, 0, (1,) * 5, (1,) * 5)[:] = 0", "each of up to 4 dimensions"),
+    ("pe.view(self.x, 1, (2, 4), (4, 1))[:] = 0", "element 8 is outside an array of 8"),
+    ("pe.view(self.x, 0, (-2, -4), (4, 1))[:] = 0", "a dimension has a negative length"),
+    ("self.d = pe.circular(self.x, 1, 4)", "not a view that is circular"),
+    ("self.v = pe.view(self.x, 0, (2, 4), (4, 1))[1]", "use it whole"),
     ("self.outbox[:] = self.inbox", "nothing here gives the number of elements"),
     ("self.x[:] = pe.control()", "a control wavelet can only be sent"),
     ("self.outbox[:] = pe.control(1)", "not the switch commands"),

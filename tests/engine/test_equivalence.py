@@ -1,5 +1,6 @@
 """`fast` against `tick`, on random programs and machines."""
 
+import re
 from collections import Counter
 from functools import cache
 
@@ -68,7 +69,7 @@ def test_the_sample_moves_every_counter():
 
 def test_the_sample_has_pes_for_every_kind_of_transfer():
     kinds = Counter(t.kind for case, _ in finished() for t in case.traffic.transfers if t.roles)
-    assert len(kinds) == 12
+    assert len(kinds) == 15
     assert min(kinds.values()) >= 5, kinds
 
 
@@ -76,6 +77,13 @@ def test_the_sample_has_both_kinds_of_filter():
     kinds = Counter(type(channel.filter) for case, _ in finished() for channel in case.traffic.channels)
     assert len(kinds) == 3
     assert min(kinds.values()) >= 3, kinds
+
+
+@pytest.mark.parametrize(
+    "feature", [r"start\(self.fifo", "attempt", "circular", r"view\(\S+ \d+, \[", "indexed", "flush"]
+)
+def test_the_sample_uses_every_kind_of_operand(feature):
+    assert sum(bool(re.search(feature, case.source)) for case, _ in finished()) >= 5
 
 
 def test_most_large_meshes_finish():

@@ -66,6 +66,12 @@ class Case:
             sides[at][: len(positions)] = positions
         (rx, tx), *further = np.moveaxis(sides, (2, 3), (0, 1))
         switches = [Switch(rx=rx, tx=tx) for rx, tx in further]
+        if channel.is_hosts:
+            self.layout.stream(channel.color)
+            return sides.reshape(*has_kernel.shape, -1)
+        swaps = np.zeros((*has_kernel.shape, 2), bool)
+        for at, axes in (channel.swaps or {}).items():
+            swaps[at] = axes
         halted = has_kernel & channel.late
         self.layout.route(
             channel.color,
@@ -76,6 +82,8 @@ class Case:
             pop=channel.pop,
             teardown=halted,
             filter=channel.filter,
+            swap_x=swaps[..., 0],
+            swap_y=swaps[..., 1],
         )
         if channel.parked_on is not None:
             self.layout.route(channel.parked_on)
@@ -107,6 +115,22 @@ class Case:
         self._image = self._image or compile_layout(layout, machine)
         return self._image
 
+    @property
+    def uses_host(self):
+        return any(channel.is_hosts for channel in self.traffic.channels)
+
+    def _stream(self, runtime):
+        """Post the host's streams of one launch. Returns the arrays that they will fill."""
+        answers = []
+        for transfer in (transfer for transfer in self.traffic.transfers if transfer.kind == "_host"):
+            color, words = transfer.channels[0].color, transfer.scripts[0][0].words
+            for y, x in transfer.roles:
+                answers.append(np.zeros(words, np.uint32))
+                place, options = (x, y, 1, 1, words), {"streaming": True, "nonblock": True}
+                runtime.memcpy_h2d(color, np.arange(words) + 0x3F803C00, *place, **options)
+                runtime.memcpy_d2h(answers[-1], color, *place, **options)
+        return answers
+
     def run(self, engine, threads=1, printed=None):
         """What the host sees after each launch, and how the run ends."""
         settings = {"overrides": self.constants, "engine": engine, "threads": threads}
@@ -135,7 +159,9 @@ class Case:
             warnings.simplefilter("always")
             try:
                 for number, launch in enumerate(self.launches):
+                    answers = self._stream(runtime) if launch[0] == "main" else []
                     runtime.launch(*launch)
+                    seen[f"streamed in launch {number}"] = str([answer.tolist() for answer in answers])
                     look(f" after launch {number}")
                 runtime.stop()
                 look("")

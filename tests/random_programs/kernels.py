@@ -1,5 +1,6 @@
 """Writing a random kernel, as Python source. Kernels carry out the same transfers, each in its own way."""
 
+from dataclasses import replace
 from itertools import count
 
 from random_programs.machines import QUEUES
@@ -24,6 +25,8 @@ class KernelWriter:
         self.methods, self.serial = [], count()
         self.queues = rng.sample(range(QUEUES), QUEUES)
         self.data_tasks = {}  # by channel
+        self.fifos = {}  # by name: the arguments after the length
+        self.is_exotic = rng.random() < 0.4  # FIFOs and flushes keep `fast` from running ahead
         self.streamed = []  # (type, start, length, stride): where stray code aims, to race with a stream
         self.busyness = rng.choice([0, 1, 1, 2, 3])
         self.stamps = rng.random() < 0.7  # timestamps are slow, and may hide a race
@@ -36,6 +39,7 @@ class KernelWriter:
         self._method("@state", "SECOND(self)", self._noise(CHORES))
         for chore in range(CHORES):
             self._task(self._noise(chore + 1), f"chore_{chore}", blocked=rng.random() < 0.2)
+        self._task([self._mix("pe.clock()")], "woken")
         actions = [action for transfer in transfers for script in transfer.scripts for action in script]
         if any(isinstance(action, Control) and action.has_task for action in actions):
             body = [self._mix("data"), *self._noise()]
@@ -54,6 +58,8 @@ class KernelWriter:
             "self.count = [var(i16) for _ in ROUTES]",
             "self.route = [array(i16, 8, sides) for sides in ROUTES]",
         ]
+        for name, (type, options) in self.fifos.items():
+            lines += [f"{name} = fifo({type}, {self.rng.choice([2, 3, 8, 50])}, {options})"]
         for channel in self.traffic.channels:
             color = channel.color if channel.parked_on is None else channel.parked_on
             arguments = f"{self.queues[channel.number]}, {color}, packed={channel.packed}"
@@ -115,15 +121,21 @@ class KernelWriter:
         may_listen = gate and not self.traffic.streaming
         if isinstance(action, Move) and action.by_task and may_listen and rng.random() < 0.4:
             return self._receive_by_task(action, gate)
+        if isinstance(action, Move) and action.source and not action.also and gate and self._dares(0.6):
+            return self._through_fifo(transfer, action, rest, gate)
         if isinstance(action, Move) and not transfer.asynchronous and rng.random() < 0.2 and action.words > 1:
             cut = rng.randint(1, action.words - 1)
-            parts = [Move(action.source, action.sink, words) for words in (cut, action.words - cut)]
+            parts = [replace(action, words=words, by_task=False) for words in (cut, action.words - cut)]
             return self._perform(transfer, parts + rest, gate)
         destination, source = self._operands(action)
         # Without a gate, later transfers may hold the core, so nothing may depend on a completion task.
         may_start = not rest or (gate and self._has_task_ids())
         if not transfer.asynchronous and not (may_start and rng.random() < 0.7):
             return [*self._delay(), f"{destination} = {source}", *self._perform(transfer, rest, gate)]
+        if isinstance(action, Move) and action.sink and gate and self._dares(0.5, "queues.flush"):
+            task = self._task(self._perform(transfer, rest, gate))
+            flush = f"pe.flush(self.out_{action.sink.number}, then={task})"
+            return [self._start(destination, source, "then=None"), *self._meddle(), flush]
         race = []  # with the completion
         if rest or (self._has_task_ids() and rng.random() < 0.3):
             ending = f"then={self._task(self._noise() + self._perform(transfer, rest, gate))}"
@@ -139,6 +151,28 @@ class KernelWriter:
                     f"pe.activate({chore})",
                 ]
         return [*self._delay(), self._start(destination, source, ending), *race, *self._meddle()]
+
+    def _dares(self, chance, needs=None):
+        is_possible = self.is_exotic and self._has_task_ids() and (not needs or self.traffic.constants[needs])
+        return is_possible and self.rng.random() < chance
+
+    def _through_fifo(self, transfer, move, rest, gate):
+        """A microthread fills a FIFO. Another empties it, or a task that each push may wake."""
+        channel, name = move.source, f"self.fifo_{next(self.serial)}"
+        length, counter = move.words * (1 + channel.packed), f"self.count[{channel.number}]"
+        fill = self._start(name, f"self.in_{channel.number}[:{length}]", "then=None")
+        later = self._perform(transfer, rest, gate)
+        if move.sink not in (None, channel):
+            self.fifos[name] = channel.type, ""
+            drain = self._start(f"self.out_{move.sink.number}[:{length}]", name, f"then={self._task(later)}")
+            return [*self.rng.sample([fill, drain], 2), *self._meddle()]
+        if move.sink:
+            return [self._start(*self._operands(move), f"then={self._task(later)}")]
+        left = f"pe.circular(self.{channel.type}, {counter}, {length} - {counter})"
+        body = [f"{counter} += pe.attempt({left}, {name})", f"if {counter} == {length}:"]
+        task = self._task([*body, *indented([f"{counter} = 0", *later])])
+        self.fifos[name] = channel.type, f"on_push={task}"
+        return [fill, f"pe.activate({task})", *self._meddle()]
 
     def _steps(self, steps, gate):
         """One task starts each step. Of the step's moves, one activates it again and one unblocks it."""
@@ -171,9 +205,12 @@ class KernelWriter:
         if action.source:
             queue = f"self.in_{action.source.number}[:{length}]"
             forms = [queue] * 3 + [f"{memory} + {queue}", f"{other} + 3 * {queue}", f"max({queue}, {other})"]
+            forms = [f"{queue} - self.in_{action.also.number}"] if action.also else forms
         else:
             forms = [memory] * 4 + [f"{memory} - {other}", f"{channel.type}(pe.x)"]
         destination = f"self.out_{action.sink.number}[:{length}]" if action.sink else f"{memory}[:]"
+        if action.sink and channel.type.endswith("16") and not channel.packed and rng.random() < 0.5:
+            destination = f"pe.indexed({destination}, self.hash)[:]"
         is_plain = self.traffic.streaming and rng.random() < action.plain
         return destination, forms[0] if is_plain else rng.choice(forms)
 
@@ -219,6 +256,8 @@ class KernelWriter:
 
     def _view(self, type, length, streamed=False):
         room = self.traffic.span
+        if length > 0 and self.rng.random() < (0.08 if self.traffic.streaming else 0.2):
+            return self._walk(type, length)
         stride = self.rng.choice([stride for stride in STRIDES if abs(stride) * length <= room])
         span = abs(stride) * max(length - 1, 0)
         start = self.rng.randrange(min(room - span, 24)) + (span if stride < 0 else 0)
@@ -226,6 +265,20 @@ class KernelWriter:
         if streamed and length:
             self.streamed.append((type, start, length, stride))
         return f"pe.view(self.{type}, {start}, {length}, {stride})"
+
+    def _walk(self, type, length):
+        rng, lengths = self.rng, []
+        if rng.random() < 0.4:
+            return f"pe.circular(self.{type}[2:{rng.randint(3, 60)}], self.hash, {length})"
+        for _ in range(rng.randint(1, 3)):
+            lengths.append(rng.choice([factor for factor in range(1, 9) if length % factor == 0]))
+            length //= lengths[-1]
+        lengths.insert(rng.randint(0, len(lengths)), length)
+        strides = [rng.choice([s for s in STRIDES if abs(s) * (count - 1) < 30]) for count in lengths]
+        start = sum(
+            -stride * (count - 1) for count, stride in zip(lengths, strides, strict=True) if stride < 0
+        )
+        return f"pe.view(self.{type}, {start}, {lengths}, {strides})"
 
     def _mix(self, value):
         """Folding what the code sees into one word keeps the evidence until the digest."""
@@ -279,17 +332,29 @@ class KernelWriter:
             [f"self.total += math.{rng.choice(['sqrt', 'log', 'sin', 'tanh'])}(f32({element}))"],
             [f"print('{type}', {element}, self.hash)"],
         ]
+        if self.is_exotic:
+            name = f"self.fifo_{type}"
+            self.fifos[name] = type, "on_push=self.woken, on_pop=self.woken"
+            choices += [
+                [self._mix(f"pe.attempt({name}, {a})")],
+                [self._mix(f"pe.attempt({b}, {a} + {name})")],
+            ]
+            choices += [[self._mix(f"len({rng.choice(list(self.fifos))})")]]
         if self.stamps:
             choices += [[self._mix("pe.clock()")], ["pe.timestamp(self.stamp)", self._mix("self.stamp[0]")]]
+        if self.is_exotic and self.traffic.constants["queues.flush"]:
+            queue = f"self.{rng.choice(['in', 'out'])}_{rng.choice(self.traffic.channels).number}"
+            choices += [[f"pe.flush({queue}, then=self.woken)"]]
         if first_chore < CHORES:
             choices += [[f"pe.activate(self.chore_{rng.randrange(first_chore, CHORES)})"]] * 3
             choices += [["self.goto(self.FIRST)"]]
         return rng.choice(choices)
 
     def _mischief(self):
-        rng, channel = self.rng, self.rng.choice(self.traffic.channels)
-        number, color = channel.number, channel.color
-        other = rng.choice(self.traffic.channels).color
+        if not (channels := [channel for channel in self.traffic.channels if channel.may_reroute]):
+            return []
+        rng, channel = self.rng, self.rng.choice(channels)
+        number, color, other = channel.number, channel.color, rng.choice(channels).color
         command = rng.choice(["ADVANCE", "RESET", "TEARDOWN"])
         # The compiler lets any queue be used on a color that the code may reroute.
         reroute = ["if self.launch < 0:", f"    pe.set_route({color}, RAMP, RAMP)"]
@@ -297,6 +362,7 @@ class KernelWriter:
             [
                 [f"self.u32[self.hash % {2 * self.traffic.length}] = 1"],
                 [f"self.u32[:8] = pe.view(self.u32, self.hash % {2 * self.traffic.length}, 8)"],
+                ["self.u32[:8] = pe.view(self.u32, 5, (2, 4), (self.hash % 999, -1))"],
                 [self._mix("self.hash // (self.hash & 4)")],
                 ["assert self.hash & 2, f'{self.total:.2f} and {self.u32[:2]}'"],
                 ["while self.u32[3] & 1:", "    pass"],

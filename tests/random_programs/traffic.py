@@ -34,6 +34,12 @@ class Channel:
     pop: Pop = Pop.NEVER
     routes: dict = field(default_factory=dict)  # by (y, x): [rx, tx] for each switch position
     filter: object = None
+    swaps: dict | None = None  # by (y, x): whether along x, and whether along y
+    is_hosts: bool = False
+
+    @property
+    def may_reroute(self):
+        return self.swaps is None and not self.is_hosts
 
 
 @dataclass
@@ -45,6 +51,7 @@ class Move:
     words: int
     by_task: bool = False  # a data task may take them
     plain: float = 0.9  # in a streaming program, the chance that nothing is computed on the way
+    also: Channel | None = None  # a second source
 
 
 @dataclass
@@ -92,6 +99,7 @@ class Transfer:
 class Traffic:
     def __init__(self, rng, has_kernel, constants, streaming):
         self.rng, self.has_kernel, self.streaming = rng, has_kernel, streaming
+        self.constants = constants
         self.span = LONG_SPAN if streaming else SHORT_SPAN
         self.length = self.span * (1 + streaming)  # of each array: two streams need not share memory
         self.channels, self.transfers, self._room = [], [], least_room(constants)
@@ -103,6 +111,8 @@ class Traffic:
         if streaming:
             kinds = [self._chain] * 6 + [self._exchange] * 3 + [self._circuit] * 2 + [self._junction] * 3
             kinds += [self._pipeline, self._multicast, self._gather, self._scatter, self._loopback]
+        kinds += [self._host] + [self._swap] * 2 * constants["router.color_swap"]
+        kinds += [self._confluence] * 2 * constants["vector.two_inputs"]
         for _ in range(rng.randint(1, 3 if streaming else 6)):
             if len(self.channels) <= QUEUES - 3 - streaming and self._waits() <= MAX_WAITS:
                 kind = rng.choice(kinds)
@@ -112,11 +122,11 @@ class Traffic:
         """The most completion tasks that a kernel cannot do without."""
         return sum(len(script) - 1 for t in self.transfers if t.asynchronous for script in t.scripts)
 
-    def _channel(self, like=None):
+    def _channel(self, like=None, may_be_late=True):
         rng = self.rng
         type = like.type if like else rng.choice(TYPES + ("f32", "u32") * 8 * self.streaming)
         packed = like.packed if like else type.endswith("16") and rng.random() < 0.6
-        late = rng.random() < (0.1 if self.streaming else 0.2)
+        late = may_be_late and rng.random() < (0.1 if self.streaming else 0.2)
         parked_on = self._colors.pop() if late and rng.random() < 0.6 else None
         self.channels.append(Channel(len(self.channels), self._colors.pop(), type, packed, late, parked_on))
         return self.channels[-1]
@@ -381,4 +391,39 @@ class Traffic:
         script = [Launch(Move(None, channel, words), spare), Move(channel, None, words, by_task=True)]
         transfer = Transfer([channel], [script], dict.fromkeys(self._origins(), 0))
         channel.routes = {at: [[RAMP, RAMP]] for at in transfer.roles}
+        return transfer
+
+    def _host(self):
+        """The host streams words in, and as many out."""
+        channel, words = self._channel(may_be_late=False), self._words(2)
+        channel.is_hosts = True
+        script = [Move(channel, None, words), Move(None, channel, words)]
+        script = self.rng.choice([script, [Move(channel, channel, words)]])
+        return Transfer([channel], [script], dict.fromkeys(self._origins()[:8], 0))
+
+    def _swap(self):
+        """Twin colors take one path, and some routers on it exchange them."""
+        even = next(color for color in self._colors if color % 2 == 0 and color + 1 in self._colors)
+        self._colors = [color for color in self._colors if color // 2 != even // 2] + [even, even + 1]
+        first, words = self._channel(may_be_late=False), self._words(2)
+        twins = [first, self._channel(first, may_be_late=False)]
+        groups = [[Move(None, twin, words) for twin in twins], [Move(twin, None, words) for twin in twins]]
+        transfer = Transfer(twins, [[Steps([moves] * 2, 2, first)] for moves in groups], asynchronous=True)
+        for sender, receiver in self._lines(first, 0):
+            transfer.roles |= {sender: 0, receiver: 1}
+        swaps = {at: (self.rng.random() < 0.5, self.rng.random() < 0.5) for at in first.routes}
+        for twin in twins:
+            twin.routes, twin.swaps = first.routes, swaps
+        return transfer
+
+    def _confluence(self):
+        """One operation takes an element from each of two streams."""
+        first, words = self._channel(), self._words(2)
+        second = self._channel(first)
+        scripts = [[Move(None, first, words)], [Move(None, second, words)]]
+        transfer = Transfer([first, second], [*scripts, [Move(first, None, words, also=second)]])
+        for sender, other, receiver in self._lines(first, 1):
+            path = list(first.routes)
+            self._join(second, path[path.index(other) : path.index(receiver) + 1])
+            transfer.roles |= {sender: 0, other: 1, receiver: 2}
         return transfer

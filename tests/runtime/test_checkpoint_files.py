@@ -23,10 +23,10 @@ from wsesim import (
     output_queue,
     pe,
 )
-from wsesim.engine.state import Route, Slot, Tile
+from wsesim.engine.state import Route, Slot, Tile, Walk
 from wsesim.runtime.checkpoint.archive import write_arrays
 from wsesim.runtime.checkpoint.fingerprints import fingerprint
-from wsesim.runtime.checkpoint.state import ROUTE_FIELDS, TILE_FIELDS
+from wsesim.runtime.checkpoint.state import ROUTE_FIELDS, TILE_FIELDS, WALK_FIELDS
 
 # A new field of the engine is either saved, or set by `restore_state` or a new wafer and then listed here.
 WITH_THE_BUFFERS = """
@@ -36,17 +36,26 @@ WITH_THE_BUFFERS = """
 FROM_THE_IMAGE = """
     tile.index tile.x tile.y tile.kernel tile.listening tile.main_priority tile.teardown_colors tile.users
     tile.links.latency tile.fixed tile.routes tile.words tile.halves tile.registers slot.next slot.previous
-    route.is_filtered
+    route.is_filtered tile.walks
 """
 FROM_THE_RUNNING_THREADS = """
     tile.sending tile.inputs_in_use tile.outputs_in_use tile.entangled tile.streamed_from tile.streamed_until
     tile.threads.function tile.threads.type tile.threads.priority tile.threads.input tile.threads.output
     tile.threads.needs tile.threads.shape tile.threads.packed tile.threads.control tile.threads.completion
     tile.threads.task tile.threads.destination.place tile.threads.a.place tile.threads.b.place
+    tile.threads.is_irregular tile.irregular
 """
 HINTS = "tile.clock tile.occupied tile.failures tile.retry"
 EMPTY_WITHOUT_A_FAULT = "tile.trouble"
-DERIVED = [WITH_THE_BUFFERS, FROM_THE_IMAGE, FROM_THE_RUNNING_THREADS, HINTS, EMPTY_WITHOUT_A_FAULT]
+REFUSED_WITH_CHECKPOINTS = "tile.streaming"
+DERIVED = [
+    WITH_THE_BUFFERS,
+    FROM_THE_IMAGE,
+    FROM_THE_RUNNING_THREADS,
+    HINTS,
+    EMPTY_WITHOUT_A_FAULT,
+    REFUSED_WITH_CHECKPOINTS,
+]
 
 
 def test_every_field_of_the_engine_is_saved_or_derived():
@@ -59,6 +68,7 @@ def test_every_field_of_the_engine_is_saved_or_derived():
         return {leaf for part in dtype.base.names for leaf in fields(f"{name}.{part}", dtype.base[part])}
 
     assert fields("tile", Tile.dtype) | fields("route", Route.dtype) | fields("slot", Slot.dtype) == known
+    assert Walk.dtype.names == WALK_FIELDS
 
 
 class Pair(Kernel):

@@ -10,6 +10,7 @@ from wsesim.compiler.kernels import KernelCompiler
 from wsesim.compiler.link import link
 from wsesim.compiler.places import first_pe
 from wsesim.compiler.routes import Routes
+from wsesim.compiler.streams import find_streams
 from wsesim.dsl.kernel import Kernel
 from wsesim.dsl.layout import Layout
 from wsesim.errors import CompileError
@@ -36,7 +37,7 @@ def compile_layout(layout: Layout, machine: Machine) -> Image:
     for compiler in compilers:
         check_sram(compiler.image, machine)
     rewritten = routes.check(compilers, placement)
-    return Image(
+    image = Image(
         kernels=[compiler.image for compiler in compilers],
         placement=placement,
         code=code,
@@ -48,7 +49,10 @@ def compile_layout(layout: Layout, machine: Machine) -> Image:
         rewritten=rewritten,
         filters=routes.filters,
         messages=messages,
+        swaps=colors.swaps,
     )
+    image.streams = find_streams(layout, image, machine)
+    return image
 
 
 def _compile(kernel: Kernel, layout: Layout, machine: Machine, colors: Colors) -> KernelCompiler:

@@ -21,6 +21,7 @@ from wsesim.compiler.slices import as_operand
 from wsesim.compiler.syntax import annotation
 from wsesim.compiler.values import (
     ZERO,
+    FifoPart,
     Range,
     Scalar,
     Slice,
@@ -32,6 +33,7 @@ from wsesim.compiler.values import (
 )
 from wsesim.compiler.vectors import formula
 from wsesim.dsl.kernel import Kind, StateMachine, Task
+from wsesim.dsl.storage import Fifo
 from wsesim.dsl.types import CONTINUATION, I32, ScalarType, find_type
 from wsesim.errors import CompileError, is_internal
 from wsesim.lowered.isa import Function
@@ -134,10 +136,8 @@ def map_scalars(value: Any, change: Callable[[Scalar], Any]) -> Any:
         return change(value)
     if isinstance(value, tuple) and type(value) is tuple:
         return tuple(map_scalars(item, change) for item in value)
-    if isinstance(value, Slice | Stream):
-        return replace(
-            value, **{name: change(part) for name, part in vars(value).items() if isinstance(part, Scalar)}
-        )
+    if isinstance(value, Slice | Stream | FifoPart):
+        return replace(value, **{name: map_scalars(part, change) for name, part in vars(value).items()})
     if not is_constant(value):
         raise CompileError(
             f"{describe(value)} cannot be named or passed on", "use it in the statement that makes it"
@@ -184,6 +184,8 @@ def _call_builtin(code: Expressions, callee: Any, args: list[Any], keywords: dic
         return Range(*([0, *args] if count == 1 else args), *([1] if count < 3 else []))
     if callee is len and count == 1 and isinstance(part := as_operand(args[0]), Slice):
         return part.length
+    if callee is len and count == 1 and isinstance(args[0], Fifo):
+        return code.slices.held(args[0])
     if callee is abs and count == 1:
         return _function(code, Function.ABSOLUTE, args[0])
     if (callee is max or callee is min) and count >= 2:

@@ -10,10 +10,12 @@ import networkx as nx
 import numpy as np
 
 from wsesim.compiler.members import Members
+from wsesim.compiler.swaps import find_swaps
 from wsesim.dsl.kernel import Kernel
 from wsesim.dsl.layout import FIRST_CHANNEL, Layout
 from wsesim.dsl.storage import Queue
 from wsesim.errors import CompileError, Source
+from wsesim.lowered.isa import RAMP
 from wsesim.machine import Machine
 
 Use = tuple[np.ndarray, np.ndarray]  # a color or a channel for each PE, and the PEs that use theirs
@@ -26,6 +28,7 @@ class Colors:
         self, layout: Layout, machine: Machine, kernels: list[Kernel], placement: np.ndarray
     ) -> None:
         self._layout, self._machine = layout, machine
+        self.swaps = find_swaps(layout, machine)
         self._chosen = np.zeros(len(layout.channels), np.int64)
         if layout.channels:
             uses = [(routing.color, routing.where) for routing in layout.routings]
@@ -43,7 +46,11 @@ class Colors:
         return np.where(colors < FIRST_CHANNEL, colors, self._chosen[(colors - FIRST_CHANNEL).clip(0)])
 
     def of_queue(self, queue: Queue) -> np.ndarray:
-        return self.resolve(self._spread(queue), queue.source)
+        """The color in which the router takes the queue's wavelets, or gives them."""
+        given = colors = self.resolve(self._spread(queue), queue.source)
+        for color, sides in () if queue.is_input else self.swaps.items():
+            colors = np.where((given == color) & (sides >> RAMP != 0), color ^ 1, colors)
+        return colors
 
     def in_code(self, color: Any, source: Source) -> Any:
         """Code may run on any PE, so it could disturb another channel if the two shared a color."""
@@ -71,7 +78,12 @@ class Colors:
             for colors, where in uses
             for color in np.unique(colors[(colors < FIRST_CHANNEL) & (where | ~where.any())])
         }
-        free = sorted(set(range(machine["router.colors"])) - numbered - set(machine["host.reserved_colors"]))
+        free = sorted(
+            set(range(machine["router.colors"]))
+            - numbered
+            - set(self.swaps)
+            - set(machine["host.reserved_colors"])
+        )
         with_switches = [color for color in free if color in machine["router.switch_colors"]]
         plain_first = [color for color in free if color not in with_switches] + with_switches
 

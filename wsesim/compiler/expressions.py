@@ -16,7 +16,16 @@ from wsesim.compiler.procedure import Label, Procedure
 from wsesim.compiler.scalars import Scalars, check_assignable, common_type, type_of
 from wsesim.compiler.slices import Slices, as_operand
 from wsesim.compiler.syntax import surroundings
-from wsesim.compiler.values import Register, Scalar, Slice, describe, is_constant, is_known, is_vector
+from wsesim.compiler.values import (
+    FifoPart,
+    Register,
+    Scalar,
+    Slice,
+    describe,
+    is_constant,
+    is_known,
+    is_vector,
+)
 from wsesim.compiler.vectors import Vectors, formula
 from wsesim.dsl import pe
 from wsesim.dsl.kernel import Kind, Task
@@ -65,7 +74,7 @@ class Expressions:
         self.kernel, self.procedure, self.function = kernel, procedure, function
         self.scalars = Scalars(procedure)
         self.slices = Slices(self.scalars, kernel.memory)
-        self.vectors = Vectors(self.scalars, self.slices)
+        self.vectors = Vectors(self.scalars, self.slices, kernel)
         self.names: dict[str, Any] = {}
         self.assigned: set[str] = set()  # on every path to here
         self._surroundings = surroundings(function)
@@ -256,7 +265,7 @@ class Expressions:
         if not is_vector(value):
             return self.scalars.binary(ast.BitXor, value, -1, common_type(value, 0))
         part = as_operand(value)
-        unsigned = isinstance(part, Slice) and part.type.dtype.kind == "u"
+        unsigned = isinstance(part, Slice | FifoPart) and part.type.dtype.kind == "u"
         return formula(Function.XOR, part, (1 << 8 * part.type.bytes) - 1 if unsigned else -1)
 
     def _name(self, name: str) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from wsesim.compiler.resources import warn_if_reserved
@@ -93,8 +94,13 @@ def _start(
         raise CompileError(
             "a microthread needs a queue among its operands", "write destination[:] = source instead"
         )
-    thread = streams[0].queue.id if thread is None else thread
-    thread = _constant(thread, "the microthread", 0, machine["core.microthreads"] - 1)
+    usual = streams[0].queue.id
+    thread = _constant(
+        usual if thread is None else thread, "the microthread", 0, machine["core.microthreads"] - 1
+    )
+    if thread != usual and not machine["core.named_microthreads"]:
+        rule = f"on {machine.name}, this operation can only have its queue's microthread, {usual}"
+        raise CompileError(rule, "leave thread= out, and choose the queue's id instead")
     if thread not in code.kernel.image.microthreads:
         code.kernel.image.microthreads.add(thread)
         warn_if_reserved(machine, "microthreads", "microthread", thread, code.procedure.source)
@@ -125,6 +131,19 @@ def _completion(code: Expressions, then: Any, unblock: Any) -> tuple[Completion,
     return Completion.ACTIVATE, code.kernel.enter_later(then, code.procedure)
 
 
+@_lowers(pe.attempt)
+def _attempt(code: Expressions, destination: Any, source: Any) -> Scalar | None:
+    return code.vectors.issue(destination, source, Schedule(code.kernel.main_priority, may_stop=True))
+
+
+@_lowers(pe.indexed)
+def _indexed(code: Expressions, queue: Any, index: Any) -> Stream:
+    if not isinstance(stream := as_operand(queue), Stream) or stream.queue.is_input:
+        fix = "name an output_queue; a data task receives an index as its second parameter"
+        raise CompileError(f"only what is sent can be given an index, not {describe(queue)}", fix)
+    return replace(stream, index=whole(index, "an index"))
+
+
 @_lowers(pe.control)
 def _control(code: Expressions, commands: tuple[Any, ...], task: Any, data: Any) -> ControlWavelet:
     if len(commands) > isa.COMMANDS or not all(isinstance(command, isa.Command) for command in commands):
@@ -145,8 +164,25 @@ def _control(code: Expressions, commands: tuple[Any, ...], task: Any, data: Any)
 
 @_lowers(pe.view)
 def _view(code: Expressions, array: Any, start: Any, length: Any, stride: Any) -> Slice:
-    numbers = whole(start, "a start"), whole(length, "a length"), whole(stride, "a stride")
-    return code.slices.view(as_slice(array, "what is viewed"), *numbers)
+    part, start = as_slice(array, "what is viewed"), whole(start, "a start")
+    lengths, strides = (
+        [whole(number, what) for number in (given[::-1] if isinstance(given, tuple | list) else [given])]
+        for given, what in ((length, "a length"), (stride, "a stride"))
+    )
+    if len(lengths) != len(strides) or not 1 <= len(lengths) <= isa.DIMENSIONS:
+        fix = f"give a length and a stride for each of up to {isa.DIMENSIONS} dimensions"
+        raise CompileError(
+            f"the lengths and strides of this view number {len(lengths)} and {len(strides)}", fix
+        )
+    if len(lengths) == 1:
+        return code.slices.view(part, start, lengths[0], strides[0])
+    return code.slices.walk(part, start, lengths, strides)
+
+
+@_lowers(pe.circular)
+def _circular(code: Expressions, array: Any, start: Any, length: Any) -> Slice:
+    numbers = whole(start, "a start"), whole(length, "a length")
+    return code.slices.circle(as_slice(array, "a circular buffer"), *numbers)
 
 
 @_lowers(pe.timestamp)
@@ -197,7 +233,14 @@ def _set_route(code: Expressions, color: Any, rx: Any, tx: Any) -> None:
 
 @_lowers(pe.set_switch)
 def _set_switch(code: Expressions, color: Any, position: Any, rx: Any, tx: Any) -> None:
-    position = _constant(position, "a switch position", 1, isa.SWITCH_POSITIONS - 1)
+    position, machine = (
+        _constant(position, "a switch position", 1, isa.SWITCH_POSITIONS - 1),
+        code.procedure.machine,
+    )
+    if is_integer(rx) and is_integer(tx) and rx and tx and not machine["router.switch_both_sides"]:
+        raise CompileError(
+            f"a switch position of {machine.name} cannot change both rx and tx", "use two positions"
+        )
     _configure(code, Op.SET_SWITCH, color, _sides(rx, "rx"), _sides(tx, "tx"), position)
 
 
@@ -213,8 +256,23 @@ def _release_color(code: Expressions, color: Any) -> None:
     _configure(code, Op.RELEASE_COLOR, color)
 
 
+def _queue(value: Any) -> Queue:
+    if not isinstance(value, Queue):
+        raise CompileError(f"{describe(value)} is not a queue", "name an input_queue or an output_queue")
+    return value
+
+
 @_lowers(pe.tie)
 def _tie(code: Expressions, queue: Any, color: Any) -> None:
-    if not isinstance(queue, Queue):
-        raise CompileError(f"{describe(queue)} is not a queue", "name an input_queue or an output_queue")
-    _configure(code, Op.TIE_INPUT if queue.is_input else Op.TIE_OUTPUT, color, target=queue.id)
+    _configure(code, Op.TIE_INPUT if _queue(queue).is_input else Op.TIE_OUTPUT, color, target=queue.id)
+
+
+@_lowers(pe.flush)
+def _flush(code: Expressions, queue: Any, then: Any) -> None:
+    if not (machine := code.procedure.machine)["queues.flush"]:
+        raise CompileError(f"{machine.name} cannot flush a queue", "let the receiver answer when it has all")
+    number = _queue(queue).id + (0 if queue.is_input else isa.QUEUES)
+    _, slot = _completion(
+        code, then if isinstance(then, Scalar) else _task(then, Kind.LOCAL, Kind.STATE), None
+    )
+    code.procedure.emit(Op.FLUSH, target=number, constant=slot)

@@ -18,10 +18,10 @@ from wsesim.compiler.resources import Resources
 from wsesim.compiler.scalars import Scalars
 from wsesim.compiler.statements import Statements
 from wsesim.compiler.syntax import annotation, source_of
-from wsesim.compiler.values import RESUMED_FROM, Register, Scalar, Slice, Stream, describe
+from wsesim.compiler.values import RESUMED_FROM, FifoPart, Register, Scalar, Slice, Stream, describe
 from wsesim.dsl.kernel import Kernel, Kind, StateMachine, Task
 from wsesim.dsl.layout import Layout
-from wsesim.dsl.types import CONTINUATION, I16, U16, U32, ScalarType, find_type
+from wsesim.dsl.types import CONTINUATION, I16, U16, ScalarType, find_type
 from wsesim.errors import CompileError, Source, suggest
 from wsesim.lowered import isa
 from wsesim.lowered.image import KernelImage
@@ -36,7 +36,7 @@ class KernelCompiler:
     def __init__(self, kernel: Kernel, layout: Layout, machine: Machine, colors: Colors) -> None:
         self.machine, self.colors = machine, colors
         self.members = Members(kernel)
-        self.memory = Memory(self.members, layout)
+        self.memory = Memory(self.members, layout, machine)
         self.resources = Resources(self.members, machine, colors)
         self.image = KernelImage(
             type(kernel).__name__, TaskTable.zeros(()), self.memory.symbols, self.memory.bytes
@@ -163,7 +163,11 @@ class KernelCompiler:
         )
         for place, (name, type) in enumerate(_parameters(task).items()):
             given = Register(None, isa.FIRST_ARGUMENT + place if task.kind is Kind.EXPORT else isa.WAVELET)
-            names[name] = Scalars(procedure).move(procedure.local(type), Scalar(given, U32), cycles=0)
+            names[name] = local = procedure.local(type)
+            shift = isa.INDEX_SHIFT if task.kind is Kind.DATA and place else 0
+            procedure.emit(
+                Op.SHIFT_RIGHT, result=local.register, type=type, a=given, constant=shift, cycles=0
+            )
         try:
             Statements(self, procedure, task.function, task).compile(names)
         except RecursionError:
@@ -214,17 +218,22 @@ def _parameters(task: Task) -> dict[str, ScalarType]:
         raise CompileError(
             f"{task.name} must be a plain method", f"write def {task.name}(self):", task.source
         )
-    most = {Kind.EXPORT: 64, Kind.DATA: 1, Kind.CONTROL: 1}.get(task.kind, 0)
+    most = {Kind.EXPORT: 64, Kind.DATA: 2, Kind.CONTROL: 1}.get(task.kind, 0)
     if len(parameters) - 1 > most:
         rule = f"a {task.kind.value} takes {f'at most {most}' if most else 'no'} parameters besides self"
         raise CompileError(rule, "pass other values in variables", task.source)
     types = {}
     for parameter in parameters[1:]:
         type = find_type(annotation(task.function, parameter.name))
-        if type is None or type is CONTINUATION or (task.kind is Kind.CONTROL and type.bytes > 2):
-            example = "u16" if task.kind is Kind.CONTROL else "f32 or i32"
+        has_half = task.kind is Kind.CONTROL or (
+            task.kind is Kind.DATA and len(parameters) > 2
+        )  # of a wavelet
+        if type is None or type is CONTINUATION or (has_half and type.bytes > 2):
+            example = "u16" if has_half else "f32 or i32"
             raise CompileError(
-                f"{parameter.name} needs a type", f"annotate it, with {example} for example", task.source
+                f"{parameter.name} needs a type{' of 16 bits' * has_half}",
+                f"annotate it, with {example} for example",
+                task.source,
             )
         types[parameter.name] = type
     return types
@@ -234,6 +243,6 @@ def _identity(value: Any) -> Hashable:
     """Equal for two arguments if one copy of a helper serves both."""
     if type(value) is tuple:
         return tuple(map(_identity, value))
-    if isinstance(value, Scalar | Slice | Stream):
+    if isinstance(value, Scalar | Slice | Stream | FifoPart):
         return value
     return (type(value).__name__, repr(value)) if isinstance(value, int | float | str) else id(value)

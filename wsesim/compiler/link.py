@@ -110,6 +110,9 @@ class _Linker:
         for name, value in fields.items():
             if isinstance(value, dict):
                 self.fill(record[name], value)
+            elif isinstance(value, list):
+                for element, its_fields in zip(record[name], value, strict=False):
+                    self.fill(element, its_fields)
             elif isinstance(value, Register):
                 owner = value.procedure
                 record[name] = value.index + (

@@ -1,4 +1,4 @@
-"""Laying out a kernel's data in SRAM: scalars from address 0, then arrays in the order of their creation."""
+"""Laying out a kernel's data in SRAM: scalars from address 0, then arrays and FIFOs as they were created."""
 
 from __future__ import annotations
 
@@ -8,11 +8,14 @@ import numpy as np
 
 from wsesim.compiler.members import Members
 from wsesim.dsl.layout import Layout
-from wsesim.dsl.storage import Array, Descriptor, Variable
+from wsesim.dsl.storage import Array, Descriptor, Fifo, Variable
 from wsesim.errors import CompileError
 from wsesim.lowered.image import Symbol, exactly_as
+from wsesim.lowered.isa import FifoWord
+from wsesim.machine import Machine
 
-Stored = Variable | Array | Descriptor
+Stored = Variable | Array | Fifo | Descriptor
+_STATE = ".state"
 
 
 class DescriptorField(IntEnum):
@@ -24,7 +27,7 @@ class DescriptorField(IntEnum):
 
 
 class Memory:
-    def __init__(self, members: Members, layout: Layout) -> None:
+    def __init__(self, members: Members, layout: Layout, machine: Machine) -> None:
         self._members = members
         self.symbols: dict[str, Symbol] = {}
         self.bytes = 0
@@ -35,22 +38,30 @@ class Memory:
             self._add(
                 variable, 1, variable.type.dtype, _initial(variable, layout.x.shape), variable.type.bytes
             )
-        for array in members.declared(Array):
-            self._add(
-                array,
-                array.length,
-                array.type.dtype,
-                _initial(array, (*layout.x.shape, array.length)),
-                array.align,
-            )
+        for stored in members.declared(Array, Fifo):
+            if isinstance(stored, Array):
+                initial = _initial(stored, (*layout.x.shape, stored.length))
+                self._add(stored, stored.length, stored.type.dtype, initial, stored.align)
+            elif isinstance(stored, Fifo):
+                self._add(stored, stored.length, stored.type.dtype, None, machine["sram.fifo_align_bytes"])
+                self._add(stored, len(FifoWord), np.dtype(np.uint32), None, 4, _STATE)
 
     def symbol(self, stored: Stored) -> Symbol:
         return self.symbols[self._members.name(stored)]
 
+    def state(self, fifo: Fifo) -> Symbol:
+        return self.symbols[self._members.name(fifo) + _STATE]
+
     def _add(
-        self, stored: Stored, length: int, dtype: np.dtype, initial: np.ndarray | None, align: int
+        self,
+        stored: Stored,
+        length: int,
+        dtype: np.dtype,
+        initial: np.ndarray | None,
+        align: int,
+        part: str = "",
     ) -> None:
-        name, address = self._members.name(stored), -(-self.bytes // align) * align
+        name, address = self._members.name(stored) + part, -(-self.bytes // align) * align
         self.symbols[name] = Symbol(name, address, length, dtype, initial, stored.source, stored)
         self.bytes = address + self.symbols[name].bytes
 

@@ -27,7 +27,7 @@ _COSTS = {
     (Op.END,): "core.task_exit_cycles",
     (Op.ACTIVATE, Op.BLOCK, Op.UNBLOCK): "core.task_control_cycles",
     (Op.TIMESTAMP,): "core.timestamp_cycles",
-    tuple(op for op in Op if Op.SET_ROUTE <= op <= Op.TIE_OUTPUT): "core.configure_cycles",
+    tuple(op for op in Op if Op.SET_ROUTE <= op <= Op.FLUSH): "core.configure_cycles",
 }
 _COST_OF = {op: key for ops, key in _COSTS.items() for op in ops}
 

@@ -7,7 +7,7 @@ import numpy as np
 from wsesim.compiler.colors import Colors
 from wsesim.compiler.members import Members
 from wsesim.dsl.kernel import Kind, StateMachine, Task
-from wsesim.dsl.storage import Queue
+from wsesim.dsl.storage import Fifo, Queue
 from wsesim.errors import CompileError, Source, warn
 from wsesim.lowered import isa
 from wsesim.machine import Machine
@@ -35,8 +35,8 @@ class Resources:
         self.slots: dict[int, int] = {}  # by the id() of a task or of a state machine
         self.names: dict[int, str] = {}  # by slot
         self.colors: dict[Queue, np.ndarray] = {}
-        self._number_local_tasks()
         self._tie_queues(colors)
+        self._number_local_tasks()
         self._check_other_tasks()
 
     def slot(self, owner: Task | StateMachine) -> int:
@@ -51,12 +51,10 @@ class Resources:
         for states in members.state_machines():
             name = f"the state task of {members.name(states) or type(states).__name__}"
             wanted.append((states, states.state_task_id, name, class_source(states, members)))
-        legal = [
-            i
-            for i in range(machine["core.first_local_task"], isa.LAST_LOCAL_TASK + 1)
-            if i != isa.TEARDOWN_TASK
-        ]
-        fix = f"use {legal[0]} to {legal[-1]} except {isa.TEARDOWN_TASK}, or leave the id out"
+        legal = list(range(machine["core.first_local_task"], isa.LAST_LOCAL_TASK + 1))
+        taken = sorted({isa.TEARDOWN_TASK, *self._data_task_ids()})
+        fix = f"use {legal[0]} to {legal[-1]} except {', '.join(map(str, taken))}, or leave the id out"
+        legal = [i for i in legal if i not in taken]
         for owner, slot, name, source in sorted(wanted, key=lambda want: want[1] is None):
             if slot is None:
                 free = [i for i in legal if i not in self.names]
@@ -70,6 +68,12 @@ class Resources:
                 raise CompileError(f"{name} and {self.names[slot]} both have task id {slot}", fix, source)
             warn_if_reserved(machine, "tasks", "task id", slot, source)
             self.slots[id(owner)], self.names[int(slot)] = int(slot), name
+
+    def _data_task_ids(self) -> set[int]:
+        """Those that local tasks cannot have."""
+        if not self._machine["core.data_tasks_by_color"]:
+            return set()
+        return {int(c) for queue, colors in self.colors.items() if queue.task for c in np.unique(colors)}
 
     def _tie_queues(self, colors: Colors) -> None:
         machine = self._machine
@@ -108,6 +112,12 @@ class Resources:
                 raise CompileError(
                     f"a task's priority cannot be {task.priority!r}", 'use "low" or "high"', task.source
                 )
+        for fifo in self._members.declared(Fifo):
+            if any(
+                task not in (None, *self._members.tasks(Kind.LOCAL)) for task in (fifo.on_push, fifo.on_pop)
+            ):
+                fix = "mark a method of this kernel with @task, and pass self.that_method"
+                raise CompileError("a FIFO's on_push and on_pop must be local tasks", fix, fifo.source)
         free = set(range(isa.CONTROL_TASKS)) - {isa.NO_CONTROL_TASK}
         for task in self._members.tasks(Kind.CONTROL):
             if not isinstance(task.id, int) or task.id not in free:

@@ -16,15 +16,9 @@ from wsesim.dsl.layout import Layout, Routing
 from wsesim.dsl.storage import Queue
 from wsesim.errors import CompileError, Source
 from wsesim.lowered import isa
-from wsesim.lowered.image import Switch, current_route
+from wsesim.lowered.image import Switch, beyond, color_beyond, current_route
 from wsesim.lowered.isa import LINKS, NONE, PORT_NAMES, RAMP, STEP_X, STEP_Y, Op, Place
 from wsesim.machine import Machine
-
-
-def _beyond(values: np.ndarray, port: int) -> np.ndarray:
-    """For each PE, the value of its neighbour across `port`; zero past the edge."""
-    height, width = values.shape
-    return np.pad(values, 1)[1 + STEP_Y[port] :, 1 + STEP_X[port] :][:height, :width]
 
 
 def _first_uses(kernel: KernelCompiler) -> dict[Queue, Source]:
@@ -43,7 +37,7 @@ def _first_uses(kernel: KernelCompiler) -> dict[Queue, Source]:
 
 class Routes:
     def __init__(self, layout: Layout, machine: Machine, colors: Colors) -> None:
-        self._layout, self._machine = layout, machine
+        self._layout, self._machine, self._swaps = layout, machine, colors.swaps
         self.switches: dict[int, np.ndarray] = {}
         self.filters: dict[int, np.ndarray] = {}
         self.halted = np.zeros(layout.x.shape, np.uint32)
@@ -72,6 +66,9 @@ class Routes:
             if not machine["router.several_inputs"]:
                 rule = f"the route listens to several sides, which {machine.name} cannot do"
                 refuse(np.bitwise_count(inputs) > 1, rule, "use a switch or another color")
+            if position and not machine["router.switch_both_sides"]:
+                rule = f"a switch position changes both rx and tx, which {machine.name} cannot do"
+                refuse((inputs != 0) & (outputs != 0), rule, "use two positions, and advance twice")
             switches["inputs"][..., position], switches["outputs"][..., position] = inputs, outputs
             switches["last"][(inputs | outputs) != 0] = position
         refuse((rx == 0) != (tx == 0), "the route has only one of rx and tx", "give both, or narrow `where`")
@@ -131,11 +128,16 @@ class Routes:
                 if color is not None:
                     self._check_declared(color, source)
                 colors = set(self.switches) if color is None else {color}
+                if op in (Op.SET_ROUTE, Op.SET_SWITCH, Op.TIE_OUTPUT) and colors & self._swaps.keys():
+                    rule = f"this may change color {min(colors & self._swaps.keys())}, which swaps"
+                    raise CompileError(rule, "name another color, as a constant", source)
                 if op in (Op.SET_ROUTE, Op.SET_SWITCH):
                     rewritten |= colors
                 elif op is Op.TIE_INPUT:
                     received[here] |= sum(1 << color for color in colors)
             received[here] |= self._check_queues(kernel, here)
+        for color in self._swaps.keys() - self.switches.keys():
+            self._check_declared(color, self._source(color ^ 1, self._swaps[color] != 0))
         for color in self.switches:
             self._check_ends(color, received >> color & 1 == 1, color in rewritten)
             self._check_circles(color)
@@ -180,25 +182,32 @@ class Routes:
             tied[queue.side] |= bit
         return tied["input"]
 
+    def _twins(self, color: int) -> list[int]:
+        """The colors that a wavelet of this one may come to have."""
+        return [color, color ^ 1] if color in self._swaps else [color]
+
+    def _ever(self, side: str, color: int) -> np.ndarray:
+        return np.bitwise_or.reduce(self.switches[color][side], axis=-1)
+
     def _check_ends(self, color: int, received: np.ndarray, rewritten: bool) -> None:
         def refuse(wrong: np.ndarray, rule: str, fix: str) -> None:
             if wrong.any():
                 rule = f"color {color} leads nowhere: {first_pe(wrong)} {rule}"
                 raise CompileError(rule, fix, self._source(color, wrong))
 
-        inputs, outputs = (
-            np.bitwise_or.reduce(self.switches[color][side], axis=-1) for side in ("inputs", "outputs")
-        )
+        inputs = {twin: self._ever("inputs", twin) for twin in self._twins(color)}
+        outputs = self._ever("outputs", color)
         for port in range(LINKS):
             sends, side, back = outputs >> port & 1 == 1, PORT_NAMES[port], PORT_NAMES[port ^ 1]
             refuse(
-                sends & ~_beyond(np.ones_like(sends), port),
+                sends & ~beyond(np.ones_like(sends), port),
                 f"sends it {side}, off the mesh",
                 "narrow `where`",
             )
-            if not rewritten:
-                deaf = _beyond(inputs, port) >> (port ^ 1) & 1 == 0
-                fix = f"route color {color} there with rx={back.upper()}"
+            for twin in () if rewritten else inputs:
+                deaf = beyond(inputs[twin], port) >> (port ^ 1) & 1 == 0
+                deaf &= color_beyond(self._swaps, color, port, deaf.shape) == twin
+                fix = f"route color {twin} there with rx={back.upper()}"
                 refuse(sends & deaf, f"sends it {side}, and its neighbour does not listen to the {back}", fix)
         fix = f"place a kernel with input_queue(id, {color}) there, or take RAMP out of tx"
         refuse(
@@ -209,20 +218,23 @@ class Routes:
 
     def _check_circles(self, color: int) -> None:
         """Peel off routers that nothing feeds. Whatever is left feeds itself."""
-        inputs, outputs = current_route(self.switches[color])
-        feeds = [
-            ((outputs >> port & 1) & (_beyond(inputs, port) >> (port ^ 1) & 1) == 1).ravel()
-            for port in range(LINKS)
-        ]
-        steps = [STEP_X[port] + STEP_Y[port] * self._layout.width for port in range(LINKS)]
-        fed = np.sum([np.roll(links, step) for links, step in zip(feeds, steps, strict=True)], axis=0)
+        twins, (height, width) = self._twins(color), self._layout.x.shape
+        routes, size = [current_route(self.switches[twin]) for twin in twins], height * width
+        fed, targets = np.zeros(len(twins) * size, np.int64), []  # over the routers of each twin in turn
+        for port in range(LINKS):
+            listens = np.stack([beyond(inputs, port) >> (port ^ 1) & 1 == 1 for inputs, _ in routes]).ravel()
+            sends = np.flatnonzero([outputs >> port & 1 for _, outputs in routes])
+            planes = np.stack([color_beyond(self._swaps, t, port, (height, width)) != color for t in twins])
+            across = planes.ravel()[sends] * size + sends % size
+            targets.append(np.full(len(fed), NONE, np.int32))
+            targets[-1][sends] = np.where(listens[across], across + STEP_X[port] + STEP_Y[port] * width, NONE)
+            fed[targets[-1][targets[-1] != NONE]] += 1
         front = np.flatnonzero(fed == 0)
         while front.size:
-            reached = np.concatenate(
-                [front[links[front]] + step for links, step in zip(feeds, steps, strict=True)]
-            )
+            reached = np.concatenate([target[front] for target in targets])
+            reached = reached[reached != NONE]
             np.subtract.at(fed, reached, 1)
             front = np.unique(reached[fed[reached] == 0])
-        if (circling := fed.reshape(inputs.shape) > 0).any():
+        if (circling := fed[:size].reshape(height, width) > 0).any():
             rule = f"color {color} goes round in a circle, which reaches {first_pe(circling)}"
             raise CompileError(rule, "let the route start and end at a ramp", self._source(color, circling))

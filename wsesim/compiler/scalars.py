@@ -8,9 +8,19 @@ from typing import Any
 import numpy as np
 
 from wsesim.compiler.procedure import Label, Procedure
-from wsesim.compiler.values import ZERO, Scalar, Stream, Whole, describe, is_integer, is_number, is_vector
+from wsesim.compiler.values import (
+    ZERO,
+    FifoPart,
+    Scalar,
+    Stream,
+    Whole,
+    describe,
+    is_integer,
+    is_number,
+    is_vector,
+)
 from wsesim.dsl.kernel import Task
-from wsesim.dsl.storage import Queue
+from wsesim.dsl.storage import Fifo, Queue
 from wsesim.dsl.types import CONTINUATION, F32, I16, I32, U32, ScalarType
 from wsesim.errors import CompileError
 from wsesim.lowered.isa import Function, Op, Order
@@ -70,7 +80,7 @@ def type_of(value: Any) -> ScalarType:
 def _how_to_get_a_scalar(value: Any) -> str:
     if isinstance(value, np.ndarray | tuple | list):
         return "give one number, or store these with var(type, values) or array(type, length, values)"
-    if isinstance(value, Queue | Stream):
+    if isinstance(value, Queue | Stream | Fifo | FifoPart):
         return "receive into an array, as in word[:1] = queue, and read word[0]"
     if is_vector(value):
         return "pick one element, or go through them with `for value in vector`"

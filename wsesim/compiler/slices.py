@@ -4,29 +4,37 @@ from __future__ import annotations
 
 import ast
 from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 from wsesim.compiler.memory import DescriptorField, Memory
 from wsesim.compiler.scalars import Scalars, whole
-from wsesim.compiler.values import Scalar, Slice, Stream, Whole, describe
-from wsesim.dsl.storage import Array, Descriptor, Queue
+from wsesim.compiler.values import FifoPart, Scalar, Slice, Stream, Walk, Whole, describe, is_vector
+from wsesim.dsl.storage import Array, Descriptor, Fifo, Queue
 from wsesim.dsl.types import I32
 from wsesim.errors import CompileError
+from wsesim.lowered.isa import FifoWord
 
 
 def as_operand(value: Any) -> Any:
-    """A whole array or queue stands for the slice of all of it."""
+    """A whole array, queue or FIFO stands for the slice of all of it."""
     if isinstance(value, Array):
         return Slice(value.type, value, 0, value.length, 1)
+    if isinstance(value, Fifo):
+        return FifoPart(value)
     return Stream(value) if isinstance(value, Queue) else value
 
 
 def as_slice(value: Any, what: str) -> Slice:
-    if not isinstance(part := as_operand(value), Slice):
-        raise CompileError(
-            f"{what} must be an array or a slice of one, not {describe(value)}", "declare it with array()"
-        )
+    if not isinstance(part := as_operand(value), Slice) or isinstance(part, Walk):
+        fix = "use it whole, in a vector statement" if is_vector(value) else "declare it with array()"
+        raise CompileError(f"{what} must be an array or a slice of one, not {describe(value)}", fix)
     return part
+
+
+def _check_index(array: Array, index: int) -> None:
+    if not 0 <= index < array.length:
+        raise CompileError(f"element {index} is outside an array of {array.length}", "check the bounds")
 
 
 class Slices:
@@ -40,14 +48,14 @@ class Slices:
             return 0, self._memory.bytes // part.type.bytes
         return self._memory.symbol(part.array).address, part.array.length
 
-    def cut(self, value: Any, low: Any, high: Any, step: Any) -> Slice | Stream:
+    def cut(self, value: Any, low: Any, high: Any, step: Any) -> Slice | Stream | FifoPart:
         part = as_operand(value)
-        if low is None and high is None and step is None and isinstance(part, Slice | Stream):
+        if low is None and high is None and step is None and isinstance(part, Slice | Stream | FifoPart):
             return part
-        if isinstance(part, Stream):
+        if isinstance(part, Stream | FifoPart):
             if low not in (None, 0) or step is not None:
-                raise CompileError("a queue has only its next elements", "write queue[:count]")
-            return Stream(part.queue, whole(high, "a length"))
+                raise CompileError(f"{describe(part)} has only its next elements", "write queue[:count]")
+            return replace(part, length=whole(high, "a length"))
         part = as_slice(part, "what is sliced")
         step = whole(1 if step is None else step, "a slice's step")
         if isinstance(step, Scalar) or step < 1:
@@ -81,18 +89,38 @@ class Slices:
             and length
         ):
             for index in (start, start + (length - 1) * stride):
-                if not 0 <= index < part.array.length:
-                    raise CompileError(
-                        f"element {index} is outside an array of {part.array.length}", "check the bounds"
-                    )
+                _check_index(part.array, index)
         return Slice(part.type, part.array, start, length, stride)
+
+    def walk(self, part: Slice, start: Whole, lengths: list[Whole], strides: list[Whole]) -> Walk:
+        """The dimensions are given from the innermost out."""
+        if any(isinstance(length, int) and length < 0 for length in lengths):
+            raise CompileError("a dimension has a negative length", "give 0 or more")
+        start = self._offset(part, start)
+        strides = [self._compute(ast.Mult, stride, part.stride) for stride in strides]
+        known = [number for number in (start, *lengths, *strides) if isinstance(number, int)]
+        if part.array and len(known) > 2 * len(lengths) and all(lengths):
+            reaches = [(n - 1) * step for n, step in zip(known[1:], known[1 + len(lengths) :], strict=False)]
+            for side in (min, max):
+                _check_index(part.array, known[0] + sum(side(reach, 0) for reach in reaches))
+        with self._scalars.procedure.free():  # the hardware needs no total
+            total = reduce(partial(self._compute, ast.Mult), lengths)
+        dimensions = tuple(zip(lengths, strides[1:], strict=False))
+        return Walk(part.type, part.array, start, whole(total, "a length"), strides[0], dimensions=dimensions)
+
+    def circle(self, part: Slice, start: Whole, length: Whole) -> Walk:
+        ring = ((part.length, 0),)
+        return Walk(part.type, part.array, part.start, length, part.stride, dimensions=ring, phase=start)
+
+    def held(self, fifo: Fifo) -> Scalar:
+        """The number of elements in a FIFO."""
+        return self._scalars.load(I32, self._memory.state(fifo).address, len(FifoWord), FifoWord.COUNT)
 
     def element(self, value: Any, index: Any) -> Slice:
         """The one-element slice that `load` and `store` take."""
-        if isinstance(as_operand(value), Stream):
-            raise CompileError(
-                "a queue has no single elements", "move words to or from an array: word[:1] = queue"
-            )
+        if isinstance(as_operand(value), Stream | FifoPart):
+            fix = "move words to or from an array: word[:1] = queue"
+            raise CompileError(f"{describe(value)} has no single elements", fix)
         part = as_slice(value, "what is indexed")
         position = self._position(part, whole(index, "an index"), 0)
         if isinstance(position, int) and isinstance(part.length, int) and position >= part.length:

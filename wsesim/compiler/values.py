@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wsesim.dsl.kernel import Task
-from wsesim.dsl.storage import Array, Descriptor, Queue, Variable
+from wsesim.dsl.storage import Array, Descriptor, Fifo, Queue, Variable
 from wsesim.dsl.types import ScalarType
 from wsesim.lowered import isa
 
@@ -50,12 +50,33 @@ class Slice:
     descriptor: Descriptor | None = None  # that holds exactly this slice
 
 
+@dataclass(frozen=True, kw_only=True)
+class Walk(Slice):
+    """Elements in several dimensions or a circle. `length` counts all, and `stride` is the innermost."""
+
+    dimensions: tuple[tuple[Whole, Whole], ...]  # from the innermost: its length, and the next one's stride
+    phase: Whole = 0  # the elements to skip
+
+
 @dataclass(frozen=True)
 class Stream:
     """The next elements of a queue; as many as the other operands have, if there is no length."""
 
     queue: Queue
     length: Whole | None = None
+    index: Whole | None = None  # that each wavelet carries
+
+
+@dataclass(frozen=True)
+class FifoPart:
+    """Likewise for a FIFO."""
+
+    fifo: Fifo
+    length: Whole | None = None
+
+    @property
+    def type(self) -> ScalarType:
+        return self.fifo.type
 
 
 @dataclass(frozen=True)
@@ -92,18 +113,18 @@ def is_number(value: object) -> bool:
 
 
 def is_vector(value: object) -> bool:
-    return isinstance(value, Array | Queue | Slice | Stream | Formula)
+    return isinstance(value, Array | Queue | Fifo | Slice | Stream | FifoPart | Formula)
 
 
 def is_constant(value: object) -> bool:
-    return not isinstance(value, Scalar | Slice | Stream | Formula | ControlWavelet | Range)
+    return not isinstance(value, Scalar | Slice | Stream | FifoPart | Formula | ControlWavelet | Range)
 
 
 def is_known(value: object) -> bool:
     """Whether Python can work with a value at compile time: nothing in it is the PE's."""
     if isinstance(value, tuple | list):
         return all(map(is_known, value))
-    return is_constant(value) and not isinstance(value, Array | Queue | Variable | Descriptor)
+    return is_constant(value) and not isinstance(value, Array | Queue | Fifo | Variable | Descriptor)
 
 
 def describe(value: object) -> str:
@@ -111,6 +132,10 @@ def describe(value: object) -> str:
     match value:
         case Scalar():
             return f"a value of type {value.type}"
+        case Walk():
+            return "a view that is circular or has several dimensions"
+        case Fifo() | FifoPart():
+            return "a FIFO"
         case Array() | Slice():
             return f"a vector of {value.type}"
         case Queue() | Stream():

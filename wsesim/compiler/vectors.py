@@ -4,24 +4,31 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wsesim.compiler.scalars import Scalars, bits_of, check_assignable, type_of
 from wsesim.compiler.slices import Slices, as_operand
 from wsesim.compiler.values import (
     ZERO,
     ControlWavelet,
+    FifoPart,
     Formula,
     Scalar,
     Slice,
     Stream,
+    Walk,
     Whole,
     describe,
     is_vector,
 )
-from wsesim.dsl.types import U16, U32, ScalarType
+from wsesim.dsl.storage import Fifo
+from wsesim.dsl.types import I32, U16, U32, ScalarType
 from wsesim.errors import CompileError
-from wsesim.lowered.isa import MAIN_THREAD, Completion, Function, Op, Place
+from wsesim.lowered.isa import MAIN_THREAD, NONE, Completion, Function, Op, Place
+from wsesim.machine import Machine
+
+if TYPE_CHECKING:
+    from wsesim.compiler.kernels import KernelCompiler
 
 _FUNCTIONS: dict[type, Function] = {
     ast.Add: Function.ADD,
@@ -44,6 +51,7 @@ class Schedule:
     thread: int = MAIN_THREAD
     completion: Completion = Completion.NOTHING
     task: int = 0
+    may_stop: bool = False
 
 
 def formula(function: Function, *operands: Any) -> Formula:
@@ -60,8 +68,8 @@ def inputs_of(source: Any) -> list[Any]:
 
 
 class Vectors:
-    def __init__(self, scalars: Scalars, slices: Slices) -> None:
-        self._scalars, self._slices = scalars, slices
+    def __init__(self, scalars: Scalars, slices: Slices, kernel: KernelCompiler) -> None:
+        self._scalars, self._slices, self._kernel = scalars, slices, kernel
 
     def binary(self, operator: type, a: Any, b: Any) -> Formula:
         if operator not in _FUNCTIONS:
@@ -83,17 +91,25 @@ class Vectors:
             return _term(self._scalars.compute(Function.NEGATE, type, work.factor))
         return _term(bits_of(-float(work.factor), type) if type.is_float else -term["constant"])
 
-    def issue(self, destination: Any, source: Any, schedule: Schedule) -> None:
+    def issue(self, destination: Any, source: Any, schedule: Schedule) -> Scalar | None:
+        """Returns the elements done, if the operation may stop."""
         destination, is_control = as_operand(destination), isinstance(source, ControlWavelet)
         if is_control:
             if not isinstance(destination, Stream):
                 raise CompileError("a control wavelet can only be sent", "assign it to an output queue")
             source = source.payload
-        work = source if isinstance(source, Formula) else formula(Function.MOVE, source)
-        operands = [destination, work.a, work.b]
-        _check_directions(destination, [work.a, work.b])
+        work = _fifo_last(source if isinstance(source, Formula) else formula(Function.MOVE, source))
+        procedure, operands = self._scalars.procedure, [destination, work.a, work.b]
+        machine, has_fifo = procedure.machine, any(isinstance(operand, FifoPart) for operand in operands)
+        _check_directions(destination, [work.a, work.b], machine)
+        if schedule.may_stop and not has_fifo:
+            raise CompileError("an attempt needs a FIFO among its operands", "write destination[:] = source")
+        is_indexed = isinstance(destination, Stream) and destination.index is not None
         packed = _packing(operands) and not is_control
-        type = U32 if is_control else _element_type(operands, work, packed)
+        type = U32 if is_control else _element_type(operands, work, packed or is_indexed)
+        if is_indexed and (packed or type.bytes > 2):
+            rule = f"an index leaves room for one 16-bit element, not for {'two' if packed else type}"
+            raise CompileError(rule, "send f16, i16 or u16 through a queue that is not packed")
         if type.is_float and work.function in (Function.AND, Function.OR, Function.XOR):
             raise CompileError(f"there are no bit operations on {type}", "use an integer type")
         length = _length(operands)
@@ -102,33 +118,79 @@ class Vectors:
             "type": type.code,
             "packed": packed and type.bytes == 2,
             "control": is_control,
+            "is_irregular": has_fifo or (isinstance(work.a, Stream) and isinstance(work.b, Stream)),
             "factor": self._factor(work, type),
             **vars(schedule),
             **{
-                name: self._operand(operand, type, length)
+                name: self._operand(operand, type, length, name == "destination")
                 for name, operand in zip(("destination", "a", "b"), operands, strict=True)
             },
         }
-        machine = self._scalars.procedure.machine
-        loads = sum(isinstance(o, Stream) or (isinstance(o, Slice) and not o.descriptor) for o in operands)
+        loads = sum(map(_loads, operands))
         cycles = machine["vector.issue_cycles"] + loads * machine["vector.operand_cycles"]
         cycles += machine["vector.settle_cycles"] if loads else 0
         extra_bytes = loads * machine["sram.operand_bytes"]
-        self._scalars.procedure.emit(Op.VECTOR, target=row, cycles=cycles, extra_bytes=extra_bytes)
+        done = procedure.temporary(I32) if schedule.may_stop else None
+        result = done.register if done else ZERO
+        procedure.emit(Op.VECTOR, target=row, result=result, cycles=cycles, extra_bytes=extra_bytes)
         for part in {o.descriptor: o for o in operands if isinstance(o, Slice)}.values():
-            self._slices.advance(part)
+            self._slices.advance(replace(part, length=done or part.length))
+        return done
 
-    def _operand(self, operand: Any, type: ScalarType, length: Whole) -> dict[str, Any]:
+    def _operand(self, operand: Any, type: ScalarType, length: Whole, is_written: bool) -> dict[str, Any]:
         if operand is None:
             return {"place": Place.ABSENT}
-        if isinstance(operand, Stream):
-            own = length if operand.length is None else operand.length
-            return {"place": Place.QUEUE, "start": _term(operand.queue.id), "length": _term(own)}
+        if isinstance(operand, Stream | FifoPart):
+            own = {"length": _term(length if operand.length is None else operand.length)}
+            if isinstance(operand, FifoPart):
+                return own | self._fifo_end(operand.fifo, is_written)
+            index = _term(0 if operand.index is None else operand.index, U16)
+            return own | {"place": Place.QUEUE, "start": _term(operand.queue.id), "stride": index}
         if isinstance(operand, Slice):
             base, limit = self._slices.extent(operand)
             terms = {name: _term(getattr(operand, name)) for name in ("start", "length", "stride")}
-            return {"place": Place.MEMORY, "base": base, "limit": limit, **terms}
+            return {"place": Place.MEMORY, "base": base, "limit": limit, **terms, **_dimensions(operand)}
         return {"place": Place.SCALAR, "start": _term(operand, type)}
+
+    def _fifo_end(self, fifo: Fifo, pushes: bool) -> dict[str, Any]:
+        memory, task = self._kernel.memory, fifo.on_push if pushes else fifo.on_pop
+        return {
+            "place": Place.FIFO,
+            "task": NONE if task is None else self._kernel.resources.slot(task),
+            "start": _term(memory.state(fifo).address // 4),
+            "stride": _term(1),
+            "base": memory.symbol(fifo).address,
+            "limit": fifo.length,
+        }
+
+
+def _dimensions(part: Slice) -> dict[str, Any]:
+    if not isinstance(part, Walk):
+        return {}
+    dimensions = [{"length": _term(length), "next_stride": _term(step)} for length, step in part.dimensions]
+    return {
+        "place": Place.WALK,
+        "inner": len(dimensions),
+        "phase": _term(part.phase),
+        "dimensions": dimensions,
+    }
+
+
+def _loads(operand: Any) -> int:
+    """The descriptor registers that an operand fills."""
+    if isinstance(operand, Walk):
+        return 1 + len(operand.dimensions)
+    return isinstance(operand, Stream | FifoPart) or (isinstance(operand, Slice) and not operand.descriptor)
+
+
+def _fifo_last(work: Formula) -> Formula:
+    """The hardware takes a FIFO only as the last source."""
+    if not isinstance(work.a, FifoPart) or work.b is None:
+        return work
+    if isinstance(work.b, FifoPart) or work.function in (Function.SUBTRACT, Function.MULTIPLY_ADD):
+        fix = "put it last, or move its elements into an array first"
+        raise CompileError("a FIFO cannot be the first of two sources", fix)
+    return replace(work, a=work.b, b=work.a)
 
 
 def _term(value: Any, type: ScalarType | None = None) -> dict[str, Any]:
@@ -139,8 +201,8 @@ def _term(value: Any, type: ScalarType | None = None) -> dict[str, Any]:
     return {"register": ZERO, "constant": bits_of(value, type) if type else value}
 
 
-def _check_directions(destination: Any, sources: list[Any]) -> None:
-    if not isinstance(destination, Slice | Stream):
+def _check_directions(destination: Any, sources: list[Any], machine: Machine) -> None:
+    if not isinstance(destination, Slice | Stream | FifoPart):
         raise CompileError(
             f"a vector operation cannot write to {describe(destination)}", "use an array or a queue"
         )
@@ -149,8 +211,9 @@ def _check_directions(destination: Any, sources: list[Any]) -> None:
     streams = [source for source in sources if isinstance(source, Stream)]
     if any(not stream.queue.is_input for stream in streams):
         raise CompileError("an output queue cannot be read", "receive through an input_queue")
-    if len(streams) > 1:
-        raise CompileError("one operation cannot read two queues", "receive one of them into an array first")
+    if len(streams) > 1 and (not machine["vector.two_inputs"] or streams[0].queue is streams[1].queue):
+        what = "a queue twice" if streams[0].queue is streams[1].queue else f"two queues on {machine.name}"
+        raise CompileError(f"one operation cannot read {what}", "receive one of them into an array first")
 
 
 def _packing(operands: list[Any]) -> bool:
@@ -160,8 +223,8 @@ def _packing(operands: list[Any]) -> bool:
     return True in choices
 
 
-def _element_type(operands: list[Any], work: Formula, packed: bool) -> ScalarType:
-    types = {operand.type for operand in operands if isinstance(operand, Slice)}
+def _element_type(operands: list[Any], work: Formula, is_narrow: bool) -> ScalarType:
+    types = {operand.type for operand in operands if isinstance(operand, Slice | FifoPart)}
     if len(types) > 1:
         names = " and ".join(sorted(type.name for type in types))
         raise CompileError(
@@ -172,17 +235,18 @@ def _element_type(operands: list[Any], work: Formula, packed: bool) -> ScalarTyp
         return types.pop() if types else type_of(scalars[0])
     if work.function is not Function.MOVE:
         raise CompileError("nothing here gives the type of the elements", "receive them into an array first")
-    return U16 if packed else U32
+    return U16 if is_narrow else U32
 
 
 def _length(operands: list[Any]) -> Whole:
-    lengths = [o.length for o in operands if isinstance(o, Slice | Stream) and o.length is not None]
+    vectors = [operand for operand in operands if isinstance(operand, Slice | Stream | FifoPart)]
+    lengths = [vector.length for vector in vectors if vector.length is not None]
     if len(known := sorted({length for length in lengths if isinstance(length, int)})) > 1:
         raise CompileError(
             f"the operands have {known[0]} and {known[-1]} elements", "slice them to one length"
         )
     if known and known[0] < 0:
         raise CompileError(f"a length cannot be {known[0]}", "give 0 or more")
-    if not lengths and any(isinstance(source, Stream) for source in operands[1:]):
+    if not lengths and len(vectors) > 1:
         raise CompileError("nothing here gives the number of elements", "write queue[:count]")
     return lengths[0] if lengths else 1

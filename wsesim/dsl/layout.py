@@ -83,6 +83,8 @@ class Routing:
     start: np.ndarray
     teardown: np.ndarray
     filter: dict[str, np.ndarray]  # the fields of a CounterFilter or a RangeFilter, if any
+    swap_x: np.ndarray
+    swap_y: np.ndarray
     source: Source
 
 
@@ -100,6 +102,7 @@ class Layout:
         self.placements: list[Placement] = []
         self.routings: list[Routing] = []
         self.channels: list[Channel] = []
+        self.streams: dict[int, Source] = {}  # by color
 
     def place(self, kernel: Kernel, where: ArrayLike = True) -> None:
         """Run a kernel on the PEs where `where` is true. A PE without a kernel only routes."""
@@ -131,12 +134,15 @@ class Layout:
         start: ArrayLike = 0,
         teardown: ArrayLike = False,
         filter: CounterFilter | RangeFilter | None = None,
+        swap_x: ArrayLike = False,
+        swap_y: ArrayLike = False,
     ) -> None:
         """Route `color` from the side `rx` to the sides `tx`. Each argument may differ from PE to PE.
 
         `switches` are the positions after that base route, and `start` is the first to be current.
         With `teardown` the color starts halted, and may go without a route until PE code sets one.
         A `filter` chooses which wavelets reach the core; the other sides get all.
+        With `swap_x` or `swap_y`, what arrives along that axis is exchanged with color ^ 1 first.
         """
         if not isinstance(switches, Sequence) or not all(isinstance(switch, Switch) for switch in switches):
             raise CompileError(
@@ -155,9 +161,16 @@ class Layout:
             self.spread(start, "start"),
             self._mask(teardown, "teardown"),
             {name: self.spread(value, name) for name, value in (vars(filter) if filter else {}).items()},
+            self._mask(swap_x, "swap_x"),
+            self._mask(swap_y, "swap_y"),
             Source.of_caller(),
         )
         self.routings.append(routing)
+
+    def stream(self, color: int) -> None:
+        """Give a color to the host, which can then stream to and from the queues that have it."""
+        self.route(whole_number(color, "a stream's color", 0, 255), where=False)
+        self.streams[int(color)] = Source.of_caller()
 
     def _mask(self, value: Any, what: str) -> np.ndarray:
         """Compared before it is spread, so that a layout too large for the machine costs no memory."""

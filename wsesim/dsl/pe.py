@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar, cast
 
@@ -80,13 +80,31 @@ def start(
 
 
 @on_pe
+def attempt(destination: Any, source: Any) -> Any:
+    """Run `destination[:] = source` as far as its FIFOs allow now. Returns the elements done."""
+
+
+@on_pe
+def indexed(queue: Any, index: int) -> Any:
+    """An output queue whose wavelets carry `index` in their upper half, above one 16-bit element."""
+
+
+@on_pe
 def control(*commands: isa.Command, task: Any = None, data: int = 0) -> Any:
     """A control wavelet, to assign to an output queue: up to three switch commands, and a control task."""
 
 
 @on_pe
-def view(array: Any, start: int, length: int, stride: int = 1) -> Any:
-    """Elements of an array at any stride, which may be zero, negative or known only at run time."""
+def view(array: Any, start: int, length: int | Sequence[int], stride: int | Sequence[int] = 1) -> Any:
+    """Elements of an array at any stride, which may be zero, negative or known only at run time.
+
+    With a length and a stride for each of up to four dimensions, the last varies fastest.
+    """
+
+
+@on_pe
+def circular(array: Any, start: int, length: int) -> Any:
+    """Elements of an array that goes round: after its last comes its first, and `start` wraps too."""
 
 
 @on_pe
@@ -127,3 +145,8 @@ def release_color(color: int) -> None:
 @on_pe
 def tie(queue: Any, color: int) -> None:
     """Tie an empty queue to another color."""
+
+
+@on_pe
+def flush(queue: Any, then: Any) -> None:
+    """Activate `then`, a task or a state, once the queue is empty and no operation uses it."""

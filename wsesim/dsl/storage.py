@@ -1,4 +1,4 @@
-"""What a kernel declares in `__init__`: variables, arrays, descriptors, queues and routines."""
+"""What a kernel declares in `__init__`: variables, arrays, FIFOs, descriptors, queues and routines."""
 
 from __future__ import annotations
 
@@ -46,6 +46,14 @@ class Array(Declaration):
 
 
 @dataclass(eq=False)
+class Fifo(Declaration):
+    type: ScalarType
+    length: int
+    on_push: Any
+    on_pop: Any
+
+
+@dataclass(eq=False)
 class Descriptor(Declaration):
     type: ScalarType
     advance: bool
@@ -86,6 +94,16 @@ def array(type: Any, length: int, initial: ArrayLike | None = None, *, align: in
         raise CompileError(f"align cannot be {align}", "give a power of two", Source.of_caller())
     length = whole_number(length, "an array's length", 1, MAX_ARRAY_LENGTH)
     return Array(element, length, initial, align, source=Source.of_caller())
+
+
+def fifo(type: Any, length: int, *, on_push: Any = None, on_pop: Any = None) -> Any:
+    """A first-in, first-out buffer in SRAM, which vector statements use like a queue.
+
+    Once `pe.attempt` has found it empty, the next push activates the task `on_push`.
+    Once that has found it full, the next pop activates `on_pop`.
+    """
+    length = whole_number(length, "a FIFO's length", 1, MAX_ARRAY_LENGTH)
+    return Fifo(_element_type(type), length, on_push, on_pop, source=Source.of_caller())
 
 
 def descriptor(type: Any, *, advance: bool = False) -> Any:

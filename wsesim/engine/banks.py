@@ -9,9 +9,11 @@ keeps both on one array.
 from __future__ import annotations
 
 from wsesim.engine.arithmetic import element_bytes, is_float
+from wsesim.engine.elements import has_walk
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import lowest_bit
 from wsesim.engine.state import Chip, Cursor, Thread, Tile
+from wsesim.engine.walks import index_of, row_left
 from wsesim.lowered.isa import Function, Place
 
 _NARROW_BYTES = 8  # SIMD groups up to this size are never slowed down
@@ -19,25 +21,46 @@ _COUNT_BITS = 8  # accesses are tallied in one integer, a byte for each bank
 
 
 @compiled
-def vector_cycles(chip: Chip, thread: Thread) -> tuple[int, int]:
+def vector_cycles(chip: Chip, tile: Tile, thread: Thread) -> tuple[int, int]:
     """The operation's cycles on the datapath, and how many of them bank clashes cause."""
     constants, length, size = chip.constants, thread.remaining, element_bytes(thread.type)
     if thread.destination.stride == 0 and thread.function != Function.MOVE:
         # A reduction: each element waits for the one before.
         return length * (constants.float_cycles if is_float(thread.type) else 1), 0
     width = constants.widths_32[thread.function] if size == 4 else constants.widths_16[thread.function]
+    if has_walk(thread):
+        return _walk_cycles(chip, tile, thread, width)
     groups = (length + width - 1) >> lowest_bit(width)
     # Every operand is back on the same banks after this many groups.
     period = 1 if _in_step(thread) else max(1, constants.banks * constants.bank_bytes // (size * width))
     cycles = 0
     for group in range(min(period, groups)):
-        first = group * width
-        reads = _tally(chip, thread.a, size, first, width) + _tally(chip, thread.b, size, first, width)
-        writes = _tally(chip, thread.destination, size, first, width)
         repeats = (groups - group + period - 1) >> lowest_bit(period)
-        cycles += max(_busiest(reads), _busiest(writes)) * repeats
+        cycles += _group_cycles(chip, tile, thread, group * width, width) * repeats
     cycles = max(cycles, length * _sharers(chip, thread, size))
     return cycles, cycles - groups
+
+
+@compiled
+def _walk_cycles(chip: Chip, tile: Tile, thread: Thread, width: int) -> tuple[int, int]:
+    """A group ends where any operand's row does."""
+    cycles, groups, first = 0, 0, 0
+    while first < thread.remaining:
+        count = width
+        for cursor in (thread.destination, thread.a, thread.b):
+            count = row_left(tile, cursor, first, count)
+        cycles += _group_cycles(chip, tile, thread, first, count)
+        groups, first = groups + 1, first + count
+    return cycles, cycles - groups
+
+
+@inline
+def _group_cycles(chip: Chip, tile: Tile, thread: Thread, first: int, width: int) -> int:
+    size = element_bytes(thread.type)
+    reads = _tally(chip, tile, thread.a, size, first, width) + _tally(
+        chip, tile, thread.b, size, first, width
+    )
+    return max(_busiest(reads), _busiest(_tally(chip, tile, thread.destination, size, first, width)))
 
 
 @inline
@@ -75,13 +98,13 @@ def _in_step(thread: Thread) -> bool:
 
 
 @inline
-def _tally(chip: Chip, cursor: Cursor, size: int, first: int, width: int) -> int:
-    if cursor.place != Place.MEMORY:
+def _tally(chip: Chip, tile: Tile, cursor: Cursor, size: int, first: int, width: int) -> int:
+    if cursor.place < Place.MEMORY:
         return 0
     shift, banks = lowest_bit(chip.constants.bank_bytes), chip.constants.banks
-    tally, seen = 0, -1
-    for element in range(first, first + width):
-        address = (cursor.at + element * cursor.stride) * size
+    tally, seen, at = 0, -1, index_of(tile, cursor, first)
+    for element in range(width):
+        address = (at + element * cursor.stride) * size
         for row in range(address >> shift, (address + size - 1 >> shift) + 1):
             if row != seen:
                 tally += 1 << _COUNT_BITS * (row & banks - 1)

@@ -12,12 +12,13 @@ from wsesim.engine.faults import fault
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.native import call_native
 from wsesim.engine.notices import is_nan, notice_nan, notice_overwrite, print_value, sender_of, state_of
+from wsesim.engine.operands import endangered_sender, objection, uses_fabric
 from wsesim.engine.recorder import charge
 from wsesim.engine.spans import address_of
 from wsesim.engine.state import NEVER, Activity, Chip, Problem, Tile
 from wsesim.engine.switches import configure
 from wsesim.engine.tasks import activate, eligible_tasks, start_task
-from wsesim.engine.vector import endangered_sender, objection, run_in_memory, start_thread, uses_fabric
+from wsesim.engine.vector import run_in_memory, start_thread
 from wsesim.lowered.isa import MAIN_THREAD, NONE, TIMESTAMP_MASK, ZERO, Instruction, Op
 
 
@@ -135,7 +136,8 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
             if problem:
                 break
             sender = endangered_sender(tile, operation) if tile.running else NONE
-            if clock > now and (sender != NONE or (tile.running and not uses_fabric(operation))):
+            meets_threads = tile.running != 0 and (operation.is_irregular or not uses_fabric(operation))
+            if clock > now and (sender != NONE or meets_threads or tile.flushing):
                 break
             if sender != NONE:
                 notice_overwrite(chip, tile, sender, pc, clock)
@@ -149,6 +151,7 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
                 cycles, not_scalar = cycles + busy, not_scalar + busy
                 if tile.running:  # a thread of high priority may still prolong it
                     horizon = now
+                    wake = now + 1 if operation.is_irregular else wake
         elif op == Op.PRINT:
             print_value(chip, tile, pc, a, clock)
         elif op == Op.FAIL:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ from typing import Protocol
 import numpy as np
 from numba.core import event
 
+from wsesim.cores import available_cores
 from wsesim.engine.fast.leads import find_leads
 from wsesim.engine.fast.processor import SCAN_WIDTH
 from wsesim.engine.fast.state import Row, Schedule, Worker, equip
@@ -112,7 +112,7 @@ class Fast:
         self._workers = workers = Worker.zeros((threads, 2))[:, :1]  # spaced, to share no cache line
         workers["lookahead"], workers["slices"], workers["side"] = lookahead, slices, side
         workers["margin"] = margin
-        workers["patience"] = _PATIENCE if threads <= (os.cpu_count() or 1) else 1
+        workers["patience"] = _PATIENCE if threads <= available_cores() else 1
         self._equipment = [equip(worker) for worker in workers]
         self._rows, self._schedule = Row.zeros(-(-(height + slices - 1) // side)), Schedule.zeros(1)
         self._schedule["columns"] = -(-(width + slices - 1) // side)

@@ -3,34 +3,59 @@
 from __future__ import annotations
 
 from wsesim.engine.arithmetic import compute, compute_32, element_bytes
+from wsesim.engine.fifos import count_move
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.state import Cursor, Thread, Tile
+from wsesim.engine.walks import index_in, is_walk
 from wsesim.lowered.isa import Function, Place, Type
+
+
+@inline
+def has_walk(thread: Thread) -> bool:
+    return is_walk(max(thread.destination.place, thread.a.place, thread.b.place))
+
+
+@inline
+def _step(tile: Tile, cursor: Cursor, is_destination: bool) -> int:
+    """The index of the next element in memory. The cursor moves past it."""
+    if is_walk(cursor.place):
+        return _walk_on(tile, cursor, is_destination)
+    cursor.at += cursor.stride
+    return cursor.at - cursor.stride
+
+
+@compiled
+def _walk_on(tile: Tile, cursor: Cursor, is_destination: bool) -> int:
+    walk = tile.walks[cursor.at]
+    index = index_in(walk, 0)
+    walk.position += 1
+    if cursor.place == Place.FIFO:
+        count_move(tile, walk, is_destination)
+    return index
 
 
 @inline
 def _fetch(tile: Tile, cursor: Cursor, size: int, arrived: int) -> int:
     if cursor.place == Place.QUEUE:
         return arrived
-    at = cursor.at
-    if cursor.place != Place.MEMORY:
-        return at
-    cursor.at = at + cursor.stride
+    if cursor.place < Place.MEMORY:
+        return cursor.at
+    at = _step(tile, cursor, False)
     return int(tile.words[at] if size == 4 else tile.halves[at])
 
 
 @compiled
-def next_element(tile: Tile, thread: Thread, arrived: int) -> int:
-    """Compute one element, and store it if the destination is memory. `arrived` stands in for a queue."""
+def next_element(tile: Tile, thread: Thread, arrived_a: int, arrived_b: int) -> int:
+    """Compute one element, and store it if the destination is memory. What has arrived stands for a queue."""
     size, destination = element_bytes(thread.type), thread.destination
-    a, b = _fetch(tile, thread.a, size, arrived), _fetch(tile, thread.b, size, arrived)
+    a, b = _fetch(tile, thread.a, size, arrived_a), _fetch(tile, thread.b, size, arrived_b)
     value = compute(thread.function, thread.type, a, b, thread.factor) & (1 << 8 * size) - 1
-    if destination.place == Place.MEMORY:
+    if destination.place >= Place.MEMORY:
+        at = _step(tile, destination, True)
         if size == 4:
-            tile.words[destination.at] = value
+            tile.words[at] = value
         else:
-            tile.halves[destination.at] = value
-        destination.at += destination.stride
+            tile.halves[at] = value
     thread.remaining -= 1
     return value
 
@@ -39,9 +64,9 @@ def next_element(tile: Tile, thread: Thread, arrived: int) -> int:
 def all_elements(tile: Tile, thread: Thread) -> None:
     """Compute a whole memory-to-memory operation, first element first."""
     function = thread.function
-    if thread.type != Type.F32 or function > Function.NEGATE:
+    if thread.type != Type.F32 or function > Function.NEGATE or has_walk(thread):
         while thread.remaining:
-            next_element(tile, thread, 0)
+            next_element(tile, thread, 0, 0)
     # Naming the function in each branch gives each its own vectorised loop.
     elif function == Function.MOVE:
         _loop(tile, thread, Function.MOVE.value)

@@ -6,6 +6,7 @@ from wsesim.engine.arithmetic import NAN_16, NAN_32, element_bytes
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import bits
 from wsesim.engine.state import Chip, Cursor, Notice, Thread, Tile
+from wsesim.engine.walks import index_in, is_walk
 from wsesim.lowered.isa import NONE, Function, Place, Type
 
 
@@ -47,15 +48,15 @@ def is_nan(value: int, type: int) -> bool:
 @inline
 def check_results(chip: Chip, tile: Tile, thread: Thread, at: int, count: int, pc: int, cycle: int) -> None:
     """Look for a NaN among what a memory-to-memory operation has stored."""
-    stride, found = thread.destination.stride, False
+    stride, walks, found = thread.destination.stride, is_walk(thread.destination.place), False
     if thread.function == Function.MOVE or not _is_sooner(tile.nan, pc, cycle):
         return
-    if thread.type == Type.F32 and stride == 1:  # apart, to be vectorised
+    if thread.type == Type.F32 and stride == 1 and not walks:  # apart, to be vectorised
         for number in range(count):
             found |= tile.words[at + number] == NAN_32
     elif thread.type == Type.F32 or thread.type == Type.F16:
         for number in range(count):
-            index = at + number * stride
+            index = index_in(tile.walks[at], number - count) if walks else at + number * stride
             found |= tile.words[index] == NAN_32 if thread.type == Type.F32 else tile.halves[index] == NAN_16
     if found:
         notice_nan(tile, pc, state_of(chip, tile), cycle)
@@ -76,9 +77,11 @@ def sender_of(tile: Tile, size: int, at: int, stride: int, count: int) -> int:
     for index in bits(tile.running):
         thread = tile.threads[index]
         if thread.output != NONE and thread.remaining and element_bytes(thread.type) == size:
-            reads = _reads(thread, thread.a, at, stride, count) or _reads(thread, thread.b, at, stride, count)
-            if reads:
-                return index
+            for cursor in (thread.a, thread.b):
+                if cursor.place == Place.MEMORY and _reads(thread, cursor, at, stride, count):
+                    return index
+                if cursor.place == Place.WALK and _walks_over(tile, thread, cursor, at, stride, count):
+                    return index
     return NONE
 
 
@@ -86,11 +89,24 @@ def sender_of(tile: Tile, size: int, at: int, stride: int, count: int) -> int:
 def _reads(thread: Thread, cursor: Cursor, at: int, stride: int, count: int) -> bool:
     own_last, last = cursor.at + (thread.remaining - 1) * cursor.stride, at + (count - 1) * stride
     low, high = min(cursor.at, own_last), max(cursor.at, own_last)
-    if cursor.place != Place.MEMORY or max(at, last) < low or min(at, last) > high:
+    if max(at, last) < low or min(at, last) > high:
         return False
     for number in range(count):
         index = at + number * stride
         if low <= index <= high and (index - low) % max(abs(cursor.stride), 1) == 0:
+            return True
+    return False
+
+
+@compiled
+def _walks_over(tile: Tile, thread: Thread, cursor: Cursor, at: int, stride: int, count: int) -> bool:
+    walk, size, last = tile.walks[cursor.at], element_bytes(thread.type), at + (count - 1) * stride
+    low, high = min(at, last), max(at, last)
+    if count == 0 or high * size < walk.low or low * size >= walk.high:
+        return False
+    for ahead in range(thread.remaining):
+        index = index_in(walk, ahead)
+        if low <= index <= high and (index - low) % max(abs(stride), 1) == 0:
             return True
     return False
 

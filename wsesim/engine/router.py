@@ -134,7 +134,7 @@ def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
             pace(chip, tile.links[port], now)
             count_hops(chip, tile, color, port, 1)
             neighbour = tile.index + chip.neighbour[port]
-            chip.tiles[neighbour].occupied |= 1 << color
+            chip.tiles[neighbour].occupied |= 1 << color | (chip.swapped >> color & 1) << (color ^ 1)
             _wake(chip, neighbour, arrival)
     room = now + (1 if source == RAMP else constants.credit_cycles)
     if source != RAMP and is_full(chip, reader):

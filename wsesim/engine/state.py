@@ -7,6 +7,7 @@ from typing import Annotated
 
 from wsesim.lowered.image import Filter, Switch
 from wsesim.lowered.isa import (
+    DIMENSIONS,
     LINKS,
     MICROTHREADS,
     PORTS,
@@ -21,6 +22,10 @@ from wsesim.lowered.records import I8, I16, I32, I64, U8, U16, U32, Flag, Record
 
 NEVER = 1 << 62
 MAX_TOUCHED = 6
+
+# Of a tile's walks, each thread has one for each operand. The last serves to check an operand.
+OPERANDS = 3
+SPARE_WALK = OPERANDS * (MICROTHREADS + 1)
 
 # Colors compete for a router's five outputs, and for this: the ramp's other direction.
 FROM_CORE = PORTS
@@ -62,6 +67,9 @@ class Problem(IntEnum):
     UNBOUND_CONTROL_TASK = 14  # its id
     UNSET_CONTINUATION = 15
     ASSERTION = 16
+    FIFO_BUSY = 17  # the thread that has that end
+    FIFO_EMPTY = 18  # the elements that it holds
+    FIFO_FULL = 19  # those that it has room for
 
 
 class Slot(Record):
@@ -112,7 +120,29 @@ class Cursor(Record):
 
     place: U8
     stride: I32
-    at: I64  # memory: an index in elements from address 0; queue: its id; scalar: its bits
+    at: I64  # memory: an index in elements from address 0; else a walk's number, a queue's id, or the bits
+
+
+class Walk(Record):
+    """The way of an operand through several dimensions. Its position alone changes."""
+
+    position: I64  # in elements from the start
+    start: I32
+    inner: I8  # the dimensions that have a length
+    task: I8
+    lengths: Annotated[list[I32], DIMENSIONS - 1]
+    strides: Annotated[list[I32], DIMENSIONS]
+    low: I32  # addresses that cover it all
+    high: I32
+    fifo: I32  # the word at which a FIFO's state begins
+
+
+class HostStream(Record):
+    words: Span[U32]
+    done: I64
+    ready: I64  # the first cycle for its next word
+    color: I32
+    is_inbound: Flag
 
 
 class Thread(Record):
@@ -124,7 +154,7 @@ class Thread(Record):
     function: U8
     type: U8
     priority: I8
-    input: I8  # queue ids, or NONE
+    input: I8  # queue ids, or NONE; of two inputs, the first
     output: I8
     needs: U8  # parts of the datapath
     shape: U8
@@ -132,6 +162,7 @@ class Thread(Record):
     control: Flag
     completion: U8
     task: U8
+    is_irregular: Flag
     factor: U32
     destination: Cursor
     a: Cursor
@@ -183,6 +214,9 @@ class Tile(Record):
     listening: U8  # this and the next two are copies from the task table
     main_priority: I8
     teardown_colors: U32
+    irregular: U16  # running threads
+    flushing: U16  # input queues, then output queues
+    streaming: U32  # the host's streams that are under way
     entangled: Flag  # one running thread writes memory that another uses
     last_task: U8
     x: I16
@@ -225,6 +259,8 @@ class Tile(Record):
     trouble: Trouble
     overwrite: Notice  # of words that had yet to be sent,
     overwritten_pc: I32  # by this operation
+    flush_tasks: Annotated[list[U8], 2 * QUEUES]
+    walks: Span[Walk]  # empty if the program has none
 
 
 class Note(Record):
@@ -316,6 +352,7 @@ class Constants(Record):
     wide_rest_eighths: I32
     paired_moves: Flag
     several_inputs: Flag
+    switch_both_sides: Flag
     switch_colors: U32
     widths_16: Annotated[list[I16], len(Function)]
     widths_32: Annotated[list[I16], len(Function)]
@@ -337,9 +374,11 @@ class Chip(Record):
     neighbour: Annotated[list[I32], LINKS]  # the distance in `tiles` across each link
     colors: U32  # that the layout uses
     rewritten: U32  # the colors whose routes PE code may set
+    swapped: U32  # the colors that some router takes as their twin, color ^ 1
     faulted: Flag
     constants: Constants
     filters: Span[Filter]  # by tile and color; empty if there are none
+    streams: Span[HostStream]  # by stream and tile
     printed: Span[Printed]  # a row for each tile
     most_printed: I64
     printed_counts: Span[I64]

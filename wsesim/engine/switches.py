@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from wsesim.engine.buffers import MISSING, readable
+from wsesim.engine.buffers import MISSING
 from wsesim.engine.faults import fault
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import bits, lowest_bit
-from wsesim.engine.state import NEVER, Chip, Problem, Tile
+from wsesim.engine.queues import tie
+from wsesim.engine.state import Chip, Problem, Tile
 from wsesim.lowered.image import Switch
 from wsesim.lowered.isa import (
     COMMAND_BITS,
     COMMAND_SHIFT,
     LINKS,
     PORTS,
-    RAMP,
     SWITCH_POSITIONS,
     TEARDOWN_TASK,
     Command,
@@ -73,8 +73,12 @@ def _turn(tile: Tile, color: int, position: int) -> None:
 
 @compiled
 def configure(chip: Chip, tile: Tile, instruction: Instruction, pc: int, now: int) -> None:
-    """Execute an instruction that touches the router or a queue's color."""
+    """Execute an instruction that touches the router or a queue."""
     op, registers = instruction.op, tile.registers
+    if op == Op.FLUSH:
+        tile.flushing |= 1 << instruction.target
+        tile.flush_tasks[instruction.target] = instruction.constant
+        return
     color = registers[instruction.b] + instruction.constant
     low, high = registers[instruction.a] & 0xFF, registers[instruction.a] >> 8
     if not (0 <= color < tile.routes.length and chip.colors >> color & 1):
@@ -102,7 +106,7 @@ def configure(chip: Chip, tile: Tile, instruction: Instruction, pc: int, now: in
         registers[instruction.result] = tile.torn_down >> color & 1
         tile.torn_down &= ~(1 << color)
     else:
-        _tie(chip, tile, op == Op.TIE_INPUT, instruction.target, color, pc, now)
+        tie(chip, tile, op == Op.TIE_INPUT, instruction.target, color, pc, now)
 
 
 @inline
@@ -111,26 +115,11 @@ def _is_legal(chip: Chip, tile: Tile, color: int, position: int, inputs: int, ou
         return False
     if position > 0 and not chip.constants.switch_colors >> color & 1:
         return False
+    if position > 0 and inputs and outputs and not chip.constants.switch_both_sides:
+        return False
     if inputs & (inputs - 1) and not chip.constants.several_inputs:
         return False
     legal = True
     for port in bits(outputs & (1 << LINKS) - 1):
         legal &= tile.routes[color].writer[port] != MISSING
     return legal
-
-
-@inline
-def _tie(chip: Chip, tile: Tile, is_input: bool, queue: int, color: int, pc: int, now: int) -> None:
-    end = tile.inputs[queue] if is_input else tile.outputs[queue]
-    old, new = tile.routes[end.color], tile.routes[color]
-    old_ends, new_ends = (old.writer, new.writer) if is_input else (old.reader, new.reader)
-    reader = end.slot if is_input else old_ends[RAMP]
-    if (tile.inputs_in_use if is_input else tile.outputs_in_use) >> queue & 1:
-        fault(chip, tile, Problem.INPUT_QUEUE_BUSY if is_input else Problem.OUTPUT_QUEUE_BUSY, queue, pc, now)
-    elif readable(chip.slots[reader]) != NEVER:
-        fault(chip, tile, Problem.QUEUE_NOT_EMPTY, queue, pc, now)
-    elif color != end.color and new_ends[RAMP] != MISSING:
-        fault(chip, tile, Problem.COLOR_TIED, color, pc, now)
-    else:
-        old_ends[RAMP] = MISSING
-        new_ends[RAMP], end.color = end.slot, color

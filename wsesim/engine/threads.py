@@ -6,13 +6,14 @@ from enum import IntEnum
 
 from wsesim.engine.buffers import readable, receive, send, writable
 from wsesim.engine.elements import next_element
+from wsesim.engine.fifos import awaits_fifo
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.notices import is_nan, notice_nan
 from wsesim.engine.primitives import bits, lowest_bit
 from wsesim.engine.recorder import charge, record_end
 from wsesim.engine.state import NEVER, Activity, Chip, Thread, Tile
 from wsesim.engine.tasks import account_waiting, activate
-from wsesim.lowered.isa import MAIN_THREAD, NONE, Completion, Function
+from wsesim.lowered.isa import INDEX_SHIFT, MAIN_THREAD, NONE, Completion, Function, Place
 
 # The halves of the datapath. A plain send or receive may need only one.
 SENDING, RECEIVING, WHOLE_DATAPATH = 1, 2, 3
@@ -25,6 +26,18 @@ class Shape(IntEnum):
     SEND = 1
     RECEIVE = 2
     FORWARD = 3
+
+
+@inline
+def second_input(thread: Thread) -> int:
+    return thread.b.at if thread.a.place == Place.QUEUE and thread.b.place == Place.QUEUE else NONE
+
+
+@inline
+def inputs_of(thread: Thread) -> int:
+    """The set of its input queues."""
+    inputs = 0 if thread.input == NONE else 1 << thread.input
+    return inputs if second_input(thread) == NONE else inputs | 1 << second_input(thread)
 
 
 @inline
@@ -58,11 +71,25 @@ def thread_due(chip: Chip, tile: Tile, thread: Thread) -> int:
     """When the thread has its next wavelet and room for the result, or else completes."""
     due = thread.ready
     if thread.remaining and thread.input != NONE:
-        slot = chip.slots[tile.inputs[thread.input].slot]
-        due = max(due, NEVER if slot.control else readable(slot))  # a control wavelet is for a task
+        due = max(due, _data_arrival(chip, tile, thread.input))
     if thread.remaining and thread.output != NONE:
         due = max(due, writable(chip.slots[tile.outputs[thread.output].slot]))
+    if thread.is_irregular and thread.remaining:
+        due = max(due, _irregular_due(chip, tile, thread))
     return due
+
+
+@inline
+def _data_arrival(chip: Chip, tile: Tile, queue: int) -> int:
+    slot = chip.slots[tile.inputs[queue].slot]
+    return NEVER if slot.control else readable(slot)  # a control wavelet is for a task
+
+
+@compiled
+def _irregular_due(chip: Chip, tile: Tile, thread: Thread) -> int:
+    if awaits_fifo(tile, thread):
+        return NEVER
+    return 0 if second_input(thread) == NONE else _data_arrival(chip, tile, second_input(thread))
 
 
 @compiled
@@ -89,7 +116,7 @@ def advance(chip: Chip, tile: Tile, index: int, now: int) -> None:
     thread = tile.threads[index]
     payload = int(receive(chip, tile, thread.input, now)) if thread.input != NONE else 0
     if thread.shape == Shape.GENERAL:
-        payload = _next_wavelet(tile, thread, payload, now)
+        payload = _next_wavelet(chip, tile, thread, payload, now)
     else:
         thread.remaining -= 1
         if thread.shape == Shape.SEND:
@@ -106,13 +133,14 @@ def advance(chip: Chip, tile: Tile, index: int, now: int) -> None:
 
 
 @compiled
-def _next_wavelet(tile: Tile, thread: Thread, arrived: int, now: int) -> int:
-    """A 16-bit element lies in a wavelet's low half, and a packed second one in its high half."""
-    payload = next_element(tile, thread, arrived)
-    second = next_element(tile, thread, arrived >> 16) if thread.packed and thread.remaining else 0
+def _next_wavelet(chip: Chip, tile: Tile, thread: Thread, a: int, now: int) -> int:
+    """A 16-bit element lies in a wavelet's low half, and a packed second one or an index in its high half."""
+    b = a if second_input(thread) == NONE else receive(chip, tile, second_input(thread), now)
+    payload = next_element(tile, thread, a, b)
+    second = next_element(tile, thread, a >> 16, b >> 16) if thread.packed and thread.remaining else 0
     if thread.function != Function.MOVE and (is_nan(payload, thread.type) or is_nan(second, thread.type)):
         notice_nan(tile, thread.pc, NONE, now)  # a stream may be ahead of its core, so the state is unknown
-    return payload | second << 16
+    return payload | second << 16 | (thread.destination.stride & 0xFFFF) << INDEX_SHIFT
 
 
 @inline
@@ -132,8 +160,8 @@ def complete(chip: Chip, tile: Tile, index: int, now: int) -> None:
     account_waiting(chip, tile, now)
     record_end(chip, tile, index, now)
     tile.running &= ~(1 << index)
-    if thread.input != NONE:
-        tile.inputs_in_use &= ~(1 << thread.input)
+    tile.irregular &= ~(1 << index)
+    tile.inputs_in_use &= ~inputs_of(thread)
     if thread.output != NONE:
         tile.outputs_in_use &= ~(1 << thread.output)
         tile.sending &= ~(1 << tile.outputs[thread.output].color)

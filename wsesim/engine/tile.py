@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from wsesim.engine.core import run_core
 from wsesim.engine.jit import compiled
+from wsesim.engine.queues import end_flushes
 from wsesim.engine.router import run_router
 from wsesim.engine.state import NEVER, Chip, Tile
+from wsesim.engine.streams import run_streams
 from wsesim.engine.threads import run_threads
 from wsesim.lowered.isa import NONE
 
@@ -19,8 +21,12 @@ def step(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
     """
     tile.clock = now + 1
     wake = run_router(chip, tile, now) if tile.occupied else NEVER
+    if tile.streaming:
+        wake = min(wake, run_streams(chip, tile, now))
     if tile.running:
         wake = min(wake, run_threads(chip, tile, now))
     if tile.pc != NONE or tile.activated or tile.listening or tile.launch != NEVER:
         wake = min(wake, run_core(chip, tile, now, horizon))
+    if tile.flushing:
+        wake = min(wake, end_flushes(chip, tile, now))
     return wake

@@ -1,99 +1,76 @@
-"""Issuing a vector operation: checking its descriptors and setting it going."""
+"""Issuing a vector operation, once `operands` has no objection."""
 
 from __future__ import annotations
 
 from wsesim.engine.arithmetic import element_bytes
 from wsesim.engine.banks import throttled_cycles, vector_cycles
-from wsesim.engine.elements import all_elements
+from wsesim.engine.elements import all_elements, has_walk
+from wsesim.engine.fifos import allowance, note_shortage, plan_fifo
 from wsesim.engine.jit import compiled, inline
-from wsesim.engine.notices import check_results, notice_clashes, sender_of
+from wsesim.engine.notices import check_results, notice_clashes
+from wsesim.engine.operands import queue_of
 from wsesim.engine.primitives import bits
 from wsesim.engine.recorder import charge_line, record_start
-from wsesim.engine.state import BANK_CLASH, Activity, Chip, Cursor, Problem, Thread, Tile
-from wsesim.engine.threads import RECEIVING, SENDING, WHOLE_DATAPATH, Shape
-from wsesim.lowered.isa import NONE, Function, Operand, Place, Term, VectorOperation
+from wsesim.engine.state import BANK_CLASH, OPERANDS, Activity, Chip, Cursor, Thread, Tile
+from wsesim.engine.threads import RECEIVING, SENDING, WHOLE_DATAPATH, Shape, inputs_of
+from wsesim.engine.walks import extent, is_walk, plan, value_of
+from wsesim.lowered.isa import NONE, Function, Operand, Place, VectorOperation
 
 
 @inline
-def _value(tile: Tile, term: Term) -> int:
-    return tile.registers[term.register] + term.constant
-
-
-@inline
-def _queue(operand: Operand) -> int:
-    return operand.start.constant if operand.place == Place.QUEUE else NONE
-
-
-@inline
-def _input_queue(operation: VectorOperation) -> int:
-    return max(_queue(operation.a), _queue(operation.b))
-
-
-@inline
-def uses_fabric(operation: VectorOperation) -> bool:
-    return _input_queue(operation) != NONE or _queue(operation.destination) != NONE
-
-
-@compiled
-def objection(tile: Tile, operation: VectorOperation) -> tuple[int, int]:
-    """The rule that issuing the operation now would break, if any, and the value that breaks it."""
-    length = _value(tile, operation.destination.length)
-    if length < 0:
-        return Problem.NEGATIVE_LENGTH.value, length
-    for operand in (operation.destination, operation.a, operation.b):
-        if operand.place != Place.MEMORY and operand.place != Place.QUEUE:
-            continue
-        if _value(tile, operand.length) != length:
-            return Problem.LENGTH_MISMATCH.value, _value(tile, operand.length)
-        if operand.place == Place.MEMORY and length:
-            first = _value(tile, operand.start)
-            last = first + (length - 1) * _value(tile, operand.stride)
-            if min(first, last) < 0 or max(first, last) >= operand.limit:
-                return Problem.VECTOR_BOUNDS.value, last if 0 <= first < operand.limit else first
-    source, sink = _input_queue(operation), _queue(operation.destination)
-    if tile.running >> operation.thread & 1:
-        return Problem.THREAD_BUSY.value, int(operation.thread)
-    if source != NONE and tile.inputs_in_use >> source & 1:
-        return Problem.INPUT_QUEUE_BUSY.value, source
-    if sink != NONE and tile.outputs_in_use >> sink & 1:
-        return Problem.OUTPUT_QUEUE_BUSY.value, sink
-    return Problem.NONE.value, 0
-
-
-@inline
-def endangered_sender(tile: Tile, operation: VectorOperation) -> int:
-    """A thread that has yet to send an element which the operation writes, or NONE."""
-    to, size = operation.destination, element_bytes(operation.type)
-    if to.place != Place.MEMORY or not tile.outputs_in_use:
-        return NONE
-    at = _value(tile, to.start) + (to.base >> size // 2)
-    return sender_of(tile, size, at, _value(tile, to.stride), _value(tile, to.length))
-
-
-@inline
-def _load(tile: Tile, operation: VectorOperation) -> Thread:
+def _load(chip: Chip, tile: Tile, operation: VectorOperation, pc: int) -> Thread:
     thread = tile.threads[operation.thread]
     thread.function, thread.type = operation.function, operation.type
-    thread.remaining = _value(tile, operation.destination.length)
-    thread.factor = _value(tile, operation.factor)
+    thread.remaining = value_of(tile, operation.destination.length)
+    thread.factor = value_of(tile, operation.factor)
     size = element_bytes(operation.type)
     _aim(tile, thread.destination, operation.destination, size)
     _aim(tile, thread.a, operation.a, size)
     _aim(tile, thread.b, operation.b, size)
+    if has_walk(thread):
+        _plan_walks(tile, thread, operation)
+    if operation.may_stop:
+        thread.remaining = _fitting(tile, operation, thread.remaining)
+        tile.registers[chip.code[pc].result] = thread.remaining
     return thread
 
 
 @inline
 def _aim(tile: Tile, cursor: Cursor, operand: Operand, size: int) -> None:
-    cursor.place, cursor.stride = operand.place, _value(tile, operand.stride)
-    cursor.at = _value(tile, operand.start) + (operand.base >> size // 2)
+    cursor.place, cursor.stride = operand.place, value_of(tile, operand.stride)
+    cursor.at = value_of(tile, operand.start) + (operand.base >> size // 2)
+
+
+@compiled
+def _plan_walks(tile: Tile, thread: Thread, operation: VectorOperation) -> None:
+    cursors, size = (thread.destination, thread.a, thread.b), element_bytes(operation.type)
+    for number, operand in enumerate((operation.destination, operation.a, operation.b)):
+        if is_walk(operand.place):
+            cursors[number].at = at = OPERANDS * operation.thread + number
+            if operand.place == Place.FIFO:
+                plan_fifo(tile, tile.walks[at], operand, size, number == 0)
+            else:
+                plan(tile, tile.walks[at], operand, size)
+
+
+@compiled
+def _fitting(tile: Tile, operation: VectorOperation, length: int) -> int:
+    """How many elements the operation's FIFOs allow. Those that fall short remember it."""
+    fitting = length
+    for number, operand in enumerate((operation.destination, operation.a, operation.b)):
+        if operand.place == Place.FIFO:
+            allowed = allowance(tile, operand.start.constant, operand.limit, number == 0)
+            fitting = min(fitting, allowed)
+            if allowed < length:
+                note_shortage(tile, operand.start.constant, number == 0)
+    return fitting
 
 
 @compiled
 def run_in_memory(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, start: int) -> int:
     """Do a memory-to-memory operation at once, and return the cycles for which it holds the datapath."""
-    thread = _load(tile, operation)
-    cycles, clashes = vector_cycles(chip, thread)
+    thread = _load(chip, tile, operation, pc)
+    cycles, clashes = vector_cycles(chip, tile, thread)
     cycles += throttled_cycles(chip, tile, thread, cycles - clashes, start)
     tile.wide_until = start + cycles
     at, count = thread.destination.at, thread.remaining
@@ -110,16 +87,17 @@ def run_in_memory(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, s
 
 @compiled
 def start_thread(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, issued: int) -> None:
-    thread = _load(tile, operation)
+    thread = _load(chip, tile, operation, pc)
     thread.ready, thread.pc = issued + chip.constants.start_cycles, pc
     thread.priority, thread.packed, thread.control = operation.priority, operation.packed, operation.control
     thread.completion, thread.task = operation.completion, operation.task
-    thread.input, thread.output = _input_queue(operation), _queue(operation.destination)
+    thread.input = queue_of(operation.a if operation.a.place == Place.QUEUE else operation.b)
+    thread.output, thread.is_irregular = queue_of(operation.destination), operation.is_irregular
     _classify(chip, thread)
     record_start(chip, tile, operation.thread, issued)
     tile.running |= 1 << operation.thread
-    if thread.input != NONE:
-        tile.inputs_in_use |= 1 << thread.input
+    tile.irregular |= operation.is_irregular << operation.thread
+    tile.inputs_in_use |= inputs_of(thread)
     if thread.output != NONE:
         tile.outputs_in_use |= 1 << thread.output
         tile.sending |= 1 << tile.outputs[thread.output].color
@@ -128,7 +106,8 @@ def start_thread(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, is
         _mark_streamed(tile, thread, thread.a)
         _mark_streamed(tile, thread, thread.b)
     for other in bits(tile.running & ~(1 << operation.thread)):
-        tile.entangled |= _overwrites(thread, tile.threads[other]) or _overwrites(tile.threads[other], thread)
+        rival = tile.threads[other]
+        tile.entangled |= _overwrites(tile, thread, rival) or _overwrites(tile, rival, thread)
 
 
 @inline
@@ -138,32 +117,25 @@ def _classify(chip: Chip, thread: Thread) -> None:
     thread.needs, thread.shape = WHOLE_DATAPATH, Shape.GENERAL.value
     if moves and sends != receives and chip.constants.paired_moves:
         thread.needs = SENDING if sends else RECEIVING
-    if moves and element_bytes(thread.type) == 4 and thread.a.place != Place.SCALAR:
+    if moves and element_bytes(thread.type) == 4 and thread.a.place != Place.SCALAR and not has_walk(thread):
         thread.shape = (Shape.FORWARD if sends and receives else Shape.SEND if sends else Shape.RECEIVE).value
 
 
 @inline
-def extent(thread: Thread, cursor: Cursor) -> tuple[int, int]:
-    """The addresses from which and up to which an operand has yet to go."""
-    size, last = element_bytes(thread.type), cursor.at + (thread.remaining - 1) * cursor.stride
-    return min(cursor.at, last) * size, (max(cursor.at, last) + 1) * size
-
-
-@inline
 def _mark_streamed(tile: Tile, thread: Thread, cursor: Cursor) -> None:
-    if cursor.place == Place.MEMORY:
-        low, high = extent(thread, cursor)
+    if cursor.place >= Place.MEMORY:
+        low, high = extent(tile, thread, cursor)
         tile.streamed_from = min(tile.streamed_from, low) if tile.streamed_until else low
         tile.streamed_until = max(tile.streamed_until, high)
 
 
 @compiled
-def _overwrites(writer: Thread, other: Thread) -> bool:
-    if writer.destination.place != Place.MEMORY or not writer.remaining or not other.remaining:
+def _overwrites(tile: Tile, writer: Thread, other: Thread) -> bool:
+    if writer.destination.place < Place.MEMORY or not writer.remaining or not other.remaining:
         return False
-    low, high = extent(writer, writer.destination)
+    low, high = extent(tile, writer, writer.destination)
     for cursor in (other.destination, other.a, other.b):
-        other_low, other_high = extent(other, cursor)
-        if cursor.place == Place.MEMORY and low < other_high and other_low < high:
+        other_low, other_high = extent(tile, other, cursor)
+        if cursor.place >= Place.MEMORY and low < other_high and other_low < high:
             return True
     return False

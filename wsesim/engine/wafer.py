@@ -9,9 +9,21 @@ import numpy as np
 from wsesim.engine.buffers import MISSING
 from wsesim.engine.fast.processor import LINE_BYTES, SCAN_WIDTH
 from wsesim.engine.rings import Rings, empty_ring
-from wsesim.engine.state import FROM_CORE, NEVER, Chip, Note, Printed, Route, Slot, Tile
-from wsesim.lowered.image import Filter, Image, current_route
-from wsesim.lowered.isa import NONE, PORTS, RAMP, STEP_X, STEP_Y, Function, Op, TaskTable, X, Y
+from wsesim.engine.state import (
+    FROM_CORE,
+    NEVER,
+    SPARE_WALK,
+    Chip,
+    HostStream,
+    Note,
+    Printed,
+    Route,
+    Slot,
+    Tile,
+    Walk,
+)
+from wsesim.lowered.image import Filter, Image, color_beyond, current_route
+from wsesim.lowered.isa import NONE, PORTS, RAMP, STEP_X, STEP_Y, Function, Op, Place, TaskTable, X, Y
 from wsesim.lowered.records import aim, point
 from wsesim.machine import Machine
 
@@ -43,6 +55,8 @@ class Wafer:
         self.chip = Chip.zeros(1)
         self.chip["most_printed"] = room = _printing_room(image)
         self.printed, self.printed_counts = Printed.zeros((count, room)), np.zeros(count, np.int64)
+        self.walks = Walk.zeros((*shape, _walks_a_tile(image)))
+        self.streams = HostStream.zeros((len(image.streams), *shape))
         self._set_constants()
         self._set_cores()
         self._set_memories()
@@ -56,6 +70,7 @@ class Wafer:
             ("notes", self.notes),
             ("task_tables", self.task_tables),
             ("filters", self.filters),
+            ("streams", self.streams),
             ("printed", self.printed),
             ("printed_counts", self.printed_counts),
             ("code", image.code),
@@ -76,6 +91,7 @@ class Wafer:
         chip["neighbour"] = np.add(STEP_X, np.multiply(STEP_Y, self.image.width))
         chip["colors"] = sum(1 << color for color in self.image.switches)
         chip["rewritten"] = sum(1 << color for color in self.image.rewritten)
+        chip["swapped"] = sum(1 << color for color in self.image.swaps)
         for key, value in machine.constants().items():
             name = key.rpartition(".")[2]
             if name in (constants.dtype.names or ()):
@@ -97,6 +113,8 @@ class Wafer:
         self.registers[..., Y], self.registers[..., X] = tiles["y"], tiles["x"]
         for part in ("registers", "routes"):
             aim(tiles[part], self._address(part), self._rows[part].shape[-1])
+        walks = self.walks.shape[-1]
+        aim(tiles["walks"], self.walks.ctypes.data + index * walks * Walk.dtype.itemsize, walks)
         for number, kernel in enumerate(self.image.kernels):
             here = self.image.placement == number
             tiles["blocked"][here] = kernel.blocked
@@ -145,7 +163,7 @@ class Wafer:
         wanted = outputs | (inputs >> RAMP) << FROM_CORE
         for output in range(FROM_CORE + 1):
             self.tiles["users"][..., output] |= bit * (is_rewritten | (wanted >> output & 1 == 1))
-        is_fixed = (switches["last"] == 0) & (not is_rewritten)
+        is_fixed = (switches["last"] == 0) & (not is_rewritten and color not in self.image.swaps)
         for port in range(PORTS):
             self.tiles["fixed"][..., port] |= bit * (is_fixed & (inputs == 1 << port) & self._has_side(port))
 
@@ -173,7 +191,8 @@ class Wafer:
             ring[crosses] = spare + np.arange(crosses.sum()) * rings.crossing_depth
             spare += crosses.sum() * rings.crossing_depth
             self.routes["writer"][..., color, port][senders] = ring
-            self.routes["reader"][(*receivers, color, port ^ 1)] = ring
+            taken_as = color_beyond(image.swaps, color, port, senders.shape)[senders]
+            self.routes["reader"][(*receivers, taken_as, port ^ 1)] = ring
         for number, kernel in enumerate(image.kernels):
             here = np.nonzero(image.placement == number)
             for side, router_end in (("input", "writer"), ("output", "reader")):
@@ -189,7 +208,13 @@ def host_bytes(image: Image, machine: Machine) -> tuple[int, int]:
     sram = sum(
         int(count) * _in_lines(kernel.data_bytes) for count, kernel in zip(counts, image.kernels, strict=True)
     )
-    return _arena_bytes(image, Rings(image, machine)), sram
+    walks = image.placement.size * _walks_a_tile(image) * Walk.dtype.itemsize
+    return _arena_bytes(image, Rings(image, machine)) + walks, sram
+
+
+def _walks_a_tile(image: Image) -> int:
+    places = [image.vector_operations[role]["place"] for role in ("destination", "a", "b")]
+    return SPARE_WALK + 1 if np.max(places, initial=Place.ABSENT) >= Place.WALK else 0
 
 
 def _printing_room(image: Image) -> int:

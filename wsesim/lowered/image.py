@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 
 from wsesim.errors import Source
-from wsesim.lowered.isa import SWITCH_POSITIONS
+from wsesim.lowered.isa import STEP_X, STEP_Y, SWITCH_POSITIONS
 from wsesim.lowered.records import I32, U8, Flag, Record
 
 
@@ -43,6 +43,18 @@ def current_route(switches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             ports = switches[side][..., position]
             np.copyto(current, ports, where=(ports != 0) & (position <= switches["position"]))
     return inputs, outputs
+
+
+def beyond(values: np.ndarray, port: int) -> np.ndarray:
+    """For each PE, the value of its neighbour across `port`; zero past the edge."""
+    height, width = values.shape
+    return np.pad(values, 1)[1 + STEP_Y[port] :, 1 + STEP_X[port] :][:height, :width]
+
+
+def color_beyond(swaps: dict[int, np.ndarray], color: int, port: int, shape: tuple[int, ...]) -> np.ndarray:
+    """For each PE, the color in which its neighbour across `port` takes what it sends in this one."""
+    swapped = beyond(swaps[color], port) >> (port ^ 1) & 1 if color in swaps else 0
+    return np.broadcast_to(color ^ swapped, shape)
 
 
 @dataclass(frozen=True)
@@ -138,6 +150,9 @@ class Image:
     rewritten: set[int]  # the colors whose routes the code may change
     filters: dict[int, np.ndarray] = field(default_factory=dict)  # by color, for those that have any
     messages: list[Message] = field(default_factory=list)
+    # For both colors of a pair: the sides from which each router takes one as the other.
+    swaps: dict[int, np.ndarray] = field(default_factory=dict)
+    streams: list[tuple[int, bool]] = field(default_factory=list)  # the host's: a color, and whether inbound
 
     @property
     def width(self) -> int:
@@ -146,6 +161,14 @@ class Image:
     @property
     def height(self) -> int:
         return self.placement.shape[0]
+
+    def queue_holders(self, color: int, is_input: bool) -> np.ndarray:
+        """The PEs that start with an input queue, or an output queue, on a color."""
+        holders = np.zeros(self.placement.shape, bool)
+        for number, kernel in enumerate(self.kernels):
+            for colors in (kernel.input_colors if is_input else kernel.output_colors).values():
+                holders |= (self.placement == number) & (colors == color)
+        return holders
 
 
 def exactly_as(values: object, dtype: np.dtype) -> np.ndarray | None:

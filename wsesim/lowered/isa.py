@@ -19,6 +19,7 @@ QUEUES = 8
 MICROTHREADS = 8
 MAIN_THREAD = MICROTHREADS
 SWITCH_POSITIONS = 4
+DIMENSIONS = 4  # of a descriptor
 
 # The scheduler's slots: local tasks by id, then one for each input queue, then the host's launch.
 TEARDOWN_TASK = 29
@@ -142,7 +143,7 @@ class Op(IntEnum):
     TIMESTAMP = 23  # result = the 48-bit cycle counter
     RELEASE_HOST = 24
     SPEND = 25  # nothing, at the declared cost of a routine
-    VECTOR = 26  # row `target` of the vector operations
+    VECTOR = 26  # row `target` of the vector operations; if that may stop, result = its elements
     SET_ROUTE = 27  # color b: inputs from a's low byte, outputs from its second
     SET_SWITCH = 28  # the same, for switch position `target`
     SET_SWITCH_MODE = 29  # color b: ring mode from a's low byte, pop mode from its second
@@ -150,9 +151,10 @@ class Op(IntEnum):
     TAKE_TEARDOWN = 31  # result = whether color b has a teardown to handle; clears it
     TIE_INPUT = 32  # queue `target` to color b
     TIE_OUTPUT = 33
-    RESUME = 34  # result = a. Only here can a call through a register land, on a PE of kernel `target`
-    PRINT = 35  # a is the next value of message `target`
-    FAIL = 36  # an assertion, with that message
+    FLUSH = 34  # activate task b once queue `target` is empty; output queues are numbered from QUEUES
+    RESUME = 35  # result = a. Only here can a call through a register land, on a PE of kernel `target`
+    PRINT = 36  # a is the next value of message `target`
+    FAIL = 37  # an assertion, with that message
 
 
 ACCESS_BYTES = {Op.LOAD_16: 2, Op.STORE_16: 2, Op.LOAD_32: 4, Op.STORE_32: 4}
@@ -178,9 +180,20 @@ class Place(IntEnum):
     """Where a vector operand lives."""
 
     ABSENT = 0
-    MEMORY = 1
+    SCALAR = 1
     QUEUE = 2
-    SCALAR = 3
+    MEMORY = 3  # in one line; the later places are in memory too
+    WALK = 4  # in several dimensions, or in a circle
+    FIFO = 5
+
+
+class FifoWord(IntEnum):
+    """A FIFO's state is this many u32s, behind its elements."""
+
+    HEAD = 0  # the index of the oldest element
+    COUNT = 1
+    WAS_EMPTY = 2  # whether an attempt has stopped there since the last push
+    WAS_FULL = 3
 
 
 class Term(Record):
@@ -190,15 +203,28 @@ class Term(Record):
     constant: I64
 
 
+class Dimension(Record):
+    length: Term
+    next_stride: Term  # of the dimension around this one
+
+
 class Operand(Record):
-    """A descriptor. Lengths and strides count elements."""
+    """A descriptor. Lengths and strides count elements.
+
+    `start` is the first element, counted from `base`; or a queue's id, a scalar's bits, or the word
+    at which a FIFO's state begins. An output queue's `stride` is the index that its wavelets carry.
+    """
 
     place: U8
-    start: Term  # memory: the first element, counted from `base`; queue: its id; scalar: its bits
-    length: Term
-    stride: Term
+    inner: U8  # of a walk: its dimensions, less the outermost
+    task: I8  # that a move at this end of a FIFO may activate, or NONE
+    start: Term
+    length: Term  # in all
+    stride: Term  # of the innermost dimension
     base: I32  # the address and the length of the array that the operand must stay inside
     limit: I32
+    phase: Term  # the elements that a walk skips; a circle is a walk whose rows all lie in one place
+    dimensions: Annotated[list[Dimension], DIMENSIONS - 1]  # innermost first
 
 
 class Completion(IntEnum):
@@ -218,10 +244,12 @@ class VectorOperation(Record):
     control: Flag  # sends control wavelets
     completion: U8
     task: U8
+    is_irregular: Flag  # uses a FIFO, or two input queues
+    may_stop: Flag  # where a FIFO is empty or full
+    factor: Term
     destination: Operand
     a: Operand
     b: Operand
-    factor: Term
 
 
 class TaskTable(Record):

@@ -67,6 +67,7 @@ CONSTANTS: dict[str, Constant] = {
     "sram.runtime_code_bytes": Constant("Code of the vendor's runtime on every PE", 0, 1 << 24),
     "sram.instruction_bytes": Constant("Size of an instruction, for the estimate of code", 1, 64),
     "sram.operand_bytes": Constant("Code that loads one vector operand, for the same estimate", 0, 64),
+    "sram.fifo_align_bytes": Constant("A FIFO starts at a multiple of this", 4, 4096, power_of_two=True),
     "core.alu_cycles": Constant("An integer operation or a register move", 1),
     "core.float_cycles": Constant("A scalar floating-point operation or a conversion", 1),
     "core.divide_cycles": Constant("A division, a remainder or a square root", 1),
@@ -84,16 +85,23 @@ CONSTANTS: dict[str, Constant] = {
     "core.task_exit_cycles": Constant("From a task's last instruction to picking the next", 1),
     "core.task_control_cycles": Constant("Activating, blocking or unblocking a task", 1),
     "core.timestamp_cycles": Constant("Reading the cycle counter into memory", 1),
-    "core.configure_cycles": Constant("Writing a route, a switch or a queue's color", 1),
+    "core.configure_cycles": Constant("Writing a route, a switch or a queue's color, or a flush", 1),
     "core.first_local_task": Constant("Lowest id of a local task", 0, 28),
     "core.microthreads": Constant("Microthreads beside the main thread", 1, 8),
+    "core.named_microthreads": Constant(
+        "An operation can name another microthread than its queue's", kind=bool
+    ),
+    "core.data_tasks_by_color": Constant(
+        "A data task has its color for an id, among the local ones", kind=bool
+    ),
     "vector.issue_cycles": Constant("Issuing a vector operation", 1),
-    "vector.operand_cycles": Constant("Loading one operand into a descriptor register"),
+    "vector.operand_cycles": Constant("Loading one dimension of an operand into a descriptor register"),
     "vector.settle_cycles": Constant("Wait between the last such load and the issue"),
     "vector.rebind_cycles": Constant("Pointing a Descriptor at other memory", 1),
     "vector.start_cycles": Constant("From issuing a fabric operation to its first wavelet"),
     "vector.completion_cycles": Constant("From a microthread's last wavelet to its completion", 1),
     "vector.paired_moves": Constant("A plain send and a plain receive can share a cycle", kind=bool),
+    "vector.two_inputs": Constant("An operation can read two input queues", kind=bool),
     "vector.wide_burst_groups": Constant("SIMD groups of over 8 bytes that run back to back at full rate"),
     "vector.wide_rest_eighths": Constant("Eighths of a cycle added to each further one", 0, 64),
     "vector.width_32": _width("a 32-bit move, add, subtract, negation or logic operation"),
@@ -105,6 +113,8 @@ CONSTANTS: dict[str, Constant] = {
     "router.switch_colors": Constant("Colors that have switch positions", 0, 31, list),
     "router.filters": Constant("The colors of one router that can have a filter", 0, 32),
     "router.several_inputs": Constant("A route may listen to several sides at once", kind=bool),
+    "router.switch_both_sides": Constant("A switch position can change both rx and tx", kind=bool),
+    "router.color_swap": Constant("A router can take a color as its twin", kind=bool),
     "router.hop_cycles": Constant("From one router to the next", 1, 32),
     "router.die_crossing_cycles": Constant(
         "Added to a hop, and to a launch's way, from one die to the next", 0, 32
@@ -117,11 +127,13 @@ CONSTANTS: dict[str, Constant] = {
     "router.to_core_cycles": Constant("The ramp, from the router out of an input queue", 1, 32),
     "queues.input_words": Constant("Depth of each input queue", 2, 64, list, items=(1, 8)),
     "queues.output_words": Constant("Depth of each output queue", 2, 64, list, items=(1, 8)),
+    "queues.flush": Constant("A queue can report that it is empty", kind=bool),
     "host.launch_cycles": Constant(
         "From the end of one launch to the start of the next on PE (0, 0)", 1, 100_000
     ),
     "host.skew_x_cycles": Constant("How much later a launch reaches each further column"),
     "host.skew_y_cycles": Constant("How much later a launch reaches each further row"),
+    "host.stream_colors": Constant("Colors on which the host can stream, each way", 0, 16),
     "host.reserved_colors": Constant("Colors of the vendor's host runtime", 0, 31, list),
     "host.reserved_tasks": Constant("Its local tasks", 0, 31, list),
     "host.reserved_control_tasks": Constant("Its control tasks", 0, 63, list),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -27,7 +28,8 @@ from wsesim.runtime.settings import (
     Settings,
     traced_pes,
 )
-from wsesim.runtime.symbols import Region, check_name, pes_with_state, symbol_names
+from wsesim.runtime.streams import Stream, as_words, element_type, from_words, stream_number
+from wsesim.runtime.symbols import Region, check_name, pes_with_state, symbol_names, window
 
 if TYPE_CHECKING:
     from wsesim.runtime.simulation import Arguments, Simulation
@@ -49,8 +51,11 @@ class MemcpyDataType(Enum):
     MEMCPY_32BIT = 4
 
 
+@dataclass(frozen=True)
 class Handle:
-    """A copy or a launch. Commands finish before their call returns, so there is never one to wait for."""
+    """A copy or a launch. Only a streaming copy can be unfinished when its call returns."""
+
+    _stream: Stream | None = None
 
 
 class Runtime:
@@ -148,6 +153,7 @@ class Runtime:
         """End the run. Raises `Deadlock` if a PE still waits for something. Memory stays readable."""
         self.finish()
         if self._loaded and not self._ended:
+            self._drain()
             self._ended = "the runtime has been stopped"
             self._loaded.stop()
 
@@ -171,12 +177,20 @@ class Runtime:
         order: MemcpyOrder = MemcpyOrder.ROW_MAJOR,
         nonblock: bool = False,
     ) -> Handle:
-        """Copy h * w * elem_per_pe values to the start of a symbol, given by id or by name."""
-        region, values = self._region(dest, px, py, w, h), _as_array(src)
-        shape = _copy_shape(region, values, elem_per_pe, streaming, data_type, order)
+        """Copy h * w * elem_per_pe values to the start of a symbol, given by id or by name.
+
+        With `streaming`, `dest` is a color, on which each PE gets its values as wavelets.
+        """
+        pes, values = window(self._image, px, py, w, h), _as_array(src)
+        shape = _copy_shape(h, w, elem_per_pe, values, data_type, order)
+        values = values.reshape(-1).reshape(shape, order=order.value)
+        if streaming:
+            number = stream_number(self._image, dest, True, pes)
+            return self._post(Stream(number, pes, as_words(values)), nonblock)
+        region = _of_width(self._region(dest, px, py, w, h), data_type)
         if _holds_bits(values, data_type):
             values = values.astype(f"u{region.dtype.itemsize}").view(region.dtype)
-        self._simulation.write(region, region.converted(values.reshape(-1).reshape(shape, order=order.value)))
+        self._simulation.write(region, region.converted(values))
         return Handle()
 
     def memcpy_d2h(
@@ -194,13 +208,26 @@ class Runtime:
         order: MemcpyOrder = MemcpyOrder.ROW_MAJOR,
         nonblock: bool = False,
     ) -> Handle:
-        """Copy the first elem_per_pe values of a symbol on h * w PEs into `dest`."""
+        """Copy the first elem_per_pe values of a symbol on h * w PEs into `dest`.
+
+        With `streaming`, `src` is a color, from which it takes that many wavelets of each PE.
+        """
         if not isinstance(dest, np.ndarray) or not dest.flags.writeable:
             raise InputError(
                 "memcpy_d2h needs a writable NumPy array first", "pass np.zeros(...), or use read()"
             )
-        region = self._region(src, px, py, w, h)
-        _copy_shape(region, dest, elem_per_pe, streaming, data_type, order)
+        pes = window(self._image, px, py, w, h)
+        shape = _copy_shape(h, w, elem_per_pe, dest, data_type, order)
+        if streaming:
+            words, dtype = np.zeros(shape, np.uint32), element_type(dest)
+
+            def deliver() -> None:
+                dest[...] = from_words(words, dtype).ravel(order.value).reshape(dest.shape)
+
+            return self._post(
+                Stream(stream_number(self._image, src, False, pes), pes, words, deliver), nonblock
+            )
+        region = _of_width(self._region(src, px, py, w, h), data_type)
         values = self._simulation.read(region, region.checked(elem_per_pe))
         values = values.ravel(order.value).reshape(dest.shape)
         if _holds_bits(dest, data_type):
@@ -299,10 +326,15 @@ class Runtime:
         return self._simulation.snapshot(int(x), int(y))
 
     def task_wait(self, handle: Handle) -> None:
-        """Returns at once: see `Handle`."""
+        """Run until a streaming copy is through. Raises `Deadlock` if it never can be."""
+        if handle._stream and not self.is_task_done(handle):
+            with self._running() as simulation:
+                simulation.wait(handle._stream)
 
     def is_task_done(self, handle: Handle) -> bool:
-        return isinstance(handle, Handle)
+        """Whether it is through, once the streams have gone as far as they can."""
+        self._drain()
+        return not handle._stream or self._simulation.is_through(handle._stream)
 
     @property
     def cycles(self) -> int:
@@ -365,6 +397,28 @@ class Runtime:
             self._ended = "an earlier launch did not finish"
             raise
 
+    def _post(self, stream: Stream, nonblock: bool) -> Handle:
+        self._check_can_run("stream")
+        if self._settings.is_resumable:
+            raise InputError("a run with checkpoints cannot stream", "leave out checkpoint and resume")
+        with self._running() as simulation:
+            simulation.post(stream)
+        if not nonblock:
+            self.task_wait(Handle(stream))
+        return Handle(stream)
+
+    def _drain(self) -> None:
+        """Commands take effect in their order, so streams go first."""
+        if self._image.streams and not self._is_paused and not self._ended:
+            with self._running() as simulation:
+                simulation.drain()
+
+    def _check_can_run(self, what: str) -> None:
+        if self._ended:
+            raise InputError(f"cannot {what}: {self._ended}", "make a new Runtime")
+        if self._is_paused:
+            raise InputError(f"cannot {what}: another launch is paused", "call runtime.finish() first")
+
     def _check_can_pause(self) -> None:
         if self._settings.is_resumable:
             raise InputError("a run with checkpoints cannot be paused", "leave out checkpoint and resume")
@@ -382,12 +436,7 @@ class Runtime:
                 )
 
     def _launch_arguments(self, name: str, args: tuple[Any, ...]) -> Arguments:
-        if self._ended:
-            raise InputError(f"cannot launch '{name}': {self._ended}", "make a new Runtime")
-        if self._is_paused:
-            raise InputError(
-                f"cannot launch '{name}': another launch is paused", "call runtime.finish() first"
-            )
+        self._check_can_run(f"launch '{name}'")
         kernels = self._image.kernels
         entries = {
             number: kernel.exports[name] for number, kernel in enumerate(kernels) if name in kernel.exports
@@ -409,14 +458,8 @@ class Runtime:
                     "get one with get_id(name), and check the argument order",
                 )
             symbol = names[symbol]
-        for name, number in (
-            ("px", px),
-            ("py", py),
-            ("w", 1 if w is None else w),
-            ("h", 1 if h is None else h),
-        ):
-            if not isinstance(number, int | np.integer):
-                raise InputError(f"{name} cannot be {number!r:.60}", "give a whole number")
+        window(self._image, px, py, 1 if w is None else w, 1 if h is None else h)
+        self._drain()
         width, height = (
             self._image.width - px if w is None else w,
             self._image.height - py if h is None else h,
@@ -440,28 +483,31 @@ def _as_array(values: ArrayLike) -> np.ndarray:
 
 
 def _copy_shape(
-    region: Region,
-    host: np.ndarray,
+    height: int,
+    width: int,
     count: int,
-    streaming: bool,
+    host: np.ndarray,
     data_type: MemcpyDataType | None,
     order: MemcpyOrder,
 ) -> tuple[int, int, int]:
-    if streaming:
-        raise InputError(
-            "streaming copies are not simulated", "copy to or from a symbol, with streaming=False"
-        )
     if not isinstance(order, MemcpyOrder) or not isinstance(data_type, MemcpyDataType | None):
         raise InputError(
             "order or data_type is of the wrong kind", "use members of MemcpyOrder and MemcpyDataType"
         )
+    if not isinstance(count, int | np.integer) or host.size != height * width * count:
+        rule = (
+            f"the host array has {host.size} elements, not h * w * elem_per_pe = {height} * {width} * {count}"
+        )
+        raise InputError(rule, "make the two agree")
+    if not count:
+        raise InputError("elem_per_pe cannot be 0", "copy at least one element")
+    return height, width, count
+
+
+def _of_width(region: Region, data_type: MemcpyDataType | None) -> Region:
     if data_type and data_type.value != region.dtype.itemsize:
         raise InputError(f"'{region.name}' holds {region.dtype}, not {data_type.name}", "leave data_type out")
-    if not isinstance(count, int | np.integer) or host.size != region.height * region.width * count:
-        wanted = f"h * w * elem_per_pe = {region.height} * {region.width} * {count}"
-        rule = f"the host array has {host.size} elements, not {wanted}"
-        raise InputError(rule, "make the two agree")
-    return region.height, region.width, count
+    return region
 
 
 def _holds_bits(host: np.ndarray, data_type: MemcpyDataType | None) -> bool:

@@ -22,10 +22,6 @@ MAX_CYCLES = 1 << 48
 Progress = Callable[[int], None]
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     engine: str

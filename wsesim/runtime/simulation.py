@@ -9,6 +9,7 @@ from functools import cache
 
 import numpy as np
 
+from wsesim.cores import available_cores
 from wsesim.engine.drivers import ENGINES, count_waits, prepare
 from wsesim.engine.recording import Recording
 from wsesim.engine.state import NEVER, Activity
@@ -24,8 +25,9 @@ from wsesim.runtime.interrupts import interruptibly
 from wsesim.runtime.memory import check_fit
 from wsesim.runtime.printing import Printer
 from wsesim.runtime.profile import Profile, take_profile
-from wsesim.runtime.settings import MAX_THREADS, Settings, available_cores
+from wsesim.runtime.settings import MAX_THREADS, Settings
 from wsesim.runtime.snapshot import Snapshot, take_snapshot
+from wsesim.runtime.streams import Stream
 from wsesim.runtime.symbols import Region
 
 _PAUSE_SECONDS = 0.25  # how often a long run comes up for progress and checkpoints
@@ -60,6 +62,7 @@ class Simulation:
         self._stride = 16  # cycles between pauses
         self._now = 0  # the cycle from which to go on, or NEVER at rest
         self._horizon = 0  # nothing has run ahead into this cycle
+        self._streams: list[Stream] = []  # those that are not through yet
         self.cycles = 0
         self.wall_seconds = 0.0
 
@@ -82,16 +85,35 @@ class Simulation:
     def finish(self) -> None:
         self._settle()
 
+    def post(self, stream: Stream) -> None:
+        """Let a stream start with whatever runs next. It waits for any earlier one on the same queues."""
+        for earlier in [earlier for earlier in self._streams if earlier.meets(stream)]:
+            self.wait(earlier)
+        y, x = np.ogrid[stream.window]
+        stream.attach(self.wafer, self._arrival(y, x))
+        self._streams.append(stream)
+        self._now = self.cycles
+
+    def drain(self) -> None:
+        """Let the streams that have been posted go as far as they can."""
+        if self._streams and self._now != NEVER:
+            self._settle()
+
+    def wait(self, stream: Stream) -> None:
+        self.drain()
+        if stream in self._streams:
+            raise diagnosis.stuck_stream(self.wafer, self.cycles, stream.number)
+
+    def is_through(self, stream: Stream) -> bool:
+        self.drain()
+        return stream not in self._streams
+
     def run_to_cycle(self, cycle: int) -> bool:
         """Go on from a pause to a later one. Returns False if the launch ended first."""
-        limit = self._max_cycles
-        self._max_cycles = min(cycle, limit)  # `_advance` lets nothing run ahead past this
-        try:
-            while self._now < self._max_cycles and not self.wafer.chip["faulted"][0]:
-                self._advance()
-                self._pause()
-        finally:
-            self._max_cycles = limit
+        limit = min(cycle, self._max_cycles)
+        while self._now < limit and not self.wafer.chip["faulted"][0]:
+            self._advance(limit)
+            self._pause()
         return self._hold_at(cycle)
 
     def run_to_state(self, name: str, chosen: np.ndarray) -> list[tuple[int, int]]:
@@ -115,6 +137,8 @@ class Simulation:
         return take_snapshot(Scene(self.wafer, self.cycles), y * self.wafer.image.width + x)
 
     def stop(self) -> None:
+        for stream in list(self._streams):
+            self.wait(stream)
         diagnosis.check_final(self.wafer, self.cycles)
 
     def save(self) -> None:
@@ -127,18 +151,21 @@ class Simulation:
         self._now = self.cycles
 
     def _send_to(self, where: np.ndarray, address: int, arguments: list[int]) -> None:
-        machine, tiles = self.wafer.machine, self.wafer.tiles
-        y, x = np.nonzero(where)
+        tiles, (y, x) = self.wafer.tiles, np.nonzero(where)
+        tiles["launch"][where] = self.wafer.wake[where] = self._arrival(y, x)
+        tiles["launch_pc"][where], tiles["holds_host"][where] = address, True
+        self.wafer.registers[y, x, FIRST_ARGUMENT : FIRST_ARGUMENT + len(arguments)] = arguments
+
+    def _arrival(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """When a command that the host sends now reaches these PEs."""
+        machine = self.wafer.machine
+        self.wafer.notes["silent"] = 0  # those promises were made without the command in mind
         skew = x * machine["host.skew_x_cycles"] + y * machine["host.skew_y_cycles"]
         # A launch is skewed along an axis if it travels through the mesh that way.
         for place, side, axis in ((x, "width", "x"), (y, "height", "y")):
             if machine[f"host.skew_{axis}_cycles"]:
                 skew += place // machine[f"mesh.die_{side}"] * machine["router.die_crossing_cycles"]
-        arrival = self.cycles + machine["host.launch_cycles"] + skew
-        tiles["launch"][where] = self.wafer.wake[where] = arrival
-        self.wafer.notes["silent"] = 0  # those promises were made without this launch in mind
-        tiles["launch_pc"][where], tiles["holds_host"][where] = address, True
-        self.wafer.registers[y, x, FIRST_ARGUMENT : FIRST_ARGUMENT + len(arguments)] = arguments
+        return self.cycles + machine["host.launch_cycles"] + skew
 
     def _hold_at(self, cycle: int) -> bool:
         """Pause at a cycle that all tiles have come to, or else end the launch."""
@@ -155,7 +182,8 @@ class Simulation:
         while self._now != NEVER and not wafer.chip["faulted"][0]:
             if self._now >= self._max_cycles and self._is_over_the_limit():
                 break
-            self._advance()
+            # Only further cycles show whether a wafer is at rest, so past the limit they go one at a time.
+            self._advance(max(self._max_cycles, self._now + 1))
             self._pause()
         if wafer.chip["faulted"][0]:
             fault = diagnosis.earliest_fault(wafer)
@@ -168,7 +196,12 @@ class Simulation:
             self._close_accounts(max(finish, self._max_cycles))
             raise diagnosis.cycle_limit(wafer, self._max_cycles)
         self._close_accounts(finish)
-        if (wafer.tiles["holds_host"] | (wafer.tiles["running"] >> MAIN_THREAD != 0)).any():
+        for stream in [stream for stream in self._streams if stream.is_done(wafer)]:
+            self._streams.remove(stream)
+            stream.deliver()
+        # Where the host streams, a main thread may be waiting for its next copy.
+        is_stuck = not wafer.image.streams and (wafer.tiles["running"] >> MAIN_THREAD).any()
+        if is_stuck or wafer.tiles["holds_host"].any():
             raise diagnosis.standstill(wafer, self.cycles)
 
     def _is_over_the_limit(self) -> bool:
@@ -180,9 +213,8 @@ class Simulation:
         count_waits(self.wafer.chip, cycle)
         self.cycles = cycle
 
-    def _advance(self) -> None:
-        # Only further cycles show whether a wafer is at rest, so past the limit they go one at a time.
-        limit = max(self._max_cycles, self._now + 1)
+    def _advance(self, limit: int) -> None:
+        """Go on for a while. Nothing runs ahead past `limit`."""
         pause = min(self._now + self._stride, limit)
         self._horizon = max(self._horizon, min(pause + self._stride, limit))
         spent = self._run_engine(pause)

@@ -14,6 +14,8 @@ from wsesim.lowered.image import Image, Symbol, exactly_as
 if TYPE_CHECKING:
     from wsesim.engine.wafer import Wafer
 
+Window = tuple[slice, slice]  # the rows and columns of a rectangle of PEs
+
 
 def symbol_names(image: Image) -> list[str]:
     return list(dict.fromkeys(name for kernel in image.kernels for name in kernel.symbols))
@@ -40,6 +42,17 @@ def pes_with_state(image: Image, name: str, x: int | None, y: int | None) -> np.
     return chosen
 
 
+def window(image: Image, x: int, y: int, width: int, height: int) -> Window:
+    for name, number in (("px", x), ("py", y), ("w", width), ("h", height)):
+        if not isinstance(number, int | np.integer):
+            raise InputError(f"{name} cannot be {number!r:.60}", "give a whole number")
+    if not (0 <= x < x + width <= image.width and 0 <= y < y + height <= image.height):
+        layout = f"the {image.width} x {image.height} layout"
+        rule = f"{width} x {height} PEs from ({x}, {y}) are no part of {layout}"
+        raise InputError(rule, "check px, py, w and h")
+    return slice(y, y + height), slice(x, x + width)
+
+
 @dataclass
 class Region:
     """A symbol on the PEs from (x, y), `width` to the east and `height` to the south."""
@@ -54,12 +67,8 @@ class Region:
     def __post_init__(self) -> None:
         image = self.wafer.image
         check_name(image, self.name)
-        x, y, width, height = self.x, self.y, self.width, self.height
-        if not (0 <= x < x + width <= image.width and 0 <= y < y + height <= image.height):
-            layout = f"the {image.width} x {image.height} layout"
-            rule = f"{width} x {height} PEs from ({x}, {y}) are no part of {layout}"
-            raise InputError(rule, "check px, py, w and h")
-        self._window = np.s_[y : y + height, x : x + width]
+        x, y = self.x, self.y
+        self._window = window(image, x, y, self.width, self.height)
         placement = image.placement[self._window]
         self._symbols: dict[int, Symbol] = {}
         for number in np.unique(placement):

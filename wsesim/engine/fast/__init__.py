@@ -2,5 +2,5 @@
 
 `sweep` steps a tile only in the cycles in which it can change. `ahead` lets a core run on, and
 `flows` lets a stream run on, for as long as `bounds` proves that nothing else can interfere.
-`stages` and `periods` move a flow's words, and `cache` fetches tiles before they are needed.
+`stages` and `chains` move a flow's words, and `cache` fetches tiles before they are needed.
 """

@@ -9,6 +9,7 @@ from wsesim.engine.jit import compiled
 from wsesim.engine.primitives import bits
 from wsesim.engine.router import route_due
 from wsesim.engine.state import NEVER, Chip, Tile
+from wsesim.engine.streams import stream_due, stream_of
 from wsesim.engine.tasks import eligible_tasks, start_task
 from wsesim.engine.threads import complete, thread_due
 from wsesim.lowered.isa import NONE
@@ -18,7 +19,7 @@ from wsesim.lowered.isa import NONE
 def run_ahead(chip: Chip, tile: Tile, present: int, stop: int) -> bool:
     """Do, in their order, the core's next events that are already certain. Returns whether there were any."""
     progressed = False
-    while tile.shared_until <= tile.clock:
+    while tile.shared_until <= tile.clock and not tile.flushing:  # a completion may end a flush
         first, completion = NONE, NEVER
         for index in bits(tile.running):
             thread = tile.threads[index]
@@ -57,5 +58,7 @@ def next_wake(chip: Chip, tile: Tile) -> int:
         wake = min(wake, route_due(chip, tile, color))
     for index in bits(tile.running):
         wake = min(wake, thread_due(chip, tile, tile.threads[index]))
+    for number in bits(tile.streaming):
+        wake = min(wake, stream_due(chip, tile, stream_of(chip, tile, number)))
     take_note(chip, tile)
     return max(wake, tile.clock)

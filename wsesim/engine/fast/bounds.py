@@ -21,9 +21,15 @@ def completion_bound(thread: Thread, present: int) -> int:
 
 
 @inline
+def is_watched(tile: Tile) -> bool:
+    """Whether any move in the tile may set off another, through a FIFO, a flush or the host."""
+    return tile.irregular | tile.flushing | tile.streaming != 0
+
+
+@inline
 def is_exposed(tile: Tile) -> bool:
     """Whether a wavelet can start a task, other than by completing a thread."""
-    return tile.listening != 0 or tile.teardown_colors & ~tile.halted != 0
+    return is_watched(tile) or tile.listening != 0 or tile.teardown_colors & ~tile.halted != 0
 
 
 @inline
@@ -32,6 +38,8 @@ def core_bound(chip: Chip, tile: Tile, present: int, with_leads: bool) -> int:
 
     With leads, it may do scalar work that touches only the memory which they list.
     """
+    if is_watched(tile):
+        return 0  # which keeps all its streams at the present
     if tile.pc != NONE:
         return tile.ready if tile.ready != NEVER else completion_bound(tile.threads[MAIN_THREAD], present)
     free = max(tile.ready, present)
@@ -77,7 +85,7 @@ def is_plain(route: Route) -> bool:
 def move_bound(chip: Chip, tile: Tile, color: int, present: int, neighbours_present: int) -> int:
     """The color does not move before this cycle, unless the tile's own core acts first."""
     route = tile.routes[color]
-    if not is_plain(route):
+    if not is_plain(route) or chip.swapped >> color & 1:
         return present if route.inputs else NEVER
     head = chip.slots[route.reader[route.source]]
     if readable(head) != NEVER and not head.control and _is_dammed(chip, tile, color):

@@ -9,7 +9,7 @@ from wsesim.engine.fast.state import Worker
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import bits
 from wsesim.engine.state import FROM_CORE, Chip, Cursor, Thread, Tile
-from wsesim.engine.vector import extent
+from wsesim.engine.walks import extent
 from wsesim.lowered.isa import LINKS, RAMP, Place
 
 _WORTH_TRUSTING = 4  # cycles; an older promise may be much weaker than a look at the tile
@@ -50,10 +50,10 @@ def thread_horizon(chip: Chip, tile: Tile, index: int, present: int) -> int:
 @inline
 def _is_touched(chip: Chip, tile: Tile, thread: Thread, cursor: Cursor) -> bool:
     """Whether a task may use the memory of an operand during its lead."""
-    if cursor.place != Place.MEMORY:
+    if cursor.place < Place.MEMORY:
         return False
     leads, is_touched = chip.leads[tile.kernel], False
-    low, high = extent(thread, cursor)
+    low, high = extent(tile, thread, cursor)
     for number in range(leads.ranges):
         is_touched |= (low < leads.touched[number].high) & (leads.touched[number].low < high)
     return is_touched
@@ -66,7 +66,7 @@ def route_horizon(chip: Chip, worker: Worker, tile: Tile, color: int, present: i
     It is 0 if it does not lie past `wanted`.
     """
     route = tile.routes[color]
-    if not is_plain(route) or tile.halted >> color & 1:
+    if not is_plain(route) or (tile.halted | chip.swapped) >> color & 1:
         return 0
     if route.outputs >> RAMP and route.writer[RAMP] == MISSING:
         return 0

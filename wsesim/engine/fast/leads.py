@@ -65,7 +65,7 @@ class _Search:
             return False
         if instruction.op in (*ACCESS_BYTES, Op.JUMP, Op.CALL, Op.ACTIVATE, Op.UNBLOCK):
             return bool(instruction.b != ZERO)
-        return bool(Op.VECTOR <= instruction.op <= Op.TIE_OUTPUT)
+        return bool(Op.VECTOR <= instruction.op <= Op.FLUSH)
 
     def _following(self, cycles: int, pc: int, stack: Stack) -> Iterator[Place]:
         instruction = self._code[pc]

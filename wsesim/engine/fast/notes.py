@@ -6,7 +6,7 @@ What rests on `silent_for` holds only until the tile is stepped or one of its st
 from __future__ import annotations
 
 from wsesim.engine.buffers import MISSING, readable
-from wsesim.engine.fast.bounds import core_bound, is_exposed
+from wsesim.engine.fast.bounds import core_bound, is_exposed, is_watched
 from wsesim.engine.jit import inline
 from wsesim.engine.primitives import bits
 from wsesim.engine.state import NEVER, Chip, Note, Thread, Tile
@@ -38,7 +38,7 @@ def take_note(chip: Chip, tile: Tile) -> None:
 @inline
 def _reaction(chip: Chip, tile: Tile) -> int:
     """How long after the tile goes on its core can act."""
-    if tile.pc != NONE or tile.listening:
+    if tile.pc != NONE or tile.listening or is_watched(tile):
         return 0
     soonest = 0 if is_exposed(tile) or tile.activated & ~tile.blocked or tile.launch != NEVER else NEVER
     for index in bits(tile.running):

@@ -11,6 +11,7 @@ import numpy as np
 from wsesim.engine.buffers import MISSING
 from wsesim.engine.state import NEVER
 from wsesim.engine.wafer import Wafer
+from wsesim.lowered.image import color_beyond
 from wsesim.lowered.isa import LINKS, PORT_NAMES, QUEUES, RAMP, STEP_X, STEP_Y
 from wsesim.runtime.checkpoint.archive import Arrays, Reader, require
 from wsesim.runtime.checkpoint.limits import is_cycle
@@ -90,9 +91,10 @@ def _link_buffers(wafer: Wafer) -> Iterator[_Buffer]:
             sends = (to_y >= 0) & (to_y < image.height) & (to_x >= 0) & (to_x < image.width)
             if color not in image.rewritten:
                 sends &= (switches["outputs"] >> port & 1).any(axis=-1)
+            taken_as = color_beyond(image.swaps, color, port, sends.shape)
             is_near = wafer.tiles["links"]["latency"][..., port] == wafer.machine["router.hop_cycles"]
             for kind, here in (("buffers", sends & is_near), ("crossings", sends & ~is_near)):
-                readers = routes["reader"][..., color, port ^ 1][to_y[here], to_x[here]]
+                readers = routes["reader"][to_y[here], to_x[here], taken_as[here], port ^ 1]
                 writers = routes["writer"][..., color, port], (here,)
                 yield _Buffer(f"{kind}.{color}.{PORT_NAMES[port]}", readers, writers)
 

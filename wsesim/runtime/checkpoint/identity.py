@@ -54,7 +54,7 @@ def program_fingerprint(image: Image) -> bytes:
         for kernel in image.kernels
     ]
     routes = image.switches, image.halted, sorted(image.rewritten), *sorted(image.filters.items())
-    return fingerprint(kernels, image.placement, *routes)
+    return fingerprint(kernels, image.placement, *routes, sorted(image.swaps.items()))
 
 
 def match_identity(reader: Reader, path: PathLike, image: Image, machine: Machine, program: bytes) -> None:

@@ -15,6 +15,7 @@ from wsesim.lowered.isa import (
     NONE,
     PORTS,
     QUEUE_TASKS,
+    QUEUES,
     RAMP,
     SWITCH_POSITIONS,
 )
@@ -46,10 +47,20 @@ def check_cores(wafer: Wafer) -> None:
     tasks = np.array([*map(_local_tasks, image.kernels), 0])[image.placement]
     require(tiles["activated"] & ~tasks == 0, "activated")
     require(tiles["merged"] & ~tasks == 0, "merged")
+    require(_are_among(tiles["flush_tasks"], tasks) | ~_bits(tiles["flushing"], 2 * QUEUES), "flush_tasks")
+    require(_are_among(wafer.walks["task"], tasks) | (wafer.walks["task"] <= 0), "walks.task")
     first, end = np.array([*_code_bounds(wafer), (0, 0)]).T[:, image.placement]
     require((tiles["pc"] >= first) & (tiles["pc"] < end) | (tiles["pc"] == NONE) & ~main_waits, "pc")
     can_launch = is_cycle(tiles["launch"]) & (tiles["launch_pc"] >= first) & (tiles["launch_pc"] < end)
     require(can_launch | (tiles["launch"] == NEVER), "launch")
+
+
+def _bits(masks: np.ndarray, count: int) -> np.ndarray:
+    return masks[..., np.newaxis] >> np.arange(count) & 1 == 1
+
+
+def _are_among(numbers: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    return masks[..., np.newaxis] >> numbers.clip(0, QUEUE_TASKS) & 1 == 1
 
 
 def _local_tasks(kernel: KernelImage) -> int:

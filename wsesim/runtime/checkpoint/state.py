@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from wsesim.engine.state import SPARE_WALK
 from wsesim.engine.wafer import Wafer
 from wsesim.runtime.checkpoint.archive import Arrays, Reader
 from wsesim.runtime.checkpoint.buffers import buffer_arrays, restore_buffers
@@ -17,6 +18,7 @@ TILE_FIELDS = """
     counters.cycles counters.sent counters.received counters.instructions counters.tasks
     counters.merged_activations counters.bank_clash_cycles merged clash_pc clash_lead
     nan.cycle nan.pc nan.state overwrite.cycle overwrite.pc overwrite.state overwritten_pc
+    flushing flush_tasks
     threads.pc threads.ready threads.remaining threads.factor threads.destination.at
     threads.destination.stride threads.a.at threads.a.stride threads.b.at threads.b.stride
 """.split()  # noqa: SIM905
@@ -24,6 +26,7 @@ ROUTE_FIELDS = """
     ready inputs outputs source
     switch.inputs switch.outputs switch.position switch.last switch.ring switch.pop
 """.split()  # noqa: SIM905
+WALK_FIELDS = ("position", "start", "inner", "task", "lengths", "strides", "low", "high", "fifo")
 
 
 def state_arrays(wafer: Wafer) -> Arrays:
@@ -52,6 +55,8 @@ def _views(wafer: Wafer) -> Arrays:
     for name in TILE_FIELDS:
         yield name, _field(wafer.tiles, name)
     yield "registers", wafer.registers
+    for name in WALK_FIELDS if wafer.walks.size else ():
+        yield f"walks.{name}", wafer.walks[name][..., :SPARE_WALK]
     for color in sorted(wafer.image.switches):
         for name in ROUTE_FIELDS:
             yield f"routes.{color}.{name}", _field(wafer.routes[..., color], name)

@@ -6,19 +6,23 @@ import warnings
 
 from wsesim.engine.wafer import Wafer
 from wsesim.errors import SimulationError
-from wsesim.runtime.diagnosis.deadlock import deadlock
+from wsesim.runtime.diagnosis.deadlock import deadlock, stalled_stream
 from wsesim.runtime.diagnosis.faults import earliest_fault, missing_route
 from wsesim.runtime.diagnosis.livelock import livelock
 from wsesim.runtime.diagnosis.scene import Scene
 from wsesim.runtime.diagnosis.suspects import CHECKS
 
-__all__ = ["check_final", "cycle_limit", "earliest_fault", "standstill"]
+__all__ = ["check_final", "cycle_limit", "earliest_fault", "standstill", "stuck_stream"]
 
 
 def standstill(wafer: Wafer, cycle: int) -> SimulationError:
     """Why a wafer is at rest with work left to do."""
     scene = Scene(wafer, cycle)
     return missing_route(scene) or deadlock(scene)
+
+
+def stuck_stream(wafer: Wafer, cycle: int, number: int) -> SimulationError:
+    return stalled_stream(Scene(wafer, cycle), number)
 
 
 def cycle_limit(wafer: Wafer, limit: int) -> SimulationError:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from wsesim.errors import Deadlock, Source
-from wsesim.lowered.isa import MAIN_THREAD, NONE, PORT_NAMES, Op
+from wsesim.lowered.isa import MAIN_THREAD, NONE, PORT_NAMES, QUEUE_TASKS, Op
 from wsesim.runtime.diagnosis.scene import MAX_GROUPS, Remark, Scene, abridged, count, ends, quote
 from wsesim.runtime.diagnosis.strays import Stray, strays
 from wsesim.runtime.diagnosis.waits import End, Waits
@@ -45,6 +45,14 @@ _ENDS = {
         "color {color} goes round in a circle, which reaches {peer}",
         "let the route start and end at a ramp",
     ),
+    End.HOST: (
+        "this waits for the host, which streams no more on color {color}",
+        "stream as many elements as the PE moves; before a launch that needs them, use nonblock=True",
+    ),
+    End.FIFO: (
+        "this waits for a FIFO, and nothing uses its other end",
+        "push as many elements as are popped, and start the operation at the other end",
+    ),
 }
 
 
@@ -82,6 +90,18 @@ def deadlock(scene: Scene) -> Deadlock:
         error.details += [line for pes in groups for line in scene.describe(pes)] + rest
     error.details += [stray.describe(scene) for stray in left if stray.cause not in error.rule][:_MAX_STRAYS]
     return error
+
+
+def stalled_stream(scene: Scene, number: int) -> Deadlock:
+    color, is_inbound = scene.image.streams[number]
+    pes = np.flatnonzero(scene.tiles["streaming"] >> number & 1)
+    pe, stream = int(pes[0]), scene.wafer.streams[number].reshape(-1)[pes[0]]
+    done, verb = int(stream["done"]), "taken" if is_inbound else "sent"
+    rule = f"the host's stream on color {color} never ends: this PE has {verb} {done:,} of its "
+    rule += count(stream["words"]["length"], "element")
+    fix = "let the PE move as many; if it first needs another stream or a launch, use nonblock=True here"
+    details = scene.describe(pes) + _transfers(scene, pe, not is_inbound, color)
+    return scene.diagnose(Deadlock, pe, [], f"deadlock: {rule}", fix, details)
 
 
 def _never_released(scene: Scene, pes: np.ndarray) -> Deadlock:
@@ -146,6 +166,8 @@ def _transfers(scene: Scene, pe: int, sends: bool, color: int) -> list[str]:
         return [f"  it has no {side} queue on color {color}"]
     if lines := scene.uses(pe, side, queue):
         return [f"  its code {verb} on {side} queue {queue} at", *(f"  {line}" for line in quote(lines))]
+    if not sends and QUEUE_TASKS + queue in scene.image.kernels[scene.tiles["kernel"][pe]].task_names:
+        return []  # the PE's own lines say why its data task does not run
     return [f"  no vector statement in its code uses {side} queue {queue}"]
 
 

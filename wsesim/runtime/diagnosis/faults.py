@@ -36,7 +36,7 @@ _FAULTS = {
     Problem.UNKNOWN_COLOR: ("color {} is not in the layout", "declare it with layout.route"),
     Problem.BAD_ROUTE: (
         "the router cannot take this route for color {}",
-        "give one rx and some tx, stay on the mesh, and use switches only on colors that have them",
+        "give one rx and some tx, stay on the mesh, and use switches only as the machine has them",
     ),
     Problem.NO_INPUT_QUEUE: (
         "a wavelet of color {} goes down the ramp, and no input queue is tied to it",
@@ -47,6 +47,15 @@ _FAULTS = {
         "add a @control_task with that id",
     ),
     Problem.ASSERTION: ("an assertion fails: {}", "mend what leads to it, or the assertion"),
+    Problem.FIFO_BUSY: ("microthread {} still has this end of the FIFO", "wait for its completion"),
+    Problem.FIFO_EMPTY: (
+        "the FIFO holds only {} of the elements that this takes",
+        "test len(fifo) first, take what there is with pe.attempt, or wait on a microthread",
+    ),
+    Problem.FIFO_FULL: (
+        "the FIFO has room for only {} of the elements that this adds",
+        "enlarge it, add what fits with pe.attempt, or wait on a microthread",
+    ),
     Problem.UNSET_CONTINUATION: (
         "a continuation is called before a task or a state is assigned to it",
         "assign it a task or a state",
@@ -77,7 +86,7 @@ def _assertion(scene: Scene, pe: int, pc: int) -> str:
 def missing_route(scene: Scene) -> Fault | None:
     """Wavelets in an output queue that no route, switch position or code can ever let out."""
     stamps, found = scene.wafer.slots["stamp"], []
-    for color in sorted(scene.image.switches.keys() - scene.image.rewritten):
+    for color in sorted(scene.image.switches.keys() - scene.image.rewritten - scene.host_colors):
         sides = np.bitwise_or.reduce(scene.image.switches[color]["inputs"], axis=-1).reshape(-1)
         pes = np.flatnonzero(sides >> RAMP == 0)
         arrivals = stamps[scene.routes["reader"][pes, color, RAMP]]
@@ -106,7 +115,7 @@ def _details(scene: Scene, pe: int, problem: Problem, pc: int, value: int) -> li
             return _array(scene, pe, code[pc]["constant"], code[pc]["target"])
         case Problem.VECTOR_BOUNDS:
             return _overrun_array(scene, pe, pc, value)
-        case Problem.THREAD_BUSY:
+        case Problem.THREAD_BUSY | Problem.FIFO_BUSY:
             lead, lines = "it was started at", scene.thread_lines(pe, value)
         case Problem.INPUT_QUEUE_BUSY | Problem.OUTPUT_QUEUE_BUSY:
             last = scene.last_use(pe, "input" if problem == Problem.INPUT_QUEUE_BUSY else "output", value)
@@ -142,6 +151,9 @@ def _overrun_array(scene: Scene, pe: int, pc: int, element: int) -> list[str]:
         if operand["place"] == Place.MEMORY and reaches and not 0 <= element < operand["limit"]:
             vector = f"the vector has the start {first}, the length {length} and the stride {stride}"
             return [*_array(scene, pe, operand["base"], operand["limit"]), vector]
+    for operand in (operation[role] for role in ("destination", "a", "b")):
+        if operand["place"] == Place.WALK and not 0 <= element < operand["limit"]:
+            return _array(scene, pe, operand["base"], operand["limit"])
     return []
 
 

@@ -13,7 +13,7 @@ from wsesim.engine.state import NEVER
 from wsesim.engine.wafer import Wafer
 from wsesim.errors import Diagnosis, Source
 from wsesim.lowered.image import KernelImage
-from wsesim.lowered.isa import MAIN_THREAD, NONE, QUEUE_TASKS
+from wsesim.lowered.isa import MAIN_THREAD, NONE, QUEUE_TASKS, QUEUES, FifoWord, Place
 from wsesim.runtime.listing import Listing
 
 MAX_GROUPS = 4
@@ -42,6 +42,7 @@ class Scene:
         self.wafer, self.image, self.cycle = wafer, wafer.image, cycle
         self.tiles = wafer.tiles.reshape(-1)
         self.routes = wafer.routes.reshape(self.tiles.size, -1)
+        self.host_colors = {color for color, _ in self.image.streams}
 
     @cached_property
     def listing(self) -> Listing:
@@ -96,6 +97,27 @@ class Scene:
     def tied_queue(self, pe: int, side: str, color: int) -> int:
         queues = getattr(self.kernel(pe), f"{side}_colors", ())
         return next((queue for queue in queues if self.tiles[f"{side}s"]["color"][pe, queue] == color), NONE)
+
+    def awaited_inputs(self, pes: np.ndarray, index: int) -> np.ndarray:
+        """A thread's input queue, or NONE. Of two, it is the second if the first has data."""
+        threads = self.tiles["threads"][pes, index]
+        slots = self.tiles["inputs"]["slot"][pes, threads["input"]]
+        has_data = self.wafer.is_filled(slots) & ~self.wafer.slots["control"][slots]
+        return np.where(
+            has_data & (threads["b"]["place"] == Place.QUEUE), threads["b"]["at"], threads["input"]
+        )
+
+    def awaited_fifos(self, pes: np.ndarray, index: int, role: str) -> np.ndarray:
+        """The address of the FIFO in which an operand of a thread finds no room or no elements, or NONE."""
+        threads, found = self.tiles["threads"][pes, index], np.full(len(pes), NONE)
+        for number, memory in enumerate(self.wafer.memories):
+            here = (threads[role]["place"] == Place.FIFO) & (self.tiles["kernel"][pes] == number)
+            walks = self.wafer.walks[(*np.divmod(pes[here], self.image.width), threads[role]["at"][here])]
+            held = memory.view(np.int32)[self.wafer.ranks.flat[pes[here]], walks["fifo"] + FifoWord.COUNT]
+            allowed = walks["lengths"][:, 0] - held if role == "destination" else held
+            wanted = np.minimum(threads["remaining"][here], 1 + threads["packed"][here])
+            found[here] = np.where(allowed < wanted, walks["low"], NONE)
+        return found
 
     def diagnose(
         self, kind: type[D], pe: int, stack: list[Source], rule: str, fix: str, details: Iterable[str] = ()
@@ -167,6 +189,8 @@ class Scene:
                 yield f"{released}{listens}; its last task ended at", self.last_line(pe)
         for index in bits(tile["running"] & (1 << MAIN_THREAD) - 1):
             yield self.thread_remark(pe, index)
+        for number in bits(tile["flushing"]):
+            yield f"waits for {'input' if number < QUEUES else 'output'} queue {number % QUEUES} to empty", []
         for slot, text in pending.items():
             if slot not in free:
                 yield f"{text}, but is blocked", []
@@ -205,17 +229,21 @@ class Scene:
         if not thread["remaining"]:
             return "is about to complete"
         left = count(thread["remaining"], "more element")
-        if thread["input"] != NONE:
-            end = tile["inputs"][thread["input"]]
+        pes = np.atleast_1d(tile["index"])
+        for role, state in (("destination", "full"), ("a", "empty"), ("b", "empty")):
+            if (address := self.awaited_fifos(pes, index, role)[0]) != NONE:
+                symbols = self.image.kernels[tile["kernel"]].symbols.values()
+                name = next(symbol.name for symbol in symbols if symbol.address == address)
+                return f"waits with {left} to go, since the FIFO {name} is {state}"
+        if (queue := self.awaited_inputs(pes, index)[0]) != NONE:
+            end = tile["inputs"][queue]
             is_filled = self.wafer.is_filled(end["slot"])
             is_control = is_filled and self.wafer.slots["control"][end["slot"]]
             if not is_filled or is_control or thread["output"] == NONE:
                 behind = ", behind a control wavelet" if is_control else ""
                 if self.routes["is_filtered"][tile["index"], end["color"]]:
                     behind += ", through a filter"
-                return (
-                    f"waits to receive {left} on color {end['color']} (input queue {thread['input']}){behind}"
-                )
+                return f"waits to receive {left} on color {end['color']} (input queue {queue}){behind}"
         color = tile["outputs"][thread["output"]]["color"]
         return f"waits to send {left} on color {color} (output queue {thread['output']})"
 

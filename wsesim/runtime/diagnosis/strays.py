@@ -12,6 +12,7 @@ from wsesim.lowered.isa import NONE, PORT_NAMES, PORTS, QUEUES, RAMP
 from wsesim.runtime.diagnosis.scene import Scene
 
 _UNHEARD = "whose router does not listen to the "
+_UNFETCHED = "for the host to stream them out"
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Stray:
     def sender(self, scene: Scene) -> int:
         """The PE that sent those at the first place, or NONE if the route has not always been the same."""
         pe, steps = int(self.pes[0]), scene.wafer.chip["neighbour"][0]
-        if self.color in scene.image.rewritten:
+        if self.color in scene.image.rewritten or self.color in scene.image.swaps:
             return NONE
         switches = scene.image.switches[self.color].reshape(-1)
         sides = np.bitwise_or.reduce(switches["inputs"], axis=-1).tolist()
@@ -58,6 +59,6 @@ def strays(scene: Scene) -> Iterator[Stray]:
         causes = {"where the color is in teardown": halted & waiting.any(axis=1)}
         for port in range(PORTS):
             unheard = waiting[:, port] & ~halted & (inputs >> port & 1 == 0)
-            causes[_UNHEARD + PORT_NAMES[port]] = unheard
+            causes[_UNFETCHED if color in scene.host_colors else _UNHEARD + PORT_NAMES[port]] = unheard
         causes["in an input queue that nothing reads"] = unread >> color & 1 == 1
         yield from (Stray(color, np.flatnonzero(mask), cause) for cause, mask in causes.items() if mask.any())

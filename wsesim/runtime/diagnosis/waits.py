@@ -23,6 +23,8 @@ class End(IntEnum):
     DEAF = 5  # a router that does not listen to the side where wavelets wait
     ASTRAY = 6  # a router that does not give the color to the side where it is wanted
     CIRCLE = 7
+    HOST = 8  # which has no stream under way
+    FIFO = 9
 
 
 # `thread` is NONE for a data task. `port` is the side that a DEAF or ASTRAY router neglects.
@@ -96,9 +98,16 @@ def _all_waits(scene: Scene) -> np.ndarray:
     running[running >> MAIN_THREAD != 0] = 1 << MAIN_THREAD
     parts = [_of_thread(scene, np.flatnonzero(running >> i & 1), i) for i in range(MAIN_THREAD + 1)]
     waits = np.concatenate([*parts, *_of_data_tasks(scene, running == 0)])
-    for color in np.unique(waits["color"]):
-        here = (waits["color"] == color) & (waits["end"] != End.CONTROL)
-        waits[here] = _traced(scene, int(color), waits[here])
+    waits = waits[
+        np.argsort(waits["end"] == End.FIFO, kind="stable")
+    ]  # the thread at its other end knows more
+    colors, is_open = waits["color"].copy(), waits["end"] == End.SENDER
+    for color in np.unique(colors[is_open]):
+        here = is_open & (colors == color)
+        if color in scene.host_colors:
+            waits["end"][here] = End.HOST
+        else:
+            waits[here] = _traced(scene, int(color), waits[here])
     # At the rim of a layout, a data task's queue often has no route.
     is_unfed = (waits["end"] == End.UNROUTED) | (waits["end"] == End.ASTRAY) & (waits["port"] == RAMP)
     return waits[~((waits["thread"] == NONE) & is_unfed & (waits["peer"] == waits["pe"]))]
@@ -112,13 +121,15 @@ def _new(pes: np.ndarray, thread: int) -> np.ndarray:
 
 def _of_thread(scene: Scene, pes: np.ndarray, index: int) -> np.ndarray:
     tiles, waits = scene.tiles, _new(pes, index)
-    source, sink = (tiles["threads"][side][pes, index] for side in ("input", "output"))
+    source, sink = scene.awaited_inputs(pes, index), tiles["threads"]["output"][pes, index]
     inboxes = tiles["inputs"][pes, source]
     is_filled = (source != NONE) & scene.wafer.is_filled(inboxes["slot"])
     is_control = is_filled & scene.wafer.slots["control"][inboxes["slot"]]
     waits["sends"] = (source == NONE) | is_filled & ~is_control
     waits["color"] = np.where(waits["sends"], tiles["outputs"]["color"][pes, sink], inboxes["color"])
     waits["end"][is_control] = End.CONTROL
+    for role in ("destination", "a", "b") if scene.wafer.walks.size else ():
+        waits["end"][scene.awaited_fifos(pes, index, role) != NONE] = End.FIFO
     return waits
 
 
@@ -141,11 +152,14 @@ def _traced(scene: Scene, color: int, waits: np.ndarray) -> np.ndarray:
     """Fill in the far ends of waits on one color.
 
     Each router has two nodes: one asks why no wavelet comes, the other why its wavelet cannot leave.
-    A node holds its answer, or leads to the node that does.
+    A node holds its answer, or leads to the node that does. A color that swaps has its twin's routers too.
     """
-    size, is_filled = scene.tiles.size, scene.wafer.is_filled
-    pes, routes = np.arange(size), scene.routes[:, color].copy()
-    inputs, outputs, halted = routes["inputs"], routes["outputs"], scene.tiles["halted"] >> color & 1 == 1
+    twins = np.array([color, color ^ 1] if color in scene.image.swaps else [color])
+    plane, is_filled = scene.tiles.size, scene.wafer.is_filled
+    size, swaps = plane * len(twins), scene.image.swaps.get(color, np.zeros(plane, np.uint8)).ravel()
+    pes, routes = np.arange(size), np.concatenate([scene.routes[:, twin] for twin in twins])
+    inputs, outputs = routes["inputs"], routes["outputs"]
+    halted = np.concatenate([scene.tiles["halted"] >> twin & 1 == 1 for twin in twins])
     steps = np.append(scene.wafer.chip["neighbour"][0], 0)
 
     def ask(asks_room: np.ndarray | bool, router: np.ndarray, port: np.ndarray | int) -> np.ndarray:
@@ -165,13 +179,16 @@ def _traced(scene: Scene, color: int, waits: np.ndarray) -> np.ndarray:
         source[listens] = port
         has_wavelet |= listens & is_filled(routes["reader"][:, port])
         jam[(outputs >> port & 1 == 1) & is_filled(routes["writer"][:, port])] = port
-    x, y = scene.tiles["x"], scene.tiles["y"]
+    x, y = (np.tile(scene.tiles[axis], len(twins)) for axis in "xy")
     at_rim = np.array([x == 0, x == scene.image.width - 1, y == 0, y == scene.image.height - 1, x < 0])
 
     halves = []
     for asks_room, side, core in ((False, source, End.SENDER), (True, jam, End.RECEIVER)):
         is_off = at_rim[side, pes]
-        nodes = ask(asks_room, pes + steps[side] * ~is_off, np.where(side < LINKS, side ^ 1, RAMP))
+        across, back = pes + steps[side] * ~is_off, np.where(side < LINKS, side ^ 1, RAMP)
+        receiver, entry = (across, back) if asks_room else (pes, side)
+        is_swapped = (swaps[receiver % plane] >> entry & 1) * (side < LINKS) * ~is_off
+        nodes = ask(asks_room, (across + plane * is_swapped.astype(int)) % size, back)
         for last, end in ((side == RAMP, core), (is_off, End.UNROUTED)):
             nodes[0, last], nodes[1, last] = NONE, end
         halves.append(nodes)
@@ -181,5 +198,6 @@ def _traced(scene: Scene, color: int, waits: np.ndarray) -> np.ndarray:
     nodes[1, nodes[0] != NONE] = End.CIRCLE
 
     first = ask(waits["sends"] == 1, waits["pe"], RAMP)
-    _, waits["end"], waits["peer"], waits["port"] = np.where(first[0] == NONE, first, nodes[:, far[first[0]]])
+    _, waits["end"], peers, waits["port"] = np.where(first[0] == NONE, first, nodes[:, far[first[0]]])
+    waits["peer"], waits["color"] = peers % plane, twins[peers // plane]
     return waits
