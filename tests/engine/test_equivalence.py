@@ -10,7 +10,7 @@ import pytest
 from random_programs import Case, differences
 
 SMALL = range(160)
-LARGE = range(1, 12)
+LARGE = range(10, 21)
 
 
 @cache

@@ -170,7 +170,7 @@ BAD_CALLS = {
     r"5 elements, not h \* w \* elem_per_pe = 1 \* 2 \* 5": lambda r: r.memcpy_h2d(
         "data", FIVE, 0, 0, 2, 1, 5
     ),
-    "streaming": lambda r: r.memcpy_h2d("data", FIVE, 0, 0, 1, 1, 5, streaming=True),
+    "no color on which the host streams": lambda r: r.memcpy_h2d("data", FIVE, 0, 0, 1, 1, 5, streaming=True),
     "members of MemcpyOrder": lambda r: r.memcpy_h2d("data", FIVE, 0, 0, 1, 1, 5, order="C"),
     "not MEMCPY_16BIT": lambda r: r.memcpy_h2d(
         "data", FIVE, 0, 0, 1, 1, 5, data_type=MemcpyDataType.MEMCPY_16BIT

@@ -29,7 +29,7 @@ from wsesim.runtime.settings import (
     traced_pes,
 )
 from wsesim.runtime.streams import Stream, as_words, element_type, from_words, stream_number
-from wsesim.runtime.symbols import Region, check_name, pes_with_state, symbol_names, window
+from wsesim.runtime.symbols import Region, check_name, check_numbers, pes_with_state, symbol_names, window
 
 if TYPE_CHECKING:
     from wsesim.runtime.simulation import Arguments, Simulation
@@ -181,13 +181,13 @@ class Runtime:
 
         With `streaming`, `dest` is a color, on which each PE gets its values as wavelets.
         """
+        region = None if streaming else _of_width(self._region(dest, px, py, w, h), data_type)
         pes, values = window(self._image, px, py, w, h), _as_array(src)
         shape = _copy_shape(h, w, elem_per_pe, values, data_type, order)
         values = values.reshape(-1).reshape(shape, order=order.value)
-        if streaming:
+        if region is None:
             number = stream_number(self._image, dest, True, pes)
             return self._post(Stream(number, pes, as_words(values)), nonblock)
-        region = _of_width(self._region(dest, px, py, w, h), data_type)
         if _holds_bits(values, data_type):
             values = values.astype(f"u{region.dtype.itemsize}").view(region.dtype)
         self._simulation.write(region, region.converted(values))
@@ -458,7 +458,7 @@ class Runtime:
                     "get one with get_id(name), and check the argument order",
                 )
             symbol = names[symbol]
-        window(self._image, px, py, 1 if w is None else w, 1 if h is None else h)
+        check_numbers(px=px, py=py)
         self._drain()
         width, height = (
             self._image.width - px if w is None else w,

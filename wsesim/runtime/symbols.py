@@ -42,10 +42,14 @@ def pes_with_state(image: Image, name: str, x: int | None, y: int | None) -> np.
     return chosen
 
 
-def window(image: Image, x: int, y: int, width: int, height: int) -> Window:
-    for name, number in (("px", x), ("py", y), ("w", width), ("h", height)):
+def check_numbers(**numbers: object) -> None:
+    for name, number in numbers.items():
         if not isinstance(number, int | np.integer):
             raise InputError(f"{name} cannot be {number!r:.60}", "give a whole number")
+
+
+def window(image: Image, x: int, y: int, width: int, height: int) -> Window:
+    check_numbers(px=x, py=y, w=width, h=height)
     if not (0 <= x < x + width <= image.width and 0 <= y < y + height <= image.height):
         layout = f"the {image.width} x {image.height} layout"
         rule = f"{width} x {height} PEs from ({x}, {y}) are no part of {layout}"
