@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from wsesim.runtime.program import Program, option
     from wsesim.runtime.result import Result, run
     from wsesim.runtime.snapshot import Snapshot
+    from wsesim.sweeps.api import sweep
+    from wsesim.sweeps.results import Point, Sweep
 
     WEST, EAST, NORTH, SOUTH, RAMP = Port.WEST, Port.EAST, Port.NORTH, Port.SOUTH, Port.RAMP
 
@@ -58,6 +60,7 @@ __all__ = [
     "Machine",
     "MemcpyDataType",
     "MemcpyOrder",
+    "Point",
     "Pop",
     "Profile",
     "Program",
@@ -68,6 +71,7 @@ __all__ = [
     "SimulationError",
     "Snapshot",
     "StateMachine",
+    "Sweep",
     "Switch",
     "WsesimError",
     "array",
@@ -88,6 +92,7 @@ __all__ = [
     "routine",
     "run",
     "state",
+    "sweep",
     "task",
     "teardown_task",
     "u16",
@@ -110,6 +115,8 @@ _MODULES = {
     "runtime.program": "Program option",
     "runtime.result": "Result run",
     "runtime.snapshot": "Snapshot",
+    "sweeps.api": "sweep",
+    "sweeps.results": "Point Sweep",
 }
 _HOMES = {name: f"wsesim.{module}" for module, names in _MODULES.items() for name in names.split()}
 

@@ -1,0 +1,1 @@
+"""Running one program at many points, each only once. Start reading at api.py."""
