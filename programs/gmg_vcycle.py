@@ -4,15 +4,12 @@ PE (x, y) holds the pencil of cells along z. At level l, the PEs whose x and y a
 are active, and their pencils have size >> l cells. Every PE walks through every state.
 """
 
-import tomllib
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, Literal
 
 from gmg import report
-from gmg.problem import Poisson, whole
+from gmg.problem import one_of
+from gmg.wafer import JACOBI, WaferSolver
 from wsesim import (
     Layout,
     Result,
@@ -30,13 +27,13 @@ from wsesim import (
     u16,
     var,
 )
-from wsesim.lib import Collectives, Costs, Meter, Stencil, routines
+from wsesim.lib import Collectives, HaloExchange, Meter, RoutedExchange, Stencil, StoringExchange, routines
 from wsesim.lib.stencil import CENTRE, POINTS
 
-JACOBI = float(np.float32(-2 / 3) / 6)  # a sweep's factor, over h^2
 # What GLOW's compiled code takes beyond the instructions here. The libraries have routines of their own.
 ROUTINES = ("update", "residual", "average", "expand_z", "interpolate", "correct", "next_level", "norm")
-COSTS = Path(report.__file__).with_name("costs.toml")
+RELAYS = {"cores": HaloExchange, "memory": StoringExchange, "routers": RoutedExchange}
+PLACEMENTS = ("glow", "apart", "together")
 
 
 class Glow(StateMachine):
@@ -44,12 +41,16 @@ class Glow(StateMachine):
 
     state_task_id = 12
 
-    def __init__(
-        self, layout: Layout, size: int, levels: int, block: int, max_iterations: int, costs: Costs
-    ) -> None:
+    def __init__(self, layout: Layout, options: "GmgVcycle") -> None:
+        size, levels, max_iterations, costs = (
+            options.size,
+            options.depth,
+            options.max_iterations,
+            options.costs,
+        )
         self.size, self.coarsest, self.max_iterations = size, levels - 1, max_iterations
         self.costs = routines(costs, *ROUTINES)
-        self.meter = meter = Meter(levels)
+        self.meter = meter = Meter(levels if options.timers else 0)
         self.timers = {
             name: meter.timer(name)
             for name in (*report.PHASES, *report.SMOOTH_PARTS, *report.INTERPOLATION_PARTS)
@@ -61,10 +62,19 @@ class Glow(StateMachine):
         self.repeated = array(i16, levels)  # whether a level is in the second call of a W-cycle
 
         # From here to the stencil's halos, the order decides which arrays clash in the SRAM's banks.
-        self.u, self.f, self.r, self.au = (array(f32, size, align=16) for _ in range(4))
+        self.u, self.f = (array(f32, size, align=16) for _ in range(2))
+        if options.placement == "apart":
+            self.half_row = array(f32, 2)
+        self.r, self.au = (array(f32, size) for _ in range(2))
         self.saved_u, self.saved_f = (array(f32, 2 * size - (size >> self.coarsest)) for _ in range(2))
         self.coefficients = array(f32, POINTS * levels)
-        self.stencil = Stencil(layout, block, meter=meter, costs=costs)
+        if options.placement != "glow":
+            self.spacer = array(
+                f32, 1, align=16
+            )  # with the stencil's coefficients, it fills two rows of banks
+        self.stencil = Stencil(
+            layout, options.block_cells, exchange=RELAYS[options.relay], meter=meter, costs=costs
+        )
         self.zeros = array(f32, size)
         self.collectives = Collectives(layout, meter=meter, costs=costs)
         exchange, collectives = self.stencil.exchange, self.collectives
@@ -103,7 +113,7 @@ class Glow(StateMachine):
         pe.release_host()
 
     def on_transition(self) -> None:
-        if self.timing_call:
+        if self.meter.slots and self.timing_call:
             self.timing_call = False
             if self.state == self.UP_BCAST:
                 self.timers["interp_bcast_total"].stop()
@@ -229,7 +239,8 @@ class Glow(StateMachine):
     def UP_BCAST(self) -> None:
         pe.spend(self.costs["interpolate"])
         self.timers["interp_bcast_total"].start()
-        self.timing_call = True
+        if self.meter.slots:
+            self.timing_call = True
         self.collectives.broadcast_windows(self.level_u, self.stride, then=self.UP_INTERP_ADD)
 
     @state
@@ -340,7 +351,8 @@ class Glow(StateMachine):
 
     def start_sweep(self, then: Any) -> None:
         self.timers["smooth_apply"].start()
-        self.timing_call = True
+        if self.meter.slots:
+            self.timing_call = True
         self.apply(then)
 
     def apply(self, then: Any) -> None:
@@ -387,57 +399,39 @@ class Glow(StateMachine):
         self.counters["fmov_zero"].add(len(part))
 
 
-class GmgVcycle(Poisson):
+class GmgVcycle(WaferSolver):
     """GLOW's multigrid solver for the Poisson problem, on size x size PEs."""
 
-    block: int | None = option(None, "cells of a pencil exchanged at a time (default: the size, up to 256)")
-    routines: bool = option(True, "charge the fitted costs of the compiled code that is not spelled out")
+    timers: bool = option(True, "run the timers and the operation counters")
+    relay: Literal["cores", "memory", "routers"] = option(
+        "cores", "what passes a halo on between active PEs", choices=tuple(RELAYS)
+    )
+    placement: Literal["glow", "apart", "together"] = option(
+        "glow", "how the stencil's arrays lie in the SRAM's banks", choices=PLACEMENTS
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.block = whole(min(self.size, 256) if self.block is None else self.block, "block", 1, self.size)
-        self.costs: dict[str, int] = tomllib.loads(COSTS.read_text("utf-8")) if self.routines else {}
-
-    def host_bytes(self) -> int:
-        """The host code holds f and u, and the reference solver three more such arrays."""
-        return (5 if self.reference else 2) * 4 * self.size**3
+        one_of(self.relay, "the relay", tuple(RELAYS))
+        one_of(self.placement, "the placement", PLACEMENTS)
 
     def layout(self) -> Layout:
         layout = Layout(self.size, self.size)
-        self._kernel = Glow(
-            layout, self.size, self.depth, int(self.block or 0), self.max_iterations, self.costs
-        )
+        self._kernel = Glow(layout, self)
         layout.place(self._kernel)
         return layout
 
     def host(self, runtime: Runtime) -> dict[str, Any]:
         runtime.load()
         f = self.right_hand_side()
-        threshold = self.threshold(f)
         runtime.write("f", f.transpose(1, 0, 2))
         runtime.launch("barrier")
-        runtime.launch("start_clock")
-        runtime.launch("solve", self.pre, self.post, self.bottom, self.cycle == "w", threshold)
-        runtime.launch("stop_clock")
-
-        def corner(name: str) -> np.ndarray:
-            return runtime.read(name, 0, 0, 1, 1).ravel()
-
-        iterations = int(corner("iterations")[0])
-        residuals = corner("residuals")[:iterations]
-        elapsed = corner("stopped").astype(np.int64) - corner("started")
-        (footprint,) = runtime.footprint()
-        u = runtime.read("u").transpose(1, 0, 2)
-        return {
-            "iterations": iterations,
-            "converged": residuals[-1] <= threshold,
-            "residuals": residuals.tolist(),
-            "total_cycles": (elapsed << 16 * np.arange(3)).sum(),
-            "data_bytes": footprint["data_bytes"],
-            "code_bytes": footprint["code_bytes"],
-            "levels": report.level_rows(self._kernel.meter.read(runtime), self.size, self.depth, iterations),
-            "u": u,
-        } | ({"reference": report.agreement(u, self.solve_on_cpu(f))} if self.reference else {})
+        outcome = self.timed_solve(
+            runtime, self.threshold(f), self.pre, self.post, self.bottom, self.cycle == "w"
+        )
+        totals = self._kernel.meter.read(runtime)
+        levels = report.level_rows(totals, self.size, self.depth, outcome["iterations"]) if totals else []
+        return outcome | {"levels": levels} | self.solution(runtime.read("u").transpose(1, 0, 2), f)
 
     def show(self, result: Result) -> Iterable[Any]:
         return report.show(result.program, result.constants["clock_mhz"])

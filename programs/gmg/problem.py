@@ -40,8 +40,7 @@ class Poisson(Program):
             setattr(self, name, whole(getattr(self, name), name, 1, MAX_COUNT))
         if not isinstance(self.tol, int | float | np.number) or not 0 <= self.tol <= 1e6:
             raise InputError(f"tol cannot be {self.tol!r}", "give a number from 0 to 1e6, such as 0.01")
-        if self.cycle not in ("v", "w"):
-            raise InputError(f"the cycle cannot be {self.cycle!r}", "give v or w")
+        one_of(self.cycle, "the cycle", ("v", "w"))
         self._given = None if self.rhs is None else _read_rhs(Path(self.rhs), self.size)
 
     @property
@@ -68,6 +67,12 @@ def whole(value: object, what: str, low: int, high: int) -> int:
         allowed = low if low == high else f"a whole number from {low} to {high:,}"
         raise InputError(f"{what} cannot be {value!r}", f"give {allowed}")
     return int(value)
+
+
+def one_of(value: object, what: str, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        *others, last = map(str, choices)
+        raise InputError(f"{what} cannot be {value!r}", f"give {', '.join(others)} or {last}")
 
 
 def _read_rhs(path: Path, size: int) -> np.ndarray:

@@ -46,9 +46,13 @@ def agreement(u: np.ndarray, reference: Solution) -> dict[str, Any]:
 
 
 def show(report: dict[str, Any], clock_mhz: float) -> Iterator[Any]:
-    levels = report["levels"]
-    yield _phase_table(levels)
-    yield _stencil_table(levels)
+    if levels := report["levels"]:
+        yield _phase_table(levels)
+        yield _stencil_table(levels)
+    yield from summary(report, clock_mhz)
+
+
+def summary(report: dict[str, Any], clock_mhz: float) -> Iterator[str]:
     outcome = "Converged" if report["converged"] else "Not converged"
     residuals = report["residuals"]
     history = ", ".join(f"{residual:.6e}" for residual in residuals[-4:])
@@ -68,7 +72,7 @@ def _cycles(count: int) -> str:
     return f"{count} cycle{'s' * (count != 1)}"
 
 
-def _table(title: str, headings: list[str], rows: list[list[Any]]) -> Table:
+def table(title: str, headings: list[str], rows: list[list[Any]]) -> Table:
     table = Table(
         title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True
     )
@@ -82,13 +86,13 @@ def _table(title: str, headings: list[str], rows: list[list[Any]]) -> Table:
 def _phase_table(levels: list[dict[str, int]]) -> Table:
     rows: list[list[Any]] = [[row["level"], row["nz"], *(row[phase] for phase in PHASES)] for row in levels]
     rows.append(["all", "", *(sum(row[phase] for row in levels) for phase in PHASES)])
-    return _table("Simulated cycles on PE (0, 0), by level and operation", ["level", "n", *PHASES], rows)
+    return table("Simulated cycles on PE (0, 0), by level and operation", ["level", "n", *PHASES], rows)
 
 
 def _stencil_table(levels: list[dict[str, int]]) -> Table:
     rows = [
         [row["level"], row["stride"], *(row[f"{part}_per_iter"] for part in STENCIL_PARTS)] for row in levels
     ]
-    return _table(
+    return table(
         "The stencil's cycles in one iteration", ["level", "stride", "total", "exchange", "compute"], rows
     )

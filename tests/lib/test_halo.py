@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from wsesim import Kernel, Layout, Runtime, array, export, f32, i16, pe, routine, task, var
-from wsesim.lib import HaloExchange
+from wsesim.lib import HaloExchange, RoutedExchange, StoringExchange
 
 SIDES = [(-1, 0), (1, 0), (0, 1), (0, -1)]  # where each halo comes from, as (dx, dy)
 STRIDES = [1, 2, 4, 8, 16, 2, 1, 4, 4]
@@ -15,10 +15,10 @@ STRIDES = [1, 2, 4, 8, 16, 2, 1, 4, 4]
 class Exchanges(Kernel):
     """Exchanges a new block at each stride, after a delay of its own, and keeps the halos that it may use."""
 
-    def __init__(self, layout, strides, n, capacity, **options):
+    def __init__(self, layout, strides, n, capacity, kind=HaloExchange, **options):
         rng = np.random.default_rng(0)
         self.rounds, self.n, self.sets_stride = len(strides), n, strides != [1]
-        self.exchange = HaloExchange(layout, capacity, self.keep, **options)
+        self.exchange = kind(layout, capacity, self.keep, **options)
         self.strides = array(i16, self.rounds, strides)
         self.delays = array(i16, self.rounds, rng.choice([0, 0, 1, 9], (*layout.x.shape, self.rounds)))
         self.pause = routine("pause", 50)
@@ -74,6 +74,32 @@ def test_active_pes_get_their_neighbours_blocks_at_every_stride(mesh, n):
 @pytest.mark.parametrize("n", [1, 40])
 def test_any_machine_constants_will_do(random_constants, n):
     check(6, 9, STRIDES, n, overrides=random_constants)
+
+
+@pytest.mark.parametrize("kind", [StoringExchange, RoutedExchange])
+def test_the_other_relays_give_the_same_halos(mesh, kind):
+    check(*mesh, STRIDES, 20, kind=kind)
+
+
+@pytest.mark.parametrize("kind", [StoringExchange, RoutedExchange])
+def test_the_other_relays_take_any_machine_constants(random_constants, kind):
+    check(6, 9, STRIDES, 20, overrides=random_constants, kind=kind)
+
+
+@pytest.mark.parametrize(("kind", "words"), [(HaloExchange, 60), (StoringExchange, 60), (RoutedExchange, 0)])
+def test_only_routers_spare_the_cores_in_between(kind, words):
+    received = check(9, 1, [8], 30, kind=kind).counters()["received"]
+    assert received[0].tolist() == [30, *[words] * 7, 30]
+
+
+def test_storing_costs_the_blocks_length_at_every_pe_in_between():
+    def growth(kind):
+        long, short = (check(17, 1, [16], n, kind=kind).cycles for n in (400, 200))
+        return (long - short) / 200
+
+    # Each of the two directions has 16 hops, at 9 cycles for 8 words.
+    assert growth(StoringExchange) > 16 * 9 / 8
+    assert growth(HaloExchange) < 4
 
 
 def test_the_stride_is_one_until_it_is_set(mesh):

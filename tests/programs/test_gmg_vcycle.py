@@ -143,6 +143,22 @@ def test_au_shares_its_banks_with_the_halos_at_every_fourth_level_count(levels):
     assert (len(offsets) == 1) is (levels in (3, 7))
 
 
+@pytest.mark.parametrize("levels", range(2, 6))
+@pytest.mark.parametrize(("placement", "au"), [("apart", 8), ("together", 0)])
+def test_a_placement_holds_at_every_level_count(levels, placement, au):
+    (used,) = Runtime(GmgVcycle(size=32, levels=levels, placement=placement).layout()).footprint()
+    halos = [f"stencil.exchange.halos[{side}]" for side in range(4)]
+    offsets = [used["symbols"][name]["address"] % 16 for name in ("r", "au", "u", *halos)]
+    assert offsets == [au, au, 0, 0, 0, 0, 0]
+
+
+def test_without_timers_there_are_no_levels_to_show():
+    result = solved(size=8, timers=False)
+    assert result.program["levels"] == []
+    assert result.program["total_cycles"] < solved(size=8).program["total_cycles"]
+    assert shown(result).startswith("Converged after 2 cycles")
+
+
 def test_the_file_of_costs_names_the_routines_that_are_spent():
     program = GmgVcycle(size=4)
     assert Runtime(program.layout())._image.kernels[0].routines == program.costs
@@ -164,6 +180,8 @@ def test_routines_change_the_time_and_nothing_else():
         {"size": 8, "pre": 3, "post": 1, "bottom": 5},
         {"size": 8, "pre": 1, "post": 2, "bottom": 3, "cycle": "w", "block": 3},
         {"size": 8, "block": 1, "tol": 0, "max_iterations": 2},
+        {"size": 8, "relay": "memory", "block": 5, "placement": "apart"},
+        {"size": 8, "relay": "routers", "cycle": "w", "placement": "together", "timers": False},
         {"size": 16, "levels": 2, "block": 4},
         {"size": 16, "pre": 1, "post": 1, "bottom": 1, "cycle": "w", "max_iterations": 2},
     ],
@@ -305,6 +323,8 @@ def test_options_may_be_numpy_integers():
         *(("tol", tol) for tol in (-0.1, float("nan"), float("inf"), "0.1")),
         *(("block", block) for block in (0, 9, 2.5)),
         ("cycle", "f"),
+        ("relay", "none"),
+        ("placement", "Glow"),
     ],
 )
 def test_refuses_a_bad_option(name, value):

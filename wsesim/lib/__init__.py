@@ -6,6 +6,7 @@ from wsesim.lib.costs import Costs, routines
 from wsesim.lib.halo import HaloExchange
 from wsesim.lib.meters import Counter, Meter, Timer
 from wsesim.lib.reduce import AllReduce, Reduce
+from wsesim.lib.relays import RoutedExchange, StoringExchange
 from wsesim.lib.scatter import Gather, Scatter
 from wsesim.lib.stencil import Stencil
 
@@ -20,8 +21,10 @@ __all__ = [
     "HaloExchange",
     "Meter",
     "Reduce",
+    "RoutedExchange",
     "Scatter",
     "Stencil",
+    "StoringExchange",
     "Timer",
     "routines",
 ]

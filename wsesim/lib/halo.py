@@ -42,6 +42,8 @@ class HaloExchange(Kernel):
     It uses eight colors from `first_color`, queues 4 to 7, microthreads 1 and 3 to 7, and three tasks.
     """
 
+    stored: Any = None  # the task that sends a block on, where PEs in between store it first
+
     def __init__(
         self,
         layout: Layout,
@@ -143,8 +145,12 @@ class HaloExchange(Kernel):
             if current == step:
                 words = self.inboxes[step][: len(self.block)]
                 if self.forwards[step // 2]:
-                    pe.spend(self.costs["halo_forward"])
-                    pe.start(self.outboxes[step], words, then=self.forwarded, thread=FORWARD_THREAD)
+                    if self.stored is None:
+                        pe.spend(self.costs["halo_forward"])
+                        pe.start(self.outboxes[step], words, then=self.forwarded, thread=FORWARD_THREAD)
+                    else:
+                        pe.spend(self.costs["halo_receive"])
+                        pe.start(self.halos[step][: len(self.block)], words, then=self.stored)
                 elif self.reaches[step ^ 1]:
                     pe.spend(self.costs["halo_receive"])
                     pe.start(self.halos[step][: len(self.block)], words, then=self.receive)

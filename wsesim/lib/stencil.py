@@ -19,7 +19,7 @@ class Stencil(Kernel):
 
     Each active PE holds one pencil along z. Pencils are exchanged `block` elements at a time. The
     coefficients are those of the west, east, south, north, below, above and the cell itself.
-    It uses what `HaloExchange` uses, and one more task.
+    It uses what its `exchange` uses, and one more task.
     """
 
     def __init__(
@@ -27,6 +27,7 @@ class Stencil(Kernel):
         layout: Layout,
         block: int,
         *,
+        exchange: type[HaloExchange] = HaloExchange,
         first_color: int = 0,
         meter: Meter | None = None,
         costs: Costs = None,
@@ -34,7 +35,7 @@ class Stencil(Kernel):
         meter = meter or Meter(0)
         self.block = block
         self.coefficients = array(f32, POINTS)
-        self.exchange = HaloExchange(
+        self.exchange = exchange(
             layout, block, self._combine, first_color=first_color, meter=meter, costs=costs
         )
         self.u, self.out = descriptor(f32), descriptor(f32)
