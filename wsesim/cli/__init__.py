@@ -16,6 +16,7 @@ from wsesim.errors import InputError, suggest
 COMMANDS = {
     "run": "Simulate a program and print its report.",
     "check": "Compile a program and print what it uses of a PE, without running it.",
+    "sweep": "Run a program over a grid of options and machine constants, with a cache.",
     "compare": "Show what changed between two JSON results.",
     "machines": "List the machines, or the constants of one.",
     "validate": "Compare simulated cycles with published measurements.",

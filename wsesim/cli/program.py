@@ -6,7 +6,7 @@ import argparse
 import dataclasses
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from types import NoneType, UnionType
@@ -29,6 +29,16 @@ _PREFIX = "program."  # keeps a program's options apart from the command's
 
 def parse_program(parser: Parser, words: list[str]) -> tuple[Program, argparse.Namespace]:
     """The program, built from its own options, and the command's options."""
+    cls = program_class(parser, words)
+    _add_options(parser, cls)
+    arguments = parser.parse(words)
+    given = {key.removeprefix(_PREFIX): v for key, v in vars(arguments).items() if key.startswith(_PREFIX)}
+    with redirect_stdout(sys.stderr), blaming_the_program():
+        return cls(**given), arguments
+
+
+def program_class(parser: Parser, words: list[str]) -> type[Program]:
+    """Add the argument PROGRAM to the parser, and load what `words` give for it."""
     parser.usage = "%(prog)s PROGRAM [options]"
     parser.add_argument("program", metavar="PROGRAM", help=f"a .py file, or {', '.join(bundled_programs())}")
     name = _program_name(words, parser)
@@ -37,12 +47,7 @@ def parse_program(parser: Parser, words: list[str]) -> tuple[Program, argparse.N
         parser.parse(words)
         parser.error("PROGRAM is missing")
     with redirect_stdout(sys.stderr):  # standard output may turn out to be for JSON
-        cls = load_program(name)
-    _add_options(parser, cls)
-    arguments = parser.parse(words)
-    given = {key.removeprefix(_PREFIX): v for key, v in vars(arguments).items() if key.startswith(_PREFIX)}
-    with redirect_stdout(sys.stderr), blaming_the_program():
-        return cls(**given), arguments
+        return load_program(name)
 
 
 def _program_name(words: list[str], parser: Parser) -> str | None:
@@ -64,20 +69,29 @@ def _program_name(words: list[str], parser: Parser) -> str | None:
     return None
 
 
-def _add_options(parser: Parser, cls: type[Program]) -> None:
-    owner = f"{Path(inspect.getfile(cls)).name}: {cls.__name__}"
+def program_options(cls: type[Program]) -> Iterator[tuple[dataclasses.Field[Any], str, dict[str, Any]]]:
+    """Each option's field, its flag without the dashes, and the arguments of `add_argument`."""
+    owner = _owner(cls)
     try:
         hints = get_type_hints(cls)
     except Exception as error:
         raise InputError(
             f"{owner} has an annotation that cannot be evaluated: {error}", "correct it, or import the name"
         ) from error
-    group = parser.add_argument_group(f"options of {cls.__name__}")
     for field in dataclasses.fields(cls):
-        if not field.init:
-            continue
-        label, name = f"{owner}.{field.name}", field.name.strip("_").replace("_", "-")
-        details = _details(field, hints[field.name], label)
+        if field.init:
+            details = _details(field, hints[field.name], f"{owner}.{field.name}") | {"help": _help(field)}
+            yield field, field.name.strip("_").replace("_", "-"), details
+
+
+def _owner(cls: type[Program]) -> str:
+    return f"{Path(inspect.getfile(cls)).name}: {cls.__name__}"
+
+
+def _add_options(parser: Parser, cls: type[Program]) -> None:
+    group = parser.add_argument_group(f"options of {cls.__name__}")
+    for field, name, details in program_options(cls):
+        label = f"{_owner(cls)}.{field.name}"
         flags = {f"--{name}", f"--no-{name}"} if "action" in details else {f"--{name}"}
         if taken := flags.intersection(parser.flags + common_flags()):
             raise InputError(f"{label} would be the option {min(taken)}, which is taken", "rename the field")
@@ -86,7 +100,6 @@ def _add_options(parser: Parser, cls: type[Program]) -> None:
             dest=_PREFIX + field.name,
             default=argparse.SUPPRESS,
             required=field.default is field.default_factory is dataclasses.MISSING,
-            help=_help(field),
             **details,
         )
 

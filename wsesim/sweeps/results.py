@@ -5,16 +5,20 @@ from __future__ import annotations
 import csv
 import io
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any, Literal
 
 from wsesim.errors import InputError, suggest
 from wsesim.files import PathLike, atomic_write
 
+SCHEMA = 1
+
 Status = Literal["ok", "failed", "refused", "crashed"]
 
 _FIGURES = ("pes", "cycles", "wavelet_hops", "wall_seconds", "digest")
+_TAKEN = (*_FIGURES, "status", "index", "error")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -27,6 +31,7 @@ class Point:
     result: dict[str, Any] = field(default_factory=dict, repr=False)
     error: str = ""
     cached: bool = False
+    warnings: tuple[str, ...] = ()
 
 
 class Sweep(tuple[Point, ...]):
@@ -41,22 +46,31 @@ class Sweep(tuple[Point, ...]):
 
         All rows have the same keys, with None for what a point lacks.
         """
-        values = [_flat(point.result) for point in self]
-        lists = {name for found in values for name, value in found.items() if isinstance(value, list)}
-        lists = {name for name in lists if name.startswith(("program.", "profile."))}
-        if each is not None and each not in lists and any(values):
+        reports = [_report(point) for point in self]
+        lists = {name for report in reports for name, value in report.items() if isinstance(value, list)}
+        if each is not None and each not in lists and any(reports):
             fix = suggest(each, lists) if lists else "this program reports none"
             raise InputError(f"the results have no list '{each}'", fix)
-        rows = [row for point in self for row in _rows(point, each)]
-        names = dict.fromkeys(name for point in self for name in point.settings)
-        names |= dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
-        return [{name: row.get(name) for name in names} for row in rows]
+        swept = list(dict.fromkeys(name for point in self for name in point.settings))
+        rows = [
+            (_choices(point, swept), _figures(point) | details, {"error": point.error})
+            for point, report in zip(self, reports, strict=True)
+            for details in _details(report, each)
+        ]
+        blank = dict.fromkeys(name for parts in zip(*rows, strict=True) for part in parts for name in part)
+        return [blank | choices | figures | error for choices, figures, error in rows]
 
     def to_csv(self, each: str | None = None) -> str:
         rows, text = self.rows(each), io.StringIO()
         lines = [*map(list, rows[:1]), *(row.values() for row in rows)]
         csv.writer(text).writerows(map(_cell, line) for line in lines)
         return text.getvalue()
+
+    def to_json(self) -> str:
+        points = [vars(point) | {"result": point.result or None} for point in self]
+        # Through text, to turn paths into strings, and the NaN that JSON lacks into null.
+        plain = json.loads(json.dumps(points, default=str), parse_constant=lambda _: None)
+        return json.dumps({"schema": SCHEMA, "points": plain}, indent=2) + "\n"
 
     def write_csv(self, path: PathLike, each: str | None = None) -> None:
         text = self.to_csv(each)
@@ -65,26 +79,27 @@ class Sweep(tuple[Point, ...]):
             file.write(text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace"))
 
 
-def _rows(point: Point, each: str | None) -> Iterator[dict[str, Any]]:
+def _choices(point: Point, swept: list[str]) -> dict[str, Any]:
+    """A name that only other points give has the value with which this one ran."""
     result = point.result
-    defaults = {"machine": result["machine"], **result["options"]} if result else {}
-    row = point.settings | {
-        _column(name): value for name, value in defaults.items() if name not in point.settings
-    }
-    row = {_column(name): value for name, value in row.items()} | {"status": point.status}
-    row |= {name: result[name] for name in _FIGURES if name in result}
-    values = _flat({name: result[name] for name in ("program", "counters", "profile") if result.get(name)})
+    used = {"machine": result["machine"], **result["options"]} if result else {}
+    known = result.get("constants", {}) | used | point.settings
+    return {f"options.{name}" if name in _TAKEN else name: known.get(name) for name in (*swept, *used)}
+
+
+def _figures(point: Point) -> dict[str, Any]:
+    return {"status": point.status} | {name: point.result.get(name) for name in _FIGURES}
+
+
+def _report(point: Point) -> dict[str, Any]:
+    return _flat({name: point.result.get(name) or {} for name in ("program", "counters", "profile")})
+
+
+def _details(report: dict[str, Any], each: str | None) -> list[dict[str, Any]]:
     if each is None:
-        yield row | {k: v for k, v in values.items() if not isinstance(v, list)} | {"error": point.error}
-    elif not isinstance(items := values.get(each), list) or not items:
-        yield row | {"error": point.error}
-    else:
-        for index, item in enumerate(items):
-            yield row | {"index": index} | _flat({each: item}) | {"error": point.error}
-
-
-def _column(option: str) -> str:
-    return f"options.{option}" if option in (*_FIGURES, "status", "index", "error") else option
+        return [{name: value for name, value in report.items() if not isinstance(value, list)}]
+    items = report[each] if isinstance(report.get(each), list) else []
+    return [{"index": index} | _flat({each: item}) for index, item in enumerate(items)] or [{}]
 
 
 def _flat(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -98,8 +113,7 @@ def _cell(value: Any) -> str:
     """A spreadsheet would run text that starts like a formula."""
     if value is None:
         return ""
-    if isinstance(value, str):
-        return (
-            f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) or value[:1] in ("\t", "\r") else value
-        )
-    return json.dumps(value)
+    if not isinstance(value, str | PurePath):
+        return json.dumps(value, default=str)
+    text = str(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r")) else text

@@ -1,0 +1,95 @@
+"""Finished points on disk, one JSON file each, and the checkpoints of unfinished ones."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from wsesim.errors import InputError
+from wsesim.files import PathLike, atomic_write, check_writable
+from wsesim.sweeps.jobs import Outcome
+
+FORMAT = 1
+MAX_ENTRY_BYTES = 256 << 20
+CHECKPOINT_DAYS = 14
+_FIELDS = ("status", "result", "error", "warnings", "inputs")
+
+
+def key_of(*parts: object) -> str:
+    """The parts are built-in values, whose text says all about them."""
+    return hashlib.sha256(ascii((FORMAT, parts)).encode()).hexdigest()
+
+
+def prepare(folder: PathLike | None) -> Path:
+    """Make the cache's folder, or refuse it."""
+    if folder is None:
+        folder = Path(os.environ.get("WSESIM_CACHE") or platformdirs.user_cache_dir("wsesim"), "sweeps")
+    if not (isinstance(folder, str | os.PathLike) and os.fspath(folder)):
+        raise InputError(f"the cache cannot be {folder!r:.60}", "name a folder")
+    root = Path(folder).absolute()
+    try:
+        for path in (_entry(root, "any"), checkpoint(root, "any")):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            check_writable(path)
+    except OSError as error:
+        raise InputError(
+            f"cannot keep the cache in {folder}: {error.strerror}", "name another folder"
+        ) from None
+    _discard_old_checkpoints(checkpoint(root, "any").parent)
+    return root
+
+
+def checkpoint(root: Path, key: str) -> Path:
+    return root / "checkpoints" / f"{key}.point.npz"
+
+
+def load(root: Path, key: str, digest: Callable[[str], str]) -> Outcome | None:
+    """None unless the entry is whole, of this format, and made from the inputs as they are now."""
+    try:
+        with _entry(root, key).open("rb") as file:
+            entry = json.loads(file.read(MAX_ENTRY_BYTES))
+        if entry.pop("sha256") != _checksum(entry) or (entry["format"], entry["key"]) != (FORMAT, key):
+            return None
+        if any(digest(name) != then for name, then in entry["inputs"].items()):
+            return None
+        return Outcome(**{name: entry[name] for name in _FIELDS} | {"warnings": tuple(entry["warnings"])})
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None
+
+
+def store(root: Path, key: str, outcome: Outcome) -> Outcome:
+    """A full disk should not cost the result itself, so the outcome then gains a warning."""
+    if outcome.inputs is None:
+        return outcome
+    entry = {"format": FORMAT, "key": key} | {name: getattr(outcome, name) for name in _FIELDS}
+    try:
+        with atomic_write(_entry(root, key)) as file:
+            file.write(json.dumps(entry | {"sha256": _checksum(entry)}).encode())
+    except InputError as error:
+        return replace(outcome, warnings=(*outcome.warnings, f"the result is not cached: {error.rule}"))
+    return outcome
+
+
+def _entry(root: Path, key: str) -> Path:
+    return root / "points" / f"{key}.json"
+
+
+def _checksum(entry: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(entry).encode()).hexdigest()
+
+
+def _discard_old_checkpoints(folder: Path) -> None:
+    """They are large, and after an edit nothing asks for them again."""
+    for path in (*folder.glob("*.point.npz"), *folder.glob(".wsesim-*.tmp")):
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > CHECKPOINT_DAYS * 86_400:
+                path.unlink()
