@@ -43,9 +43,8 @@ def main(parser: Parser, words: list[str]) -> None:
         try:
             results = plan.carry_out(progress.on_point, progress.on_cycle)
         except KeyboardInterrupt as interrupt:
-            interrupt.add_note(
-                f"{progress.done:,} of {len(points):,} points are done, and the same command goes on"
-            )
+            command = "the same command" + " without --fresh" * plan.fresh
+            interrupt.add_note(f"{progress.done:,} of {len(points):,} points are done, and {command} goes on")
             raise
     _deliver(results, arguments)
     if failures := results.failures:

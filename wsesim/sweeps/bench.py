@@ -75,8 +75,9 @@ class Bench:
             cls = self._load()
         except WsesimError as error:
             return Outcome("refused", error=str(error), differing=(self._file.name,), spent=True)
-        files = self._watch.name_files(list(job.files))
-        if names := differences(job.identity | job.files, self._identity | files) or self._watch.changed:
+        options = {field.name: field.default for field in dataclasses.fields(cls)} | job.options
+        self._watch.name_files(options.values())
+        if names := differences(job.identity, self._identity) or self._watch.changed:
             error_text = f"{names[0]} is not as it was when the sweep began\n  fix: run the sweep again"
             return Outcome("refused", error=error_text, differing=tuple(names))
         try:

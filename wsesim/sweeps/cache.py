@@ -61,7 +61,9 @@ def load(root: Path, key: str, digest: Callable[[str], str]) -> Outcome | None:
             return None
         if any(digest(name) != then for name, then in entry["inputs"].items()):
             return None
-        return Outcome(**{name: entry[name] for name in _FIELDS} | {"warnings": tuple(entry["warnings"])})
+        return Outcome(
+            entry["status"], entry["result"], entry["error"], tuple(entry["warnings"]), entry["inputs"]
+        )
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
 
@@ -77,6 +79,12 @@ def store(root: Path, key: str, outcome: Outcome) -> Outcome:
     except InputError as error:
         return replace(outcome, warnings=(*outcome.warnings, f"the result is not cached: {error.rule}"))
     return outcome
+
+
+def forget(root: Path, key: str) -> None:
+    for path in (_entry(root, key), checkpoint(root, key)):
+        with suppress(OSError):
+            path.unlink()
 
 
 def _entry(root: Path, key: str) -> Path:

@@ -10,7 +10,7 @@ import os
 import sys
 import sysconfig
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import metadata
@@ -102,6 +102,7 @@ class Watch:
         self._reads: dict[Path, _Read] = {}
         self._loaded: set[Path] = set()
         self._named: dict[Path, _Read] = {}
+        self._unopened: set[Path] = set()  # of those
         self._written: set[Path] = set()
         self._ignored = tuple(
             f"{path}{os.sep}" for path in ("/proc", "/sys", os.devnull, *_library_folders())
@@ -123,18 +124,21 @@ class Watch:
             found[name] = found.get(name, "") + read.digest
         return found
 
-    def name_files(self, names: list[str]) -> Digests:
-        """The files that a point's options name. They are in its key, and no concern of later points."""
+    def name_files(self, options: Iterable[object]) -> None:
+        """A file that an option names counts however it is read, and for this point alone."""
+        paths = [
+            Path(v) for v in options if isinstance(v, Path) or (isinstance(v, str) and os.path.isfile(v))
+        ]
         with self._deaf():
-            self._named = {self._cwd / name: _read(self._cwd / name, True) for name in names}
-        return {name: self._named[self._cwd / name].digest for name in names}
+            self._named = {p.absolute(): _read(p, not p.is_absolute()) for p in paths if not os.path.isdir(p)}
+        self._unopened = set(self._named)
 
     def inputs(self, site: Site) -> Digests:
         """What has been read since the program loaded. Earlier points count, since a library may remember."""
         later = {path: read for path, read in self._reads.items() if path not in self._loaded}
         found = {
             name: read.digest
-            for path, read in later.items()
+            for path, read in (*later.items(), *self._named.items())
             for name in site.names(path, read.was_relative, self._cwd)
         }
         modules = {f"module:{name.partition('.')[0]}" for name, file in _modules() if file in later}
@@ -180,7 +184,11 @@ class Watch:
         path, was_relative = Path(given).absolute(), not os.path.isabs(given)
         if flags & (os.O_TRUNC | os.O_EXCL):  # whatever is read from it later, the program wrote
             self._written.add(path)
-        if flags & os.O_WRONLY or path in self._written:
+        is_output = flags & os.O_WRONLY or path in self._written
+        if is_output and path in self._unopened:
+            del self._named[path]
+        self._unopened.discard(path)
+        if is_output:
             return
         bytecode = None
         if path.suffix == ".pyc":

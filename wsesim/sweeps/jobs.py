@@ -41,7 +41,6 @@ class Job:
     options: dict[str, Any]
     machine: Machine
     run: dict[str, Any]
-    files: Digests
     identity: Digests
     threads: int | None = None
     cache: Path | None = None  # where the worker itself keeps checkpoints and the outcome

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from wsesim.errors import InputError
@@ -18,7 +18,7 @@ from wsesim.machine import Machine, load_machine
 from wsesim.runtime import settings as run_settings
 from wsesim.sweeps import cache
 from wsesim.sweeps.cluster import Cluster, connect
-from wsesim.sweeps.inputs import Site, digest
+from wsesim.sweeps.inputs import Site
 from wsesim.sweeps.jobs import IN_A_WORKER, Description, Job, Origin, Outcome
 from wsesim.sweeps.local import OnCycle, Pool
 from wsesim.sweeps.points import Settings, as_option, check_names, locate
@@ -83,6 +83,8 @@ class Plan:
             except InputError as error:
                 yield index, _point(given, Outcome("refused", error=str(error)))
                 continue
+            if self.fresh:
+                cache.forget(root, job.key)
             if not self.fresh and (outcome := cache.load(root, job.key, input_digest)):
                 yield index, _point(settings, outcome, cached=True)
             else:
@@ -91,8 +93,6 @@ class Plan:
         if not jobs:
             return
         if client is None:
-            for key in jobs if self.fresh else ():
-                cache.checkpoint(root, key).unlink(missing_ok=True)
             outcomes = pool.run([replace(job, cache=root) for job in jobs.values()], self.jobs, on_cycle)
         else:
             pool.close()
@@ -109,7 +109,7 @@ class _JobMaker:
         self._plan, self._program = plan, program
         self._run = {"engine": plan.engine, "max_cycles": int(plan.max_cycles), "profile": bool(plan.profile)}
         self._shared = cache.key_of(str(program.file), sorted(program.identity.items()), self._run)
-        self._digest, self._load_machine = functools.cache(digest), functools.cache(load_machine)
+        self._load_machine = functools.cache(load_machine)
         machines = {id(machine): machine for machine in map(self._machine, plan.points)}
         constants = [key for machine in machines.values() for key in machine.constants()]
         check_names(plan.points, {"machine", *program.kinds, *constants}, program.required)
@@ -121,12 +121,8 @@ class _JobMaker:
         overrides = {name: value for name, value in given.items() if name not in kinds and name != "machine"}
         machine = load_machine(self._machine(given), overrides)
         every, constants = self._program.defaults | options, machine.constants()
-        names = [str(value) for value in every.values() if isinstance(value, str | PurePath)]
-        files = {name: self._digest(name) for name in names if os.path.isfile(name)}
-        key = cache.key_of(
-            self._shared, sorted(every.items()), sorted(files.items()), machine.name, constants
-        )
-        job = Job(key, options, machine, self._run, files, self._program.identity, self._plan.threads)
+        key = cache.key_of(self._shared, sorted(every.items()), machine.name, constants)
+        job = Job(key, options, machine, self._run, self._program.identity, self._plan.threads)
         return job, given | {name: constants[name] for name in overrides}
 
     def _machine(self, given: Settings) -> Machine:
