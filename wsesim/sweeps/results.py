@@ -1,0 +1,119 @@
+"""What comes of a sweep, and its tidy table."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any, Literal
+
+from wsesim.errors import InputError, suggest
+from wsesim.files import PathLike, atomic_write
+
+SCHEMA = 1
+
+Status = Literal["ok", "failed", "refused", "crashed"]
+
+_FIGURES = ("pes", "cycles", "wavelet_hops", "wall_seconds", "digest")
+_TAKEN = (*_FIGURES, "status", "index", "error")
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+@dataclass(frozen=True)
+class Point:
+    """One run of a sweep. It has either a `result`, which is the JSON of `wsesim run`, or an `error`."""
+
+    settings: dict[str, Any]
+    status: Status
+    result: dict[str, Any] = field(default_factory=dict, repr=False)
+    error: str = ""
+    cached: bool = False
+    warnings: tuple[str, ...] = ()
+
+
+class Sweep(tuple[Point, ...]):
+    """The points of a sweep, in the order in which they were asked for."""
+
+    @property
+    def failures(self) -> list[Point]:
+        return [point for point in self if point.status != "ok"]
+
+    def rows(self, each: str | None = None) -> list[dict[str, Any]]:
+        """A row for each point, or for each item of one of its lists, such as "program.levels".
+
+        All rows have the same keys, with None for what a point lacks.
+        """
+        reports = [_report(point) for point in self]
+        lists = {name for report in reports for name, value in report.items() if isinstance(value, list)}
+        if each is not None and each not in lists and any(reports):
+            fix = suggest(each, lists) if lists else "this program reports none"
+            raise InputError(f"the results have no list '{each}'", fix)
+        swept = list(dict.fromkeys(name for point in self for name in point.settings))
+        rows = [
+            (_choices(point, swept), _figures(point) | details, {"error": point.error})
+            for point, report in zip(self, reports, strict=True)
+            for details in _details(report, each)
+        ]
+        blank = dict.fromkeys(name for parts in zip(*rows, strict=True) for part in parts for name in part)
+        return [blank | choices | figures | error for choices, figures, error in rows]
+
+    def to_csv(self, each: str | None = None) -> str:
+        rows, text = self.rows(each), io.StringIO()
+        lines = [*map(list, rows[:1]), *(row.values() for row in rows)]
+        csv.writer(text).writerows(map(_cell, line) for line in lines)
+        return text.getvalue()
+
+    def to_json(self) -> str:
+        points = [vars(point) | {"result": point.result or None} for point in self]
+        # Through text, to turn paths into strings, and the NaN that JSON lacks into null.
+        plain = json.loads(json.dumps(points, default=str), parse_constant=lambda _: None)
+        return json.dumps({"schema": SCHEMA, "points": plain}, indent=2) + "\n"
+
+    def write_csv(self, path: PathLike, each: str | None = None) -> None:
+        text = self.to_csv(each)
+        with atomic_write(path) as file:
+            # Excel needs the mark to read UTF-8, and other readers are better off without it.
+            file.write(text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace"))
+
+
+def _choices(point: Point, swept: list[str]) -> dict[str, Any]:
+    """A name that only other points give has the value with which this one ran."""
+    result = point.result
+    used = {"machine": result["machine"], **result["options"]} if result else {}
+    known = result.get("constants", {}) | used | point.settings
+    return {f"options.{name}" if name in _TAKEN else name: known.get(name) for name in (*swept, *used)}
+
+
+def _figures(point: Point) -> dict[str, Any]:
+    return {"status": point.status} | {name: point.result.get(name) for name in _FIGURES}
+
+
+def _report(point: Point) -> dict[str, Any]:
+    return _flat({name: point.result.get(name) or {} for name in ("program", "counters", "profile")})
+
+
+def _details(report: dict[str, Any], each: str | None) -> list[dict[str, Any]]:
+    if each is None:
+        return [{name: value for name, value in report.items() if not isinstance(value, list)}]
+    items = report[each] if isinstance(report.get(each), list) else []
+    return [{"index": index} | _flat({each: item}) for index, item in enumerate(items)] or [{}]
+
+
+def _flat(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    leaves: dict[str, Any] = {}
+    for name, value in tree.items():
+        leaves |= _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return leaves
+
+
+def _cell(value: Any) -> str:
+    """A spreadsheet would run text that starts like a formula."""
+    if value is None:
+        return ""
+    if not isinstance(value, str | PurePath):
+        return json.dumps(value, default=str)
+    text = str(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r")) else text
