@@ -8,8 +8,9 @@ from dataclasses import replace
 from queue import Empty
 from typing import Self
 
+from wsesim.cores import available_cores
 from wsesim.errors import InputError
-from wsesim.runtime.settings import MAX_THREADS, available_cores
+from wsesim.runtime.settings import MAX_THREADS
 from wsesim.sweeps.jobs import Description, Job, Origin, Outcome
 from wsesim.sweeps.process import Inbox, Worker
 
