@@ -64,6 +64,7 @@ def write_figure(figure: Figure, folder: Path, name: str, formats: Sequence[str]
         metadata = {"CreationDate": None} if format == "pdf" else None
         figure.savefig(image, format=format, dpi=110, metadata=metadata)
         write_file(folder / f"{name}.{format}", image.getvalue())
+        figure.set_layout_engine(None)  # laying it out once is enough, and takes most of the time
 
 
 def write_table(rows: Sequence[Row], folder: Path, name: str, title: str = "", notes: str = "") -> None:
@@ -72,7 +73,8 @@ def write_table(rows: Sequence[Row], folder: Path, name: str, title: str = "", n
     writer = csv.DictWriter(text, _headings(rows), lineterminator="\n")
     writer.writerow({heading: _inert(heading) for heading in writer.fieldnames})
     writer.writerows({heading: _inert(cell) for heading, cell in row.items()} for row in rows)
-    write_file(folder / f"{name}.csv", text.getvalue().encode())
+    content = text.getvalue()  # Excel reads UTF-8 only after a byte-order mark
+    write_file(folder / f"{name}.csv", content.encode("ascii" if content.isascii() else "utf-8-sig"))
     parts = (title and f"# {title}", markdown(rows), notes)
     write_file(folder / f"{name}.md", ("\n\n".join(filter(None, parts)) + "\n").encode())
 
@@ -80,7 +82,7 @@ def write_table(rows: Sequence[Row], folder: Path, name: str, title: str = "", n
 def markdown(rows: Sequence[Row]) -> str:
     headings = _headings(rows)
     rules = ["---" if any(isinstance(row.get(name), str) for row in rows) else "---:" for name in headings]
-    lines = [headings, *([row.get(name) for name in headings] for row in rows)]
+    lines: list[list[Any]] = [headings, *([row.get(name) for name in headings] for row in rows)]
     head, *body = ("| " + " | ".join(map(_shown, line)) + " |" for line in lines)
     return "\n".join([head, f"|{'|'.join(rules)}|", *body])
 

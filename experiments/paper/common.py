@@ -1,0 +1,64 @@
+"""What the paper's figures and tables have in common."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from experiments.output import GREY, MEASURED, SIMULATED, Row
+from experiments.paper.solves import Solve
+
+ONE_CYCLE: dict[str, Any] = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
+SIMULATED_KEY = Line2D([], [], color=GREY, label="simulated", **SIMULATED)
+MEASURED_KEY = Line2D([], [], color="black", label="measured on a CS-3", **MEASURED)
+BAR_KEYS = (
+    Patch(facecolor=GREY, label="simulated: the whole solve"),
+    Patch(facecolor=GREY, label="simulated: one cycle", **ONE_CYCLE),
+    MEASURED_KEY,
+)
+
+
+class Table(NamedTuple):
+    title: str
+    rows: Sequence[Row]
+    notes: str = ""
+
+
+def heading(solve: Solve) -> str:
+    return f"{solve.setting.size}³, {'whole solve' if solve.is_whole else 'one cycle'} simulated"
+
+
+def by_level(axes: Axes, solve: Solve) -> None:
+    axes.set(xlabel="Level (0 is the finest)", xticks=range(solve.setting.levels))
+    axes.set_title(heading(solve), fontsize="medium")
+
+
+def whole_numbers(axes: Axes) -> None:
+    axes.yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+    axes.yaxis.set_major_formatter("{x:,.0f}")
+
+
+def legend(figure: Figure, *more: Artist) -> None:
+    """One for all panels, at their right."""
+    labelled = {
+        label: handle
+        for axes in figure.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(
+        handles=[*labelled.values(), *more], loc="outside right center", frameon=False, fontsize="small"
+    )
+
+
+def bars(axes: Axes, places: Any, heights: Any, solves: Sequence[Solve], **style: Any) -> Any:
+    """Those of partly simulated solves are hatched."""
+    drawn = axes.bar(places, heights, **style)
+    for bar, solve in zip(drawn, solves, strict=True):
+        if not solve.is_whole:
+            bar.set(**ONE_CYCLE)
+    return drawn

@@ -1,0 +1,100 @@
+"""The shape of a cycle: V against W, and shallow against deep."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from experiments.output import COLORS, ESTIMATED, GREY, MEASURED, footnote, log_scale, new_figure, rounded
+from experiments.paper.common import BAR_KEYS, Table, bars, legend, whole_numbers
+from experiments.paper.settings import COMPARED_SIZES, DEEP, SETTINGS, SHALLOW, W_CYCLE
+from experiments.paper.solves import CLOSE_CALL, MARKS, Results, Solve, measured
+
+V_CYCLE = replace(W_CYCLE, cycle="v")
+QUANTITIES: dict[str, Callable[[Solve], float]] = {
+    "Iterations": lambda solve: solve.iterations,
+    "µs per cycle": Solve.microseconds,
+    "µs to solution": Solve.time_to_solution,
+}
+NOTE = "Times include the convergence check, and are at 875 MHz."
+
+
+def v_against_w(results: Results) -> Figure:
+    solves = [results[V_CYCLE], results[W_CYCLE]]
+    figure, (history, *panels) = new_figure(
+        f"V against W at {W_CYCLE.size}³, 6/6/6", 1, 4, (11.5, 4), width_ratios=(2, 1, 1, 1)
+    )
+    for color, solve in zip(COLORS, solves, strict=False):
+        label = f"{solve.setting.cycle.upper()}-cycle"
+        history.plot(range(1, solve.iterations + 1), solve.residuals, "o-", color=color, label=label)
+    history.axhline(
+        results.document(W_CYCLE)["paper"]["threshold"], color=GREY, label="threshold", **ESTIMATED
+    )
+    history.set(xlabel="Iteration", ylabel="max|f - Au|", xticks=range(1, solves[0].iterations + 1))
+    log_scale(history)
+    for axes, (name, quantity) in zip(panels, QUANTITIES.items(), strict=True):
+        values = list(map(quantity, solves))
+        axes.bar_label(bars(axes, ["V", "W"], values, solves, color=COLORS[:2]), list(map(rounded, values)))
+        axes.set(ylabel=name, xlabel="Cycle")
+        whole_numbers(axes)
+    legend(figure, *{solve.is_whole: BAR_KEYS[not solve.is_whole] for solve in solves}.values())
+    footnote(figure, f"{NOTE} Where one cycle was simulated, the later residuals are the CPU solver's.")
+    return figure
+
+
+def shallow_against_deep(results: Results) -> Figure:
+    figure, panels = new_figure("Shallow against deep, 6/6/6", 1, 3, (13, 4))
+    for axes, (name, quantity) in zip(panels, QUANTITIES.items(), strict=True):
+        for side, configuration in enumerate((DEEP, SHALLOW)):
+            places = np.arange(len(COMPARED_SIZES)) + 0.4 * side - 0.2
+            solves = [results[configuration.at(size)] for size in COMPARED_SIZES]
+            drawn = bars(axes, places, list(map(quantity, solves)), solves, width=0.4, color=COLORS[side])
+            if name != "µs per cycle":
+                axes.bar_label(drawn, ["‡" * solve.close_call for solve in solves])
+            logged = [quantity(run) if (run := measured(solve.setting)) else np.nan for solve in solves]
+            axes.plot(places, logged, color="black", **MEASURED)
+        axes.set_xticks(range(len(COMPARED_SIZES)), [f"{size}³" for size in COMPARED_SIZES])
+        axes.set(xlabel="Grid", ylabel=name)
+        whole_numbers(axes)
+    keys = (
+        Patch(color=COLORS[0], label="deep: down to 2³"),
+        Patch(color=COLORS[1], label="shallow: two levels fewer"),
+    )
+    legend(figure, *keys, *BAR_KEYS)
+    footnote(
+        figure,
+        f"{NOTE} Where one cycle was simulated, the count is the CPU solver's.\n{CLOSE_CALL}",
+    )
+    return figure
+
+
+def v_against_w_table(results: Results) -> Table:
+    return _table(f"V against W at {W_CYCLE.size}³", [results[V_CYCLE], results[W_CYCLE]])
+
+
+def shallow_against_deep_table(results: Results) -> Table:
+    solves = [results[each.at(size)] for size in COMPARED_SIZES for each in (DEEP, SHALLOW)]
+    return _table("Shallow against deep", solves)
+
+
+def runs_table(results: Results) -> Table:
+    return _table("All runs", [results[setting] for setting in SETTINGS])
+
+
+def _table(title: str, solves: Sequence[Solve]) -> Table:
+    rows = list(map(_row, solves))
+    notes = "Digits per cycle are log10(first / last residual) / (iterations - 1)."
+    return Table(title, rows, f"All is simulated, but for the CS-3's columns. {NOTE} {notes}\n\n{MARKS}")
+
+
+def _row(solve: Solve) -> dict[str, Any]:
+    row = {"Size": solve.setting.size, "Run": solve.setting.label, "Marks": solve.marks}
+    row |= {name: quantity(solve) for name, quantity in QUANTITIES.items()}
+    row |= {"µs per cycle without the check": solve.microseconds(check=False)}
+    row |= {"Digits per cycle": solve.digits_per_cycle, "Last residual": solve.residuals[-1]}
+    if logged := measured(solve.setting):
+        row |= {"CS-3 iterations": logged.iterations, "CS-3 µs per cycle": logged.microseconds()}
+    return row

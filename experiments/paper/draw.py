@@ -1,0 +1,76 @@
+"""Every output by name, and writing them."""
+
+import io
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from PIL import Image
+
+from experiments.output import write_figure, write_file, write_table
+from experiments.paper import claims, cycles, levels, memory, model, roofline, speedup
+from experiments.paper.baseline_file import read_baselines
+from experiments.paper.baselines import Baseline
+from experiments.paper.common import Table
+from experiments.paper.settings import DEEP, LARGEST, LOGGED
+from experiments.paper.solves import Results, Solve
+from wsesim import validation
+
+DOCS = Path(__file__).parents[2] / "docs" / "figures"
+SHOWN = ("fig5_speed_up", "fig6_u_shape", "fig7_stencil", "fig8_interpolation", "fig9_roofline", "model_gap")
+
+
+def gpus() -> tuple[Baseline, Baseline, Baseline]:
+    """The GH200 with the convergence check, which is the paper's baseline; without it; and the H200."""
+    hpgmg = Path(__file__).with_name("data") / "gh200_hpgmg.csv"
+    unchecked, checked = read_baselines(hpgmg, name="HPGMG on a GH200")
+    (h200,) = read_baselines(Path(validation.__file__).with_name("data") / "glow_h200.csv", check=False)
+    return checked, unchecked, Baseline("GLOW's algorithm on an H200", h200.check, h200.timings)
+
+
+def _deep(results: Results, *sizes: int) -> list[Solve]:
+    return [results[DEEP.at(size)] for size in sizes]
+
+
+Maker = Callable[[Results, Sequence[Baseline]], Figure | Table]
+OUTPUTS: dict[str, Maker] = {
+    "claims": lambda results, _: claims.table(results, gpus()[0]),
+    "fig5_speed_up": lambda results, own: speedup.figure(results, [*gpus()[::2], *own]),
+    "fig6_u_shape": lambda results, _: levels.u_shape(_deep(results, LARGEST, LOGGED)),
+    "fig7_stencil": lambda results, _: levels.stencil(_deep(results, LOGGED, 128, 256, LARGEST)),
+    "fig8_interpolation": lambda results, _: levels.interpolation(_deep(results, LOGGED, 128, 256, LARGEST)),
+    "fig9_roofline": lambda results, _: roofline.figure(*_deep(results, LARGEST, LOGGED)),
+    "table4_speed_up": lambda results, own: speedup.table_4(results, [*gpus(), *own]),
+    "table5_memory": lambda results, _: memory.table(results),
+    "v_against_w": lambda results, _: cycles.v_against_w(results),
+    "v_against_w_values": lambda results, _: cycles.v_against_w_table(results),
+    "shallow_against_deep": lambda results, _: cycles.shallow_against_deep(results),
+    "shallow_against_deep_values": lambda results, _: cycles.shallow_against_deep_table(results),
+    "model_gap": lambda results, _: model.figure(results, LARGEST),
+    "model_gap_values": lambda results, _: model.table(results, LARGEST, LOGGED),
+    "fig5_values": lambda results, own: speedup.table(results, [*gpus(), *own]),
+    "fig6_to_8_values": lambda results, _: levels.table(_deep(results, LOGGED, 128, 256, LARGEST)),
+    "fig9_values": lambda results, _: roofline.table(*_deep(results, LARGEST, LOGGED)),
+    "runs": lambda results, _: cycles.runs_table(results),
+}
+
+
+def write(
+    results: Results, own: Sequence[Baseline], names: Sequence[str], folder: Path, docs: bool = False
+) -> None:
+    for name in names:
+        made = OUTPUTS[name](results, own)
+        if isinstance(made, Table):
+            write_table(made.rows, folder, name, made.title, made.notes)
+            continue
+        write_figure(made, folder, name)
+        if docs and name in SHOWN:
+            write_file(DOCS / f"{name}.png", _with_a_palette(folder / f"{name}.png"))
+
+
+def _with_a_palette(path: Path) -> bytes:
+    """That takes a third of the bytes."""
+    smaller = io.BytesIO()
+    with Image.open(path) as image:
+        image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(smaller, "png", optimize=True)
+    return smaller.getvalue()

@@ -1,0 +1,81 @@
+"""The paper's model of a halo exchange, and the counters that say why a simulated one takes longer."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from experiments.output import COLORS, ESTIMATED, SIMULATED, footnote, log_scale, new_figure
+from experiments.paper.common import Table, by_level, heading, whole_numbers
+from experiments.paper.settings import DEEP
+from experiments.paper.solves import Results, Solve, measured
+
+NOTE = "The parts are PE (0, 0)'s counters in a run of one level alone. Waiting includes moving words."
+
+
+def modelled(size: int, level: int, forwarding: bool = True) -> int:
+    """The cycles of an exchange: max(C, L + 4) + 5 D."""
+    words, hops = size >> level, 1 << level
+    return max(words, hops + 4) + 5 * (2 if forwarding else hops)
+
+
+def draw_model(axes: Axes, solve: Solve, exchanges: np.ndarray | int, what: str, color: str) -> None:
+    for forwarding, line in ((True, "--"), (False, ":")):
+        cycles = [modelled(solve.setting.size, level, forwarding) for level in range(solve.setting.levels)]
+        label = f"the paper's model{what}{'with' if forwarding else 'without'} forwarding"
+        axes.plot(exchanges * np.array(cycles), color=color, label=label, **dict(ESTIMATED, linestyle=line))
+
+
+def parts(counters: dict[str, float]) -> dict[str, float]:
+    """Of a sweep. A PE waits only within the exchange, and does no arithmetic there."""
+    waiting = counters["receive_wait_cycles"] + counters["send_wait_cycles"]
+    within = counters["spmv_comm"] - waiting
+    return {
+        "Exchange: waiting": waiting,
+        "Exchange: scalar code": within,
+        "Other scalar code": counters["scalar_cycles"] + counters["declared_cycles"] - within,
+        "Vector arithmetic": counters["vector_cycles"],
+    }
+
+
+def figure(results: Results, size: int) -> Figure:
+    solve, sweeps = results[DEEP.at(size)], list(map(parts, results.smoother(size)))
+    figure, (exchange, sweep) = new_figure("The paper's model against the simulator", 1, 2, (11, 4.8))
+    exchange.plot(solve.exchange_cycles, color=COLORS[0], label="simulated, with forwarding", **SIMULATED)
+    draw_model(exchange, solve, 1, ", ", "black")
+    log_scale(exchange, steps=(1, 2, 5))
+    below = np.zeros(len(sweeps))
+    for name, color in zip(sweeps[0], (COLORS[0], COLORS[5], COLORS[4], COLORS[2]), strict=True):
+        cycles = [row[name] for row in sweeps]
+        sweep.bar(range(len(sweeps)), cycles, bottom=below, color=color, label=name.lower())
+        below += cycles
+    sweep.plot(
+        solve.sweep_cycles,
+        color="black",
+        label="a sweep within the V-cycle",
+        **dict(SIMULATED, linestyle="none"),
+    )
+    whole_numbers(sweep)
+    sweep.use_sticky_edges = False
+    sweep.set_ylim(bottom=0)
+    for axes, what in ((exchange, "One halo exchange"), (sweep, "One sweep")):
+        by_level(axes, solve)
+        axes.set_title(f"{what}\n{heading(solve)}", fontsize="medium")
+        axes.set_ylabel("Clock cycles")
+        axes.legend(frameon=False, loc="upper center", fontsize="small")
+    footnote(figure, NOTE)
+    return figure
+
+
+def table(results: Results, *sizes: int) -> Table:
+    rows = []
+    for size in sizes:
+        solve, logged = results[DEEP.at(size)], measured(DEEP.at(size))
+        for level, counters in enumerate(results.smoother(size)):
+            row = {"Size": size, "Level": level, "Model": modelled(size, level)}
+            row |= {"Model without forwarding": modelled(size, level, forwarding=False)}
+            row |= {"Exchange": solve.exchange_cycles[level], "Sweep": solve.sweep_cycles[level]}
+            rows.append(row | parts(counters) | {"CS-3 exchange": logged and logged.exchange_cycles[level]})
+    notes = (
+        f"The model is the paper's formula, the last column is measured, and the rest is simulated. {NOTE}"
+    )
+    return Table("Clock cycles of one halo exchange, and of one sweep", rows, notes)
