@@ -63,7 +63,7 @@ def add_program_axes(parser: Parser, cls: type[Program]) -> dict[str, Reader]:
 
 def read_points(path: str, readers: dict[str, Reader]) -> list[Settings]:
     """A header of names, then a row for each point. An empty cell keeps the default."""
-    text = _text(path)
+    text = re.sub(r"\Asep=.", "", _text(path))  # a line for Excel
     first = next((line for line in text.splitlines() if line.strip()), "")
     table = csv.reader(
         io.StringIO(text, newline=""), delimiter=max(",;\t", key=first.count), skipinitialspace=True
@@ -126,6 +126,17 @@ def _names(header: list[str], options: Collection[str]) -> list[str]:
     return names
 
 
+def _value(cell: str, read: Reader | None) -> Any:
+    """pandas writes 2.0 for 2 in a column with gaps. Without a reader, the cell is the machine's to read."""
+    whole = re.sub(r"^(-?\d+)\.0+$", r"\1", cell)
+    if read is None:
+        return whole
+    try:
+        return read(cell)
+    except argparse.ArgumentTypeError:
+        return read(whole)
+
+
 def _point(names: list[str], cells: list[str], readers: dict[str, Reader]) -> Settings:
     point = {}
     for column, cell in enumerate(cells):
@@ -134,7 +145,7 @@ def _point(names: list[str], cells: list[str], readers: dict[str, Reader]) -> Se
         if column >= len(names) or not names[column]:
             raise csv.Error(f"{cell!r:.60} is in a column that has no name")
         try:
-            point[names[column]] = readers.get(names[column], str)(cell)
+            point[names[column]] = _value(cell, readers.get(names[column]))
         except argparse.ArgumentTypeError as error:
             raise csv.Error(f"{names[column]}: {error}") from None
     return point

@@ -1,0 +1,223 @@
+"""Failures, signals and memory, with real worker processes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+import wsesim
+from wsesim.runtime.loader import bundled_programs
+from wsesim.sweeps import bench, cache, local
+from wsesim.sweeps.jobs import Job
+
+MOODY = """
+import os, signal, warnings
+from two_pes import Pair, TwoPes
+from wsesim import EAST, RAMP, WEST, Layout, ProgramWarning, export, pe
+
+class Receiver(Pair):
+    @export
+    def add(self):
+        if pe.x == 1:
+            self.x += self.inbox
+        pe.release_host()
+
+class Moody(TwoPes):
+    mood: str = "fine"
+
+    def layout(self):
+        if self.mood == "stuck":  # nobody sends
+            layout = Layout(2, 1)
+            layout.place(Receiver(self.n))
+            layout.route(0, RAMP, EAST, where=layout.x == 0)
+            layout.route(0, WEST, RAMP, where=layout.x == 1)
+            return layout
+        return super().layout()
+
+    def host(self, runtime):
+        if self.mood == "exit":
+            print("goodbye")
+            os._exit(7)
+        if self.mood == "killed":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if self.mood == "wrong":
+            1 / 0
+        if self.mood == "paused":
+            runtime.start("add")
+            return runtime.finish()
+        warnings.warn(ProgramWarning("careful"))
+        return super().host(runtime)
+"""
+
+
+def timeless(result):
+    return result | {"wall_seconds": 0}
+
+
+def test_points_equal_single_runs_and_failures_stop_nothing(monkeypatch):
+    monkeypatch.syspath_prepend(bundled_programs()["two_pes"].parent)
+    Path("moody.py").write_text(MOODY)
+    bad = [{"mood": mood} for mood in ("exit", "killed", "wrong", "stuck")]
+    bad += [{"n": 100_000}, {"router.hop_cycles": 99}]
+    good = [{"n": 16, "router.hop_cycles": 5}, {"machine": "wse2"}, {"mood": "paused"}]
+    heard = []
+    results = wsesim.sweep("moody.py", points=bad + good, jobs=1, cache="cache", on_point=heard.append)
+    assert [point.settings for point in results] == bad + good and len(heard) == 9
+    assert [p.status for p in results.failures] == ["crashed"] * 2 + ["refused", "failed"] + ["refused"] * 2
+    reasons = [
+        "status 7; its last line was: goodbye",
+        "lack of memory",
+        "1 / 0",
+        "deadlock",
+        "SRAM",
+        "1 to 32",
+    ]
+    assert all(reason in point.error for reason, point in zip(reasons, results.failures, strict=True))
+    moody = wsesim.load_program("moody.py")
+    with pytest.warns(wsesim.ProgramWarning):
+        alone = [wsesim.run(moody(n=16), overrides={"router.hop_cycles": 5}), wsesim.run(moody(), "wse2")]
+    assert [timeless(p.result) for p in results[6:8]] == [timeless(json.loads(r.to_json())) for r in alone]
+    again = wsesim.sweep("moody.py", points=bad[2:] + good, jobs=1, cache="cache")
+    assert [point.cached for point in again] == [False, True, False, False, True, True, True]
+    assert (again[4].result, again[4].warnings) == (results[6].result, ("careful",))
+    assert not os.listdir("cache/checkpoints")
+
+
+SLOW = """
+import os, time
+from pathlib import Path
+from two_pes import TwoPes
+
+class Slow(TwoPes):
+    def host(self, runtime):
+        runtime.launch("add")
+        if self.n == 2:
+            print("resumed" if runtime._settings.resume else "began", os.getpid())
+            while not os.path.exists("go"):
+                time.sleep(0.01)
+        return super().host(runtime)
+"""
+
+
+def test_a_stopped_sweep_goes_on_where_it_was(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(bundled_programs()["two_pes"].parent), prepend=os.pathsep)
+    Path("slow.py").write_text(SLOW)
+    start = "import signal, sys, wsesim.cli; signal.signal(2, signal.default_int_handler)"
+    line = "sweep slow.py --n 1,2,3 --jobs 1 --cache cache --json -"
+    command = [sys.executable, "-c", f"{start}; sys.exit(wsesim.cli.main())", *line.split()]
+
+    def stop(number):
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as sweep:
+            word, worker = next(
+                line for line in sweep.stderr if line.startswith(("began", "resumed"))
+            ).split()
+            sweep.send_signal(number)
+            last_line = sweep.stderr.read().splitlines()[-1:]
+        wait_for_the_end_of(int(worker))
+        return word, sweep.returncode, last_line
+
+    assert stop(signal.SIGKILL)[:2] == ("began", -signal.SIGKILL)
+    note = "interrupted; 1 of 3 points are done, and the same command goes on"
+    assert stop(signal.SIGINT) == ("resumed", 130, [note])
+    Path("go").touch()
+    done = subprocess.run(command, capture_output=True, text=True)
+    points = json.loads(done.stdout)["points"]
+    assert done.returncode == 0 and "resumed" in done.stderr and not os.listdir("cache/checkpoints")
+    assert [point["cached"] for point in points] == [True, False, False]
+    monkeypatch.syspath_prepend(bundled_programs()["two_pes"].parent)
+    unbroken = wsesim.run(wsesim.load_program("slow.py")(n=2))
+    assert timeless(points[1]["result"]) == timeless(json.loads(unbroken.to_json()))
+
+
+def wait_for_the_end_of(pid):
+    with suppress(psutil.NoSuchProcess):
+        while psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.01)
+
+
+def test_a_damaged_checkpoint_costs_only_its_run():
+    run = {"profile": False}
+    job = Job("key", {}, wsesim.load_machine(), run, {}, cache=cache.prepare("cache"))
+    cache.checkpoint(job.cache, job.key).write_bytes(b"cut sho")
+    two_pes = wsesim.load_program("two_pes")
+    assert bench._resumably(two_pes, job, lambda _: None).digest == wsesim.run(two_pes()).digest
+
+
+# Each of two points waits for the other to start, so they can only end if they run at once.
+TOGETHER = """
+    is_first_try = not os.path.exists(f"started{self.n}")
+    Path(f"started{self.n}").touch()
+    while not (os.path.exists("started0") and os.path.exists("started1")):
+        time.sleep(0.01)
+    if is_first_try:
+        %s
+    """
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    monkeypatch.setattr(local, "_is_engine_compiled", lambda: True)
+
+
+def test_a_point_that_lacked_memory_in_company_runs_again_alone(probe, compiled):
+    probe.write(body=TOGETHER % "if self.n == 0: os.kill(os.getpid(), signal.SIGKILL)")
+    results = wsesim.sweep(probe.path, {"n": [0, 1]}, jobs=2, cache="cache")
+    assert [point.error for point in results] == ["0", "1"]
+    assert sorted(probe.runs()) == ["0", "0", "1"]
+
+
+def test_the_youngest_point_gives_way_when_memory_runs_low(probe, compiled, monkeypatch):
+    probe.write(body=TOGETHER % "while self.n or not os.path.exists('low'): time.sleep(0.01)")
+
+    def available():
+        if os.path.exists("low") or not (os.path.exists("started0") and os.path.exists("started1")):
+            return 8 << 30
+        Path("low").touch()
+        return 1 << 20
+
+    monkeypatch.setattr(local, "_available_bytes", available)
+    results = wsesim.sweep(probe.path, {"n": [0, 1]}, jobs=2, cache="cache")
+    assert [point.error for point in results] == ["0", "1"]
+    assert sorted(probe.runs()) == ["0", "1", "1"]
+
+
+def test_little_memory_means_few_workers(probe, compiled, monkeypatch):
+    probe.write(says="os.getpid()")
+    monkeypatch.setattr(local, "_available_bytes", lambda: local.WORKER_BYTES + 1)
+    assert (
+        len({point.error for point in wsesim.sweep(probe.path, {"n": range(4)}, jobs=4, cache="cache")}) == 1
+    )
+
+
+def test_a_run_that_cannot_fit_is_tried_alone_and_then_refused(probe, compiled):
+    body = """
+        from two_pes import TwoPes
+        if self.n:
+            return TwoPes().layout()
+        """
+    probe.write(body=body, fields="    def host_bytes(self): return 1 << 59")
+    sys.path.append(str(bundled_programs()["two_pes"].parent))
+    _, point = wsesim.sweep(probe.path, {"n": [0, 1]}, jobs=2, cache="cache")
+    assert point.status == "refused" and "of memory" in point.error
+    assert sorted(probe.runs()) == ["0", "1", "1"]
+
+
+@pytest.mark.parametrize(
+    ("top", "message"),
+    [
+        ("import absent", "probe.py:5: ModuleNotFoundError"),
+        ("os._exit(3)", "did not load: the worker ended with status 3"),
+        ("import wsesim; wsesim.sweep(__file__)", "cannot start one"),
+    ],
+)
+def test_a_program_that_does_not_load_refuses_the_sweep(probe, top, message):
+    probe.write(top=top)
+    with pytest.raises(wsesim.InputError, match=message):
+        wsesim.sweep(probe.path, cache="cache")
