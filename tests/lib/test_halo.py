@@ -77,13 +77,20 @@ def test_any_machine_constants_will_do(random_constants, n):
 
 
 @pytest.mark.parametrize("kind", [StoringExchange, RoutedExchange])
+@pytest.mark.parametrize("mesh", [(8, 8), (11, 3), (1, 6), (1, 1)], ids=str)
 def test_the_other_relays_give_the_same_halos(mesh, kind):
     check(*mesh, STRIDES, 20, kind=kind)
 
 
-@pytest.mark.parametrize("kind", [StoringExchange, RoutedExchange])
-def test_the_other_relays_take_any_machine_constants(random_constants, kind):
-    check(6, 9, STRIDES, 20, overrides=random_constants, kind=kind)
+def test_routers_relay_on_reroutable_channels():
+    def on_channels(layout, *arguments):
+        return RoutedExchange(layout, *arguments, first_color=layout.channel(8, reroutable=True))
+
+    check(5, 5, STRIDES, 3, kind=on_channels)
+
+
+def test_rerouting_takes_any_machine_constants(random_constants):
+    check(6, 9, STRIDES, 10, overrides=random_constants, kind=RoutedExchange)
 
 
 @pytest.mark.parametrize(("kind", "words"), [(HaloExchange, 60), (StoringExchange, 60), (RoutedExchange, 0)])

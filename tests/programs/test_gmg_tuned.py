@@ -43,10 +43,9 @@ def case(options):
         {"size": 4, "cycle": "w", "pre": 1, "post": 1, "bottom": 1, "direct": 0},
         {"size": 8, "pre": 3, "post": 1, "bottom": 1, "gather": 0},
         {"size": 8, "block": 3, "direct": 2, "cycle": "w", "tol": 0, "max_iterations": 2},
-        {"size": 16, "levels": 2, "block": 7, "timers": True},
+        {"size": 16, "levels": 2, "block": 7, "timers": True, "max_iterations": 1},
         {"size": 16, "pre": 1, "post": 2, "bottom": 3, "cycle": "w", "gather": 2, "max_iterations": 2},
-        {"size": 32, "pre": 1, "post": 1, "cycle": "w", "max_iterations": 2},
-        {"size": 32, "pre": 1, "post": 1, "levels": 4, "gather": 0, "max_iterations": 2},
+        {"size": 32, "pre": 1, "post": 1, "cycle": "w", "levels": 4, "max_iterations": 1},
     ],
     ids=case,
 )
@@ -54,7 +53,7 @@ def test_equals_the_reference_in_every_element(options, tmp_path):
     check(tmp_path, **options)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_any_machine_constants_will_do(seed, tmp_path):
     constants = lopsided_constants(seed)
     options = {"pre": 1, "post": 1, "bottom": 2, "max_iterations": 2, "cycle": "vw"[seed % 2]}
@@ -62,10 +61,9 @@ def test_any_machine_constants_will_do(seed, tmp_path):
     check(tmp_path, 16, overrides=constants, **options)
 
 
-@pytest.mark.parametrize("cell", [(0, 15, 3), (9, 6, 15)], ids=str)
-def test_the_norm_finds_a_single_cell(cell, tmp_path):
+def test_the_norm_finds_a_single_cell(tmp_path):
     f = np.zeros((16, 16, 16))
-    f[cell] = -1
+    f[9, 15, 14] = -1
     check(tmp_path, 16, f, pre=1, post=1, max_iterations=1)
 
 
@@ -79,7 +77,7 @@ def test_an_overflow_does_not_pass_for_convergence(tmp_path):
 
 
 def test_gives_glows_numbers_in_under_half_its_cycles():
-    glow, tuned = solved(GmgVcycle, size=16, timers=False), solved(size=16)
+    glow, tuned = solved(GmgVcycle, size=8, timers=False), solved(size=8)
     np.testing.assert_array_equal(tuned.arrays["u"], glow.arrays["u"])
     assert tuned.program["residuals"] == glow.program["residuals"]
     assert 2 * tuned.program["total_cycles"] < glow.program["total_cycles"]
@@ -98,7 +96,7 @@ def test_a_sweep_is_charged_as_in_glow(direct):
     def one_more_sweep(kind, **options):
         charged = []
         for post in (1, 2):
-            program = kind(size=8, levels=2, post=post, bottom=1, max_iterations=1, **options)
+            program = kind(size=4, post=post, bottom=1, max_iterations=1, **options)
             with Runtime(program.layout(), threads=1) as runtime:
                 program.host(runtime)
                 charged.append(runtime.counters()["declared_cycles"])

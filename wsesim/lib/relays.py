@@ -43,13 +43,13 @@ class RoutedExchange(HaloExchange):
     ) -> None:
         super().__init__(layout, block, done, first_color=first_color, meter=meter, costs=costs)
         self.costs |= routines(costs, "reroute")
-        self.first_color = first_color
+        self.colors = [(first_color + 2 * step, first_color + 2 * step + 1) for step in STEPS]
         self.stride, self.routed_stride = var(i16, 1), var(i16, 1)
         self.passes = [var(bool), var(bool)]  # along x, along y
         self.sends = [var(bool, reaches.initial) for reaches in self.reaches]  # on the present routes
         # The colors that flow at this router, and one more until this PE starts at a new stride.
         self.awaited = var(i16, 1 + sum(2 * reaches.initial for reaches in self.reaches))
-        self.handlers = [_Handler(first_color + lane, self._count_down) for lane in range(2 * len(STEPS))]
+        self.handlers = [_Handler(color, self._count_down) for pair in self.colors for color in pair]
 
     def set_stride(self, stride: i16) -> None:
         super().set_stride(stride)
@@ -77,8 +77,7 @@ class RoutedExchange(HaloExchange):
     @task
     def reroute(self) -> None:
         self.routed_stride, self.awaited = self.stride, 1
-        for step in STEPS:
-            even, odd = self.first_color + 2 * step, self.first_color + 2 * step + 1
+        for step, (even, odd) in enumerate(self.colors):
             if (pe.x if step < 2 else pe.y) & self.stride:
                 self._route(step, odd, even)
             else:
