@@ -1,7 +1,8 @@
 from pathlib import Path
 
 from wsesim import Runtime, load_program
-from wsesim.machine import CONSTANTS, machine_names
+from wsesim.machine import machine_names
+from wsesim.machine.mesh import CONSTANTS
 
 
 def test_check_prints_the_footprint(cli):

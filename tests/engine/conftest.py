@@ -1,7 +1,7 @@
 import pytest
 
 from wsesim import Kernel, Layout, Runtime
-from wsesim.machine.spec import CONSTANTS
+from wsesim.machine.mesh import CONSTANTS
 
 # All PEs start together, and every color, queue and task is free to use.
 BARE = {"host.skew_x_cycles": 0, "host.skew_y_cycles": 0} | {

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from wsesim.machine.spec import CONSTANTS
+from wsesim.machine.mesh import CONSTANTS
 
 
 def lopsided_constants(seed):

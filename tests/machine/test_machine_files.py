@@ -6,8 +6,9 @@ import pytest
 
 import wsesim.machine
 from wsesim import InputError, load_machine
-from wsesim.machine import CONSTANTS, machine_names
+from wsesim.machine import machine_names
 from wsesim.machine.files import MAX_FILE_BYTES
+from wsesim.machine.mesh import CONSTANTS
 from wsesim.machine.spec import STATUSES, Setting
 
 BASE = 'base = "wse3"\n'

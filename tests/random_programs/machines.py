@@ -1,6 +1,6 @@
 """Random machine constants."""
 
-from wsesim.machine.spec import CONSTANTS
+from wsesim.machine.mesh import CONSTANTS
 
 COLORS = 24
 QUEUES = 8

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from wsesim.analysis.saved import SavedResult
-from wsesim.analysis.summary import ACTIVITIES
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ def changed_settings(a: SavedResult, b: SavedResult) -> list[tuple[str, Any, Any
     first, second = (
         {"program": result.name, "machine": result.machine}
         | {f"--{name.replace('_', '-')}": value for name, value in result.options.items()}
-        | result.constants
+        | (result.constants if a.activities == b.activities else {})  # two kinds of machine share none
         for result in (a, b)
     )
     return [
@@ -35,7 +34,9 @@ def changed_settings(a: SavedResult, b: SavedResult) -> list[tuple[str, Any, Any
 
 def totals(a: SavedResult, b: SavedResult) -> list[Change]:
     counters = [
-        name for name in ("instructions", "bank_clash_cycles") if name in a.counters and name in b.counters
+        name
+        for name in ("instructions", "bank_clash_cycles", "exchanged_bytes")
+        if name in a.counters and name in b.counters
     ]
     return [
         Change("cycles", a.cycles, b.cycles),
@@ -46,15 +47,17 @@ def totals(a: SavedResult, b: SavedResult) -> list[Change]:
 
 
 def by_activity(a: SavedResult, b: SavedResult) -> list[Change]:
-    first, second = ({key: result.counters[f"{key}_cycles"] for key in ACTIVITIES} for result in (a, b))
-    return _activities(first, a.pes, second, b.pes)
+    first, second = (
+        {key: result.counters[f"{key}_cycles"] for key in result.activities} for result in (a, b)
+    )
+    return _activities(first, a, second, b)
 
 
 def by_state(a: SavedResult, b: SavedResult) -> list[tuple[Change, Change]]:
     """Each state that changed, with the activity that changed most in it. The largest change is first."""
     first, second, changes = a.states or {}, b.states or {}, []
     for name in first | second:
-        parts = _activities(first.get(name, {}), a.pes, second.get(name, {}), b.pes)
+        parts = _activities(first.get(name, {}), a, second.get(name, {}), b)
         before, after = sum(part.before for part in parts), sum(part.after for part in parts)
         reason = max(parts, key=lambda part: abs(part.amount))
         if reason.amount:
@@ -62,5 +65,10 @@ def by_state(a: SavedResult, b: SavedResult) -> list[tuple[Change, Change]]:
     return sorted(changes, key=lambda pair: -abs(pair[0].amount))
 
 
-def _activities(a: Mapping[str, int], a_pes: int, b: Mapping[str, int], b_pes: int) -> list[Change]:
-    return [Change(name, a.get(key, 0) / a_pes, b.get(key, 0) / b_pes) for key, name in ACTIVITIES.items()]
+def _activities(
+    first: Mapping[str, int], a: SavedResult, second: Mapping[str, int], b: SavedResult
+) -> list[Change]:
+    names = a.activities | b.activities
+    return [
+        Change(name, first.get(key, 0) / a.pes, second.get(key, 0) / b.pes) for key, name in names.items()
+    ]

@@ -17,18 +17,19 @@ ROWS, REPORTED, MAX_CELL = 8, 16, 120
 
 
 def result_html(result: Result) -> str:
-    rows = [
-        ("options", ", ".join(f"{name}={value}" for name, value in result.options.items()) or "none"),
-        ("PEs", f"{result.pes:,}"),
-        ("cycles", f"{result.cycles:,}"),
-        ("wavelet hops", f"{result.wavelet_hops:,}"),
-    ]
+    facts = {"PEs": result.pes, "cycles": result.cycles, "wavelet hops": result.wavelet_hops}
+    table = facts_html(result, {name: f"{value:,}" for name, value in facts.items()})
+    return table + (profile_html(result.profile) if result.profile else "")
+
+
+def facts_html(result: Result, facts: dict[str, str]) -> str:
+    options = ", ".join(f"{name}={value}" for name, value in result.options.items())
+    rows = [("options", options or "none"), *facts.items()]
     reported = [(name, str(value)) for name, value in result.program.items()]
     reported += [(name, f"{values.dtype} {values.shape}") for name, values in result.arrays.items()]
     if len(reported) > REPORTED:
         reported[REPORTED:] = [("...", f"and {len(reported) - REPORTED:,} more")]
-    table = _table([result.name, f"simulated on {result.machine}"], rows + reported)
-    return table + (profile_html(result.profile) if result.profile else "")
+    return _table([result.name, f"simulated on {result.machine}"], rows + reported)
 
 
 def profile_html(profile: Profile) -> str:

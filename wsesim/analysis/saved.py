@@ -8,6 +8,7 @@ from typing import Any
 
 from wsesim.analysis.summary import ACTIVITIES
 from wsesim.errors import InputError
+from wsesim.ipu import profile as ipu
 from wsesim.runtime.result import SCHEMA
 
 MAX_BYTES = 64 << 20
@@ -27,7 +28,8 @@ class SavedResult:
     cycles: int
     wavelet_hops: int
     counters: dict[str, int]
-    states: dict[str, dict[str, int]] | None  # None without a profile
+    activities: dict[str, str]  # their names, by key
+    states: dict[str, dict[str, int]] | None  # None without a profile. An IPU has its steps here
 
 
 def read_result(path: str) -> SavedResult:
@@ -49,14 +51,24 @@ def read_result(path: str) -> SavedResult:
     kinds: dict[str, type] = {"name": str, "machine": str, "digest": str, "options": dict, "constants": dict}
     kinds |= {"cycles": int, "wavelet_hops": int}
     fields = {name: checked(name, document.get(name), kind) for name, kind in kinds.items()}
-    states = None
-    if (profile := document.get("profile")) is not None:
+    states, activities, profile = None, ACTIVITIES, document.get("profile")
+    pes = checked("pes", document.get("pes"), int, least=1)
+    if "exchanged_bytes" in checked("counters", document.get("counters"), dict):
+        states, activities = dict[str, dict[str, int]](), {name: name for name in ipu.ACTIVITIES}
+        for step in checked("profile.steps", checked("profile", profile, dict).get("steps"), list):
+            name, activity, cycles = (
+                checked(f"profile.steps.{key}", checked("profile.steps", step, dict).get(key), kind)
+                for key, kind in (("name", str), ("activity", str), ("cycles", int))
+            )
+            states.setdefault(name, {})[activity] = cycles * pes
+    elif profile is not None:
         rows = checked("profile.states", checked("profile", profile, dict).get("states"), dict)
         states = {name: counts("profile.states", row, list(ACTIVITIES)) for name, row in rows.items()}
     return SavedResult(
         **fields,
-        pes=checked("pes", document.get("pes"), int, least=1),
-        counters=counts("counters", document.get("counters"), [f"{name}_cycles" for name in ACTIVITIES]),
+        pes=pes,
+        activities=activities,
+        counters=counts("counters", document.get("counters"), [f"{name}_cycles" for name in activities]),
         states=states,
     )
 

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from wsesim.cli.ipu import memory_lines
 from wsesim.cli.options import add_machine_options, chosen_machine
 from wsesim.cli.output import counted, pairs, show
 from wsesim.cli.parser import Parser
@@ -13,6 +14,7 @@ from wsesim.cli.program import parse_program
 from wsesim.machine import Machine
 from wsesim.runtime.host import Runtime
 from wsesim.runtime.loader import blaming_the_program
+from wsesim.runtime.program import Program
 
 LARGEST = 8  # symbols
 _VALUE_WIDTH = 60  # what the names leave of 80 columns
@@ -21,12 +23,15 @@ _VALUE_WIDTH = 60  # what the names leave of 80 columns
 def main(parser: Parser, words: list[str]) -> None:
     add_machine_options(parser)
     program, arguments = parse_program(parser, words)
-    machine = chosen_machine(arguments)
+    machine = chosen_machine(program, arguments)
     with blaming_the_program():
-        kernels = Runtime(program.layout(), machine).footprint()
-    for kernel in kernels:
-        show([f"{kernel['kernel']}, on {counted(kernel['pes'], 'PE')}", *_describe(kernel, machine), ""])
-    show([f"{type(program).__name__} compiles for {machine.name}. Nothing was simulated."])
+        lines = list((memory_lines if machine.family == "ipu" else _kernel_lines)(program, machine))
+    show([*lines, f"{type(program).__name__} compiles for {machine.name}. Nothing was simulated."])
+
+
+def _kernel_lines(program: Program, machine: Machine) -> Iterator[str]:
+    for kernel in Runtime(program.layout(), machine).footprint():
+        yield from (f"{kernel['kernel']}, on {counted(kernel['pes'], 'PE')}", *_describe(kernel, machine), "")
 
 
 def _describe(kernel: dict[str, Any], machine: Machine) -> Iterator[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from wsesim.cli.output import pairs, show
 from wsesim.cli.parser import Parser
-from wsesim.machine import CONSTANTS, Machine, load_machine, machine_names
+from wsesim.machine import FAMILIES, Machine, load_machine, machine_names
 
 
 def main(parser: Parser, words: list[str]) -> None:
@@ -23,7 +23,7 @@ def main(parser: Parser, words: list[str]) -> None:
 def _constants(machine: Machine) -> Iterator[str]:
     """Paragraphs, since six columns of this much text fit no terminal. Values read as `--set` takes them."""
     yield f"{machine.name}: {machine.description}" if machine.description else machine.name
-    for key, constant in CONSTANTS.items():
+    for key, constant in FAMILIES[machine.family].items():
         setting = machine.settings[key]
         yield f"\n{key} = {json.dumps(setting.value)}  ({setting.status})"
         yield f"    {constant.meaning}"

@@ -6,16 +6,16 @@ import argparse
 
 from wsesim.cli.parser import Parser
 from wsesim.errors import InputError
-from wsesim.machine import Machine, load_machine, machine_names
+from wsesim.machine import Machine, machine_names
+from wsesim.runtime.program import Program, machine_for
 from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, ENGINE_NAMES
 
 
 def add_machine_options(parser: Parser) -> None:
     parser.add_argument(
         "--machine",
-        default="wse3",
         metavar="NAME|FILE",
-        help=f"{', '.join(machine_names())}, or a TOML file (default: wse3)",
+        help=f"{', '.join(machine_names())}, or a TOML file (default: wse3, or bow for an IPU's program)",
     )
     parser.add_argument(
         "--set",
@@ -66,7 +66,7 @@ def common_flags() -> list[str]:
     return parser.flags
 
 
-def chosen_machine(arguments: argparse.Namespace) -> Machine:
+def chosen_machine(program: Program, arguments: argparse.Namespace) -> Machine:
     overrides = {}
     for setting in arguments.set:
         key, _, value = setting.partition("=")
@@ -75,4 +75,4 @@ def chosen_machine(arguments: argparse.Namespace) -> Machine:
                 f"--set takes KEY=VALUE, not '{setting}'", "write it like --set router.hop_cycles=1"
             )
         overrides[key.strip().lower()] = value
-    return load_machine(arguments.machine, overrides)
+    return machine_for(type(program), arguments.machine, overrides)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from wsesim.cli.ipu import ipu_summary, is_ipu
 from wsesim.cli.output import counted, pairs, table
 from wsesim.runtime.result import Result
 
@@ -26,6 +27,8 @@ def plain_report(result: Result) -> Iterator[Any]:
 
 
 def summary(result: Result) -> str:
+    if is_ipu(result):
+        return ipu_summary(result)
     return (
         f"{counted(result.pes, 'PE')} of {result.machine}: {counted(result.cycles, 'cycle')} and "
         f"{counted(result.wavelet_hops, 'wavelet hop')}, simulated in {result.wall_seconds:.2f} s"

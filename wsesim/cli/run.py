@@ -9,8 +9,9 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from wsesim.cli.ipu import is_ipu, step_tables
 from wsesim.cli.options import add_machine_options, add_run_options, chosen_machine
 from wsesim.cli.output import show, write
 from wsesim.cli.parser import Parser
@@ -29,7 +30,7 @@ def main(parser: Parser, words: list[str]) -> None:
     add_machine_options(parser)
     add_run_options(parser)
     program, arguments = parse_program(parser, words)
-    machine = chosen_machine(arguments)
+    machine = chosen_machine(program, arguments)
     _check_outputs(program, arguments)
     settings = _settings(arguments) | profile_settings(arguments)
     only_json = arguments.json == "-"
@@ -84,7 +85,8 @@ def _naming_the_checkpoint(path: str | None) -> Iterator[None]:
 
 
 def _print_report(program: Program, result: Result, with_profile: bool) -> None:
-    tables = [*profile_tables(result.profile), ""] if with_profile and result.profile else []
+    describe = step_tables if is_ipu(result) else profile_tables
+    tables = [*describe(cast(Any, result.profile)), ""] if with_profile else []
     with blaming_the_program():
         items = program.show(result)
         if items is None:
@@ -100,7 +102,7 @@ def _check_outputs(program: Program, arguments: argparse.Namespace) -> None:
         if getattr(arguments, name) == "-":
             raise InputError(f"--{name} cannot write to standard output", "name a file")
     taken: dict[str, PathLike] = {"the program": inspect.getfile(type(program))}
-    if os.path.isfile(arguments.machine):
+    if arguments.machine and os.path.isfile(arguments.machine):
         taken["the machine file"] = arguments.machine
     taken |= {f"the program's {name}": v for name, v in vars(program).items() if isinstance(v, Path)}
     for name in ("checkpoint", "json", "save", "report", "trace"):

@@ -87,8 +87,15 @@ def _rows(score: Score) -> Iterator[Any]:
 
 def _summary(scores: Sequence[Score]) -> Iterator[Any]:
     headers = ["data set", "machine", "source", "rows", "median", "worst", "held\nout", "median", "worst"]
-    for origin, group in groupby(scores, lambda score: score.data_set.origin):
-        yield f"{origin.value.capitalize()} (target: a median error of {origin.target:.0%})"
+    for (origin, target), group in groupby(
+        scores, lambda score: (score.data_set.origin, score.data_set.target)
+    ):
+        aim = (
+            f"target: a median error of {target:.0%}"
+            if target
+            else "not scored, since it depends on a compiler"
+        )
+        yield f"{origin.title} ({aim})"
         yield compact_table(headers, map(_line, group), left=headers[:3])
         yield ""
     yield "Held-out rows were not used for fitting, and the others were."

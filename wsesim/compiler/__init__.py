@@ -7,7 +7,7 @@ import numpy as np
 from wsesim.compiler.budget import check_sram
 from wsesim.compiler.colors import Colors
 from wsesim.compiler.kernels import KernelCompiler
-from wsesim.compiler.link import link
+from wsesim.compiler.link import Linked
 from wsesim.compiler.places import first_pe
 from wsesim.compiler.routes import Routes
 from wsesim.compiler.streams import find_streams
@@ -22,6 +22,8 @@ __all__ = ["compile_layout"]
 
 
 def compile_layout(layout: Layout, machine: Machine) -> Image:
+    if machine.family != "mesh":
+        raise CompileError(f"a layout needs a mesh, and {machine.name} is none", "use wse3", layout.source)
     if layout.width > machine["mesh.width"] or layout.height > machine["mesh.height"]:
         raise CompileError(
             f"{layout.width} x {layout.height} PEs do not fit on the "
@@ -33,22 +35,23 @@ def compile_layout(layout: Layout, machine: Machine) -> Image:
     colors = Colors(layout, machine, kernels, placement)
     routes = Routes(layout, machine, colors)
     compilers = [_compile(kernel, layout, machine, colors) for kernel in kernels]
-    code, vector_operations, sources, registers, messages = link(compilers)
+    linked = Linked(compilers)
     for compiler in compilers:
+        compiler.locate(linked.addresses)
         check_sram(compiler.image, machine)
     rewritten = routes.check(compilers, placement)
     image = Image(
         kernels=[compiler.image for compiler in compilers],
         placement=placement,
-        code=code,
-        vector_operations=vector_operations,
-        sources=sources,
-        registers=registers,
+        code=linked.code,
+        vector_operations=linked.vector_operations,
+        sources=linked.sources,
+        registers=linked.registers,
         switches=routes.switches,
         halted=routes.halted,
         rewritten=rewritten,
         filters=routes.filters,
-        messages=messages,
+        messages=list(linked.messages),
         swaps=colors.swaps,
     )
     image.streams = find_streams(layout, image, machine)

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wsesim.compiler.intrinsics import INTRINSICS
 from wsesim.compiler.messages import emit_print
 from wsesim.compiler.scalars import common_type
 from wsesim.compiler.slices import as_operand
@@ -92,8 +91,8 @@ def call(code: Expressions, node: ast.Call) -> Any:
         code.procedure.call_continuation(callee)
         return None
     if isinstance(callee, FunctionType):
-        if callee in INTRINSICS:
-            return INTRINSICS[callee](code, **_bind(callee, args, keywords))
+        if callee in code.kernel.intrinsics:
+            return code.kernel.intrinsics[callee](code, **_bind(callee, args, keywords))
         if not _is_host_code(callee):
             return _call_helper(code, callee, _bind(callee, args, keywords))
     return _call_builtin(code, callee, args, keywords)

@@ -3,38 +3,37 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Hashable
 from types import FunctionType
 from typing import Any
 
 from wsesim.compiler import states
-from wsesim.compiler.calls import map_scalars
 from wsesim.compiler.colors import Colors
-from wsesim.compiler.intrinsics import MAIN_PRIORITIES
+from wsesim.compiler.functions import Functions
+from wsesim.compiler.intrinsics import INTRINSICS, MAIN_PRIORITIES
 from wsesim.compiler.members import Members
 from wsesim.compiler.memory import Memory
 from wsesim.compiler.procedure import Label, Procedure
 from wsesim.compiler.resources import Resources
 from wsesim.compiler.scalars import Scalars
 from wsesim.compiler.statements import Statements
-from wsesim.compiler.syntax import annotation, source_of
-from wsesim.compiler.values import RESUMED_FROM, FifoPart, Register, Scalar, Slice, Stream, describe
+from wsesim.compiler.syntax import annotation
+from wsesim.compiler.values import RESUMED_FROM, Register, describe
 from wsesim.dsl.kernel import Kernel, Kind, StateMachine, Task
 from wsesim.dsl.layout import Layout
 from wsesim.dsl.types import CONTINUATION, I16, U16, ScalarType, find_type
 from wsesim.errors import CompileError, Source, suggest
 from wsesim.lowered import isa
-from wsesim.lowered.image import KernelImage
+from wsesim.lowered.image import Entry, KernelImage
 from wsesim.lowered.isa import Op, Order, TaskTable
 from wsesim.machine import Machine
 
-MAX_CALL_DEPTH = 24
-MAX_PROCEDURES = 4096
 
+class KernelCompiler(Functions):
+    intrinsics = INTRINSICS
 
-class KernelCompiler:
     def __init__(self, kernel: Kernel, layout: Layout, machine: Machine, colors: Colors) -> None:
-        self.machine, self.colors = machine, colors
+        super().__init__(machine)
+        self.colors = colors
         self.members = Members(kernel)
         self.memory = Memory(self.members, layout, machine)
         self.resources = Resources(self.members, machine, colors)
@@ -45,54 +44,19 @@ class KernelCompiler:
             rule = f"{self.image.name}.main_priority cannot be {kernel.main_priority!r}"
             raise CompileError(rule, suggest(str(kernel.main_priority), MAIN_PRIORITIES))
         self.main_priority = MAIN_PRIORITIES[kernel.main_priority]
-        self.procedures: list[Procedure] = []
         self.entries: dict[int, Procedure] = {}  # by scheduler slot
         self.control_entries: dict[int, Procedure] = {}
         self.exports: dict[str, tuple[Procedure, dict[str, ScalarType]]] = {}
         self.color_uses: list[tuple[Op, int | None, Source]] = []  # None for a color known only at run time
-        self._helpers: dict[Hashable, Procedure] = {}
-        self._kept: list[Any] = []  # so that no id in a key of _helpers is reused
         self._continuations: dict[Task, Procedure] = {}
-        self._depth = 0
         self._state_numbers = states.number(self.members)
         self._compile_tasks()
         self._fill_image()
+        arguments = max((len(types) for _, types in self.exports.values()), default=0)
+        self.fixed_registers = isa.FIRST_ARGUMENT + arguments
 
-    def new_procedure(self, name: str, source: Source) -> Procedure:
-        if len(self.procedures) >= MAX_PROCEDURES:
-            fix = "annotate helpers' parameters with types, so that one copy serves all calls"
-            raise CompileError(f"the kernel has over {MAX_PROCEDURES} functions", fix)
-        self.procedures.append(Procedure(name, source, self.machine))
-        return self.procedures[-1]
-
-    def helper(self, function: FunctionType, arguments: dict[str, Any], caller: Source) -> Procedure:
-        """The copy of a function for these constant arguments. Scalars among them become its parameters."""
-        key = (function, *map(_identity, arguments.values()))
-        if key in self._helpers:
-            if not self._helpers[key].is_complete:
-                raise CompileError(f"{function.__name__} calls itself", "PE code has no stack: use a loop")
-            return self._helpers[key]
-        if self._depth >= MAX_CALL_DEPTH:
-            raise CompileError(
-                f"calls nest more than {MAX_CALL_DEPTH} deep", "PE code has no stack: use a loop"
-            )
-        procedure = self._helpers[key] = self.new_procedure(function.__name__, source_of(function))
-        self._kept.append(arguments)
-
-        def parameter(argument: Scalar) -> Scalar:
-            procedure.parameters.append(procedure.local(argument.type))
-            return procedure.parameters[-1]
-
-        self._depth += 1
-        try:
-            names = {name: map_scalars(value, parameter) for name, value in arguments.items()}
-            Statements(self, procedure, function).compile(names)
-        except CompileError as error:
-            if error.source and error.source.file != caller.file:
-                error.fix += f"\n  called from {caller}: {caller.text}"
-            raise
-        self._depth -= 1
-        return procedure
+    def statements(self, procedure: Procedure, function: FunctionType) -> Statements:
+        return Statements(self, procedure, function)
 
     def continuation(self, target: Task, user: Procedure) -> Procedure:
         """The procedure that activates a task, or makes the transition to a state."""
@@ -196,6 +160,19 @@ class KernelCompiler:
         procedure.emit(Op.END)
         return procedure
 
+    def locate(self, addresses: dict[Procedure, int]) -> None:
+        """Enter in the image what the linker has decided."""
+        image, size = self.image, self.machine["sram.instruction_bytes"]
+        drafts = (draft for procedure in self.procedures for draft in procedure.drafts)
+        image.code_bytes = sum((size if draft.cycles else 0) + draft.extra_bytes for draft in drafts)
+        for name, entries in (("entries", self.entries), ("control_entries", self.control_entries)):
+            image.table[name] = isa.NONE
+            image.table[name][list(entries)] = [addresses[procedure] for procedure in entries.values()]
+        image.table["state_address"] = next((s.variable.address for s in image.state_machines), isa.NONE)
+        for name, (procedure, types) in self.exports.items():
+            parameters = {parameter: type.dtype for parameter, type in types.items()}
+            image.exports[name] = Entry(addresses[procedure], parameters, procedure.source)
+
     def _fill_image(self) -> None:
         image, table = self.image, self.image.table
         image.task_names = self.resources.names | (
@@ -237,12 +214,3 @@ def _parameters(task: Task) -> dict[str, ScalarType]:
             )
         types[parameter.name] = type
     return types
-
-
-def _identity(value: Any) -> Hashable:
-    """Equal for two arguments if one copy of a helper serves both."""
-    if type(value) is tuple:
-        return tuple(map(_identity, value))
-    if isinstance(value, Scalar | Slice | Stream | FifoPart):
-        return value
-    return (type(value).__name__, repr(value)) if isinstance(value, int | float | str) else id(value)

@@ -13,6 +13,7 @@ from wsesim.compiler.values import (
     ControlWavelet,
     FifoPart,
     Formula,
+    Register,
     Scalar,
     Slice,
     Stream,
@@ -84,12 +85,12 @@ class Vectors:
         return formula(_FUNCTIONS[operator], a, b)
 
     def _factor(self, work: Formula, type: ScalarType) -> dict[str, Any]:
-        term = _term(0 if work.factor is None else work.factor, type)
+        given = term(0 if work.factor is None else work.factor, type)
         if not work.subtracts:
-            return term
+            return given
         if isinstance(work.factor, Scalar):
-            return _term(self._scalars.compute(Function.NEGATE, type, work.factor))
-        return _term(bits_of(-float(work.factor), type) if type.is_float else -term["constant"])
+            return term(self._scalars.compute(Function.NEGATE, type, work.factor))
+        return term(bits_of(-float(work.factor), type) if type.is_float else -given["constant"])
 
     def issue(self, destination: Any, source: Any, schedule: Schedule) -> Scalar | None:
         """Returns the elements done, if the operation may stop."""
@@ -122,43 +123,46 @@ class Vectors:
             "factor": self._factor(work, type),
             **vars(schedule),
             **{
-                name: self._operand(operand, type, length, name == "destination")
+                name: self.operand(operand, type, length, name == "destination")
                 for name, operand in zip(("destination", "a", "b"), operands, strict=True)
             },
         }
-        loads = sum(map(_loads, operands))
-        cycles = machine["vector.issue_cycles"] + loads * machine["vector.operand_cycles"]
-        cycles += machine["vector.settle_cycles"] if loads else 0
-        extra_bytes = loads * machine["sram.operand_bytes"]
         done = procedure.temporary(I32) if schedule.may_stop else None
-        result = done.register if done else ZERO
-        procedure.emit(Op.VECTOR, target=row, result=result, cycles=cycles, extra_bytes=extra_bytes)
+        self.emit(row, operands, done.register if done else ZERO)
         for part in {o.descriptor: o for o in operands if isinstance(o, Slice)}.values():
             self._slices.advance(replace(part, length=done or part.length))
         return done
 
-    def _operand(self, operand: Any, type: ScalarType, length: Whole, is_written: bool) -> dict[str, Any]:
+    def emit(self, row: dict[str, Any], operands: list[Any], result: Register = ZERO) -> None:
+        procedure, loads = self._scalars.procedure, sum(map(_loads, operands))
+        machine = procedure.machine
+        cycles = machine["vector.issue_cycles"] + loads * machine["vector.operand_cycles"]
+        cycles += machine["vector.settle_cycles"] if loads else 0
+        extra_bytes = loads * machine["sram.operand_bytes"]
+        procedure.emit(Op.VECTOR, target=row, result=result, cycles=cycles, extra_bytes=extra_bytes)
+
+    def operand(self, operand: Any, type: ScalarType, length: Whole, is_written: bool) -> dict[str, Any]:
         if operand is None:
             return {"place": Place.ABSENT}
         if isinstance(operand, Stream | FifoPart):
-            own = {"length": _term(length if operand.length is None else operand.length)}
+            own = {"length": term(length if operand.length is None else operand.length)}
             if isinstance(operand, FifoPart):
                 return own | self._fifo_end(operand.fifo, is_written)
-            index = _term(0 if operand.index is None else operand.index, U16)
-            return own | {"place": Place.QUEUE, "start": _term(operand.queue.id), "stride": index}
+            index = term(0 if operand.index is None else operand.index, U16)
+            return own | {"place": Place.QUEUE, "start": term(operand.queue.id), "stride": index}
         if isinstance(operand, Slice):
             base, limit = self._slices.extent(operand)
-            terms = {name: _term(getattr(operand, name)) for name in ("start", "length", "stride")}
+            terms = {name: term(getattr(operand, name)) for name in ("start", "length", "stride")}
             return {"place": Place.MEMORY, "base": base, "limit": limit, **terms, **_dimensions(operand)}
-        return {"place": Place.SCALAR, "start": _term(operand, type)}
+        return {"place": Place.SCALAR, "start": term(operand, type)}
 
     def _fifo_end(self, fifo: Fifo, pushes: bool) -> dict[str, Any]:
         memory, task = self._kernel.memory, fifo.on_push if pushes else fifo.on_pop
         return {
             "place": Place.FIFO,
             "task": NONE if task is None else self._kernel.resources.slot(task),
-            "start": _term(memory.state(fifo).address // 4),
-            "stride": _term(1),
+            "start": term(memory.state(fifo).address // 4),
+            "stride": term(1),
             "base": memory.symbol(fifo).address,
             "limit": fifo.length,
         }
@@ -167,11 +171,11 @@ class Vectors:
 def _dimensions(part: Slice) -> dict[str, Any]:
     if not isinstance(part, Walk):
         return {}
-    dimensions = [{"length": _term(length), "next_stride": _term(step)} for length, step in part.dimensions]
+    dimensions = [{"length": term(length), "next_stride": term(step)} for length, step in part.dimensions]
     return {
         "place": Place.WALK,
         "inner": len(dimensions),
-        "phase": _term(part.phase),
+        "phase": term(part.phase),
         "dimensions": dimensions,
     }
 
@@ -193,7 +197,7 @@ def _fifo_last(work: Formula) -> Formula:
     return replace(work, a=work.b, b=work.a)
 
 
-def _term(value: Any, type: ScalarType | None = None) -> dict[str, Any]:
+def term(value: Any, type: ScalarType | None = None) -> dict[str, Any]:
     if type:
         check_assignable(value, type)
     if isinstance(value, Scalar):

@@ -88,7 +88,7 @@ def array(type: Any, length: int, initial: ArrayLike | None = None, *, align: in
 
     Arrays follow one another in the order of their creation, each at a multiple of `align` bytes.
     """
-    element = _element_type(type)
+    element = element_type(type)
     align = whole_number(element.bytes if align is None else align, "align", element.bytes, 4096)
     if align & (align - 1):
         raise CompileError(f"align cannot be {align}", "give a power of two", Source.of_caller())
@@ -103,7 +103,7 @@ def fifo(type: Any, length: int, *, on_push: Any = None, on_pop: Any = None) -> 
     Once that has found it full, the next pop activates `on_pop`.
     """
     length = whole_number(length, "a FIFO's length", 1, MAX_ARRAY_LENGTH)
-    return Fifo(_element_type(type), length, on_push, on_pop, source=Source.of_caller())
+    return Fifo(element_type(type), length, on_push, on_pop, source=Source.of_caller())
 
 
 def descriptor(type: Any, *, advance: bool = False) -> Any:
@@ -111,7 +111,7 @@ def descriptor(type: Any, *, advance: bool = False) -> Any:
 
     With `advance`, it moves on past its elements after each operation that uses it.
     """
-    return Descriptor(_element_type(type), advance, source=Source.of_caller())
+    return Descriptor(element_type(type), advance, source=Source.of_caller())
 
 
 def input_queue(id: int, color: ArrayLike, *, task: Any = None, packed: bool = False) -> Any:
@@ -134,7 +134,7 @@ def routine(name: str, cycles: int) -> Routine:
     return Routine(str(name), whole_number(cycles, "a routine's cycles", 0, MAX_ROUTINE_CYCLES))
 
 
-def _element_type(type: Any) -> ScalarType:
+def element_type(type: Any) -> ScalarType:
     if scalar_type(type) is CONTINUATION:
         raise CompileError("an array cannot hold continuations", "use var(Continuation)", Source.of_caller())
     return scalar_type(type)

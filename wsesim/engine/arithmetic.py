@@ -12,7 +12,7 @@ import numpy as np
 
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import as_float, as_word, fused_multiply_add
-from wsesim.lowered.isa import Function, Type
+from wsesim.lowered.isa import Function, Instruction, Op, Type
 
 NAN_32, SIGN_32 = 0x7FC00000, 0x80000000
 NAN_16, SIGN_16, INFINITY_16 = 0x7E00, 0x8000, 0x7C00
@@ -196,3 +196,34 @@ def _compute_integer(function: int, a: int, b: int, factor: int) -> int:
 def multiply(a: int, b: int) -> int:
     """The low 32 bits of a product, without signed overflow."""
     return wrap(a, Type.I32) * wrap(b, Type.I32) & 0xFFFFFFFF
+
+
+@inline
+def fit(value: int, instruction: Instruction) -> int:
+    """Wrap an integer to an instruction's type."""
+    return (value - instruction.lowest & instruction.mask) + instruction.lowest
+
+
+@inline
+def integer_result(instruction: Instruction, a: int, b: int) -> int:
+    """Of the instructions up to REMAINDER. A divisor is not 0."""
+    op = instruction.op
+    if op == Op.ADD:
+        value = a + b
+    elif op == Op.SUBTRACT:
+        value = a - b
+    elif op == Op.MULTIPLY:
+        value = multiply(a, b)
+    elif op == Op.AND:
+        value = a & b
+    elif op == Op.OR:
+        value = a | b
+    elif op == Op.XOR:
+        value = a ^ b
+    elif op == Op.SHIFT_LEFT:
+        value = a << b if 0 <= b < 32 else 0
+    elif op == Op.SHIFT_RIGHT:
+        value = a >> (b if 0 <= b < 32 else 63)
+    else:
+        value = a // b if op == Op.QUOTIENT else a % b
+    return fit(value, instruction)

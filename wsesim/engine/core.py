@@ -7,7 +7,7 @@ instruction whose outcome the router or a thread could change or see in the mean
 
 from __future__ import annotations
 
-from wsesim.engine.arithmetic import compute, decode, encode, multiply
+from wsesim.engine.arithmetic import compute, decode, encode, fit, integer_result
 from wsesim.engine.faults import fault
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.native import call_native
@@ -36,11 +36,6 @@ def run_core(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
     return now + 1 if tile.listening else tile.ready  # it may have made room in a queue
 
 
-@inline
-def _fit(value: int, instruction: Instruction) -> int:
-    return (value - instruction.lowest & instruction.mask) + instruction.lowest
-
-
 @compiled
 def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
     """Run the current task, up to `horizon` at most. Returns when that makes a router or thread due."""
@@ -56,27 +51,11 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
         instruction = chip.code[pc]
         op, cycles, following = instruction.op, int(instruction.cycles), pc + 1
         a, b = registers[instruction.a], registers[instruction.b] + instruction.constant
-        if op == Op.ADD:
-            registers[instruction.result] = _fit(a + b, instruction)
-        elif op == Op.SUBTRACT:
-            registers[instruction.result] = _fit(a - b, instruction)
-        elif op == Op.MULTIPLY:
-            registers[instruction.result] = _fit(multiply(a, b), instruction)
-        elif op == Op.AND:
-            registers[instruction.result] = _fit(a & b, instruction)
-        elif op == Op.OR:
-            registers[instruction.result] = _fit(a | b, instruction)
-        elif op == Op.XOR:
-            registers[instruction.result] = _fit(a ^ b, instruction)
-        elif op == Op.SHIFT_LEFT:
-            registers[instruction.result] = _fit(a << b if 0 <= b < 32 else 0, instruction)
-        elif op == Op.SHIFT_RIGHT:
-            registers[instruction.result] = _fit(a >> (b if 0 <= b < 32 else 63), instruction)
-        elif op == Op.QUOTIENT or op == Op.REMAINDER:
-            if b == 0:
+        if op <= Op.REMAINDER:
+            if op >= Op.QUOTIENT and b == 0:
                 problem = Problem.DIVISION_BY_ZERO.value
                 break
-            registers[instruction.result] = _fit(a // b if op == Op.QUOTIENT else a % b, instruction)
+            registers[instruction.result] = integer_result(instruction, a, b)
         elif op == Op.COMPUTE:
             registers[instruction.result] = compute(instruction.function, instruction.type, a, b, 0)
             if is_nan(registers[instruction.result], instruction.type):
@@ -86,11 +65,11 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
         elif op == Op.LOAD_16:
             if not _may_access(tile, instruction, a, b + 2 * a, clock > now):
                 break
-            registers[instruction.result] = _fit(tile.halves[(b >> 1) + a], instruction)
+            registers[instruction.result] = fit(tile.halves[(b >> 1) + a], instruction)
         elif op == Op.LOAD_32:
             if not _may_access(tile, instruction, a, b + 4 * a, clock > now):
                 break
-            registers[instruction.result] = _fit(tile.words[(b >> 2) + a], instruction)
+            registers[instruction.result] = fit(tile.words[(b >> 2) + a], instruction)
         elif op == Op.STORE_16:
             if not _may_access(tile, instruction, a, b + 2 * a, clock > now):
                 break

@@ -8,14 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import numpy as np
-from numba.core import event
 
 from wsesim.cores import available_cores
 from wsesim.engine.fast.leads import find_leads
 from wsesim.engine.fast.processor import SCAN_WIDTH
 from wsesim.engine.fast.state import Row, Schedule, Worker, equip
 from wsesim.engine.fast.sweep import run_blocks
-from wsesim.engine.jit import entry_point
+from wsesim.engine.jit import announcing_compilation, entry_point
 from wsesim.engine.state import Chip
 from wsesim.engine.tasks import close_accounts
 from wsesim.engine.tick import run_tick
@@ -59,21 +58,9 @@ def count_waits(chips: np.ndarray, cycle: int) -> None:
     close_accounts(chips[0], cycle)
 
 
-class _OnCompile(event.Listener):
-    def __init__(self, notify: Callable[[], None]) -> None:
-        self._pending = [notify]
-
-    def on_start(self, _: object) -> None:
-        if self._pending:
-            self._pending.pop()()
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-def prepare(on_compile: Callable[[], None]) -> None:
+def prepare() -> None:
     """Load the engines from the cache, or say so and compile them: both, since they share most code."""
-    with event.install_listener("numba:compile", _OnCompile(on_compile)):
+    with announcing_compilation():
         _fast(Chip.zeros(1), Worker.zeros(1), Schedule.zeros(1))
         _tick(Chip.zeros(1), 0, 0, 0)
         count_waits(Chip.zeros(1), 0)

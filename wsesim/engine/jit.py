@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import hashlib
+import inspect
 import os
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numba
 import platformdirs
+from numba.core import event
 
 import wsesim.engine.spans  # noqa: F401  (teaches numba to index spans)
 from wsesim.lowered.records import Record
@@ -58,8 +62,18 @@ def _numba_type(hint: Any) -> Any:
 
 def entry_point(function: F) -> F:
     """Compile a function that Python calls, and keep its machine code on disk."""
-    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+    return _cached(function, **_OPTIONS)
+
+
+def allocating_entry_point(function: F) -> F:
+    """Likewise, for one that makes arrays or lists."""
+    return _cached(function)
+
+
+def _cached(function: F, **options: Any) -> F:
+    dispatcher = numba.njit(function, nogil=True, **options)
+    folder = cache_folder(Path(inspect.getfile(function)).parent)
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
         dispatcher.enable_caching()
     finally:
@@ -68,11 +82,30 @@ def entry_point(function: F) -> F:
 
 
 @cache
-def cache_folder() -> Path:
-    """A folder for this very source, since numba misses edits to a callee in another file."""
+def cache_folder(own: Path = Path(__file__).parent) -> Path:
+    """A folder for this very source and that in `own`: numba misses edits to a callee in another file."""
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
     package = Path(__file__).parents[1]
-    for path in sorted([*package.glob("engine/**/*.py"), *package.glob("lowered/*.py")]):
+    for path in sorted({*package.glob("engine/**/*.py"), *package.glob("lowered/*.py"), *own.glob("*.py")}):
         digest.update(path.read_bytes())
     root = os.environ.get("WSESIM_CACHE") or platformdirs.user_cache_dir("wsesim")
     return Path(root, f"engine-{digest.hexdigest()[:16]}")
+
+
+class _Announcer(event.Listener):
+    has_spoken = False
+
+    def on_start(self, _: object) -> None:
+        if not self.has_spoken:
+            print(
+                "Compiling the simulator for this computer. That takes a minute or two, once.",
+                file=sys.stderr,
+            )
+        _Announcer.has_spoken = True
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+def announcing_compilation() -> AbstractContextManager[Any]:
+    return event.install_listener("numba:compile", _Announcer())

@@ -1,6 +1,6 @@
 """Machine specifications: the constants, their ranges and the TOML files that hold them."""
 
-from wsesim.machine.files import load_machine, machine_names
-from wsesim.machine.spec import CONSTANTS, Machine
+from wsesim.machine.files import DEFAULTS, FAMILIES, load_machine, machine_names
+from wsesim.machine.spec import Machine
 
-__all__ = ["CONSTANTS", "Machine", "load_machine", "machine_names"]
+__all__ = ["DEFAULTS", "FAMILIES", "Machine", "load_machine", "machine_names"]

@@ -13,12 +13,15 @@ from typing import Any
 import numpy as np
 
 from wsesim.errors import InputError, suggest
-from wsesim.machine.spec import CONSTANTS, STATUSES, Machine, Setting
+from wsesim.machine import ipu, mesh
+from wsesim.machine.spec import STATUSES, Machine, Setting
 
 FORMAT = 1
 MAX_FILE_BYTES = 1 << 20
 _BUNDLED = Path(__file__).parent
-_TOP_LEVEL = ("format", "name", "description", "base", *(key for key in CONSTANTS if "." not in key))
+FAMILIES = {"mesh": mesh.CONSTANTS, "ipu": ipu.CONSTANTS}
+DEFAULTS = {"mesh": "wse3", "ipu": "bow"}
+_TOP_LEVEL = ("format", "name", "description", "base", "family", "clock_mhz")
 
 
 def machine_names() -> list[str]:
@@ -38,8 +41,8 @@ def load_machine(
     settings = dict(machine.settings)
     for key, value in (overrides or {}).items():
         key = key.strip().lower()
-        settings[key] = _setting(key, _builtin(value), "override")
-    return Machine(machine.name, machine.description, settings)
+        settings[key] = _setting(key, _builtin(value), "override", machine.family)
+    return Machine(machine.name, machine.description, machine.family, settings)
 
 
 def _locate(name: str) -> Path:
@@ -61,20 +64,27 @@ def _read(path: Path) -> Machine:
     name = str(entries.pop("name", path.stem))
     description = str(entries.pop("description", ""))
     settings: dict[str, Setting] = {}
+    family = str(entries.get("family", "mesh")).strip().lower()
+    if family not in FAMILIES:
+        raise InputError(f"{path}: there is no family of machines '{family:.60}'", suggest(family, FAMILIES))
     if "base" in entries:
         base = str(entries.pop("base")).strip().lower()
         if base not in machine_names():
             raise InputError(
                 f"{path}: base '{base}' is not a bundled machine", suggest(base, machine_names())
             )
-        settings |= _read(_locate(base)).settings
-    settings |= {key: _setting(key, entry, str(path)) for key, entry in entries.items()}
-    if missing := [key for key in CONSTANTS if key not in settings]:
+        inherited = _read(_locate(base))
+        if "family" in entries and family != inherited.family:
+            raise InputError(f"{path}: base '{base}' is not of the family '{family}'", "leave family out")
+        family, settings = inherited.family, dict(inherited.settings)
+    entries.pop("family", None)
+    settings |= {key: _setting(key, entry, str(path), family) for key, entry in entries.items()}
+    if missing := [key for key in FAMILIES[family] if key not in settings]:
         raise InputError(
             f"{path}: {len(missing)} constants have no value, starting with {missing[0]}",
-            'put base = "wse3" on the first line to take the rest from that machine',
+            f'put base = "{DEFAULTS[family]}" on the first line to take the rest from that machine',
         )
-    return Machine(name, description, settings)
+    return Machine(name, description, family, {key: settings[key] for key in FAMILIES[family]})
 
 
 def _document(path: Path) -> dict[str, Any]:
@@ -107,7 +117,7 @@ def _document(path: Path) -> dict[str, Any]:
 def _flatten(document: dict[str, Any], path: Path) -> Iterator[tuple[str, Any]]:
     seen = set()
     for section, content in document.items():
-        is_section = isinstance(content, dict) and section.lower() not in CONSTANTS
+        is_section = isinstance(content, dict) and all(section.lower() not in t for t in FAMILIES.values())
         entries = {f"{section}.{k}": v for k, v in content.items()} if is_section else {section: content}
         for key, entry in entries.items():
             if is_section and (name := key.lower().rpartition(".")[2]) in _TOP_LEVEL:
@@ -133,11 +143,12 @@ def _parse(value: Any) -> Any:
         return value
 
 
-def _setting(key: str, entry: Any, origin: str) -> Setting:
-    if key not in CONSTANTS:
-        close = [known for known in CONSTANTS if known.endswith(f".{key}")] or CONSTANTS
+def _setting(key: str, entry: Any, origin: str, family: str) -> Setting:
+    constants = FAMILIES[family]
+    if key not in constants:
+        close = [known for known in constants if known.endswith(f".{key}")] or constants
         hint = suggest(key, close)
-        fix = hint if len(hint) < 100 else "`wsesim machines wse3` lists the constants"
+        fix = hint if len(hint) < 100 else f"`wsesim machines {DEFAULTS[family]}` lists the constants"
         raise InputError(f"{origin}: there is no machine constant '{key}'", fix)
     fields = {k.lower(): v for k, v in entry.items()} if isinstance(entry, dict) else {"value": entry}
     if "value" not in fields or not set(fields) <= {"value", "status", "source"}:
@@ -148,6 +159,6 @@ def _setting(key: str, entry: Any, origin: str) -> Setting:
     if status not in STATUSES:
         raise InputError(f"{origin}: {key} has the unknown status '{status}'", suggest(status, STATUSES))
     value = _parse(fields["value"])
-    if not CONSTANTS[key].admits(value):
-        raise InputError(f"{origin}: {key} cannot be {value!r:.80}", f"give {CONSTANTS[key].allowed}")
+    if not constants[key].admits(value):
+        raise InputError(f"{origin}: {key} cannot be {value!r:.80}", f"give {constants[key].allowed}")
     return Setting(value, status, str(fields.get("source", origin)))

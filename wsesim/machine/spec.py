@@ -1,4 +1,4 @@
-"""Every constant of a mesh machine, with its meaning and its range."""
+"""What a machine's constants are made of."""
 
 from __future__ import annotations
 
@@ -48,101 +48,6 @@ class Constant:
         return self.low <= value <= self.high and not (self.power_of_two and value & (value - 1))
 
 
-def _width(meaning: str) -> Constant:
-    return Constant(f"Elements in one SIMD group of {meaning}", 1, 32, power_of_two=True)
-
-
-CONSTANTS: dict[str, Constant] = {
-    "clock_mhz": Constant("Clock rate; only turns cycles into seconds", 1, 100_000, float),
-    "mesh.width": Constant("PEs from west to east", 1, 4096),
-    "mesh.height": Constant("PEs from north to south", 1, 4096),
-    "mesh.die_width": Constant("Columns of PEs on one die", 1, 4096),
-    "mesh.die_height": Constant("Rows of PEs on one die", 1, 4096),
-    "sram.bytes": Constant("SRAM of a PE, for code and data", 256, 1 << 24),
-    "sram.banks": Constant("Banks; each serves one read a cycle", 1, 8, power_of_two=True),
-    "sram.bank_bytes": Constant(
-        "Bytes before the address moves on to the next bank", 2, 16, power_of_two=True
-    ),
-    "sram.runtime_data_bytes": Constant("Data of the vendor's runtime on every PE", 0, 1 << 24),
-    "sram.runtime_code_bytes": Constant("Code of the vendor's runtime on every PE", 0, 1 << 24),
-    "sram.instruction_bytes": Constant("Size of an instruction, for the estimate of code", 1, 64),
-    "sram.operand_bytes": Constant("Code that loads one vector operand, for the same estimate", 0, 64),
-    "sram.fifo_align_bytes": Constant("A FIFO starts at a multiple of this", 4, 4096, power_of_two=True),
-    "core.alu_cycles": Constant("An integer operation or a register move", 1),
-    "core.float_cycles": Constant("A scalar floating-point operation or a conversion", 1),
-    "core.divide_cycles": Constant("A division, a remainder or a square root", 1),
-    "core.maths_cycles": Constant("exp, log, sin, cos, tanh or a power", 1),
-    "core.load_cycles": Constant("A scalar load", 1),
-    "core.store_cycles": Constant("A scalar store", 1),
-    "core.index_cycles": Constant("Added to a load or a store whose index is known only at run time"),
-    "core.branch_cycles": Constant("A comparison and a branch that is not taken", 1),
-    "core.jump_cycles": Constant("A jump, or a comparison and a branch that is taken", 1),
-    "core.call_cycles": Constant("A call of a function", 1),
-    "core.return_cycles": Constant("The return from it", 1),
-    "core.loop_cycles": Constant("Counting, comparing and branching at the end of a pass over a range", 1),
-    "core.map_cycles": Constant("The same for the hardware map, with fetching the element"),
-    "core.task_entry_cycles": Constant("From picking a task to its first instruction", 1),
-    "core.task_exit_cycles": Constant("From a task's last instruction to picking the next", 1),
-    "core.task_control_cycles": Constant("Activating, blocking or unblocking a task", 1),
-    "core.timestamp_cycles": Constant("Reading the cycle counter into memory", 1),
-    "core.configure_cycles": Constant("Writing a route, a switch or a queue's color, or a flush", 1),
-    "core.first_local_task": Constant("Lowest id of a local task", 0, 28),
-    "core.microthreads": Constant("Microthreads beside the main thread", 1, 8),
-    "core.named_microthreads": Constant(
-        "An operation can name another microthread than its queue's", kind=bool
-    ),
-    "core.data_tasks_by_color": Constant(
-        "A data task has its color for an id, among the local ones", kind=bool
-    ),
-    "vector.issue_cycles": Constant("Issuing a vector operation", 1),
-    "vector.operand_cycles": Constant("Loading one dimension of an operand into a descriptor register"),
-    "vector.settle_cycles": Constant("Wait between the last such load and the issue"),
-    "vector.rebind_cycles": Constant("Pointing a Descriptor at other memory", 1),
-    "vector.start_cycles": Constant("From issuing a fabric operation to its first wavelet"),
-    "vector.completion_cycles": Constant("From a microthread's last wavelet to its completion", 1),
-    "vector.paired_moves": Constant("A plain send and a plain receive can share a cycle", kind=bool),
-    "vector.two_inputs": Constant("An operation can read two input queues", kind=bool),
-    "vector.wide_burst_groups": Constant("SIMD groups of over 8 bytes that run back to back at full rate"),
-    "vector.wide_rest_eighths": Constant("Eighths of a cycle added to each further one", 0, 64),
-    "vector.width_32": _width("a 32-bit move, add, subtract, negation or logic operation"),
-    "vector.multiply_width_32": _width("a 32-bit multiply or multiply-add"),
-    "vector.compare_width_32": _width("a 32-bit maximum or minimum"),
-    "vector.width_16": _width("a 16-bit operation other than those two"),
-    "vector.compare_width_16": _width("a 16-bit maximum or minimum"),
-    "router.colors": Constant("Routable colors", 1, 32),
-    "router.switch_colors": Constant("Colors that have switch positions", 0, 31, list),
-    "router.filters": Constant("The colors of one router that can have a filter", 0, 32),
-    "router.several_inputs": Constant("A route may listen to several sides at once", kind=bool),
-    "router.switch_both_sides": Constant("A switch position can change both rx and tx", kind=bool),
-    "router.color_swap": Constant("A router can take a color as its twin", kind=bool),
-    "router.hop_cycles": Constant("From one router to the next", 1, 32),
-    "router.die_crossing_cycles": Constant(
-        "Added to a hop, and to a launch's way, from one die to the next", 0, 32
-    ),
-    "router.credit_cycles": Constant("Until a router learns of room in the next one's buffer", 1, 32),
-    "router.buffer_words": Constant("Wavelets that a router holds for each color and link", 2, 64),
-    "router.burst_words": Constant("Wavelets that a link carries back to back before it rests", 1, 1024),
-    "router.rest_cycles": Constant("Length of that rest; 0 for a link that never rests", 0, 64),
-    "router.to_router_cycles": Constant("The ramp, from an output queue into the router", 1, 32),
-    "router.to_core_cycles": Constant("The ramp, from the router out of an input queue", 1, 32),
-    "queues.input_words": Constant("Depth of each input queue", 2, 64, list, items=(1, 8)),
-    "queues.output_words": Constant("Depth of each output queue", 2, 64, list, items=(1, 8)),
-    "queues.flush": Constant("A queue can report that it is empty", kind=bool),
-    "host.launch_cycles": Constant(
-        "From the end of one launch to the start of the next on PE (0, 0)", 1, 100_000
-    ),
-    "host.skew_x_cycles": Constant("How much later a launch reaches each further column"),
-    "host.skew_y_cycles": Constant("How much later a launch reaches each further row"),
-    "host.stream_colors": Constant("Colors on which the host can stream, each way", 0, 16),
-    "host.reserved_colors": Constant("Colors of the vendor's host runtime", 0, 31, list),
-    "host.reserved_tasks": Constant("Its local tasks", 0, 31, list),
-    "host.reserved_control_tasks": Constant("Its control tasks", 0, 63, list),
-    "host.reserved_input_queues": Constant("Its input queues", 0, 7, list),
-    "host.reserved_output_queues": Constant("Its output queues", 0, 7, list),
-    "host.reserved_microthreads": Constant("Its microthreads", 0, 7, list),
-}
-
-
 @dataclass(frozen=True)
 class Setting:
     """The value of a constant, and where it comes from."""
@@ -158,10 +63,11 @@ class Machine:
 
     name: str
     description: str
+    family: str  # "mesh" or "ipu"
     settings: Mapping[str, Setting] = field(repr=False)
 
     def __getitem__(self, key: str) -> Any:
         return self.settings[key].value
 
     def constants(self) -> dict[str, Any]:
-        return {key: self[key] for key in CONSTANTS}
+        return {key: self[key] for key in self.settings}

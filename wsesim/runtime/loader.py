@@ -16,10 +16,10 @@ from types import FrameType, ModuleType
 
 from wsesim.errors import InputError, Source, WsesimError, suggest
 from wsesim.files import PathLike
-from wsesim.runtime.program import Program
+from wsesim.runtime.program import Program, families_of
 
 MAX_FILE_BYTES = 1 << 24
-_HOST_API = ("wsesim.runtime.host", "wsesim.runtime.symbols")
+_HOST_API = ("wsesim.runtime.host", "wsesim.runtime.symbols", "wsesim.runtime.streams", "wsesim.ipu.runtime")
 _MODULE_PREFIX = "_wsesim_program_"
 _PACKAGE = Path(__file__).parents[1]
 
@@ -137,9 +137,9 @@ def _program_in(module: ModuleType, name: str) -> type[Program]:
         names = ", ".join(cls.__name__ for cls in found)
         raise InputError(f"{name} defines {len(found)} programs: {names}", "keep one to a file")
     program = found[0]
-    for method, parameters in (("layout", "self"), ("host", "self, runtime")):
-        if getattr(program, method) is getattr(Program, method):
-            raise InputError(
-                f"{name}: {program.__name__} has no {method} method", f"add def {method}({parameters})"
-            )
+    if not families_of(program):
+        fix = "add def layout(self); for an IPU, def build(self, graph)"
+        raise InputError(f"{name}: {program.__name__} has no layout method", fix)
+    if program.host is Program.host:
+        raise InputError(f"{name}: {program.__name__} has no host method", "add def host(self, runtime)")
     return program

@@ -36,12 +36,11 @@ def check_fit(image: Image, machine: Machine, host_code_bytes: int, profile_byte
             f"routers and cores take {_amount(tiles)}, and the engine's limit is {_amount(MAX_TILE_BYTES)}",
             "use fewer PEs or colors, or shallower buffers",
         )
-    parts = {
-        "SRAM": sram,
-        "routers and cores": tiles + _WORKING_BYTES_A_PE * image.placement.size,
-        "the host code": host_code_bytes,
-        "the profile": profile_bytes,
-    }
+    state = {"SRAM": sram, "routers and cores": tiles + _WORKING_BYTES_A_PE * image.placement.size}
+    check_room(state | {"the host code": host_code_bytes, "the profile": profile_bytes})
+
+
+def check_room(parts: dict[str, int]) -> None:
     needed, available = sum(parts.values()), available_bytes()
     if available is not None and needed > available:
         shares = ", ".join(f"{_amount(size)} for {name}" for name, size in parts.items() if size)

@@ -1,4 +1,4 @@
-"""Programs: a layout, the host code that drives it, and the options of both."""
+"""Programs: a layout or a graph, the host code that drives it, and the options of both."""
 
 from __future__ import annotations
 
@@ -7,9 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
 
 from wsesim.dsl.layout import Layout
+from wsesim.errors import InputError
+from wsesim.files import PathLike
+from wsesim.machine import DEFAULTS, Machine, load_machine
 
 if TYPE_CHECKING:
-    from wsesim.runtime.host import Runtime
+    from wsesim.ipu import Graph
     from wsesim.runtime.result import Result
 
 
@@ -34,7 +37,11 @@ class Program:
         """Build the kernels and routes. Raise `InputError` here for options that make no sense."""
         raise NotImplementedError
 
-    def host(self, runtime: Runtime) -> Mapping[str, Any] | None:
+    def build(self, graph: Graph) -> None:
+        """In place of `layout`, for an IPU: add tensors to the graph, and export programs."""
+        raise NotImplementedError
+
+    def host(self, runtime: Any) -> Mapping[str, Any] | None:
         """Copy in, launch and copy out. Returns what to report; NumPy arrays in it are the output arrays."""
         raise NotImplementedError
 
@@ -45,3 +52,25 @@ class Program:
     def show(self, result: Result) -> Iterable[Any] | None:
         """What the command line prints in place of the plain report: strings, or what rich can render."""
         return None
+
+
+def families_of(program: type[Program]) -> list[str]:
+    """The kinds of machine that a program has a method for."""
+    methods = {"mesh": "layout", "ipu": "build"}
+    return [
+        family for family, name in methods.items() if getattr(program, name) is not getattr(Program, name)
+    ]
+
+
+def default_machine(program: type[Program]) -> str:
+    return DEFAULTS[next(iter(families_of(program)), "mesh")]
+
+
+def machine_for(
+    program: type[Program], machine: PathLike | Machine | None, overrides: Mapping[str, Any] | None
+) -> Machine:
+    chosen = load_machine(default_machine(program) if machine is None else machine)
+    if chosen.family not in (families_of(program) or [chosen.family]):
+        rule = f"{program.__name__} is not written for a machine like {chosen.name}"
+        raise InputError(rule, f"use {default_machine(program)}, or another of its kind")
+    return load_machine(chosen, overrides)

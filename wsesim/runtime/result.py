@@ -23,7 +23,7 @@ from wsesim.machine import Machine
 from wsesim.runtime.checkpoint.archive import write_arrays
 from wsesim.runtime.host import OnLaunch, Runtime, TracePes
 from wsesim.runtime.profile import Profile
-from wsesim.runtime.program import Program
+from wsesim.runtime.program import Program, machine_for
 from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, Progress
 
 SCHEMA = 1
@@ -51,8 +51,11 @@ class Result:
 
     def to_json(self) -> str:
         fields = {name: value for name, value in vars(self).items() if name not in ("arrays", "_blueprint")}
-        fields["profile"] = summarise(self.profile) if self.profile else None
+        fields["profile"] = self._profile_summary()
         return json.dumps({"schema": SCHEMA} | _plain(fields, strict=True), indent=2, allow_nan=False) + "\n"
+
+    def _profile_summary(self) -> dict[str, Any] | None:
+        return summarise(self.profile) if self.profile else None
 
     def write_json(self, path: PathLike) -> None:
         with atomic_write(path) as file:
@@ -94,7 +97,7 @@ class Result:
 
 def run(
     program: Program,
-    machine: str | os.PathLike[str] | Machine = "wse3",
+    machine: str | os.PathLike[str] | Machine | None = None,
     *,
     overrides: Mapping[str, Any] | None = None,
     engine: str = "fast",
@@ -109,10 +112,13 @@ def run(
     trace_pes: TracePes = (),
     trace_cycles: tuple[int, int] | None = None,
 ) -> Result:
-    """Compile a program, run its host code against the simulated machine, and gather the result."""
+    """Compile a program, run its host code against the simulated machine, and gather the result.
+
+    The default machine is `wse3`, or `bow` for a program that has only `build`.
+    """
     if not isinstance(program, Program):
         raise InputError(f"{program!r:.60} is not a program", "pass an instance of a subclass of Program")
-    layout = program.layout()
+    chosen = machine_for(type(program), machine, overrides)
     settings: dict[str, Any] = {
         "engine": engine,
         "threads": threads,
@@ -127,36 +133,48 @@ def run(
         "trace_cycles": trace_cycles,
         "host_bytes": program.host_bytes(),
     }
-    with Runtime(layout, machine, overrides=overrides, **settings) as runtime:
+    if chosen.family == "ipu":
+        from wsesim.ipu.result import run_on_ipu  # which builds on this module
+
+        return run_on_ipu(program, chosen, settings)
+    layout = program.layout()
+    with Runtime(layout, chosen, **settings) as runtime:
         runtime.load()  # a run that is refused should be so before its host code starts
         report = program.host(runtime)
         counters = {name: int(values.sum()) for name, values in runtime.counters().items()}
         digest = runtime.digest()
-    if not isinstance(report, Mapping | None):
-        raise InputError(
-            f"{type(program).__name__}.host returned {type(report).__name__}", "return a dict, or nothing"
-        )
-    arrays = {str(name): value for name, value in (report or {}).items() if isinstance(value, np.ndarray)}
     is_profiled = runtime._settings.profile or bool(runtime._settings.trace_pes)
     return Result(
-        name=type(program).__name__,
+        **program_fields(program, report),
         machine=runtime.machine.name,
         constants=runtime.machine.constants(),
         engine=engine,
-        options=_plain(
-            {option.name: getattr(program, option.name) for option in dataclasses.fields(program)}
-        ),
         pes=layout.width * layout.height,
         cycles=runtime.cycles,
         wavelet_hops=sum(total for name, total in counters.items() if name.startswith("hops_")),
         wall_seconds=runtime.wall_seconds,
         digest=digest,
         counters=counters,
-        program=_plain({name: value for name, value in (report or {}).items() if str(name) not in arrays}),
-        arrays=arrays,
         profile=runtime.profile() if is_profiled else None,  # not a copy, now that the runtime has stopped
         _blueprint=blueprint_of(runtime._image, runtime.machine) if is_profiled else None,
     )
+
+
+def program_fields(program: Program, report: Any) -> dict[str, Any]:
+    """The fields of a result that come from the program, and from what its host code returned."""
+    if not isinstance(report, Mapping | None):
+        raise InputError(
+            f"{type(program).__name__}.host returned {type(report).__name__}", "return a dict, or nothing"
+        )
+    arrays = {str(name): value for name, value in (report or {}).items() if isinstance(value, np.ndarray)}
+    return {
+        "name": type(program).__name__,
+        "options": _plain(
+            {option.name: getattr(program, option.name) for option in dataclasses.fields(program)}
+        ),
+        "program": _plain({name: value for name, value in (report or {}).items() if str(name) not in arrays}),
+        "arrays": arrays,
+    }
 
 
 def _plain(value: Any, strict: bool = False) -> Any:

@@ -43,15 +43,9 @@ class Settings:
     def __post_init__(self) -> None:
         if self.engine not in ENGINE_NAMES:
             raise InputError(f"there is no engine '{self.engine}'", suggest(str(self.engine), ENGINE_NAMES))
-        for name, value, least, most in (
-            ("threads", 1 if self.threads is None else self.threads, 1, MAX_THREADS),
-            ("max_cycles", self.max_cycles, 1, MAX_CYCLES),
-            ("host_bytes", self.host_bytes, 0, 1 << 60),
-        ):
-            if not isinstance(value, int | np.integer) or not least <= value <= most:
-                raise InputError(
-                    f"{name} cannot be {value!r}", f"give a whole number from {least} to {most:,}"
-                )
+        check_count("threads", 1 if self.threads is None else self.threads, 1, MAX_THREADS)
+        check_count("max_cycles", self.max_cycles, 1, MAX_CYCLES)
+        check_count("host_bytes", self.host_bytes, 0, 1 << 60)
         if not isinstance(self.checkpoint_every, int | float | np.number) or not self.checkpoint_every >= 0:
             raise InputError(
                 f"checkpoint_every cannot be {self.checkpoint_every!r}", "give seconds, from 0 up"
@@ -65,6 +59,11 @@ class Settings:
         if span is not None and not (_is_pair(span) and 0 <= span[0] < span[1] <= MAX_CYCLES):
             fix = "give (first, end): two whole numbers from 0 up, the first the smaller"
             raise InputError(f"trace_cycles cannot be {span!r:.60}", fix)
+
+
+def check_count(name: str, value: object, least: int, most: int) -> None:
+    if not isinstance(value, int | np.integer) or not least <= value <= most:
+        raise InputError(f"{name} cannot be {value!r}", f"give a whole number from {least} to {most:,}")
 
 
 def traced_pes(given: Iterable[Sequence[int]], width: int, height: int) -> list[tuple[int, int]]:

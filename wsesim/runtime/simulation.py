@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import sys
 import time
 from functools import cache
 
@@ -37,13 +36,9 @@ _DIGEST_PES = 4096  # hashed at a time, so that Ctrl-C is heard
 Arguments = dict[int, list[int]]  # of a launch: their bits, for each kernel that takes part
 
 
-def _announce_compilation() -> None:
-    print("Compiling the simulator for this computer. That takes a minute or two, once.", file=sys.stderr)
-
-
 @cache
 def load_engines() -> None:
-    interruptibly(lambda: prepare(_announce_compilation))
+    interruptibly(prepare)
 
 
 class Simulation:

@@ -23,10 +23,15 @@ class Origin(Enum):
     HARDWARE = "hardware"
     SIMULATOR = "vendor simulator"
     SECOND_HAND = "vendor simulator, second-hand"
+    IPU = "IPU hardware"
+
+    @property
+    def title(self) -> str:
+        return self.value[0].upper() + self.value[1:]
 
     @property
     def target(self) -> float:
-        """The median error that a data set should stay within."""
+        """The median error that a data set should stay within, unless it has its own."""
         return 0.05 if self is Origin.HARDWARE else 0.03
 
 
@@ -47,6 +52,12 @@ class DataSet:
     origin: Origin
     source: str
     cases: list[Case]
+    own_target: float | None = None
+    is_scored: bool = True
+
+    @property
+    def target(self) -> float | None:
+        return (self.own_target or self.origin.target) if self.is_scored else None
 
 
 def reported(program: Program, key: str = "cycles") -> Callable[[Simulate], float]:

@@ -17,13 +17,14 @@ _MARKERS = "os^Dv<>"
 
 
 def plot(scores: Sequence[Score], format: str) -> bytes:
+    scores = [score for score in scores if score.data_set.is_scored] or scores
     origins = list(dict.fromkeys(score.data_set.origin for score in scores))
     figure = Figure(figsize=(1 + 4.5 * len(origins), 7), layout="constrained")
     figure.suptitle("Hollow marks were fitted. The band is the target for the median.", fontsize="medium")
     columns = figure.subplots(2, len(origins), sharex="col", squeeze=False, height_ratios=(3, 2)).T
     for origin, (cycles, errors) in zip(origins, columns, strict=True):
         _draw([score for score in scores if score.data_set.origin is origin], cycles, errors)
-        cycles.set(title=origin.value.capitalize(), xscale="log", yscale="log", ylabel="Simulated cycles")
+        cycles.set(title=origin.title, xscale="log", yscale="log", ylabel="Simulated cycles")
         cycles.axline((100, 100), (101, 101), color="0.7", linewidth=1, zorder=0)
         errors.set(xlabel="Measured cycles", ylabel="Error, %")
         errors.axhspan(-100 * origin.target, 100 * origin.target, color="0.9", zorder=0)

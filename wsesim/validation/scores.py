@@ -55,7 +55,7 @@ class Score:
 
     @property
     def meets_target(self) -> bool:
-        return (self.overall.median or 0) <= self.data_set.origin.target
+        return self.data_set.target is None or (self.overall.median or 0) <= self.data_set.target
 
 
 def score_all(data_sets: Sequence[DataSet]) -> list[Score]:
@@ -90,7 +90,7 @@ def _plain(score: Score) -> dict[str, Any]:
         "machine": data_set.machine,
         "origin": data_set.origin.value,
         "source": data_set.source,
-        "target": data_set.origin.target,
+        "target": data_set.target,
         "all": asdict(score.overall),
         "held_out": asdict(score.held_out),
         "rows": [

@@ -1,0 +1,1 @@
+"""The parts of ipu_gcn.py: its graphs, its vertices and its NumPy reference."""

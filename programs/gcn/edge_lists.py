@@ -1,0 +1,47 @@
+"""Reading files with a pair of whole numbers on each line."""
+
+import codecs
+import re
+from pathlib import Path
+
+import numpy as np
+
+from wsesim import InputError
+
+MAX_BYTES = 64 << 20
+_WHOLE = re.compile(r"\+?([0-9]{1,18})(\.0*)?")
+
+
+def read_pairs(path: Path, meaning: str) -> np.ndarray:
+    """Spaces, tabs, commas or semicolons part the two. Comments and one line of headings are skipped."""
+    pairs, may_be_headings = [], True
+    for number, line in enumerate(re.split("\r*\n|\r", _text(path)), 1):
+        # networkx ends a line with the edge's attributes, and a spreadsheet may name its separator first.
+        content = re.sub(r"[#%].*|\{\}\s*$|^sep=.$", "", line)
+        if not (cells := re.findall(r"[^\s,;\"']+", content)):
+            continue
+        matches = [_WHOLE.fullmatch(cell) for cell in cells]
+        if may_be_headings and all(cell[0].isalpha() or cell[0] == "_" for cell in cells):
+            pass
+        elif len(cells) == 2 and all(matches):
+            pairs.append([int(match[1]) for match in matches if match])
+        else:
+            fix = f"write {meaning} on each line, as whole numbers from 0 up, and nothing else"
+            raise InputError(f"{path}:{number}: cannot read {line.strip()[:60]!r}", fix)
+        may_be_headings = False
+    if not pairs:
+        raise InputError(f"{path} has no pair of numbers", f"write {meaning} on each line")
+    return np.array(pairs, np.int64)
+
+
+def _text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}", "check the path") from None
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{path} has over {MAX_BYTES >> 20} MiB", "use a smaller graph")
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    # Only comments and headings can hold other letters, so their encoding does not matter.
+    return data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")

@@ -1,0 +1,125 @@
+"""The vertices of the training step. Matrices are dense, row by row, and `real` is f16 or f32."""
+
+import math
+from typing import Any
+
+from gcn.reference import CUBIC, SLOPE
+from wsesim import f32, i32, pe
+from wsesim.ipu import MultiVertex, Vertex, inputs, matmul, outputs, parameter, split, updates
+
+FIRST_DECAY, SECOND_DECAY, EPSILON = 0.9, 0.999, 1e-8  # Adam's
+
+
+class Aggregate(MultiVertex):
+    """A tile's rows of the sparse adjacency, times the rows that they need. The workers share the columns."""
+
+    def __init__(self, real: Any, width: int) -> None:
+        self.out, self.rows, self.weights, self.width = outputs(real), inputs(real), inputs(real), width
+        self.offsets, self.columns = inputs(i32), inputs(i32)
+
+    def compute(self, worker: int) -> None:
+        low = split(self.width, worker)
+        count = split(self.width, worker + 1) - low
+        for node in range(len(self.offsets) - 1 if count else 0):
+            total = pe.view(self.out, node * self.width + low, count)
+            total[:] = 0
+            for edge in range(self.offsets[node], self.offsets[node + 1]):
+                total += self.weights[edge] * pe.view(self.rows, self.columns[edge] * self.width + low, count)
+
+
+class Product(Vertex):
+    def __init__(self, real: Any, result: Any) -> None:
+        self.out, self.left, self.right, self.rows = (
+            outputs(result),
+            inputs(real),
+            inputs(real),
+            parameter(i32),
+        )
+
+    def compute(self) -> None:
+        matmul(self.out, self.left, self.right, self.rows)
+
+
+class Transpose(MultiVertex):
+    def __init__(self, real: Any, width: int) -> None:
+        self.out, self.matrix, self.width = outputs(real), inputs(real), width
+
+    def compute(self, worker: int) -> None:
+        rows = len(self.matrix) // self.width
+        for column in range(split(self.width, worker), split(self.width, worker + 1)):
+            pe.view(self.out, column * rows, rows)[:] = pe.view(self.matrix, column, rows, self.width)
+
+
+class Gelu(Vertex):
+    """One node's activations, and their slopes for the way back."""
+
+    def __init__(self, real: Any) -> None:
+        self.h, self.z_then_slope, self.bias, self.real = outputs(real), updates(real), inputs(real), real
+
+    def compute(self) -> None:
+        for i in range(len(self.h)):
+            z = f32(self.z_then_slope[i]) + f32(self.bias[i])
+            square = z * z
+            share = 0.5 + 0.5 * math.tanh(z * (SLOPE + SLOPE * CUBIC * square))
+            self.h[i] = self.real(z * share)
+            steepness = 2 * SLOPE + 6 * SLOPE * CUBIC * square
+            self.z_then_slope[i] = self.real(share + z * share * (1 - share) * steepness)
+
+
+class Scale(Vertex):
+    def __init__(self, real: Any) -> None:
+        self.values, self.factors = updates(real), inputs(real)
+
+    def compute(self) -> None:
+        self.values *= self.factors
+
+
+class CrossEntropy(Vertex):
+    """One node's loss, and its gradient. That is not divided by the number of nodes, so f16 can hold it."""
+
+    def __init__(self, real: Any) -> None:
+        self.logits, self.gradient, self.loss = updates(real), outputs(real), outputs(f32)
+        self.bias, self.label, self.real = inputs(real), parameter(i32), real
+
+    def compute(self) -> None:
+        self.logits += self.bias
+        self.gradient[:] = 0
+        self.loss[0] = 0
+        if self.label < 0:
+            return
+        largest, total = f32(self.logits[0]), 0.0
+        for logit in self.logits:
+            largest = max(largest, f32(logit))
+        for logit in self.logits:
+            total += math.exp(f32(logit) - largest)
+        log_total = largest + math.log(total)
+        self.loss[0] = log_total - f32(self.logits[self.label])
+        for i in range(len(self.logits)):
+            self.gradient[i] = self.real(math.exp(f32(self.logits[i]) - log_total) - f32(i == self.label))
+
+
+class AdamW(MultiVertex):
+    """Sums every tile's gradient for some of the weights, and moves those. The moments are f32."""
+
+    def __init__(self, real: Any, examples: int, rate: float, decay: float) -> None:
+        self.weights, self.first, self.second = updates(real), updates(f32), updates(f32)
+        self.gradient, self.partials, self.powers = outputs(f32), inputs(f32), updates(f32)
+        self.real, self.examples, self.rate, self.decay = real, examples, rate, decay
+
+    def compute(self, worker: int) -> None:
+        length = len(self.weights)
+        low, high = split(length, worker), split(length, worker + 1)
+        gradient, powers = self.gradient[low:high], self.powers[2 * worker : 2 * worker + 2]
+        gradient[:] = 0
+        for tile in range(len(self.partials) // length):
+            gradient += 1 / self.examples * pe.view(self.partials, tile * length + low, high - low)
+        powers[0] *= FIRST_DECAY
+        powers[1] *= SECOND_DECAY
+        pace, correction = self.rate / (1 - powers[0]), 1 / (1 - powers[1])
+        for i in range(low, high):
+            first = self.first[i] = FIRST_DECAY * self.first[i] + (1 - FIRST_DECAY) * self.gradient[i]
+            second = self.second[i] = (
+                SECOND_DECAY * self.second[i] + (1 - SECOND_DECAY) * self.gradient[i] ** 2
+            )
+            step = pace * first / (math.sqrt(second * correction) + EPSILON)
+            self.weights[i] = self.real(f32(self.weights[i]) * (1 - self.rate * self.decay) - step)

@@ -1,0 +1,59 @@
+"""What the commands print for an IPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from wsesim.cli.output import counted, one_line, pairs, table
+from wsesim.machine import Machine
+from wsesim.runtime.program import Program
+from wsesim.runtime.result import Result
+
+if TYPE_CHECKING:
+    from wsesim.ipu.profile import Profile
+
+ROWS = 12
+
+
+def is_ipu(result: Result) -> bool:
+    return "exchanged_bytes" in result.counters
+
+
+def ipu_summary(result: Result) -> str:
+    moved = counted(result.counters["exchanged_bytes"], "byte")
+    return (
+        f"{counted(result.pes, 'tile')} of {result.machine}: {counted(result.cycles, 'cycle')} and "
+        f"{moved} exchanged, simulated in {result.wall_seconds:.2f} s"
+    )
+
+
+def step_tables(profile: Profile) -> Iterator[Any]:
+    shares = ", ".join(f"{name} {share:.1%}" for name, share in profile.shares.items())
+    yield f"Shares of the simulated cycles of all tiles: {shares}. Tile balance: {profile.tile_balance:.0%}."
+    rows = (
+        [
+            *(one_line(step.name, 36), step.activity, f"{step.runs:,}", f"{step.cycles:,}"),
+            *(f"{step.cycles / max(profile.cycles, 1):.1%}", f"{step.balance(len(profile.tiles)):.0%}"),
+        ]
+        for step in sorted(profile.steps, key=lambda step: -step.cycles)[:ROWS]
+    )
+    yield table(
+        ["top steps", "activity", "runs", "cycles", "share", "balance"], rows, left=["top steps", "activity"]
+    )
+
+
+def memory_lines(program: Program, machine: Machine) -> Iterator[str]:
+    from wsesim.ipu.compiler import compile_graph  # slow to import, and a mesh has no need of it
+    from wsesim.ipu.result import graph_of
+
+    executable = compile_graph(graph_of(program, machine))
+    memory, limit = executable.memory, machine["sram.bytes"]
+    tile, most = int(memory.total.argmax()), int(memory.total.max())
+    yield f"{counted(len(executable.tiles), 'tile')} in use. Code sizes are estimates."
+    yield f"The fullest is tile {tile:,}, with {most:,} of {limit:,} bytes ({most / limit:.0%}):"
+    yield from pairs({name: f"{sizes[tile]:7,}" for name, sizes in memory.bytes.items()}, "  ")
+    yield "Its largest tensors:"
+    largest = list(memory.largest(tile).items())[:ROWS]
+    yield from pairs({one_line(name): f"{size:7,}" for name, size in largest}, "  ")
+    yield ""

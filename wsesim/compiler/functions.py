@@ -1,0 +1,80 @@
+"""The procedures of one piece of code, with a copy of each helper for each choice of its constants."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from types import FunctionType
+from typing import Any
+
+from wsesim.compiler.calls import map_scalars
+from wsesim.compiler.procedure import Procedure
+from wsesim.compiler.statements import Statements
+from wsesim.compiler.syntax import source_of
+from wsesim.compiler.values import FifoPart, Scalar, Slice, Stream
+from wsesim.errors import CompileError, Source
+from wsesim.machine import Machine
+
+MAX_CALL_DEPTH = 24
+MAX_PROCEDURES = 4096
+
+
+class Functions:
+    """What the compilers of a mesh's kernels and of an IPU's vertices have in common."""
+
+    intrinsics: Mapping[Any, Callable[..., Any]]
+    fixed_registers: int  # those below all frames
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.procedures: list[Procedure] = []
+        self._helpers: dict[Hashable, Procedure] = {}
+        self._kept: list[Any] = []  # so that no id in a key of _helpers is reused
+        self._depth = 0
+
+    def statements(self, procedure: Procedure, function: FunctionType) -> Statements:
+        raise NotImplementedError
+
+    def new_procedure(self, name: str, source: Source) -> Procedure:
+        if len(self.procedures) >= MAX_PROCEDURES:
+            fix = "annotate helpers' parameters with types, so that one copy serves all calls"
+            raise CompileError(f"the kernel has over {MAX_PROCEDURES} functions", fix)
+        self.procedures.append(Procedure(name, source, self.machine))
+        return self.procedures[-1]
+
+    def helper(self, function: FunctionType, arguments: dict[str, Any], caller: Source) -> Procedure:
+        """The copy of a function for these constant arguments. Scalars among them become its parameters."""
+        key = (function, *map(_identity, arguments.values()))
+        if key in self._helpers:
+            if not self._helpers[key].is_complete:
+                raise CompileError(f"{function.__name__} calls itself", "PE code has no stack: use a loop")
+            return self._helpers[key]
+        if self._depth >= MAX_CALL_DEPTH:
+            raise CompileError(
+                f"calls nest more than {MAX_CALL_DEPTH} deep", "PE code has no stack: use a loop"
+            )
+        procedure = self._helpers[key] = self.new_procedure(function.__name__, source_of(function))
+        self._kept.append(arguments)
+
+        def parameter(argument: Scalar) -> Scalar:
+            procedure.parameters.append(procedure.local(argument.type))
+            return procedure.parameters[-1]
+
+        self._depth += 1
+        try:
+            names = {name: map_scalars(value, parameter) for name, value in arguments.items()}
+            self.statements(procedure, function).compile(names)
+        except CompileError as error:
+            if error.source and error.source.file != caller.file:
+                error.fix += f"\n  called from {caller}: {caller.text}"
+            raise
+        self._depth -= 1
+        return procedure
+
+
+def _identity(value: Any) -> Hashable:
+    """Equal for two arguments if one copy of a helper serves both."""
+    if type(value) is tuple:
+        return tuple(map(_identity, value))
+    if isinstance(value, Scalar | Slice | Stream | FifoPart):
+        return value
+    return (type(value).__name__, repr(value)) if isinstance(value, int | float | str) else id(value)

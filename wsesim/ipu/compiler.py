@@ -1,0 +1,250 @@
+"""From a graph to an executable, with every check that can come before the run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from wsesim.compiler.link import Linked
+from wsesim.dsl.types import U32, ScalarType, whole_number
+from wsesim.errors import CompileError, Source
+from wsesim.ipu import steps
+from wsesim.ipu.barriers import schedule_exchange
+from wsesim.ipu.codelets import Codelet
+from wsesim.ipu.connections import Connections, check_tensor
+from wsesim.ipu.graph import Graph, end_of
+from wsesim.ipu.plan import Branch, Compute, Element, Exchange, Executable, Loop, MovingRows, Plan, Stamp
+from wsesim.ipu.tensors import Tensor, View, as_view, ramps
+from wsesim.ipu.topology import Topology
+from wsesim.ipu.transfers import TRANSFER, first_overlap, overlapped, runs_of, transfers_between
+
+MAX_NESTING = 64
+MAX_REPEATS = 1_000_000_000
+
+
+def compile_graph(graph: Graph) -> Executable:
+    return _Compiler(graph).executable()
+
+
+@contextmanager
+def _blaming(source: Source) -> Iterator[None]:
+    """What is refused in here is refused at that line, not at the one that asked for the compilation."""
+    try:
+        yield
+    except CompileError as error:
+        if error.source in (None, Source.of_caller()):
+            error.source = source
+        raise
+
+
+class _Compiler:
+    """A step or a compute set that comes up again is compiled once, and its code counted once."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._machine, self._memory = graph, graph.machine, graph._memory.copy()
+        self._bytes, self._stages = graph._bytes, 0
+        self._plans: dict[int, Plan] = {}
+        self._codelets: dict[int, Codelet] = {}  # by the id of their vertex
+        self._holders: dict[Codelet, np.ndarray] = {}  # the tiles that need each
+        self._exchanges: list[Exchange] = []
+        self._branches: list[Branch] = []
+
+    def executable(self) -> Executable:
+        graph, machine, memory = self._graph, self._machine, self._memory
+        if not graph._programs:
+            raise CompileError("the graph has no program", "call graph.export(name, steps)")
+        programs = {}
+        for name, (body, source) in graph._programs.items():
+            with _blaming(source):
+                programs[name] = self._plan(body, 0)
+        for codelet, holders in self._holders.items():
+            memory.add("vertex code", np.flatnonzero(holders), codelet.code_bytes)
+        tiles = np.flatnonzero(memory.total)
+        if not tiles.size:
+            raise CompileError("the graph uses no tile", "add a tensor with graph.tensor")
+        memory.check()  # before the work on exchanges that could never run
+        self._broadcast_conditions(tiles)
+        topology = Topology(machine)
+        for exchange in self._exchanges:
+            memory.bytes["exchange code"] += schedule_exchange(exchange, graph, topology, tiles)
+        memory.add("control code", tiles, self._stages * machine["sram.step_bytes"])
+        memory.add("stacks", tiles, machine["sram.stack_bytes"])
+        memory.check()
+        codelets = list(self._codelets.values())
+        return Executable(programs, codelets, Linked(codelets), memory, tiles, graph._bytes, self._bytes)
+
+    def _plan(self, step: Any, depth: int) -> Plan:
+        if depth > MAX_NESTING:
+            raise CompileError(f"steps nest more than {MAX_NESTING} deep", "see that no list holds itself")
+        if id(step) not in self._plans:
+            if isinstance(step, steps.Step):
+                self._stages += 1
+                with _blaming(step._source):
+                    self._plans[id(step)] = self._compile(step, depth + 1)
+            elif isinstance(step, Sequence) and not isinstance(step, str):
+                # A loop of one pass keeps lists that share lists from growing.
+                self._plans[id(step)] = _loop(
+                    1, [part for item in step for part in self._plan(item, depth + 1)]
+                )
+            else:
+                fix = (
+                    "write Execute(compute_set)"
+                    if isinstance(step, steps.ComputeSet)
+                    else "give steps, or a list"
+                )
+                raise CompileError(f"{step!r:.60} is not a step", fix)
+        return self._plans[id(step)]
+
+    def _compile(self, step: steps.Step, depth: int) -> Plan:
+        match step:
+            case steps.Execute(compute_set=steps.ComputeSet() as compute_set):
+                if id(compute_set) not in self._plans:
+                    self._plans[id(compute_set)] = self._compute_set(compute_set, step._source)
+                return self._plans[id(compute_set)]
+            case steps.Copy():
+                return self._copy(step)
+            case steps.Repeat():
+                return _loop(
+                    whole_number(step.count, "a count", 0, MAX_REPEATS), self._plan(step.body, depth)
+                )
+            case steps.While():
+                return self._branch(step, self._plan(step.body, depth), [])
+            case steps.If():
+                return self._branch(step, self._plan(step.then, depth), self._plan(step.otherwise, depth))
+            case steps.Timestamp():
+                view = self._on_tiles(step.destination, "a timestamp's place")
+                if view.tensor.type is not U32:
+                    raise CompileError(f"a timestamp cannot be {view.tensor.type}", "use a tensor of u32")
+                starts, lengths, tiles = runs_of(view)
+                runs, places = ramps(lengths)
+                return [
+                    Stamp(
+                        "timestamp",
+                        step._source,
+                        tiles[runs],
+                        view.tensor._address // 4 + starts[runs] + places,
+                    )
+                ]
+        raise CompileError("Execute needs a compute set", "make one with ComputeSet(name).add(vertex, ...)")
+
+    def _compute_set(self, compute_set: steps.ComputeSet, source: Source) -> Plan:
+        name = compute_set.name
+        connections = Connections(name, self._graph, self._temporary)
+        for batch in compute_set._batches:
+            with _blaming(batch.source):
+                if id(batch.vertex) not in self._codelets:
+                    self._codelets[id(batch.vertex)] = Codelet(batch.vertex, self._machine, batch.source)
+                codelet = self._codelets[id(batch.vertex)]
+                connections.add(batch, codelet, list(self._codelets.values()).index(codelet))
+            state = (1 + len(codelet.fields) + len(codelet.parameters)) * self._machine["sram.field_bytes"]
+            self._memory.add("vertex state", connections.tiles[-1], state)
+            self._holders.setdefault(codelet, np.zeros(self._graph.tiles, bool))[connections.tiles[-1]] = True
+        if not sum(map(len, connections.tiles)):
+            return []
+        connections.check_races()
+        self._memory.add_temporaries(connections.temporaries)
+        places = np.concatenate(connections.tiles)
+        tiles, counts = np.unique(places, return_counts=True)
+        instances = np.concatenate(connections.instances)[np.argsort(places, kind="stable")]
+        firsts, bindings = np.append(0, np.cumsum(counts)), np.concatenate(connections.bindings)
+        return [
+            *self._exchange(f"{name}: fetch", source, connections.before),
+            Compute(name, source, tiles, firsts, instances, bindings, compute_set._is_stochastic),
+            *self._exchange(f"{name}: return", source, connections.after),
+        ]
+
+    def _copy(self, copy: steps.Copy) -> Plan:
+        source, destination = (
+            as_view(copy.source, "a copy's source"),
+            as_view(copy.destination, "its destination"),
+        )
+        for view in (source, destination):
+            check_tensor(self._graph, view.tensor)
+        if source.tensor.type is not destination.tensor.type or source.size != destination.size:
+            sides = (
+                f"{view.size:,} {view.tensor.type} of '{view.tensor.name}'" for view in (source, destination)
+            )
+            raise CompileError("this copies " + " to ".join(sides), "give the two one type and one size")
+        _check_apart(source, destination)
+        transfers, rows = transfers_between(source, destination), None
+        remote = [view for view in (source, destination) if view.tensor._is_remote]
+        if remote:
+            near = transfers["receiver" if remote[0] is source else "sender"]
+            ipu = remote[0].tensor._tiles[0] - self._graph.tiles
+            if (near // self._graph.tiles_per_ipu != ipu).any():
+                rule = f"'{remote[0].tensor.name}' can only be copied to and from the tiles of IPU {ipu}"
+                raise CompileError(rule, "go through a tensor there, or give each IPU a buffer")
+        if copy.row is not None:
+            if not remote:
+                raise CompileError("only a remote buffer's row can be chosen at run time", "leave row out")
+            buffer, end = remote[0].tensor, (remote[0]._starts + remote[0]._lengths).max(initial=0)
+            last = int((buffer.size - end) // (buffer.size // buffer.shape[0]))
+            rows = MovingRows(self._element(copy.row, "a row"), buffer, remote[0] is source, last)
+        name = copy.name or f"copy {source.tensor.name} to {destination.tensor.name}"
+        return self._exchange(str(name), copy._source, [transfers], rows)
+
+    def _exchange(
+        self, name: str, source: Source, parts: list[np.ndarray], rows: MovingRows | None = None
+    ) -> Plan:
+        if not sum(map(len, parts)):
+            return []
+        self._exchanges.append(Exchange(name, source, np.concatenate(parts), rows))
+        return [self._exchanges[-1]]
+
+    def _branch(self, step: steps.While | steps.If, then: Plan, otherwise: Plan) -> Plan:
+        condition = self._element(step.condition, "a condition")
+        broadcast = Exchange(f"test {condition.tensor.name}", step._source, np.zeros(0, TRANSFER))
+        self._branches.append(Branch(condition, broadcast, then, otherwise, isinstance(step, steps.While)))
+        return [self._branches[-1]]
+
+    def _broadcast_conditions(self, tiles: np.ndarray) -> None:
+        """Only now is it known which tiles need them."""
+        for branch in self._branches:
+            tensor, ones = branch.condition.tensor, np.ones_like(tiles)
+            copies = self._temporary(f"{tensor.name} for its test", tensor.type, ones, tiles)
+            self._memory.add_temporaries([copies])
+            everywhere = View(tensor, branch.condition.index * ones, ones)
+            branch.broadcast.transfers = transfers_between(everywhere, as_view(copies, "a condition"))
+            self._exchanges.append(branch.broadcast)
+
+    def _on_tiles(self, value: Any, what: str) -> View:
+        view = as_view(value, what)
+        check_tensor(self._graph, view.tensor)
+        if view.tensor._is_remote:
+            raise CompileError(f"{what} cannot be in a remote buffer", "use graph.tensor")
+        return view
+
+    def _element(self, value: Any, what: str) -> Element:
+        view = self._on_tiles(value, what)
+        if view.size != 1 or view.tensor.type.is_float:
+            raise CompileError(f"{what} cannot be {view.size:,} of {view.tensor.type}", "give one integer")
+        return Element(view.tensor, int(view._starts[view._lengths.argmax()]))
+
+    def _temporary(self, name: str, type: ScalarType, lengths: np.ndarray, tiles: np.ndarray) -> Tensor:
+        bounds = np.append(0, np.cumsum(lengths))
+        tensor = Tensor(name, type, (int(bounds[-1]),), bounds, tiles, self._bytes)
+        self._bytes = end_of(tensor)
+        return tensor
+
+
+def _loop(count: int, body: Plan) -> Plan:
+    """Every pass of a loop takes some cycles, so that the limit on those ends it."""
+    return [Loop(count, body)] if count and body else []
+
+
+def _check_apart(source: View, destination: View) -> None:
+    spans = [
+        (v._starts[v._lengths > 0], (v._starts + v._lengths)[v._lengths > 0]) for v in (source, destination)
+    ]
+    tensor, (starts, ends) = destination.tensor, spans[1]
+    if pair := first_overlap(starts, ends):
+        raise CompileError(
+            f"this copy writes element {starts[pair[1]]:,} of '{tensor.name}' twice", "check its pieces"
+        )
+    if source.tensor is tensor and np.less(*overlapped(*spans[0], np.sort(starts), np.sort(ends))).any():
+        raise CompileError(
+            f"this copy writes elements of '{tensor.name}' that it reads", "go through another tensor"
+        )

@@ -1,0 +1,120 @@
+"""The tiles' memory and workers, as Python sees them."""
+
+from __future__ import annotations
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from wsesim.engine.jit import announcing_compilation
+from wsesim.errors import warn
+from wsesim.ipu.engine import state
+from wsesim.ipu.engine.entry_points import move_bytes, run_tiles
+from wsesim.ipu.faults import explain
+from wsesim.ipu.graph import Graph
+from wsesim.ipu.plan import Compute, Executable
+from wsesim.ipu.tensors import Tensor
+from wsesim.ipu.transfers import TRANSFER
+from wsesim.lowered.records import point
+from wsesim.runtime.interrupts import interruptibly
+
+_CHUNK_TILES = 64  # between two looks for Ctrl-C
+_WORTH_THREADS = 0.005  # seconds
+_PRINTED_VALUES = 1 << 12  # for each chunk of a compute set
+
+
+class Device:
+    def __init__(self, graph: Graph, executable: Executable, threads: int, max_cycles: int) -> None:
+        self._executable, self._threads, machine = executable, threads, graph.machine
+        self.bytes = np.zeros(executable.host_bytes, np.uint8)
+        self.clocks, self.busy = np.zeros(graph.tiles, np.int64), np.zeros(graph.tiles, np.int64)
+        # A worker's generator depends on the seed, its tile and its number alone.
+        seeds = np.random.default_rng(graph.seed).integers(
+            1, 1 << 63, 2 * graph.tiles * machine["tile.workers"]
+        )
+        codes = state.Code.zeros(len(executable.codelets))
+        for code, codelet in zip(codes, executable.codelets, strict=True):
+            code["entry"], code["team"] = executable.linked.addresses[codelet.entry], codelet.team
+            code["members"], code["is_assembly"] = (
+                len(codelet.fields) + len(codelet.parameters),
+                codelet.is_assembly,
+            )
+            code["types"][: len(codelet.fields)] = [field.type.code for field in codelet.fields.values()]
+        self._record, self._spans = (
+            state.Device.zeros(1),
+            {
+                "words": self.bytes.view(np.uint32),
+                "halves": self.bytes.view(np.uint16),
+                "clocks": self.clocks,
+                "busy": self.busy,
+                "generators": seeds.view(state.Generator.dtype),
+                "code": executable.linked.code,
+                "vector_operations": executable.linked.vector_operations,
+                "codelets": codes,
+            },
+        )
+        for name, array in self._spans.items():
+            point(self._record[name], array)
+        self._record["max_cycles"] = max_cycles
+        for key, value in machine.constants().items():
+            if (name := key.rpartition(".")[2]) in (state.Constants.dtype.names or ()):
+                self._record["constants"][name] = value
+        self._load_code()
+        self._seconds: dict[Compute, float] = {}
+        self._room = _PRINTED_VALUES if executable.linked.messages else 0
+
+    def _load_code(self) -> None:
+        """Now, so that it does not count as simulating."""
+        with announcing_compilation():
+            interruptibly(lambda: run_tiles(self._record, state.Job.zeros(1), state.Worker.zeros(1), 0, 0))
+            self.move(np.zeros(0, TRANSFER), 0, 0)
+
+    def elements(self, tensor: Tensor) -> np.ndarray:
+        return self.bytes[tensor._address :][: tensor.size * tensor.type.bytes].view(tensor.type.dtype)
+
+    def move(self, transfers: np.ndarray, source_shift: int, destination_shift: int) -> None:
+        move_bytes(self._spans["halves"], transfers, source_shift, destination_shift)
+
+    def compute(self, stage: Compute) -> None:
+        """Raises for the first tile that has a problem."""
+        job, began = state.Job.zeros(1), time.perf_counter()
+        for name in ("tiles", "firsts", "instances", "bindings"):
+            point(job[name], getattr(stage, name))
+        job["is_stochastic"] = stage.is_stochastic
+
+        def run_chunk(first: int) -> tuple[np.ndarray, ...]:
+            worker, registers = state.Worker.zeros(1), np.zeros(self._executable.linked.registers, np.int64)
+            printed = state.Printed.zeros(self._room)
+            point(worker["registers"], registers)
+            point(worker["printed"], printed)
+            run_tiles(self._record, job, worker, first, min(first + _CHUNK_TILES, len(stage.tiles)))
+            return worker, registers, printed
+
+        is_long = self._threads > 1 and self._seconds.get(stage, 1) > _WORTH_THREADS
+        pool = ThreadPoolExecutor(self._threads)  # it starts no thread until it is given work
+        try:
+            chunks = range(0, len(stage.tiles), _CHUNK_TILES)
+            for (worker,), registers, printed in (
+                pool.map(run_chunk, chunks) if is_long else map(run_chunk, chunks)
+            ):
+                self._show(printed[: worker["printed_count"]], int(worker["printed_count"]))
+                if worker["problem"]:
+                    raise explain(
+                        self._executable, stage, worker, registers, int(self._record["max_cycles"][0])
+                    )
+        finally:
+            pool.shutdown(cancel_futures=True)
+        self._seconds[stage] = time.perf_counter() - began
+
+    def _show(self, printed: np.ndarray, count: int) -> None:
+        linked, at = self._executable.linked, 0
+        while at < len(printed):
+            tile, pc, cycle, _ = printed[at].tolist()
+            message = list(linked.messages)[linked.code["target"][pc]]
+            values = printed["value"][at : at + max(len(message.types), 1)].tolist()
+            if len(values) >= len(message.types):  # or else the room ran out within it
+                print(f"tile {tile:,}, cycle {cycle:,}: {message.text(values)}")
+            at += len(values)
+        if count > len(printed):
+            warn(f"{count - len(printed):,} printed values are not shown", "print less in one compute set")

@@ -1,0 +1,55 @@
+"""Between f32 and f16, to the nearest or at random. Values travel as bits."""
+
+from __future__ import annotations
+
+from wsesim.engine.arithmetic import INFINITY_16, NAN_16, NAN_32, SIGN_16, SIGN_32
+from wsesim.engine.jit import inline
+from wsesim.engine.primitives import as_float, as_word
+from wsesim.ipu.engine.state import Device, Generator, Job, Worker
+
+_INFINITY_32 = 0x7F800000
+_MANTISSA_BITS, _DROPPED_BITS = 23, 13
+_BIAS_GAP = 127 - 15
+_WIDENING = 0x77800000  # 2 ** _BIAS_GAP
+_MOST_DROPPED = 62
+
+
+@inline
+def widened(half: int) -> int:
+    size, sign = half & ~SIGN_16 & 0xFFFF, (half & SIGN_16) << 16
+    if size >= INFINITY_16:
+        return NAN_32 if size > INFINITY_16 else sign | _INFINITY_32
+    return sign | as_word(as_float(size << _DROPPED_BITS) * as_float(_WIDENING))
+
+
+@inline
+def narrowed(device: Device, job: Job, worker: Worker, number: int, word: int) -> int:
+    """As worker `number` of the tile rounds it."""
+    size, sign = word & ~SIGN_32, word >> 16 & SIGN_16
+    if size > _INFINITY_32:
+        return NAN_16
+    exponent = size >> _MANTISSA_BITS
+    if exponent > _BIAS_GAP:
+        scaled, dropped = size - (_BIAS_GAP << _MANTISSA_BITS), _DROPPED_BITS
+    else:
+        scaled = size & (1 << _MANTISSA_BITS) - 1 | (exponent > 0) << _MANTISSA_BITS
+        dropped = min(_DROPPED_BITS + _BIAS_GAP + 1 - exponent, _MOST_DROPPED)
+    if job.is_stochastic:
+        nudge = draw(device.generators[worker.tile * device.constants.workers + number]) & (1 << dropped) - 1
+    else:
+        nudge = (1 << dropped - 1) - 1 + (scaled >> dropped & 1)  # a tie goes to the even side
+    return sign | min(scaled + nudge >> dropped, INFINITY_16)
+
+
+@inline
+def _rotated(word: int, places: int) -> int:
+    return word << places | word >> 64 - places & (1 << places) - 1
+
+
+@inline
+def draw(generator: Generator) -> int:
+    """64 bits of xoroshiro128aox, the IPU's generator (Hanlon and Felix, arXiv:2203.04058)."""
+    either, both = generator.low ^ generator.high, generator.low & generator.high
+    generator.low = _rotated(generator.low, 55) ^ either ^ either << 14
+    generator.high = _rotated(either, 36)
+    return either ^ (_rotated(both, 1) | _rotated(both, 2))

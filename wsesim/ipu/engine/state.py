@@ -1,0 +1,129 @@
+"""What the workers read and change."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Annotated
+
+from wsesim.engine.state import Cursor
+from wsesim.ipu.isa import MAX_FIELDS
+from wsesim.lowered.isa import Instruction, VectorOperation
+from wsesim.lowered.records import I32, I64, U8, U16, U32, Flag, Record, Span
+
+MAX_WORKERS = 16
+MAX_AMP_SIDE = 64
+
+
+class Problem(IntEnum):
+    """Why a vertex stopped. The comments say what `Worker.value` then holds."""
+
+    NONE = 0
+    INDEX = 1  # the index
+    VECTOR_BOUNDS = 2  # the index of the element that lies outside
+    LENGTH_MISMATCH = 3  # the source's length
+    NEGATIVE_LENGTH = 4  # the length
+    DIVISION_BY_ZERO = 5
+    ASSERTION = 6
+    MATRIX_SHAPES = 7  # the rows
+    CYCLE_LIMIT = 8
+
+
+class Binding(Record):
+    """A field or a parameter of one vertex."""
+
+    start: I64  # in elements, from the start of all tensors
+    value: I64  # a field's length, or a parameter's bits
+    phase: I64  # the field's address on its tile, modulo the widest access
+
+
+class Instance(Record):
+    """A vertex in a compute set."""
+
+    codelet: I64
+    bindings: I64  # its first
+
+
+class Code(Record):
+    """A compiled kind of vertex."""
+
+    entry: I32
+    members: U8  # fields and parameters
+    team: U8
+    is_assembly: Flag
+    types: Annotated[list[U8], MAX_FIELDS]
+
+
+class Generator(Record):
+    low: I64
+    high: I64
+
+
+class Printed(Record):
+    tile: I32
+    pc: I32
+    cycle: I64
+    value: U32
+
+
+class Constants(Record):
+    """The machine constants that the workers read."""
+
+    workers: I32
+    access_bytes: I32
+    launch_cycles: I32
+    vertex_cycles: I32
+    narrow_store_slots: I32
+    half_inputs: I32
+    half_outputs: I32
+    mixed_outputs: I32
+    half_slots: I32
+    single_inputs: I32
+    single_outputs: I32
+    single_slots: I32
+    weight_bytes: I32
+    pass_cycles: I32
+
+
+class Device(Record):
+    words: Span[U32]  # all tensors, seen two ways
+    halves: Span[U16]
+    clocks: Span[I64]  # by tile
+    busy: Span[I64]  # the cycles of each tile's workers, summed
+    generators: Span[Generator]  # by tile and worker
+    code: Span[Instruction]
+    vector_operations: Span[VectorOperation]
+    codelets: Span[Code]
+    max_cycles: I64
+    constants: Constants
+
+
+class Job(Record):
+    """A compute set."""
+
+    tiles: Span[I64]
+    firsts: Span[I64]  # where each of those starts in `instances`, and where the last ends
+    instances: Span[Instance]
+    bindings: Span[Binding]
+    is_stochastic: Flag
+
+
+class Worker(Record):
+    """A thread of the host, which plays one worker after another."""
+
+    registers: Span[I64]
+    tile: I64
+    number: I64
+    instance: I64
+    clock: I64
+    free: Annotated[list[I64], MAX_WORKERS]  # when each worker of the tile is
+    destination: Cursor
+    a: Cursor
+    b: Cursor
+    weights: Annotated[list[U32], MAX_AMP_SIDE * MAX_AMP_SIDE]
+    sums: Annotated[list[U32], MAX_AMP_SIDE]
+    printed: Span[Printed]
+    printed_count: I64
+    problem: U8
+    pc: I32
+    value: I64
+    field: I64  # to which the problem applies

@@ -1,0 +1,52 @@
+"""Why a vertex stopped, in the format of the mesh's faults."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from wsesim.errors import CycleLimit, Fault, SimulationError
+from wsesim.ipu.engine.state import Problem
+from wsesim.ipu.plan import Compute, Executable
+
+_RULES = {
+    Problem.INDEX: ("index {value} is outside {field}", "check the index, or connect more elements"),
+    Problem.VECTOR_BOUNDS: ("a vector reaches element {value}, outside {field}", "check the slice's bounds"),
+    Problem.LENGTH_MISMATCH: (
+        "a source has the length {value}, unlike the destination; it is in {field}",
+        "slice the operands to one length",
+    ),
+    Problem.NEGATIVE_LENGTH: ("a vector has the length {value}", "check the slice's bounds"),
+    Problem.DIVISION_BY_ZERO: ("an integer is divided by zero", "test the divisor first"),
+    Problem.ASSERTION: ("an assertion fails: {value}", "mend what leads to it, or the assertion"),
+    Problem.MATRIX_SHAPES: (
+        "the lengths of these matrices make no product of {value} rows",
+        "give rows * k elements on the left, k * n on the right, and rows * n for the result",
+    ),
+    Problem.CYCLE_LIMIT: (
+        "still running at the limit of {limit:,} cycles",
+        "see that this loop ends, or raise --max-cycles",
+    ),
+}
+
+
+def explain(
+    executable: Executable, stage: Compute, worker: np.void, registers: np.ndarray, limit: int
+) -> SimulationError:
+    problem, pc, linked = Problem(worker["problem"]), int(worker["pc"]), executable.linked
+    instance, value, field = stage.instances[worker["instance"]], str(worker["value"]), ""
+    codelet = executable.codelets[instance["codelet"]]
+    if codelet.fields:
+        length = stage.bindings["value"][instance["bindings"] + worker["field"]]
+        field = f"{list(codelet.fields)[worker['field']]}, which has {length:,} elements"
+    if problem is Problem.ASSERTION:  # the instructions after it name the registers of its message
+        message = list(linked.messages)[linked.code["target"][pc]]
+        value = message.text(registers[linked.code["a"][pc + 1 : pc + 1 + len(message.types)]].tolist())
+    rule, fix = _RULES[problem]
+    place = f"tile {worker['tile']:,}, worker {worker['number']}, cycle {worker['clock']:,}"
+    return (CycleLimit if problem is Problem.CYCLE_LIMIT else Fault)(
+        f"{place}: {rule.format(value=value, field=field, limit=limit)}",
+        fix,
+        linked.sources[pc],
+        cycle=int(worker["clock"]),
+        details=[f"in a {codelet.name} of the compute set '{stage.name}'"],
+    )

@@ -1,0 +1,137 @@
+"""A graph: tensors on the tiles of a machine, and the programs that the host can launch."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wsesim.dsl.storage import element_type
+from wsesim.dsl.types import whole_number
+from wsesim.errors import InputError, Source
+from wsesim.ipu.memory import Memory
+from wsesim.ipu.steps import Steps
+from wsesim.ipu.tensors import Tensor, refusal, whole_numbers
+from wsesim.lowered.image import exactly_as
+from wsesim.machine import Machine, load_machine
+
+MAX_ELEMENTS = 1 << 40
+MAX_TENSORS = 10_000
+_ALIGN = 64  # on the host
+
+
+class Graph:
+    """Tiles are numbered through all IPUs, from 0. `seed` starts the generators of stochastic rounding."""
+
+    def __init__(
+        self, machine: str | os.PathLike[str] | Machine = "bow", overrides: Mapping[str, Any] | None = None
+    ) -> None:
+        self.machine = load_machine(machine, overrides)
+        if self.machine.family != "ipu":
+            raise InputError(f"a graph needs an IPU, and {self.machine.name} is none", "use bow")
+        self.ipus, self.tiles_per_ipu = self.machine["system.ipus"], self.machine["chip.tiles"]
+        self.tiles, self.seed = self.ipus * self.tiles_per_ipu, 0
+        self._is_io = np.zeros(self.tiles, bool)
+        self._memory = Memory(self.machine, self.tiles)
+        self._tensors: dict[str, Tensor] = {}
+        self._initial: dict[Tensor, np.ndarray] = {}
+        self._programs: dict[str, tuple[Steps, Source]] = {}
+        self._bytes = 0
+
+    def tensor(
+        self,
+        name: str,
+        type: Any,
+        shape: int | Sequence[int],
+        tiles: ArrayLike | None = None,
+        *,
+        initial: ArrayLike | None = None,
+    ) -> Tensor:
+        """A tensor, zero unless `initial` is given. `tiles` is one tile, or one for each row.
+
+        By default the rows are spread evenly and in order over the tiles that are not for I/O.
+        """
+        shape = self._new_shape(name, shape)
+        if tiles is None:
+            places = np.flatnonzero(~self._is_io)[: shape[0]]
+            rows = np.arange(len(places) + 1) * shape[0] // len(places)
+        else:
+            places = self._checked_tiles(whole_numbers(tiles, "tiles"))
+            if len(places) not in (1, shape[0]):
+                rule = f"'{name}' has {shape[0]:,} rows, and is given {len(places):,} tiles"
+                raise refusal(rule, "give one tile, or one for each row")
+            rows = np.append(np.flatnonzero(np.diff(places, prepend=-1)), shape[0])
+            places = places[rows[:-1]]
+        tensor = Tensor(name, element_type(type), shape, rows * math.prod(shape[1:]), places, self._bytes)
+        self._memory.add_tensor(tensor, "variables" if initial is None else "constants")
+        self._memory.check(Source.of_caller())  # now, before the program builds more that is too large
+        if initial is not None:
+            self._initial[tensor] = fitted(tensor, initial)
+        return self._keep(tensor)
+
+    def remote_buffer(self, name: str, type: Any, shape: int | Sequence[int], ipu: int = 0) -> Tensor:
+        """Rows in an IPU's streaming memory, which only a `Copy` and the host can reach."""
+        shape = self._new_shape(name, shape)
+        place = np.array([self.tiles + whole_number(ipu, "the IPU", 0, self.ipus - 1)])
+        bounds = np.array([0, math.prod(shape)])
+        tensor = Tensor(name, element_type(type), shape, bounds, place, self._bytes, _is_remote=True)
+        needed = sum(t.size * t.type.bytes for t in (*self._tensors.values(), tensor) if t._tiles[0] == place)
+        if needed > (room := self.machine["remote.capacity_mb"] * 10**6):
+            rule = f"the remote buffers of IPU {ipu} take {needed:,} bytes, and it has {room:,}"
+            raise refusal(rule, "make them smaller, or spread them over more IPUs")
+        return self._keep(tensor)
+
+    def reserve_io_tiles(self, count: int) -> np.ndarray:
+        """Set aside each IPU's last tiles, whose copies then overlap the others' work. Returns them."""
+        count = whole_number(count, "the number of I/O tiles", 0, self.tiles_per_ipu - 1)
+        self._is_io = np.arange(self.tiles) % self.tiles_per_ipu >= self.tiles_per_ipu - count
+        return np.flatnonzero(self._is_io)
+
+    def export(self, name: str, steps: Steps) -> None:
+        """Let the host launch a step, or a list of steps, by name."""
+        if name in self._programs:
+            raise refusal(f"there is already a program '{name}'", "give each its own name")
+        self._programs[str(name)] = steps, Source.of_caller()
+
+    def _new_shape(self, name: str, shape: int | Sequence[int]) -> tuple[int, ...]:
+        if not isinstance(name, str) or name in self._tensors:
+            raise refusal(f"a new tensor cannot be called {name!r:.60}", "give each a name of its own")
+        if len(self._tensors) >= MAX_TENSORS:
+            raise refusal(f"the graph has over {MAX_TENSORS:,} tensors", "make many small ones rows of one")
+        sides = tuple(whole_numbers(shape, "a shape").tolist())
+        if not 1 <= len(sides) <= 32 or min(sides) < 1 or math.prod(sides) > MAX_ELEMENTS:
+            raise refusal(f"'{name}' cannot have the shape {shape!r:.60}", "give from 1 to 2**40 elements")
+        return sides
+
+    def _checked_tiles(self, tiles: np.ndarray, source: Source | None = None) -> np.ndarray:
+        if (wrong := tiles[(tiles < 0) | (tiles >= self.tiles)]).size:
+            error = refusal(f"{self.machine.name} has no tile {wrong[0]:,}", f"use 0 to {self.tiles - 1:,}")
+            error.source = source or error.source
+            raise error
+        return tiles
+
+    def _keep(self, tensor: Tensor) -> Tensor:
+        self._tensors[tensor.name], self._bytes = tensor, end_of(tensor)
+        return tensor
+
+
+def end_of(tensor: Tensor) -> int:
+    """Where on the host the next tensor can start."""
+    return -(-(tensor._address + tensor.size * tensor.type.bytes) // _ALIGN) * _ALIGN
+
+
+def fitted(tensor: Tensor, values: ArrayLike) -> np.ndarray:
+    """Host values in a tensor's type and shape."""
+    if (converted := exactly_as(values, tensor.type.dtype)) is None:
+        raise refusal(
+            f"'{tensor.name}' holds {tensor.type}, and these values do not fit", "convert them first"
+        )
+    try:
+        return np.broadcast_to(converted, tensor.shape)
+    except ValueError:
+        rule = f"values of shape {converted.shape} do not broadcast to the {tensor.shape} of '{tensor.name}'"
+        raise refusal(rule, "reshape them") from None

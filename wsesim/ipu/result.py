@@ -1,0 +1,79 @@
+"""Running a program on an IPU, and its result."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from wsesim.analysis.notebook import facts_html
+from wsesim.errors import InputError
+from wsesim.files import PathLike, atomic_write
+from wsesim.ipu.graph import Graph
+from wsesim.ipu.report import report_page, trace
+from wsesim.ipu.runtime import Runtime
+from wsesim.machine import Machine
+from wsesim.runtime.program import Program
+from wsesim.runtime.result import Result, program_fields
+
+_NOT_HERE = {
+    "checkpoint": "write checkpoints",
+    "resume": "resume",
+    "on_launch": "pause",
+    "trace_cycles": "trace only some cycles",
+}
+
+
+@dataclass(frozen=True)
+class IpuResult(Result):
+    """`pes` are the tiles in use, and `profile` is always there."""
+
+    profile: Any = None
+
+    def _profile_summary(self) -> dict[str, Any]:
+        return self.profile.summary()
+
+    def write_report(self, path: PathLike) -> None:
+        with atomic_write(path) as file:
+            file.write(report_page(self, self.profile).encode())
+
+    def write_trace(self, path: PathLike) -> None:
+        with atomic_write(path) as file:
+            file.write(trace(self.profile, self.constants["clock_mhz"]).encode())
+
+    def _repr_html_(self) -> str:
+        shares = {name: f"{share:.1%}" for name, share in self.profile.shares.items()}
+        return facts_html(self, {"tiles": f"{self.pes:,}", "cycles": f"{self.cycles:,}"} | shares)
+
+
+def graph_of(program: Program, machine: Machine) -> Graph:
+    graph = Graph(machine)
+    program.build(graph)
+    return graph
+
+
+def run_on_ipu(program: Program, machine: Machine, settings: dict[str, Any]) -> Result:
+    for name, what in _NOT_HERE.items():
+        if settings[name] is not None:
+            raise InputError(f"a run on {machine.name} cannot {what}", f"leave {name} out")
+    if settings["engine"] != "fast":
+        raise InputError(f"{machine.name} has no engine '{settings['engine']}'", "leave the engine out")
+    if settings["trace_pes"] not in ((), "auto"):
+        raise InputError("the trace of an IPU shows steps, not single tiles", "leave the PEs out")
+    passed = {name: settings[name] for name in ("threads", "max_cycles", "progress", "host_bytes")}
+    runtime = Runtime(graph_of(program, machine), **passed)
+    runtime.load()
+    fields, profile = program_fields(program, program.host(runtime)), runtime.profile()
+    counters = {f"{name}_cycles": int(cycles.sum()) for name, cycles in profile.by_activity.items()}
+    return IpuResult(
+        **fields,
+        machine=machine.name,
+        constants=machine.constants(),
+        engine="fast",
+        pes=len(profile.tiles),
+        cycles=runtime.cycles,
+        wavelet_hops=0,
+        wall_seconds=runtime.wall_seconds,
+        digest=runtime.digest(),
+        counters=counters | {"exchanged_bytes": sum(step.bytes for step in profile.steps)},
+        profile=profile,
+    )

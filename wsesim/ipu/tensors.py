@@ -1,0 +1,111 @@
+"""Tensors, which lie on tiles, and views of them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wsesim.dsl.types import ScalarType
+from wsesim.errors import CompileError, Source
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """Elements in row-major order. Those from `_bounds[i]` up to the next bound lie on `_tiles[i]`."""
+
+    name: str
+    type: ScalarType
+    shape: tuple[int, ...]
+    _bounds: np.ndarray = field(repr=False)
+    _tiles: np.ndarray = field(repr=False)
+    _address: int = field(repr=False)  # in the bytes that hold all tensors on the host
+    _is_remote: bool = field(default=False, repr=False)  # its one "tile" then stands for an IPU's memory
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __getitem__(self, key: Any) -> View:
+        """A piece for each chosen row. A slice after the rows narrows the pieces of a matrix."""
+        rows, columns = key if isinstance(key, tuple) and len(key) == 2 else (key, None)
+        count, pitch = self.shape[0], self.size // self.shape[0]
+        rows = np.arange(*rows.indices(count)) if isinstance(rows, slice) else whole_numbers(rows, "rows")
+        if rows.size and not -count <= rows.min() <= rows.max() < count:
+            worst = rows.max() if rows.max() >= count else rows.min()
+            raise refusal(f"'{self.name}' has no row {worst}", f"use 0 to {count - 1}")
+        if columns is None:
+            return self.pieces(rows % count * pitch, pitch)
+        if not isinstance(columns, slice) or columns.step not in (None, 1) or len(self.shape) != 2:
+            raise refusal("only a slice without a step can follow a matrix's rows", "use tensor.pieces")
+        span = range(pitch)[columns]
+        return self.pieces(rows % count * pitch + span.start, len(span))
+
+    def pieces(self, starts: ArrayLike, lengths: ArrayLike) -> View:
+        """Runs of elements, counted in row-major order."""
+        first, length = whole_numbers(starts, "starts"), whole_numbers(lengths, "lengths")
+        if 1 not in (len(first), len(length)) and len(first) != len(length):
+            raise refusal(f"there are {len(first):,} starts and {len(length):,} lengths", "match the two")
+        first, length = np.broadcast_arrays(first, length)
+        if (wrong := np.flatnonzero((first < 0) | (length < 0) | (length > self.size - first))).size:
+            rule = f"{length[wrong[0]]:,} elements from {first[wrong[0]]:,} on are no part of '{self.name}'"
+            raise refusal(rule, f"stay within its {self.size:,}")
+        return View(self, first, length)
+
+    def _interval(self, elements: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self._bounds[1:-1], elements, "right")
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Pieces of a tensor. A copy takes them one after another; a compute set gives each vertex one."""
+
+    tensor: Tensor
+    _starts: np.ndarray = field(repr=False)
+    _lengths: np.ndarray = field(repr=False)
+    _counts: np.ndarray | None = field(default=None, repr=False)
+
+    def grouped(self, counts: ArrayLike) -> View:
+        """For vertices that each take so many of the pieces, joined into one vector."""
+        counts, pieces = whole_numbers(counts, "counts"), len(self._starts)
+        if len(counts) == 1 and counts[0] > 0:
+            counts = np.repeat(counts, pieces // counts[0])
+        if counts.sum() != pieces or (counts < 0).any():
+            raise refusal(f"these groups do not add up to the view's {pieces:,} pieces", "check the counts")
+        return replace(self, _counts=counts)
+
+    @property
+    def size(self) -> int:
+        return int(self._lengths.sum())
+
+
+def refusal(rule: str, fix: str) -> CompileError:
+    return CompileError(rule, fix, Source.of_caller())
+
+
+def whole_numbers(values: Any, what: str) -> np.ndarray:
+    try:
+        numbers = np.asarray(values)
+    except ValueError:
+        numbers = np.array(None)
+    if numbers.size and numbers.dtype.kind not in "iu":
+        raise refusal(f"{what} must be whole numbers, not {values!r:.60}", "give one, or an array of them")
+    return numbers.astype(np.int64, copy=False).ravel()
+
+
+def as_view(value: Any, what: str) -> View:
+    """A whole tensor is one piece."""
+    if isinstance(value, Tensor):
+        return value.pieces(0, value.size)
+    if not isinstance(value, View):
+        raise refusal(f"{what} must be a tensor or a view of one, not {value!r:.60}", "use graph.tensor")
+    return value
+
+
+def ramps(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For runs of these lengths laid end to end: each item's run, and its place in that."""
+    runs = np.repeat(np.arange(len(counts)), counts)
+    return runs, np.arange(len(runs)) - (np.cumsum(counts) - counts)[runs]

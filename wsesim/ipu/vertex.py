@@ -1,0 +1,75 @@
+"""Vertices: the code that runs on an IPU's tiles, in the language of the mesh's kernels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from wsesim.dsl.pe import on_pe
+from wsesim.dsl.storage import element_type
+from wsesim.dsl.types import ScalarType
+from wsesim.errors import Source
+
+
+class Vertex:
+    """Its attributes are fields and constants, and its method `compute(self)` runs on one worker."""
+
+    assembly = False
+    """Charge vector statements as hand-written assembly, whose operands lie in different banks."""
+
+
+class MultiVertex(Vertex):
+    """Its method `compute(self, worker)` runs on all workers of the tile."""
+
+
+@dataclass(eq=False)
+class Field:
+    """A vector that a compute set connects to a part of a tensor."""
+
+    type: ScalarType
+    is_read: bool
+    is_written: bool
+    source: Source
+
+
+@dataclass(eq=False)
+class Parameter:
+    """A scalar that a compute set gives each vertex."""
+
+    type: ScalarType
+    source: Source
+
+
+def inputs(type: Any) -> Any:
+    """A field that the vertex only reads."""
+    return Field(element_type(type), True, False, Source.of_caller())
+
+
+def outputs(type: Any) -> Any:
+    """A field that the vertex fills. What it holds before is undefined."""
+    return Field(element_type(type), False, True, Source.of_caller())
+
+
+def updates(type: Any) -> Any:
+    """A field that the vertex reads and writes."""
+    return Field(element_type(type), True, True, Source.of_caller())
+
+
+def parameter(type: Any) -> Any:
+    """A scalar that may differ from vertex to vertex, and is fixed when the graph is built."""
+    return Parameter(element_type(type), Source.of_caller())
+
+
+@on_pe
+def split(length: int, worker: int) -> Any:
+    """Where a worker's share of `length` elements starts. It ends where the next worker's starts."""
+
+
+@on_pe
+def convert(destination: Any, source: Any) -> None:
+    """Copy a vector of f16 to one of f32, or the other way round."""
+
+
+@on_pe
+def matmul(destination: Any, left: Any, right: Any, rows: int, *, accumulate: bool = False) -> None:
+    """destination = left @ right, or += with `accumulate`, on the AMP unit. All are dense, row by row."""
