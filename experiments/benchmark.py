@@ -46,6 +46,9 @@ CASES = {
     "congestion": Case(str(HERE / "congestion.py"), variants=TICK),
     "idle-wafer": Case(str(HERE / "idle_wafer.py")),
     "all-reduce": Case(str(HERE / "all_reduce.py")),
+    "ipu-64": Case("ipu_gmg", "--size 64 --no-reference"),
+    "ipu-512": Case("ipu_gmg", "--size 512 --machine bow-pod16 --max-iterations 1 --no-reference"),
+    "ipu-gcn": Case("ipu_gcn", "--steps 1"),
 }
 QUICK = ("glow-32", "solve-64", "solve-4", "pipeline", "congestion")
 

@@ -28,7 +28,7 @@ from wsesim.ipu import (
     inputs,
     outputs,
     parameter,
-    split,
+    share,
     updates,
 )
 
@@ -49,7 +49,7 @@ class Residual(Pencil):
     west_weight, east_weight, south_weight, north_weight = (parameter(f32) for _ in SIDES)
 
     def compute(self, worker: int) -> None:
-        low, high = split(self.cells, worker), split(self.cells, worker + 1)
+        low, high = share(self.cells, worker)
         if low == high:
             return
         au, first, last = self.r[low:high], max(low, 1), min(high, self.cells - 1)
@@ -71,7 +71,7 @@ class Update(Pencil):
     u, r = updates(f32), inputs(f32)
 
     def compute(self, worker: int) -> None:
-        low, high = split(self.cells, worker), split(self.cells, worker + 1)
+        low, high = share(self.cells, worker)
         self.u[low:high] += JACOBI / self.weight * self.r[low:high]
 
 
@@ -82,7 +82,7 @@ class Restrict(Pencil):
     r00, r10, r01, r11 = (inputs(f32) for _ in range(4))
 
     def compute(self, worker: int) -> None:
-        low, high = split(self.cells, worker), split(self.cells, worker + 1)
+        low, high = share(self.cells, worker)
         f, u, count = self.f[low:high], self.u[low:high], high - low
         for total, z in ((f, 2 * low), (self.r[low:high], 2 * low + 1)):
             total[:] = pe.view(self.r00, z, count, 2) + pe.view(self.r10, z, count, 2)
@@ -97,7 +97,7 @@ class Interpolate(Pencil):
     u, parent = updates(f32), inputs(f32)
 
     def compute(self, worker: int) -> None:
-        low, high = split(self.cells // 2, worker), split(self.cells // 2, worker + 1)
+        low, high = share(self.cells // 2, worker)
         for z in (2 * low, 2 * low + 1):
             children = pe.view(self.u, z, high - low, 2)
             children += self.parent[low:high]

@@ -19,7 +19,7 @@ from wsesim.ipu import (
     Runtime,
     Vertex,
     inputs,
-    split,
+    share,
     updates,
 )
 
@@ -31,7 +31,7 @@ class Add(MultiVertex):
         self.passes = passes
 
     def compute(self, worker: int) -> None:
-        low, high = split(len(self.sums), worker), split(len(self.sums), worker + 1)
+        low, high = share(len(self.sums), worker)
         for _ in range(self.passes):
             self.sums[low:high] += self.row[low:high]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from gcn.reference import CUBIC, SLOPE
 from wsesim import f32, i32, pe
-from wsesim.ipu import MultiVertex, Vertex, inputs, matmul, outputs, parameter, split, updates
+from wsesim.ipu import MultiVertex, Vertex, inputs, matmul, outputs, parameter, share, updates
 
 FIRST_DECAY, SECOND_DECAY, EPSILON = 0.9, 0.999, 1e-8  # Adam's
 
@@ -18,8 +18,8 @@ class Aggregate(MultiVertex):
         self.offsets, self.columns = inputs(i32), inputs(i32)
 
     def compute(self, worker: int) -> None:
-        low = split(self.width, worker)
-        count = split(self.width, worker + 1) - low
+        low, high = share(self.width, worker)
+        count = high - low
         for node in range(len(self.offsets) - 1 if count else 0):
             total = pe.view(self.out, node * self.width + low, count)
             total[:] = 0
@@ -46,7 +46,8 @@ class Transpose(MultiVertex):
 
     def compute(self, worker: int) -> None:
         rows = len(self.matrix) // self.width
-        for column in range(split(self.width, worker), split(self.width, worker + 1)):
+        low, high = share(self.width, worker)
+        for column in range(low, high):
             pe.view(self.out, column * rows, rows)[:] = pe.view(self.matrix, column, rows, self.width)
 
 
@@ -60,10 +61,10 @@ class Gelu(Vertex):
         for i in range(len(self.h)):
             z = f32(self.z_then_slope[i]) + f32(self.bias[i])
             square = z * z
-            share = 0.5 + 0.5 * math.tanh(z * (SLOPE + SLOPE * CUBIC * square))
-            self.h[i] = self.real(z * share)
+            gate = 0.5 + 0.5 * math.tanh(z * (SLOPE + SLOPE * CUBIC * square))
+            self.h[i] = self.real(z * gate)
             steepness = 2 * SLOPE + 6 * SLOPE * CUBIC * square
-            self.z_then_slope[i] = self.real(share + z * share * (1 - share) * steepness)
+            self.z_then_slope[i] = self.real(gate + z * gate * (1 - gate) * steepness)
 
 
 class Scale(Vertex):
@@ -108,7 +109,7 @@ class AdamW(MultiVertex):
 
     def compute(self, worker: int) -> None:
         length = len(self.weights)
-        low, high = split(length, worker), split(length, worker + 1)
+        low, high = share(length, worker)
         gradient, powers = self.gradient[low:high], self.powers[2 * worker : 2 * worker + 2]
         gradient[:] = 0
         for tile in range(len(self.partials) // length):

@@ -35,7 +35,8 @@ def test_every_bundled_constant_states_its_status_and_source(name):
         if isinstance(content, dict)
         for key, entry in content.items()
     }
-    for key in entries.keys() & CONSTANTS.keys() if "base" in document else CONSTANTS:
+    constants = load_machine(name).constants()
+    for key in entries.keys() & constants.keys() if "base" in document else constants:
         assert entries[key]["status"] in STATUSES and entries[key]["source"].strip(), key
     assert load_machine(name.upper()).name == name
 

@@ -11,14 +11,14 @@ def name(data_set):
     return f"{data_set.name}-{data_set.machine}"
 
 
-@pytest.mark.parametrize("data_set", QUICK, ids=name)
+@pytest.mark.parametrize("data_set", [found for found in QUICK if found.is_scored], ids=name)
 def test_the_median_error_is_within_the_target(data_set):
     (result,) = score_all([data_set])
-    assert result.overall.median <= data_set.origin.target
+    assert result.overall.median <= data_set.target
     assert not [row.case.label for row in result.rows if abs(row.error) > 0.06 and not row.case.note]
 
 
-@pytest.mark.parametrize("data_set", QUICK, ids=name)
+@pytest.mark.parametrize("data_set", [found for found in QUICK if found.machine != "bow"], ids=name)
 @pytest.mark.filterwarnings("ignore:.*bank clashes")
 def test_fast_equals_tick(data_set):
     machine, seen = load_machine(data_set.machine), {}

@@ -37,7 +37,7 @@ def main(parser: Parser, words: list[str]) -> None:
     arguments = parser.parse(words)
     listed = None if arguments.points is None else read_points(arguments.points, readers)
     points = expand(vars(arguments).get("grid"), listed)
-    plan = Plan(points=points, machine="wse3", **{name: getattr(arguments, name) for name in _PASSED_ON})
+    plan = Plan(points=points, machine=None, **{name: getattr(arguments, name) for name in _PASSED_ON})
     _check_outputs(arguments, dict(_inputs(arguments, cls, points)))
     with redirect_stdout(sys.stderr), SweepProgress(len(points)) as progress:
         try:
@@ -61,7 +61,7 @@ def _add_options(parser: Parser) -> None:
         "--machine",
         action=Axis,
         metavar="NAMES|FILES",
-        help=f"a list of {machines}, or TOML files (default: wse3)",
+        help=f"a list of {machines}, or TOML files (default: wse3, or bow for an IPU's program)",
     )
     add(
         "--set", action=Axis, metavar="KEY=VALUES", help="a list of values for a machine constant; repeatable"

@@ -4,7 +4,7 @@ from wsesim.ipu.graph import Graph
 from wsesim.ipu.runtime import Runtime
 from wsesim.ipu.steps import ComputeSet, Copy, Execute, If, Repeat, Timestamp, While
 from wsesim.ipu.tensors import Tensor, View
-from wsesim.ipu.vertex import MultiVertex, Vertex, convert, inputs, matmul, outputs, parameter, split, updates
+from wsesim.ipu.vertex import MultiVertex, Vertex, convert, inputs, matmul, outputs, parameter, share, updates
 
 __all__ = [
     "ComputeSet",
@@ -25,6 +25,6 @@ __all__ = [
     "matmul",
     "outputs",
     "parameter",
-    "split",
+    "share",
     "updates",
 ]

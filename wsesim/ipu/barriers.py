@@ -34,6 +34,8 @@ def schedule_exchange(exchange: Exchange, graph: Graph, topology: Topology, used
     exchange.barriers = np.flatnonzero(np.diff(zones[exchange.members], prepend=-1))
     exchange.sync_cycles = topology.global_sync_cycles if is_global else graph.machine["sync.chip_cycles"]
     exchange.cycles, exchange.bytes = ends[exchange.members], int(moved["bytes"].sum())
+    if max(moved["sender"].max(), moved["receiver"].max()) >= graph.tiles:
+        exchange.cycles[:] = ends.max()  # all who wait at its barrier also wait for a remote buffer
     return code + schedule.code_bytes(graph.machine)
 
 

@@ -59,14 +59,13 @@ class _Statements(Statements):
         super()._store(target, place, is_element, value)
 
 
-def _split(code: Expressions, length: Any, worker: Any) -> Whole:
+def _share(code: Expressions, length: Any, worker: Any) -> tuple[Scalar, Scalar]:
     length, worker = whole(length, "a length"), whole(worker, "a worker")
     step = _SHARE_GRAIN * cast(Codelet, code.kernel).workers
     rounds = code.binary(ast.FloorDiv, code.binary(ast.Add, length, step - 1), step)
-    start = code.binary(ast.Mult, code.binary(ast.Mult, rounds, _SHARE_GRAIN), worker)
-    if isinstance(start, int) and isinstance(length, int):
-        return min(start, length)
-    return code.scalars.compute(Function.MINIMUM, I32, start, length)
+    size = code.binary(ast.Mult, rounds, _SHARE_GRAIN)
+    low = code.scalars.compute(Function.MINIMUM, I32, code.binary(ast.Mult, size, worker), length)
+    return low, code.scalars.compute(Function.MINIMUM, I32, code.binary(ast.Add, low, size), length)
 
 
 def _convert(code: Expressions, destination: Any, source: Any) -> None:
@@ -104,7 +103,7 @@ class Codelet(Functions):
 
     intrinsics: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
         **{function: INTRINSICS[function] for function in (pe.view, pe.clock)},
-        dsl.split: _split,
+        dsl.share: _share,
         dsl.convert: _convert,
         dsl.matmul: _matmul,
     }

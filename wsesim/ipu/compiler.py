@@ -29,23 +29,12 @@ def compile_graph(graph: Graph) -> Executable:
     return _Compiler(graph).executable()
 
 
-@contextmanager
-def _blaming(source: Source) -> Iterator[None]:
-    """What is refused in here is refused at that line, not at the one that asked for the compilation."""
-    try:
-        yield
-    except CompileError as error:
-        if error.source in (None, Source.of_caller()):
-            error.source = source
-        raise
-
-
 class _Compiler:
     """A step or a compute set that comes up again is compiled once, and its code counted once."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph, self._machine, self._memory = graph, graph.machine, graph._memory.copy()
-        self._bytes, self._stages = graph._bytes, 0
+        self._bytes, self._stages, self._caller = graph._bytes, 0, Source.of_caller()
         self._plans: dict[int, Plan] = {}
         self._codelets: dict[int, Codelet] = {}  # by the id of their vertex
         self._holders: dict[Codelet, np.ndarray] = {}  # the tiles that need each
@@ -58,7 +47,7 @@ class _Compiler:
             raise CompileError("the graph has no program", "call graph.export(name, steps)")
         programs = {}
         for name, (body, source) in graph._programs.items():
-            with _blaming(source):
+            with self._blaming(source):
                 programs[name] = self._plan(body, 0)
         for codelet, holders in self._holders.items():
             memory.add("vertex code", np.flatnonzero(holders), codelet.code_bytes)
@@ -76,13 +65,23 @@ class _Compiler:
         codelets = list(self._codelets.values())
         return Executable(programs, codelets, Linked(codelets), memory, tiles, graph._bytes, self._bytes)
 
+    @contextmanager
+    def _blaming(self, source: Source) -> Iterator[None]:
+        """What is refused in here is refused at that line, not at the one that asked for the compilation."""
+        try:
+            yield
+        except CompileError as error:
+            if error.source in (None, self._caller):
+                error.source = source
+            raise
+
     def _plan(self, step: Any, depth: int) -> Plan:
         if depth > MAX_NESTING:
             raise CompileError(f"steps nest more than {MAX_NESTING} deep", "see that no list holds itself")
         if id(step) not in self._plans:
             if isinstance(step, steps.Step):
                 self._stages += 1
-                with _blaming(step._source):
+                with self._blaming(step._source):
                     self._plans[id(step)] = self._compile(step, depth + 1)
             elif isinstance(step, Sequence) and not isinstance(step, str):
                 # A loop of one pass keeps lists that share lists from growing.
@@ -134,7 +133,7 @@ class _Compiler:
         name = compute_set.name
         connections = Connections(name, self._graph, self._temporary)
         for batch in compute_set._batches:
-            with _blaming(batch.source):
+            with self._blaming(batch.source):
                 if id(batch.vertex) not in self._codelets:
                     self._codelets[id(batch.vertex)] = Codelet(batch.vertex, self._machine, batch.source)
                 codelet = self._codelets[id(batch.vertex)]

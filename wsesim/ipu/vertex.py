@@ -61,8 +61,8 @@ def parameter(type: Any) -> Any:
 
 
 @on_pe
-def split(length: int, worker: int) -> Any:
-    """Where a worker's share of `length` elements starts. It ends where the next worker's starts."""
+def share(length: int, worker: int) -> Any:
+    """Where a worker's share of `length` elements starts and ends. Each starts at a multiple of 4."""
 
 
 @on_pe

@@ -18,7 +18,7 @@ def sweep(
     grid: Mapping[str, Any] | None = None,
     *,
     points: Iterable[Mapping[str, Any]] | None = None,
-    machine: PathLike | Machine = "wse3",
+    machine: PathLike | Machine | None = None,
     engine: str = "fast",
     max_cycles: int = DEFAULT_MAX_CYCLES,
     profile: bool = False,

@@ -16,7 +16,7 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from wsesim.errors import InputError, ProgramWarning, SimulationError, WsesimError
 from wsesim.runtime.loader import blaming_the_program, load_program
-from wsesim.runtime.program import Program
+from wsesim.runtime.program import Program, default_machine
 from wsesim.runtime.result import Result, run
 from wsesim.sweeps import cache
 from wsesim.sweeps.inputs import Digests, Site, Watch, differences
@@ -43,6 +43,7 @@ class Bench:
             kinds={field.name: _kind(cls, field) for field in fields},
             defaults={field.name: field.default for field in fields if is_plain(field.default)},
             required=[f.name for f in fields if f.default is f.default_factory is dataclasses.MISSING],
+            machine=default_machine(cls),
             identity=self._identity,
         )
 

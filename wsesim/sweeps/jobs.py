@@ -30,6 +30,7 @@ class Description:
     kinds: dict[str, type | None]  # of every option; None unless it is float or Path
     defaults: dict[str, Any]
     required: list[str]
+    machine: str  # its default
     identity: Digests
 
 

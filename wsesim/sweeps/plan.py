@@ -33,7 +33,7 @@ class Plan:
 
     program: PathLike
     points: list[Settings]
-    machine: PathLike | Machine
+    machine: PathLike | Machine | None
     engine: str
     max_cycles: int
     profile: bool
@@ -131,6 +131,7 @@ class _JobMaker:
             if "machine" in self._program.kinds
             else given.get("machine", self._plan.machine)
         )
+        machine = self._program.machine if machine is None else machine
         if not isinstance(machine, str | os.PathLike | Machine):
             raise InputError(f"the machine cannot be {machine!r:.60}", "give a name, a file or a Machine")
         return machine if isinstance(machine, Machine) else self._load_machine(os.fspath(machine))

@@ -29,10 +29,7 @@ _BLOCKS = {2: (30, 1448), 3: (9, 392)}
 
 
 def data_sets() -> Iterator[DataSet]:
-    cases = [
-        Case(f"{row.rows} rows", row.cycles, reported(IpuCall(kernel="matmul", n=row.rows), "net_cycles"))
-        for row in read_table("ipu_amp")
-    ]
+    cases = [_matmul(row) for row in read_table("ipu_amp")]
     yield DataSet("ipu-amp", "bow", Origin.IPU, "TessellateIPU", cases)
     rows = read_table("ipu_calls")
     cases = [_call(row) for row in rows if row.id in SCORED]
@@ -41,6 +38,12 @@ def data_sets() -> Iterator[DataSet]:
     yield DataSet("ipu-compiled", "bow", Origin.IPU, "several", cases, is_scored=False)
     cases = [_stencil(row) for row in read_table("ipu_stencil")]
     yield DataSet("ipu-stencil", "bow", Origin.IPU, "Håpnes", cases, is_scored=False)
+
+
+def _matmul(row: SimpleNamespace) -> Case:
+    predict = reported(IpuCall(kernel="matmul", n=row.rows), "net_cycles")
+    note = "the fixed cost of this call is about 35 cycles short" * (row.rows < 100)
+    return Case(f"{row.rows} rows", row.cycles, predict, note=note, quick=row.rows % 80 == 16)
 
 
 def _call(row: SimpleNamespace) -> Case:

@@ -17,7 +17,7 @@ from wsesim.ipu import (
     inputs,
     matmul,
     outputs,
-    split,
+    share,
     updates,
 )
 
@@ -29,17 +29,17 @@ class Elementwise(MultiVertex):
     def __init__(self, type: Any = f32) -> None:
         self.a, self.b, self.c = updates(type), updates(type), updates(type)
 
-    def compute(self, worker: int) -> None:
-        low, high = split(len(self.a), worker), split(len(self.a), worker + 1)
-        self.apply(self.a[low:high], self.b[low:high], self.c[low:high])
 
-    def apply(self, a: Any, b: Any, c: Any) -> None:
-        a[:] = b + c
+class Add(Elementwise):
+    def compute(self, worker: int) -> None:
+        low, high = share(len(self.a), worker)
+        self.a[low:high] = self.b[low:high] + self.c[low:high]
 
 
 class ScaledAdd(Elementwise):
-    def apply(self, a: Any, b: Any, c: Any) -> None:
-        a[:] = b + 0.5 * c
+    def compute(self, worker: int) -> None:
+        low, high = share(len(self.a), worker)
+        self.a[low:high] += 0.5 * self.b[low:high]
 
 
 class Rotation(Elementwise):
@@ -47,7 +47,9 @@ class Rotation(Elementwise):
 
     assembly = True
 
-    def apply(self, a: Any, b: Any, c: Any) -> None:
+    def compute(self, worker: int) -> None:
+        low, high = share(len(self.a), worker)
+        a, b, c = self.a[low:high], self.b[low:high], self.c[low:high]
         c[:] = 0.6 * a
         c -= 0.8 * b
         b *= 0.6
@@ -94,7 +96,7 @@ class Pi(Vertex):
         self.total[0] = total
 
 
-ELEMENTWISE = {"add": Elementwise, "scaled add": ScaledAdd, "rotation": Rotation}
+ELEMENTWISE: dict[str, type[Elementwise]] = {"add": Add, "scaled add": ScaledAdd, "rotation": Rotation}
 
 
 class IpuCall(Program):

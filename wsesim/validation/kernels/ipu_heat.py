@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from wsesim import Program, f32
-from wsesim.ipu import ComputeSet, Execute, Graph, MultiVertex, Runtime, inputs, outputs, split
+from wsesim.ipu import ComputeSet, Execute, Graph, MultiVertex, Runtime, inputs, outputs, share
 
 SIDE = 4  # tiles
 
@@ -19,8 +19,8 @@ class Heat(MultiVertex):
         self.n2, self.n3 = (inputs(f32), inputs(f32)) if others > 2 else (None, None)
 
     def compute(self, worker: int) -> None:
-        inner = len(self.old) - 4  # two points at each end keep the rest aligned
-        low, high = 2 + split(inner, worker), 2 + split(inner, worker + 1)
+        low, high = share(len(self.old) - 4, worker)
+        low, high = low + 2, high + 2  # two points at each end keep the rest aligned
         new = self.new[low:high]
         new[:] = self.old[low - 1 : high - 1] + self.old[low + 1 : high + 1]
         for line in (self.n0, self.n1, self.n2, self.n3)[: self.count]:
