@@ -39,7 +39,7 @@ def place_messages(
     Message m has the claims from `firsts[m]` on. Sender s has the messages in `turns` from `queues[s]` on.
     """
     sends, heads = np.zeros(len(turns), np.int64), queues[:-1].copy()
-    free, waits = np.zeros(claims.resource.max() + 1, np.int64), np.zeros_like(heads)
+    free, waits = np.zeros(claims["resource"].max() + 1, np.int64), np.zeros_like(heads)
     waiting = [(0, sender) for sender in range(len(heads))]
     while waiting:
         now, sender = heapq.heappop(waiting)

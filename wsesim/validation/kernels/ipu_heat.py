@@ -16,7 +16,8 @@ class Heat(MultiVertex):
     def __init__(self, others: int) -> None:
         self.new, self.old, self.count = outputs(f32), inputs(f32), others
         self.n0, self.n1 = inputs(f32), inputs(f32)
-        self.n2, self.n3 = (inputs(f32), inputs(f32)) if others > 2 else (None, None)
+        self.n2: Any = inputs(f32) if others > 2 else None
+        self.n3: Any = inputs(f32) if others > 2 else None
 
     def compute(self, worker: int) -> None:
         low, high = share(len(self.old) - 4, worker)
@@ -39,7 +40,7 @@ class IpuHeat(Program):
     def build(self, graph: Graph) -> None:
         shape = (SIDE * self.lines,) * (self.dimensions - 1)
         places = np.indices(shape).reshape(len(shape), -1)
-        tiles = np.ravel_multi_index(tuple(places // self.lines), (SIDE,) * len(shape))
+        tiles: Any = np.ravel_multi_index(tuple(places // self.lines), (SIDE,) * len(shape))
         new, old = (graph.tensor(name, f32, (len(tiles), self.length + 4), tiles) for name in ("new", "old"))
         numbers = np.arange(len(tiles)).reshape(shape)
         others = [old[np.roll(numbers, step, axis)] for axis in range(len(shape)) for step in (-1, 1)]

@@ -1,0 +1,1 @@
+"""Experiments on the IPU. docs/ipu-results.md shows their outcome."""

@@ -1,0 +1,59 @@
+"""`simulate` stores the results of the IPU's studies, and `draw` makes figures and tables of them."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from experiments.ipu import balance, multigrid, peaks
+from experiments.output import write_figure, write_file, write_table
+from wsesim import InputError
+from wsesim.cli.failures import exit_status
+from wsesim.cli.parser import Parser
+from wsesim.errors import suggest
+
+FORMAT = 1
+RESULTS = Path(__file__).with_name("results")
+DOCS = Path(__file__).parents[2] / "docs" / "figures"
+STUDIES: dict[str, Any] = {"peaks": peaks, "multigrid": multigrid, "balance": balance}
+
+
+def main(words: Sequence[str]) -> None:
+    parser = Parser("python -m experiments.ipu", __doc__)
+    add = parser.add_argument
+    add("command", choices=("simulate", "draw"))
+    add("names", nargs="*", metavar="STUDY", help=f"{', '.join(STUDIES)} (default: all)")
+    add(
+        "--out",
+        type=Path,
+        default=Path("build/ipu"),
+        metavar="FOLDER",
+        help="for draw (default: %(default)s)",
+    )
+    add("--docs", action="store_true", help="also renew the figures in docs/figures")
+    given = parser.parse(words)
+    for name in (name for name in given.names if name not in STUDIES):
+        raise InputError(f"there is no study '{name}'", suggest(name, STUDIES))
+    for name in given.names or STUDIES:
+        if given.command == "simulate":
+            rows = ",\n".join(map(json.dumps, STUDIES[name].simulate()))
+            write_file(RESULTS / f"{name}.json", f'{{"format": {FORMAT}, "rows": [\n{rows}\n]}}\n'.encode())
+        else:
+            draw(name, given.out, given.docs)
+    print(
+        f"The results are in {RESULTS}" if given.command == "simulate" else f"The outputs are in {given.out}"
+    )
+
+
+def draw(name: str, folder: Path, for_docs: bool = False) -> None:
+    study, rows = STUDIES[name], json.loads((RESULTS / f"{name}.json").read_bytes())["rows"]
+    write_table(study.table(rows) if hasattr(study, "table") else rows, folder, name)
+    if hasattr(study, "figure"):
+        write_figure(figure := study.figure(rows), folder, name)
+        if for_docs:
+            write_figure(figure, DOCS, f"ipu-{name}", ["png"])
+
+
+if __name__ == "__main__":
+    sys.exit(exit_status(lambda: main(sys.argv[1:])))
