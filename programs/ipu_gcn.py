@@ -31,7 +31,7 @@ class IpuGcn(Program):
     karate: bool = option(False, "use Zachary's karate club")
     nodes: int = option(4096, "of the generated graph")
     degree: float = option(8.0, "its mean degree, before repeated edges are dropped")
-    exponent: float = option(2.5, "of the power law of its degrees; the nearer to 2, the larger the hubs")
+    exponent: float = option(3.0, "of the power law of its degrees; the nearer to 2, the larger the hubs")
     features: int = option(128, "of a node")
     hidden: int = option(256, "activations of a node")
     classes: int = option(16, "if the graph brings none")

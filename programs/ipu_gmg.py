@@ -270,4 +270,4 @@ class IpuGmg(Poisson):
         levels = result.program["levels"]
         title = "Simulated cycles by level: by phase, and again by activity"
         yield report.table(title, list(levels[0]), [list(row.values()) for row in levels])
-        yield from report.summary(result.program, result.constants["clock_mhz"])
+        yield from report.summary(result.program, result.constants["clock_mhz"], "the fullest tile")

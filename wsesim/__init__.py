@@ -30,7 +30,8 @@ if TYPE_CHECKING:
     )
     from wsesim.lowered.isa import Command, Pop
     from wsesim.machine import Machine, load_machine
-    from wsesim.runtime.host import MemcpyDataType, MemcpyOrder, Runtime
+    from wsesim.runtime.copies import MemcpyDataType, MemcpyOrder
+    from wsesim.runtime.host import Runtime
     from wsesim.runtime.loader import load_program
     from wsesim.runtime.profile import Profile
     from wsesim.runtime.program import Program, option
@@ -110,7 +111,8 @@ _MODULES = {
     "errors": "CompileError CycleLimit Deadlock Fault InputError ProgramWarning SimulationError WsesimError",
     "lowered.isa": "Command Pop",
     "machine": "Machine load_machine",
-    "runtime.host": "MemcpyDataType MemcpyOrder Runtime",
+    "runtime.copies": "MemcpyDataType MemcpyOrder",
+    "runtime.host": "Runtime",
     "runtime.loader": "load_program",
     "runtime.profile": "Profile",
     "runtime.program": "Program option",

@@ -52,7 +52,7 @@ def show(report: dict[str, Any], clock_mhz: float) -> Iterator[Any]:
     yield from summary(report, clock_mhz)
 
 
-def summary(report: dict[str, Any], clock_mhz: float) -> Iterator[str]:
+def summary(report: dict[str, Any], clock_mhz: float, fullest: str = "a PE") -> Iterator[str]:
     outcome = "Converged" if report["converged"] else "Not converged"
     residuals = report["residuals"]
     history = ", ".join(f"{residual:.6e}" for residual in residuals[-4:])
@@ -60,7 +60,7 @@ def summary(report: dict[str, Any], clock_mhz: float) -> Iterator[str]:
     yield f"{outcome} after {_cycles(count)}: max|r| = {'..., ' * (count > 4)}{history}"
     yield f"Solve: {cycles:,} simulated cycles, or {cycles / clock_mhz:,.1f} us at {clock_mhz} MHz"
     data, code = report["data_bytes"], report["code_bytes"]
-    yield f"SRAM of a PE: {data:,} bytes of data, and an estimated {code:,} of code"
+    yield f"SRAM of {fullest}: {data:,} bytes of data, and an estimated {code:,} of code"
     if reference := report.get("reference"):
         difference = reference["max_difference"]
         verdict = "equal in every element" if difference == 0 else f"max|u - reference| = {difference:.3e}"

@@ -5,8 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from enum import Enum
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -17,8 +15,17 @@ from wsesim.dsl.layout import Layout
 from wsesim.errors import InputError, suggest
 from wsesim.files import PathLike
 from wsesim.lowered.image import Entry, exactly_as
-from wsesim.lowered.isa import QUEUE_TASKS
 from wsesim.machine import Machine, load_machine
+from wsesim.runtime.copies import (
+    Handle,
+    MemcpyDataType,
+    MemcpyOrder,
+    as_array,
+    copy_shape,
+    holds_bits,
+    of_width,
+)
+from wsesim.runtime.footprint import footprint
 from wsesim.runtime.interrupts import interrupting_on_sigterm
 from wsesim.runtime.profile import Profile
 from wsesim.runtime.settings import (
@@ -37,25 +44,6 @@ if TYPE_CHECKING:
 
 OnLaunch = Callable[["Runtime", str], object]
 TracePes = Iterable[Sequence[int]] | Literal["auto"]
-
-
-class MemcpyOrder(Enum):
-    """How a flat host array is indexed [h][w][element]: the element varies fastest, or h does."""
-
-    ROW_MAJOR = "C"
-    COL_MAJOR = "F"
-
-
-class MemcpyDataType(Enum):
-    MEMCPY_16BIT = 2
-    MEMCPY_32BIT = 4
-
-
-@dataclass(frozen=True)
-class Handle:
-    """A copy or a launch. Only a streaming copy can be unfinished when its call returns."""
-
-    _stream: Stream | None = None
 
 
 class Runtime:
@@ -181,14 +169,14 @@ class Runtime:
 
         With `streaming`, `dest` is a color, on which each PE gets its values as wavelets.
         """
-        region = None if streaming else _of_width(self._region(dest, px, py, w, h), data_type)
-        pes, values = window(self._image, px, py, w, h), _as_array(src)
-        shape = _copy_shape(h, w, elem_per_pe, values, data_type, order)
+        region = None if streaming else of_width(self._region(dest, px, py, w, h), data_type)
+        pes, values = window(self._image, px, py, w, h), as_array(src)
+        shape = copy_shape(h, w, elem_per_pe, values, data_type, order)
         values = values.reshape(-1).reshape(shape, order=order.value)
         if region is None:
             number = stream_number(self._image, dest, True, pes)
             return self._post(Stream(number, pes, as_words(values)), nonblock)
-        if _holds_bits(values, data_type):
+        if holds_bits(values, data_type):
             values = values.astype(f"u{region.dtype.itemsize}").view(region.dtype)
         self._simulation.write(region, region.converted(values))
         return Handle()
@@ -217,7 +205,7 @@ class Runtime:
                 "memcpy_d2h needs a writable NumPy array first", "pass np.zeros(...), or use read()"
             )
         pes = window(self._image, px, py, w, h)
-        shape = _copy_shape(h, w, elem_per_pe, dest, data_type, order)
+        shape = copy_shape(h, w, elem_per_pe, dest, data_type, order)
         if streaming:
             words, dtype = np.zeros(shape, np.uint32), element_type(dest)
 
@@ -227,10 +215,10 @@ class Runtime:
             return self._post(
                 Stream(stream_number(self._image, src, False, pes), pes, words, deliver), nonblock
             )
-        region = _of_width(self._region(src, px, py, w, h), data_type)
+        region = of_width(self._region(src, px, py, w, h), data_type)
         values = self._simulation.read(region, region.checked(elem_per_pe))
         values = values.ravel(order.value).reshape(dest.shape)
-        if _holds_bits(dest, data_type):
+        if holds_bits(dest, data_type):
             values = values.view(f"u{region.dtype.itemsize}")
         if (converted := exactly_as(values, dest.dtype)) is None:
             raise InputError(
@@ -252,7 +240,7 @@ class Runtime:
 
         A single number fills the symbol; a last axis that is shorter than the symbol fills only its start.
         """
-        region, given = self._region(name, px, py, w, h), _as_array(values)
+        region, given = self._region(name, px, py, w, h), as_array(values)
         if region.length == 1 and given.ndim < 3:
             given = given[..., np.newaxis]  # one value for each PE
         count = given.shape[-1] if given.ndim else region.length
@@ -362,31 +350,7 @@ class Runtime:
 
     def footprint(self) -> list[dict[str, Any]]:
         """What each kernel uses of a PE. Bytes include the runtime's; those of code are an estimate."""
-        return [
-            {
-                "kernel": kernel.name,
-                "pes": int((self._image.placement == number).sum()),
-                "data_bytes": kernel.data_bytes + self.machine["sram.runtime_data_bytes"],
-                "code_bytes": kernel.code_bytes + self.machine["sram.runtime_code_bytes"],
-                "symbols": {
-                    s.name: {"address": s.address, "bytes": s.bytes} for s in kernel.symbols.values()
-                },
-                "colors": sorted(self._image.switches),
-                "input_queues": sorted(kernel.input_colors),
-                "output_queues": sorted(kernel.output_colors),
-                "microthreads": sorted(kernel.microthreads),
-                "local_tasks": {
-                    slot: name for slot, name in sorted(kernel.task_names.items()) if slot < QUEUE_TASKS
-                },
-                "data_tasks": {
-                    s - QUEUE_TASKS: name for s, name in sorted(kernel.task_names.items()) if s >= QUEUE_TASKS
-                },
-                "control_tasks": dict(kernel.control_task_names),
-                "states": [name for states in kernel.state_machines for name in states.names.values()],
-                "routines": dict(kernel.routines),
-            }
-            for number, kernel in enumerate(self._image.kernels)
-        ]
+        return footprint(self._image, self.machine)
 
     @contextmanager
     def _running(self) -> Iterator[Simulation]:
@@ -473,46 +437,6 @@ def _pes_to_trace(given: TracePes, width: int, height: int) -> list[tuple[int, i
             raise InputError(f"trace_pes cannot be {given!r:.60}", 'give a list of (x, y), or "auto"')
         given = [(0, 0), (width // 2, height // 2), (width - 1, height - 1)]
     return traced_pes(given, width, height)
-
-
-def _as_array(values: ArrayLike) -> np.ndarray:
-    try:
-        return np.asarray(values)
-    except ValueError:
-        raise InputError("the values do not form an array", "give rows of one length") from None
-
-
-def _copy_shape(
-    height: int,
-    width: int,
-    count: int,
-    host: np.ndarray,
-    data_type: MemcpyDataType | None,
-    order: MemcpyOrder,
-) -> tuple[int, int, int]:
-    if not isinstance(order, MemcpyOrder) or not isinstance(data_type, MemcpyDataType | None):
-        raise InputError(
-            "order or data_type is of the wrong kind", "use members of MemcpyOrder and MemcpyDataType"
-        )
-    if not isinstance(count, int | np.integer) or host.size != height * width * count:
-        rule = (
-            f"the host array has {host.size} elements, not h * w * elem_per_pe = {height} * {width} * {count}"
-        )
-        raise InputError(rule, "make the two agree")
-    if not count:
-        raise InputError("elem_per_pe cannot be 0", "copy at least one element")
-    return height, width, count
-
-
-def _of_width(region: Region, data_type: MemcpyDataType | None) -> Region:
-    if data_type and data_type.value != region.dtype.itemsize:
-        raise InputError(f"'{region.name}' holds {region.dtype}, not {data_type.name}", "leave data_type out")
-    return region
-
-
-def _holds_bits(host: np.ndarray, data_type: MemcpyDataType | None) -> bool:
-    """As in the SDK, an explicit data_type with a uint32 array moves raw bits, one element to a slot."""
-    return data_type is not None and host.dtype == np.uint32
 
 
 def _arguments(name: str, entry: Entry, args: tuple[Any, ...]) -> list[int]:

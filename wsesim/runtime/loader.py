@@ -19,7 +19,13 @@ from wsesim.files import PathLike
 from wsesim.runtime.program import Program, families_of
 
 MAX_FILE_BYTES = 1 << 24
-_HOST_API = ("wsesim.runtime.host", "wsesim.runtime.symbols", "wsesim.runtime.streams", "wsesim.ipu.runtime")
+_HOST_API = (
+    "wsesim.runtime.host",
+    "wsesim.runtime.copies",
+    "wsesim.runtime.symbols",
+    "wsesim.runtime.streams",
+    "wsesim.ipu.runtime",
+)
 _MODULE_PREFIX = "_wsesim_program_"
 _PACKAGE = Path(__file__).parents[1]
 
