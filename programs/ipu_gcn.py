@@ -13,7 +13,7 @@ from gcn import graphs
 from gcn.graphs import UNLABELLED, Adjacency, Network
 from gcn.reference import loss_and_gradients
 from gcn.training import Training
-from wsesim import InputError, Program, f16, f32, option
+from wsesim import InputError, Program, SimulationError, f16, f32, option
 from wsesim.ipu import Graph, Runtime
 
 NODES_A_TILE = 16
@@ -130,6 +130,8 @@ class IpuGcn(Program):
         for step in range(self.steps):
             runtime.launch("train")
             losses.append(float(runtime.read("loss")[self._labels != UNLABELLED].mean(dtype=float)))
+            if not np.isfinite(losses[-1]):
+                raise SimulationError(f"the loss is {losses[-1]} in step {step + 1}", "lower --rate")
             if step == 0:
                 step_cycles, error = runtime.cycles, self._gradient_error(runtime.read("gradient").ravel())
         runtime.launch("forward")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from pe_code import assert_refused, cell
-from wsesim import Runtime
+from pe_code import assert_refused, cell, kernel_text
+from wsesim import EAST, RAMP, WEST, Layout, Runtime
 
 PRELUDE = """
 class Node(Kernel):
@@ -94,3 +94,15 @@ def test_a_queue_that_no_ramp_serves_leads_nowhere(kernels, line, message):
 )
 def test_legal(lines):
     assert Runtime(cell(PRELUDE + lines)["layout"]).footprint()[0]["colors"] == [0]
+
+
+@pytest.mark.parametrize("width", [1, 2, 3])
+def test_alternating_colors_work_on_the_narrowest_meshes(width):
+    kernel = cell(kernel_text("self.inbox = input_queue(2, 1 - np.arange(WIDTH) % 2)") + f"WIDTH = {width}")[
+        "K"
+    ]
+    layout = Layout(width)
+    layout.place(kernel())
+    layout.route(layout.x % 2, RAMP, EAST, where=layout.x < width - 1)
+    layout.route(1 - layout.x % 2, WEST, RAMP, where=layout.x > 0)
+    assert Runtime(layout).footprint()[0]["colors"] == [0, 1]

@@ -48,6 +48,7 @@ GRAPHS = [
     ("graph.remote_buffer('c', f32, 10**11)", "the remote buffers of IPU 0 take 400,000,000,000 bytes"),
     ("graph.reserve_io_tiles(1472)", "the number of I/O tiles cannot be 1472"),
     ("a[4]", "'a' has no row 4"),
+    ("a[0][1]", "a view cannot be indexed further"),
     ("a[0, ::2]", "only a slice without a step"),
     ("a.pieces(30, 3)", "3 elements from 30 on are no part of 'a'"),
     ("a[:].grouped(3)", "do not add up to the view's 4 pieces"),
@@ -86,8 +87,8 @@ CONNECTIONS = [
     ("add(-1)", "has no tile -1"),
     ("add(y=b.pieces([0, 8, 15, 24], 8))", "two vertices of the compute set 'c' both write b[1, 7]"),
     ("add(y=b[0])", "both write b[0, 0]"),
-    ("add(x=b.pieces([0, 8, 16, 23], 8))", "two vertices of the compute set 'c' read and write b[2, 7]"),
-    ("add(x=b.pieces([0, 8, 16, 24], [9, 8, 8, 8]))", "read and write b[1, 0]"),
+    ("add(x=b.pieces(23, 2))", "two vertices of the compute set 'c' read and write b[2, 7]"),
+    ("add(x=b[:])", "two fields of a vertex of the compute set 'c' read and write b[0, 0]"),
 ]
 
 

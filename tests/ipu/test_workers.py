@@ -7,7 +7,7 @@ import pytest
 
 from ipu.parts import BARE, Each, One, floats, launched, on_a_tile
 from wsesim import CycleLimit, Fault, f32, i32, pe
-from wsesim.ipu import ComputeSet, Execute, Graph, Runtime, matmul, parameter, share, updates
+from wsesim.ipu import ComputeSet, Execute, Graph, Runtime, matmul, outputs, parameter, share, updates
 
 
 def count_down(self):
@@ -263,3 +263,36 @@ def test_a_vertex_can_print_at_no_cost(capsys):
 
     assert on_a_tile(talkative, x=np.float32([2])).cycles == on_a_tile(quiet, x=np.float32([2])).cycles
     assert capsys.readouterr().out.endswith(": x is 2.0 1\n")
+
+
+def test_a_product_cannot_overwrite_a_factor():
+    def in_place(self):
+        matmul(self.x, self.x, self.w, 1)
+
+    with pytest.raises(Fault, match="overwrites one of its factors"):
+        on_a_tile(in_place, x=floats(4), w=floats(16))
+
+
+@pytest.mark.parametrize("tile", [0, 9])
+def test_what_an_output_is_not_given_is_nan_on_any_tile(tile):
+    def half(self):
+        self.out[0] = 1
+
+    graph = Graph()
+    x = graph.tensor("x", f32, 2, 0, initial=5)
+    runtime = launched(graph, Execute(ComputeSet("half").add(One(half, out=outputs(f32)), tiles=tile, out=x)))
+    assert np.array_equal(runtime.read(x), [1, np.nan], equal_nan=True)
+
+
+def test_a_graph_keeps_what_it_was_given_even_if_that_changes():
+    def put(self):
+        self.x[0] += self.constant + self.given
+
+    graph, at, zeros = Graph(), np.zeros(1, int), np.zeros(3, np.int32)
+    x, vertex = graph.tensor("x", i32, 3, initial=zeros), One(put, x=updates(i32), given=parameter(i32))
+    vertices, given = ComputeSet("put"), np.zeros(1, np.int32)
+    for vertex.constant in (100, 200, 300):
+        vertices.add(vertex, x=x.pieces(at, 1), given=given)
+        for array in (at, given, zeros):
+            array += 1
+    assert launched(graph, Execute(vertices)).read(x).tolist() == [100, 201, 302]

@@ -126,6 +126,7 @@ def test_every_mapping_gives_every_tile_a_node(mapping):
     "content",
     [
         b"10 2\n2 30\n",
+        b"1.000000000000000000e+01 2.0e+00\n2e0 3.0e+01\n",
         codecs.BOM_UTF8 + b"Source,Target\r\n10,2\r\n\r\n2,30",
         '"from";"to"\n"10";"2"\n 2 ; 30 ;\n'.encode("utf-16"),
         b"# caf\xe9\n% more\n10\t2 {}\n2.0\t30  # last\n",
@@ -136,7 +137,9 @@ def test_edge_lists_as_people_save_them(tmp_path, content):
     assert read_pairs(tmp_path / "edges", "two nodes").tolist() == [[10, 2], [2, 30]]
 
 
-@pytest.mark.parametrize("line", ["3", "1 2 3", "1 -2", "1 x", "a b", "1.5 2", "1 " + "9" * 30])
+@pytest.mark.parametrize(
+    "line", ["3", "4,,5", ",2,3", "1 2 3", "1 -2", "1 x", "a b", "1.5 2", "1 " + "9" * 30]
+)
 def test_a_malformed_edge_list_is_refused_with_its_line(tmp_path, line):
     (tmp_path / "edges").write_text(f"# a graph\n0 1\n{line}\n")
     with pytest.raises(InputError, match=r"edges:3: cannot read"):

@@ -155,6 +155,11 @@ def test_a_wrong_copy_is_refused(color, values, width, message):
         streamed(Doubler()).memcpy_h2d(color, values, 0, 0, width, 1, 2, streaming=True)
 
 
+def test_integers_for_floats_draw_a_warning():
+    with pytest.warns(ProgramWarning, match="take the words of color 4 for floats, and .* holds int64"):
+        streamed(Adder(3)).memcpy_h2d(IN, np.arange(3), 0, 0, 1, 1, 3, **LATER)
+
+
 def test_a_pe_without_the_queue_is_refused():
     layout = Layout(2)
     layout.place(Doubler(), layout.x == 0)

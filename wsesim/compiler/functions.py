@@ -43,7 +43,7 @@ class Functions:
 
     def helper(self, function: FunctionType, arguments: dict[str, Any], caller: Source) -> Procedure:
         """The copy of a function for these constant arguments. Scalars among them become its parameters."""
-        key = (function, *map(_identity, arguments.values()))
+        key = (function, *map(identity, arguments.values()))
         if key in self._helpers:
             if not self._helpers[key].is_complete:
                 raise CompileError(f"{function.__name__} calls itself", "PE code has no stack: use a loop")
@@ -71,10 +71,10 @@ class Functions:
         return procedure
 
 
-def _identity(value: Any) -> Hashable:
+def identity(value: Any) -> Hashable:
     """Equal for two arguments if one copy of a helper serves both."""
     if type(value) is tuple:
-        return tuple(map(_identity, value))
+        return tuple(map(identity, value))
     if isinstance(value, Scalar | Slice | Stream | FifoPart):
         return value
     return (type(value).__name__, repr(value)) if isinstance(value, int | float | str) else id(value)

@@ -42,9 +42,11 @@ class Routes:
         self.filters: dict[int, np.ndarray] = {}
         self.halted = np.zeros(layout.x.shape, np.uint32)
         self._origins: dict[int, np.ndarray] = {}  # which of the layout's routings each PE follows
+        self._routings: list[Routing] = []
         for number, routing in enumerate(layout.routings):
             routing = replace(routing, color=colors.resolve(routing.color, routing.source))
             switches = self._spell_out(routing)
+            self._routings.append(routing)
             for color in np.unique(routing.color[routing.where] if routing.where.any() else routing.color):
                 self._add(int(color), routing, number, switches)
                 add_filters(self.filters, int(color), routing, machine)
@@ -111,6 +113,10 @@ class Routes:
 
     def _check_declared(self, color: int, source: Source) -> None:
         self._check_color(color, source)
+        for number, routing in enumerate(self._routings):
+            # On a narrow mesh, one of two alternating colors may fall wholly outside `where`.
+            if color not in self.switches and (routing.color == color).any():
+                self._add(color, routing, number, self._spell_out(routing))
         if color not in self.switches:
             fix = f"add layout.route({color}, rx, tx); if PE code routes it, just teardown=True"
             raise CompileError(f"color {color} has no route", fix, source)

@@ -34,7 +34,8 @@ def as_slice(value: Any, what: str) -> Slice:
 
 def _check_index(array: Array, index: int) -> None:
     if not 0 <= index < array.length:
-        raise CompileError(f"element {index} is outside an array of {array.length}", "check the bounds")
+        where = f"an array of {array.length}" if index >= 0 else "its array"
+        raise CompileError(f"element {index} is outside {where}", "check the bounds")
 
 
 class Slices:
@@ -122,6 +123,8 @@ class Slices:
             fix = "move words to or from an array: word[:1] = queue"
             raise CompileError(f"{describe(value)} has no single elements", fix)
         part = as_slice(value, "what is indexed")
+        if isinstance(index, tuple):
+            raise CompileError("arrays have one dimension", "write x[row * columns + column]")
         position = self._position(part, whole(index, "an index"), 0)
         if isinstance(position, int) and isinstance(part.length, int) and position >= part.length:
             raise CompileError(

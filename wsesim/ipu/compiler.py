@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from wsesim.compiler.functions import identity
 from wsesim.compiler.link import Linked
 from wsesim.dsl.types import U32, ScalarType, whole_number
 from wsesim.errors import CompileError, Source
@@ -36,7 +37,7 @@ class _Compiler:
         self._graph, self._machine, self._memory = graph, graph.machine, graph._memory.copy()
         self._bytes, self._stages, self._caller = graph._bytes, 0, Source.of_caller()
         self._plans: dict[int, Plan] = {}
-        self._codelets: dict[int, Codelet] = {}  # by the id of their vertex
+        self._codelets: dict[Hashable, Codelet] = {}  # vertices that are alike share one
         self._holders: dict[Codelet, np.ndarray] = {}  # the tiles that need each
         self._exchanges: list[Exchange] = []
         self._branches: list[Branch] = []
@@ -117,6 +118,8 @@ class _Compiler:
                 view = self._on_tiles(step.destination, "a timestamp's place")
                 if view.tensor.type is not U32:
                     raise CompileError(f"a timestamp cannot be {view.tensor.type}", "use a tensor of u32")
+                if not view.size:
+                    return []
                 starts, lengths, tiles = runs_of(view)
                 runs, places = ramps(lengths)
                 return [
@@ -134,9 +137,10 @@ class _Compiler:
         connections = Connections(name, self._graph, self._temporary)
         for batch in compute_set._batches:
             with self._blaming(batch.source):
-                if id(batch.vertex) not in self._codelets:
-                    self._codelets[id(batch.vertex)] = Codelet(batch.vertex, self._machine, batch.source)
-                codelet = self._codelets[id(batch.vertex)]
+                kind = type(batch.vertex), identity(tuple(vars(batch.vertex).items()))
+                if kind not in self._codelets:
+                    self._codelets[kind] = Codelet(batch.vertex, self._machine, batch.source)
+                codelet = self._codelets[kind]
                 connections.add(batch, codelet, list(self._codelets.values()).index(codelet))
             state = (1 + len(codelet.fields) + len(codelet.parameters)) * self._machine["sram.field_bytes"]
             self._memory.add("vertex state", connections.tiles[-1], state)

@@ -76,7 +76,7 @@ class Connections:
         self.bindings.append(bindings.ravel())
 
     def check_races(self) -> None:
-        """No element may be written twice, or read by one vertex and written by another."""
+        """No element may be written twice, or read through one field and written through another."""
         for tensor in dict.fromkeys(access.view.tensor for access in self._writes):
             writes = _spans(self._writes, tensor)
             if pair := first_overlap(writes["start"], writes["end"]):
@@ -84,15 +84,8 @@ class Connections:
                 raise self._race(first, self._writes, second, "both write")
             writes, reads = writes[np.argsort(writes["start"])], _spans(self._reads, tensor)
             low, high = overlapped(reads["start"], reads["end"], writes["start"], writes["end"])
-            reads, low, last = reads[low < high], low[low < high], high[low < high] - 1
-            changes = np.cumsum(np.diff(writes["vertex"], prepend=-1) != 0)
-            for at in np.flatnonzero(
-                (writes["vertex"][low] != reads["vertex"]) | (changes[low] != changes[last])
-            )[:1]:
-                met = writes[low[at] : last[at] + 1]
-                raise self._race(
-                    reads[at], self._reads, met[met["vertex"] != reads["vertex"][at]][0], "read and write"
-                )
+            for at in np.flatnonzero(low < high)[:1]:
+                raise self._race(reads[at], self._reads, writes[low[at]], "read and write")
 
     def _race(self, first: np.void, accesses: list[_Access], second: np.void, verbs: str) -> CompileError:
         sides, tiles = (accesses[first["access"]], self._writes[second["access"]]), np.concatenate(self.tiles)
@@ -104,7 +97,7 @@ class Connections:
         ]
         who = "two fields of a vertex" if first["vertex"] == second["vertex"] else "two vertices"
         rule = f"{who} of the compute set '{self.name}' {verbs} {tensor.name}{index}"
-        fix = "give each its own elements, or use two compute sets"
+        fix = "give each its own elements, use two compute sets, or declare one field with updates"
         return CompileError(rule, fix, sides[1].source, details=details)
 
     def _view(self, batch: Batch, codelet: Codelet, name: str) -> View:

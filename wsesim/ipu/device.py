@@ -40,6 +40,9 @@ class Device:
                 len(codelet.fields) + len(codelet.parameters),
                 codelet.is_assembly,
             )
+            code["outputs"] = sum(
+                1 << n for n, field in enumerate(codelet.fields.values()) if not field.is_read
+            )
             code["types"][: len(codelet.fields)] = [field.type.code for field in codelet.fields.values()]
         self._record, self._spans = (
             state.Device.zeros(1),

@@ -22,6 +22,10 @@ _RULES = {
         "the lengths of these matrices make no product of {value} rows",
         "give rows * k elements on the left, k * n on the right, and rows * n for the result",
     ),
+    Problem.MATRIX_OVERLAP: (
+        "this product overwrites one of its factors",
+        "give the result its own elements",
+    ),
     Problem.CYCLE_LIMIT: (
         "still running at the limit of {limit:,} cycles",
         "see that this loop ends, or raise --max-cycles",

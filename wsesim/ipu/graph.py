@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -70,7 +71,7 @@ class Graph:
         self._memory.add_tensor(tensor, "variables" if initial is None else "constants")
         self._memory.check(Source.of_caller())  # now, before the program builds more that is too large
         if initial is not None:
-            self._initial[tensor] = fitted(tensor, initial)
+            self._initial[tensor] = fitted(tensor, copy.deepcopy(initial))
         return self._keep(tensor)
 
     def remote_buffer(self, name: str, type: Any, shape: int | Sequence[int], ipu: int = 0) -> Tensor:
@@ -102,8 +103,8 @@ class Graph:
             raise refusal(f"a new tensor cannot be called {name!r:.60}", "give each a name of its own")
         if len(self._tensors) >= MAX_TENSORS:
             raise refusal(f"the graph has over {MAX_TENSORS:,} tensors", "make many small ones rows of one")
-        sides = tuple(whole_numbers(shape, "a shape").tolist())
-        if not 1 <= len(sides) <= 32 or min(sides) < 1 or math.prod(sides) > MAX_ELEMENTS:
+        sides = tuple(whole_numbers(shape, "a shape").tolist()) or (1,)
+        if len(sides) > 32 or min(sides) < 1 or math.prod(sides) > MAX_ELEMENTS:
             raise refusal(f"'{name}' cannot have the shape {shape!r:.60}", "give from 1 to 2**40 elements")
         return sides
 

@@ -13,7 +13,7 @@ from wsesim.cores import available_cores
 from wsesim.errors import InputError, suggest
 from wsesim.ipu.graph import Graph, fitted
 from wsesim.ipu.profile import Profile
-from wsesim.ipu.tensors import Tensor
+from wsesim.ipu.tensors import Tensor, View
 from wsesim.runtime.settings import DEFAULT_MAX_CYCLES, MAX_CYCLES, MAX_THREADS, Progress, check_count
 
 if TYPE_CHECKING:
@@ -116,6 +116,8 @@ class Runtime:
         return digest.hexdigest()
 
     def _find(self, tensor: Tensor | str) -> Tensor:
+        if isinstance(tensor, View):
+            raise InputError("the host copies only whole tensors", "read the tensor, and index the array")
         name, tensors = tensor.name if isinstance(tensor, Tensor) else str(tensor), self._graph._tensors
         if name not in tensors or tensors[name]._address >= self._executable.graph_bytes:
             raise InputError(f"the compiled graph has no tensor '{name:.60}'", suggest(name, tensors))

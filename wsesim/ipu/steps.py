@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
@@ -38,8 +39,12 @@ class ComputeSet:
         """
         if not isinstance(vertex, Vertex):
             raise refusal(f"{vertex!r:.60} is not a vertex", "pass an instance of a subclass of Vertex")
+        if tiles is None and not hasattr(vertex, "tiles"):
+            tiles = connections.pop("tiles", None)
         places = None if tiles is None else whole_numbers(tiles, "tiles")
-        self._batches.append(Batch(vertex, places, connections, Source.of_caller()))
+        # Copies, since the caller may go on to change these for the next call.
+        given = {name: v if isinstance(v, Tensor | View) else copy.copy(v) for name, v in connections.items()}
+        self._batches.append(Batch(copy.copy(vertex), places, given, Source.of_caller()))
         return self
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -68,6 +68,11 @@ class View:
     _lengths: np.ndarray = field(repr=False)
     _counts: np.ndarray | None = field(default=None, repr=False)
 
+    def __getitem__(self, _: object) -> NoReturn:
+        raise refusal(
+            "a view cannot be indexed further", "write tensor[rows, low:high], or use tensor.pieces"
+        )
+
     def grouped(self, counts: ArrayLike) -> View:
         """For vertices that each take so many of the pieces, joined into one vector."""
         counts, pieces = whole_numbers(counts, "counts"), len(self._starts)
@@ -93,7 +98,7 @@ def whole_numbers(values: Any, what: str) -> np.ndarray:
         numbers = np.array(None)
     if numbers.size and numbers.dtype.kind not in "iu":
         raise refusal(f"{what} must be whole numbers, not {values!r:.60}", "give one, or an array of them")
-    return numbers.astype(np.int64, copy=False).ravel()
+    return numbers.astype(np.int64).ravel()  # a copy, since the caller may change the array
 
 
 def as_view(value: Any, what: str) -> View:

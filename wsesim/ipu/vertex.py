@@ -46,7 +46,7 @@ def inputs(type: Any) -> Any:
 
 
 def outputs(type: Any) -> Any:
-    """A field that the vertex fills. What it holds before is undefined."""
+    """A field that the vertex fills. It starts as NaN, or with all bits set."""
     return Field(element_type(type), False, True, Source.of_caller())
 
 

@@ -174,7 +174,7 @@ class Runtime:
         shape = copy_shape(h, w, elem_per_pe, values, data_type, order)
         values = values.reshape(-1).reshape(shape, order=order.value)
         if region is None:
-            number = stream_number(self._image, dest, True, pes)
+            number = stream_number(self._image, dest, True, pes, values)
             return self._post(Stream(number, pes, as_words(values)), nonblock)
         if holds_bits(values, data_type):
             values = values.astype(f"u{region.dtype.itemsize}").view(region.dtype)
@@ -213,7 +213,7 @@ class Runtime:
                 dest[...] = from_words(words, dtype).ravel(order.value).reshape(dest.shape)
 
             return self._post(
-                Stream(stream_number(self._image, src, False, pes), pes, words, deliver), nonblock
+                Stream(stream_number(self._image, src, False, pes, dest), pes, words, deliver), nonblock
             )
         region = of_width(self._region(src, px, py, w, h), data_type)
         values = self._simulation.read(region, region.checked(elem_per_pe))

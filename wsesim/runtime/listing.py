@@ -17,7 +17,7 @@ class Listing:
         code, addresses = image.code, np.arange(len(image.code))
         entries = [self._entries(number) for number in range(len(image.kernels))]
         # Kernels are linked in their order, and each begins with a task.
-        self._kernels = (
+        self.kernels = (
             np.searchsorted([min(own, default=len(code)) for own in entries], addresses, "right") - 1
         )
 
@@ -50,7 +50,7 @@ class Listing:
 
     def find(self, kernel: int, chosen: np.ndarray) -> list[Source]:
         """The lines of a kernel that have one of the chosen instructions."""
-        addresses = np.flatnonzero(chosen & (self._kernels == kernel))
+        addresses = np.flatnonzero(chosen & (self.kernels == kernel))
         return list(dict.fromkeys(self._image.sources[pc] for pc in addresses))
 
     def callers(self, pcs: np.ndarray, registers: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:

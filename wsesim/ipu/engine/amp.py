@@ -32,9 +32,12 @@ def run_matmul(device: Device, job: Job, worker: Worker, operation: VectorOperat
         or (rows and (depth * width != rights or not depth))
     ):
         stop(worker, Problem.MATRIX_SHAPES.value, rows, 0)
+    type, to = type_of(device, job, worker, operation.a), worker.destination.at
+    for at, length in ((worker.a.at, lefts), (worker.b.at, rights)):
+        if type == operation.type and at < to + results and to < at + length:
+            stop(worker, Problem.MATRIX_OVERLAP.value, 0, 0)
     if worker.problem or not rows:
         return 0
-    type = type_of(device, job, worker, operation.a)
     inputs, outputs, slots = constants.single_inputs, constants.single_outputs, constants.single_slots
     if type == Type.F16:
         inputs, slots = constants.half_inputs, constants.half_slots

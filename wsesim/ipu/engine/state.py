@@ -26,6 +26,7 @@ class Problem(IntEnum):
     ASSERTION = 6
     MATRIX_SHAPES = 7  # the rows
     CYCLE_LIMIT = 8
+    MATRIX_OVERLAP = 9
 
 
 class Binding(Record):
@@ -50,6 +51,7 @@ class Code(Record):
     members: U8  # fields and parameters
     team: U8
     is_assembly: Flag
+    outputs: U32  # the fields that it only writes
     types: Annotated[list[U8], MAX_FIELDS]
 
 

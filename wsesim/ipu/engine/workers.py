@@ -6,8 +6,9 @@ reads what another writes, so each can be simulated from start to end.
 
 from __future__ import annotations
 
-from wsesim.engine.arithmetic import compute, decode, encode, fit, integer_result
+from wsesim.engine.arithmetic import compute, decode, element_bytes, encode, fit, integer_result
 from wsesim.engine.jit import compiled, inline
+from wsesim.engine.primitives import bits
 from wsesim.ipu.engine.amp import run_matmul
 from wsesim.ipu.engine.fields import binding_at, code_of, stop
 from wsesim.ipu.engine.rounding import narrowed
@@ -15,6 +16,8 @@ from wsesim.ipu.engine.state import Device, Job, Problem, Worker
 from wsesim.ipu.engine.vectors import run_vector
 from wsesim.ipu.isa import FIELD_SHIFT, FIRST_FIELD, WORKER, Special, Team
 from wsesim.lowered.isa import TIMESTAMP_MASK, Instruction, Op, Type
+
+_UNDEFINED = 0xFFFF  # a NaN in either float type
 
 
 @inline
@@ -27,6 +30,7 @@ def run_tile(device: Device, job: Job, worker: Worker, place: int) -> None:
         free[number] = issue
     for instance in range(job.firsts[place], job.firsts[place + 1]):
         worker.instance = instance
+        _spoil_outputs(device, job, worker)
         team, first, latest = code_of(device, job, worker).team, 0, issue
         for number in range(workers):
             first, latest = number if free[number] < free[first] else first, max(latest, free[number])
@@ -40,6 +44,16 @@ def run_tile(device: Device, job: Job, worker: Worker, place: int) -> None:
         issue = free[first] if team == Team.WHOLE else issue
     for number in range(workers):
         device.clocks[tile] = max(device.clocks[tile], free[number])
+
+
+@inline
+def _spoil_outputs(device: Device, job: Job, worker: Worker) -> None:
+    """What they held would otherwise show through on their own tile, and not through a temporary."""
+    code, halves = code_of(device, job, worker), device.halves
+    for member in bits(code.outputs):
+        binding, size = binding_at(job, worker, member << FIELD_SHIFT), element_bytes(code.types[member]) // 2
+        for index in range(binding.start * size, (binding.start + binding.value) * size):
+            halves[index] = _UNDEFINED
 
 
 @compiled
