@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PAPER := $(BIN)/python -m experiments.paper
 READY := .venv/.installed
 
-.PHONY: run test check bench clean
+.PHONY: run test check bench paper paper-full figures clean
 
 run: $(READY)
 	$(BIN)/python -m wsesim run programs/gmg_vcycle.py --size 64
@@ -17,6 +18,17 @@ check: $(READY)
 
 bench: $(READY)
 	$(BIN)/python experiments/benchmark.py
+
+paper: $(READY)
+	$(PAPER) simulate --up-to 64
+	$(PAPER) draw $(DRAW)
+
+paper-full: $(READY)
+	$(PAPER) simulate
+	$(PAPER) draw $(DRAW)
+
+figures: $(READY)
+	$(PAPER) draw $(DRAW)
 
 clean:
 	rm -rf .venv .mypy_cache .pytest_cache .ruff_cache .hypothesis

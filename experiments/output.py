@@ -21,6 +21,7 @@ from wsesim.files import atomic_write
 # Okabe and Ito's palette, which colorblind readers can tell apart.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 GREY = "#666666"
+DPI = 110
 
 SIMULATED: dict[str, Any] = {"marker": "o", "markersize": 3.5, "linewidth": 1.5}
 MEASURED: dict[str, Any] = {"marker": "s", "markersize": 8, "markerfacecolor": "none", "linestyle": "none"}
@@ -62,7 +63,7 @@ def write_figure(figure: Figure, folder: Path, name: str, formats: Sequence[str]
     for format in formats:
         image = io.BytesIO()
         metadata = {"CreationDate": None} if format == "pdf" else None
-        figure.savefig(image, format=format, dpi=110, metadata=metadata)
+        figure.savefig(image, format=format, dpi=DPI, metadata=metadata)
         write_file(folder / f"{name}.{format}", image.getvalue())
         figure.set_layout_engine(None)  # laying it out once is enough, and takes most of the time
 

@@ -1,4 +1,6 @@
-"""`simulate` stores the results of the paper's runs, and `draw` makes figures and tables of them."""
+"""`simulate` stores the results of the paper's runs, `draw` makes figures and tables of them,
+and `docs` renews those in docs/paper.md.
+"""
 
 import sys
 from argparse import Namespace
@@ -6,7 +8,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from experiments.paper import draw, stored
+from experiments.paper import draw, page, stored
 from experiments.paper.baseline_file import read_baselines
 from experiments.paper.settings import SETTINGS, SIZES
 from experiments.paper.simulate import WHOLE_UP_TO, simulate
@@ -20,7 +22,7 @@ COMMAND = "python -m experiments.paper"
 
 
 def main(words: Sequence[str]) -> None:
-    commands = {"simulate": _simulate, "draw": _draw}
+    commands = {"simulate": _simulate, "draw": _draw, "docs": _docs}
     top = Parser(COMMAND, __doc__)
     top.add_argument("command", choices=commands)
     name = top.parse(words[:1]).command
@@ -69,7 +71,6 @@ def _draw(parser: Parser, words: Sequence[str]) -> None:
     )
     parser.add_argument("--baseline", type=Path, metavar="CSV", help="your own times, for Fig. 5 and Table 4")
     parser.add_argument("--check", choices=("yes", "no"), help="whether they include the convergence check")
-    parser.add_argument("--docs", action="store_true", help="also renew the figures in docs/figures")
     given = parser.parse(words)
     names = _chosen(given, draw.OUTPUTS, "output")
     check = None if given.check is None else given.check == "yes"
@@ -82,8 +83,12 @@ def _draw(parser: Parser, words: Sequence[str]) -> None:
             )
         if unused := [setting.name for setting in baseline.timings if setting not in SETTINGS]:
             warn(f"{given.baseline}: left out, as the paper has no such run: {', '.join(unused):.200}")
-    draw.write(Results(given.results), own, names, given.out, given.docs)
+    draw.write(Results(given.results), own, names, given.out)
     print(f"The figures and tables are in {given.out}")
+
+
+def _docs(parser: Parser, words: Sequence[str]) -> None:
+    page.renew(Results(parser.parse(words).results))
 
 
 def _chosen(given: Namespace, known: Collection[str], kind: str) -> list[str]:

@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from experiments.output import GREY, MEASURED, SIMULATED, Row
+from experiments.paper.settings import COMPARED_SIZES
 from experiments.paper.solves import Solve
 
 ONE_CYCLE: dict[str, Any] = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
@@ -43,6 +44,16 @@ def whole_numbers(axes: Axes) -> None:
     axes.yaxis.set_major_formatter("{x:,.0f}")
 
 
+def by_size(axes: Axes) -> None:
+    axes.set_xticks(range(len(COMPARED_SIZES)), [f"{size}³" for size in COMPARED_SIZES])
+    axes.set(xlabel="Grid", xlim=(-0.6, len(COMPARED_SIZES) - 0.4))
+
+
+def places(solves: Sequence[Solve], offset: float) -> list[float]:
+    """On an axis `by_size`."""
+    return [COMPARED_SIZES.index(solve.setting.size) + offset for solve in solves]
+
+
 def legend(figure: Figure, *more: Artist) -> None:
     """One for all panels, at their right."""
     labelled = {
@@ -55,9 +66,9 @@ def legend(figure: Figure, *more: Artist) -> None:
     )
 
 
-def bars(axes: Axes, places: Any, heights: Any, solves: Sequence[Solve], **style: Any) -> Any:
+def bars(axes: Axes, at: Any, heights: Any, solves: Sequence[Solve], **style: Any) -> Any:
     """Those of partly simulated solves are hatched."""
-    drawn = axes.bar(places, heights, **style)
+    drawn = axes.bar(at, heights, **style)
     for bar, solve in zip(drawn, solves, strict=True):
         if not solve.is_whole:
             bar.set(**ONE_CYCLE)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from experiments.output import COLORS, ESTIMATED, GREY, MEASURED, footnote, log_scale, new_figure, rounded
-from experiments.paper.common import BAR_KEYS, Table, bars, legend, whole_numbers
+from experiments.paper.common import BAR_KEYS, Table, bars, by_size, legend, places, whole_numbers
 from experiments.paper.settings import COMPARED_SIZES, DEEP, SETTINGS, SHALLOW, W_CYCLE
 from experiments.paper.solves import CLOSE_CALL, MARKS, Results, Solve, measured
 
@@ -49,15 +49,15 @@ def shallow_against_deep(results: Results) -> Figure:
     figure, panels = new_figure("Shallow against deep, 6/6/6", 1, 3, (13, 4))
     for axes, (name, quantity) in zip(panels, QUANTITIES.items(), strict=True):
         for side, configuration in enumerate((DEEP, SHALLOW)):
-            places = np.arange(len(COMPARED_SIZES)) + 0.4 * side - 0.2
-            solves = [results[configuration.at(size)] for size in COMPARED_SIZES]
-            drawn = bars(axes, places, list(map(quantity, solves)), solves, width=0.4, color=COLORS[side])
+            solves = results.among(map(configuration.at, COMPARED_SIZES))
+            at = places(solves, 0.4 * side - 0.2)
+            drawn = bars(axes, at, list(map(quantity, solves)), solves, width=0.4, color=COLORS[side])
             if name != "µs per cycle":
                 axes.bar_label(drawn, ["‡" * solve.close_call for solve in solves])
             logged = [quantity(run) if (run := measured(solve.setting)) else np.nan for solve in solves]
-            axes.plot(places, logged, color="black", **MEASURED)
-        axes.set_xticks(range(len(COMPARED_SIZES)), [f"{size}³" for size in COMPARED_SIZES])
-        axes.set(xlabel="Grid", ylabel=name)
+            axes.plot(at, logged, color="black", **MEASURED)
+        by_size(axes)
+        axes.set_ylabel(name)
         whole_numbers(axes)
     keys = (
         Patch(color=COLORS[0], label="deep: down to 2³"),
@@ -72,16 +72,16 @@ def shallow_against_deep(results: Results) -> Figure:
 
 
 def v_against_w_table(results: Results) -> Table:
-    return _table(f"V against W at {W_CYCLE.size}³", [results[V_CYCLE], results[W_CYCLE]])
+    return _table(f"V against W at {W_CYCLE.size}³", results.among([V_CYCLE, W_CYCLE]))
 
 
 def shallow_against_deep_table(results: Results) -> Table:
-    solves = [results[each.at(size)] for size in COMPARED_SIZES for each in (DEEP, SHALLOW)]
+    solves = results.among(each.at(size) for size in COMPARED_SIZES for each in (DEEP, SHALLOW))
     return _table("Shallow against deep", solves)
 
 
 def runs_table(results: Results) -> Table:
-    return _table("All runs", [results[setting] for setting in SETTINGS])
+    return _table("All runs", results.among(SETTINGS))
 
 
 def _table(title: str, solves: Sequence[Solve]) -> Table:

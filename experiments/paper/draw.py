@@ -1,23 +1,20 @@
 """Every output by name, and writing them."""
 
-import io
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from PIL import Image
 
-from experiments.output import write_figure, write_file, write_table
+from experiments.output import write_figure, write_table
 from experiments.paper import claims, cycles, levels, memory, model, roofline, speedup
 from experiments.paper.baseline_file import read_baselines
 from experiments.paper.baselines import Baseline
 from experiments.paper.common import Table
-from experiments.paper.settings import DEEP, LARGEST, LOGGED
+from experiments.paper.settings import DEEP, LARGEST, LOGGED, SETTINGS
 from experiments.paper.solves import Results, Solve
-from wsesim import validation
-
-DOCS = Path(__file__).parents[2] / "docs" / "figures"
-SHOWN = ("fig5_speed_up", "fig6_u_shape", "fig7_stencil", "fig8_interpolation", "fig9_roofline", "model_gap")
+from experiments.paper.stored import Missing
+from wsesim import InputError, validation
+from wsesim.errors import warn
 
 
 def gpus() -> tuple[Baseline, Baseline, Baseline]:
@@ -47,7 +44,7 @@ OUTPUTS: dict[str, Maker] = {
     "shallow_against_deep": lambda results, _: cycles.shallow_against_deep(results),
     "shallow_against_deep_values": lambda results, _: cycles.shallow_against_deep_table(results),
     "model_gap": lambda results, _: model.figure(results, LARGEST),
-    "model_gap_values": lambda results, _: model.table(results, LARGEST, LOGGED),
+    "model_gap_values": lambda results, _: model.table(results, LARGEST),
     "fig5_values": lambda results, own: speedup.table(results, [*gpus(), *own]),
     "fig6_to_8_values": lambda results, _: levels.table(_deep(results, LOGGED, 128, 256, LARGEST)),
     "fig9_values": lambda results, _: roofline.table(*_deep(results, LARGEST, LOGGED)),
@@ -55,22 +52,27 @@ OUTPUTS: dict[str, Maker] = {
 }
 
 
-def write(
-    results: Results, own: Sequence[Baseline], names: Sequence[str], folder: Path, docs: bool = False
-) -> None:
+def write(results: Results, own: Sequence[Baseline], names: Sequence[str], folder: Path) -> None:
+    """Draws as much as the stored results allow."""
+    absent = [setting.name for setting in SETTINGS if setting not in results]
+    if len(absent) == len(SETTINGS):
+        raise InputError(
+            f"{results.folder} holds no results", "name another folder, or run `make paper-full`"
+        )
+    left_out = []
     for name in names:
-        made = OUTPUTS[name](results, own)
+        try:
+            made = OUTPUTS[name](results, own)
+        except Missing:
+            left_out.append(name)
+            continue
         if isinstance(made, Table):
             write_table(made.rows, folder, name, made.title, made.notes)
-            continue
-        write_figure(made, folder, name)
-        if docs and name in SHOWN:
-            write_file(DOCS / f"{name}.png", _with_a_palette(folder / f"{name}.png"))
-
-
-def _with_a_palette(path: Path) -> bytes:
-    """That takes a third of the bytes."""
-    smaller = io.BytesIO()
-    with Image.open(path) as image:
-        image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(smaller, "png", optimize=True)
-    return smaller.getvalue()
+        else:
+            write_figure(made, folder, name)
+    if absent or left_out:
+        gaps = {"runs without a result": absent, "outputs left out": left_out}
+        warn(
+            "; ".join(f"{kind}: {', '.join(found)}" for kind, found in gaps.items() if found),
+            "run `make paper-full`",
+        )

@@ -8,7 +8,7 @@ from wsesim.validation.data_set import read_table
 
 def table(results: Results) -> Table:
     rows = []
-    for size in SIZES:
+    for size in (size for size in SIZES if DEEP.at(size) in results):
         result, (logged,) = results.document(DEEP.at(size)), read_table("glow_memory", size=size)
         constants, row = result["constants"], {"Size": size}
         for origin, used in (("Simulated", result["program"]), ("CS-3", vars(logged))):

@@ -1,5 +1,7 @@
 """The paper's model of a halo exchange, and the counters that say why a simulated one takes longer."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -7,8 +9,9 @@ from matplotlib.figure import Figure
 from experiments.output import COLORS, ESTIMATED, SIMULATED, footnote, log_scale, new_figure
 from experiments.paper.common import Table, by_level, heading, whole_numbers
 from experiments.paper.settings import DEEP
-from experiments.paper.solves import Results, Solve, measured
+from experiments.paper.solves import Results, Solve
 
+DOTTED: dict[str, Any] = ESTIMATED | {"linestyle": ":"}
 NOTE = "The parts are PE (0, 0)'s counters in a run of one level alone. Waiting includes moving words."
 
 
@@ -19,10 +22,10 @@ def modelled(size: int, level: int, forwarding: bool = True) -> int:
 
 
 def draw_model(axes: Axes, solve: Solve, exchanges: np.ndarray | int, what: str, color: str) -> None:
-    for forwarding, line in ((True, "--"), (False, ":")):
+    for forwarding, style in ((True, ESTIMATED), (False, DOTTED)):
         cycles = [modelled(solve.setting.size, level, forwarding) for level in range(solve.setting.levels)]
         label = f"the paper's model{what}{'with' if forwarding else 'without'} forwarding"
-        axes.plot(exchanges * np.array(cycles), color=color, label=label, **dict(ESTIMATED, linestyle=line))
+        axes.plot(exchanges * np.array(cycles), color=color, label=label, **style)
 
 
 def parts(counters: dict[str, float]) -> dict[str, float]:
@@ -48,12 +51,7 @@ def figure(results: Results, size: int) -> Figure:
         cycles = [row[name] for row in sweeps]
         sweep.bar(range(len(sweeps)), cycles, bottom=below, color=color, label=name.lower())
         below += cycles
-    sweep.plot(
-        solve.sweep_cycles,
-        color="black",
-        label="a sweep within the V-cycle",
-        **dict(SIMULATED, linestyle="none"),
-    )
+    sweep.plot(solve.sweep_cycles, "k.", label="a sweep within the V-cycle")
     whole_numbers(sweep)
     sweep.use_sticky_edges = False
     sweep.set_ylim(bottom=0)
@@ -66,16 +64,16 @@ def figure(results: Results, size: int) -> Figure:
     return figure
 
 
-def table(results: Results, *sizes: int) -> Table:
-    rows = []
-    for size in sizes:
-        solve, logged = results[DEEP.at(size)], measured(DEEP.at(size))
-        for level, counters in enumerate(results.smoother(size)):
-            row = {"Size": size, "Level": level, "Model": modelled(size, level)}
-            row |= {"Model without forwarding": modelled(size, level, forwarding=False)}
-            row |= {"Exchange": solve.exchange_cycles[level], "Sweep": solve.sweep_cycles[level]}
-            rows.append(row | parts(counters) | {"CS-3 exchange": logged and logged.exchange_cycles[level]})
-    notes = (
-        f"The model is the paper's formula, the last column is measured, and the rest is simulated. {NOTE}"
-    )
-    return Table("Clock cycles of one halo exchange, and of one sweep", rows, notes)
+def table(results: Results, size: int) -> Table:
+    solve = results[DEEP.at(size)]
+    rows = [
+        {
+            "Level": level,
+            "Model": modelled(size, level),
+            "Model without forwarding": modelled(size, level, False),
+        }
+        | {"Exchange": solve.exchange_cycles[level], **parts(counters), "Sweep": solve.sweep_cycles[level]}
+        for level, counters in enumerate(results.smoother(size))
+    ]
+    notes = f"The model is the paper's formula, and the rest is simulated. {NOTE}"
+    return Table(f"Clock cycles of one halo exchange and of one sweep at {size}³", rows, notes)

@@ -1,6 +1,7 @@
 """A solve's figures, in one form whether it was simulated or measured on a CS-3."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -81,6 +82,13 @@ class Results:
 
     def __getitem__(self, setting: Setting) -> Solve:
         return simulated(self.document(setting))
+
+    def __contains__(self, setting: Setting) -> bool:
+        return (self.folder / f"{setting.name}.json").exists()
+
+    def among(self, settings: Iterable[Setting]) -> list[Solve]:
+        """Those that are stored."""
+        return [self[setting] for setting in settings if setting in self]
 
     def document(self, setting: Setting) -> dict[str, Any]:
         return stored.read(self.folder, setting.name)

@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from experiments.output import COLORS, MEASURED, footnote, log_scale, new_figure
 from experiments.paper.baselines import Baseline
-from experiments.paper.common import BAR_KEYS, Table, bars, legend
+from experiments.paper.common import BAR_KEYS, Table, bars, by_size, legend, places
 from experiments.paper.settings import COMPARED_SIZES, CONFIGURATIONS, SETTINGS, Setting
 from experiments.paper.solves import MARKS, Results, Solve, measured
 
@@ -34,7 +34,7 @@ def figure(results: Results, baselines: Sequence[Baseline]) -> Figure:
         _panel(axes, results, baseline)
     keys = [Patch(color=color, label=str(each)) for color, each in zip(COLORS, CONFIGURATIONS, strict=False)]
     legend(figure, Patch(visible=False, label="pre/post/bottom"), *keys, *BAR_KEYS)
-    footnote(figure, f"Below 1, the GPU is faster.\n{NOTE}")
+    footnote(figure, f"Below 1, the GPU is faster. A gap is a run of which there is no result.\n{NOTE}")
     return figure
 
 
@@ -54,10 +54,10 @@ def _rows(
 ) -> list[dict[str, Any]]:
     rows = []
     for baseline in baselines:
-        for setting in settings:
-            if not (timing := baseline.timing(setting)):
+        for solve in results.among(settings):
+            if not (timing := baseline.timing(setting := solve.setting)):
                 continue
-            solve, solution = results[setting], timing.time_to_solution
+            solution = timing.time_to_solution
             ours = solve.time_to_solution(baseline.check)
             rows.append(
                 {
@@ -81,18 +81,19 @@ def _rows(
 
 def _panel(axes: Axes, results: Results, baseline: Baseline) -> None:
     for number, configuration in enumerate(CONFIGURATIONS):
-        places = np.arange(len(COMPARED_SIZES)) + WIDTH * (number - 2)
-        solves = [results[configuration.at(size)] for size in COMPARED_SIZES]
+        solves = results.among(map(configuration.at, COMPARED_SIZES))
+        at = places(solves, WIDTH * (number - 2))
         ratios = np.array([speed_up(baseline, solve) for solve in solves])
-        drawn = bars(axes, places, ratios - 1, solves, bottom=1, width=WIDTH, color=COLORS[number])
+        drawn = bars(axes, at, ratios - 1, solves, bottom=1, width=WIDTH, color=COLORS[number])
         labels = [f"{ratio:.{1 if ratio >= 1 else 2}f}" for ratio in ratios]
         axes.bar_label(drawn, labels, fontsize="xx-small", padding=5)
         logged = [speed_up(baseline, measured(solve.setting)) for solve in solves]
-        axes.plot(places, logged, color="black", **dict(MEASURED, markersize=6))
+        (marks,) = axes.plot(at, logged, color="black", **MEASURED)
+        marks.set_markersize(6)
     axes.axhline(1, color="black", linewidth=0.8)
     axes.use_sticky_edges = False
     axes.margins(y=0.1)
     log_scale(axes, steps=(1, 2, 5))
-    axes.set_xticks(range(len(COMPARED_SIZES)), [f"{size}³" for size in COMPARED_SIZES])
-    axes.set(xlabel="Grid", ylabel="GPU time / wafer time", xlim=(-0.6, len(COMPARED_SIZES) - 0.4))
+    by_size(axes)
+    axes.set_ylabel("GPU time / wafer time")
     axes.set_title(baseline.label, fontsize="medium", parse_math=False)

@@ -12,6 +12,10 @@ RESULTS = Path(__file__).with_name("results")
 _FIX = "restore it with git, or run `make paper-full`"
 
 
+class Missing(InputError):
+    """A result is not stored."""
+
+
 def smoother_name(size: int) -> str:
     return f"smoother_S{size}"
 
@@ -21,6 +25,8 @@ def read(folder: Path, name: str) -> dict[str, Any]:
     try:
         document = json.loads(path.read_bytes())
         found = document["paper"]["format"]
+    except FileNotFoundError:
+        raise Missing(f"{folder} has no result {name}", "run `make paper-full`") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}", _FIX) from None
     except (ValueError, LookupError, TypeError):
