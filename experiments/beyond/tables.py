@@ -1,0 +1,88 @@
+"""A table for each study. All cycles are simulated."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+from experiments.beyond.results import Study
+from experiments.beyond.studies import BARE, BASE, REJECTED, STUDIES, ladder
+from experiments.output import Row
+from wsesim import load_machine, validation
+
+SWEEPS, BOTTOM_SWEEPS = 12, 6
+
+
+def per_sweep(run: dict[str, Any]) -> list[float]:
+    """The cycles of a sweep at each level: the U-shape."""
+    *upper, bottom = run["smooth"]
+    return [*(cycles / SWEEPS for cycles in upper), bottom / BOTTOM_SWEEPS]
+
+
+def headline(study: Study) -> list[Row]:
+    tuned = study["runs"]["Tuned"]["cycles"]
+    return [
+        {"Kernel": label, "Cycles": run["cycles"], "Over the tuned kernel's": run["cycles"] / tuned}
+        for label, run in study["runs"].items()
+    ]
+
+
+def steps(study: Study) -> list[Row]:
+    rows: list[Row] = []
+    before: dict[str, int] = {}
+    for run in ladder():
+        row: dict[str, Any] = {
+            "Step": f"Not kept: {run.label.lower()}" if run.label == REJECTED else run.label
+        }
+        for variant in ("", BARE):
+            cycles = study["runs"][run.label + variant]["cycles"]
+            row[f"Cycles{variant}"] = cycles
+            row[f"Saved{variant}"] = before[variant] - cycles if variant in before else None
+            before[variant] = cycles
+        rows.append(row)
+    return rows
+
+
+def _against_glow(study: Study, name: str, heading: str) -> list[Row]:
+    base = study["runs"][BASE]
+    rows: list[Row] = []
+    for run in STUDIES[name][0](study["size"]):
+        found = study["runs"][run.label]
+        row = {heading: run.group, "Run": run.label, "V-cycle": found["cycles"]}
+        row["Over GLOW's"] = None if found is base else found["cycles"] / base["cycles"]
+        if found["smooth"]:
+            sweeps = [round(cycles) for cycles in per_sweep(found)]
+            row |= {"Finest sweep": sweeps[0], "Fastest": min(sweeps), "Coarsest": sweeps[-1]}
+        rows.append(row)
+    return rows
+
+
+def ablations(study: Study) -> list[Row]:
+    return _against_glow(study, "ablations", "Ablation")
+
+
+def what_ifs(study: Study) -> list[Row]:
+    return _against_glow(study, "what_ifs", "What if")
+
+
+def footprints(study: Study) -> list[Row]:
+    """Our estimate of GLOW's code is half of what a CS-3 logged, so each is also scaled by that ratio."""
+    with (Path(validation.__file__).with_name("data") / "glow_memory.csv").open(encoding="utf-8") as file:
+        logged = int(list(csv.DictReader(file))[-1]["code_bytes"])
+    scale, sram = logged / study["runs"][BASE]["code_bytes"], load_machine("wse3")["sram.bytes"]
+    rows: list[Row] = []
+    for label, run in study["runs"].items():
+        data, code = run["data_bytes"], round(scale * run["code_bytes"])
+        row = {"Kernel": label, "PEs a side": run["side"], "Data": data, "Code, estimated": run["code_bytes"]}
+        rows.append(
+            row | {"Code, scaled": code, "Data and scaled code": data + code, "Fits": data + code <= sram}
+        )
+    return rows
+
+
+TABLES = {
+    "headline": (headline, "Simulated cycles of one V-cycle"),
+    "steps": (steps, "What each step bought, in simulated cycles of one V-cycle"),
+    "ablations": (ablations, "Ablations of GLOW, in simulated cycles"),
+    "what_ifs": (what_ifs, "GLOW on other machines, in simulated cycles"),
+    "footprints": (footprints, "Bytes of the fullest PE"),
+}
