@@ -10,7 +10,7 @@ from experiments.paper import claims, cycles, levels, memory, model, roofline, s
 from experiments.paper.baseline_file import read_baselines
 from experiments.paper.baselines import Baseline
 from experiments.paper.common import Table
-from experiments.paper.settings import DEEP, LARGEST, LOGGED, SETTINGS
+from experiments.paper.settings import SETTINGS
 from experiments.paper.solves import Results, Solve
 from experiments.paper.stored import Missing
 from wsesim import InputError, validation
@@ -25,30 +25,33 @@ def gpus() -> tuple[Baseline, Baseline, Baseline]:
     return checked, unchecked, Baseline("GLOW's algorithm on an H200", h200.check, h200.timings)
 
 
-def _deep(results: Results, *sizes: int) -> list[Solve]:
-    return [results[DEEP.at(size)] for size in sizes]
+def _ends(results: Results) -> list[Solve]:
+    """The largest run, and the largest that a CS-3 has logged."""
+    solves = results.deep()
+    return [solves[-1], solves[0]]
 
 
 Maker = Callable[[Results, Sequence[Baseline]], Figure | Table]
 OUTPUTS: dict[str, Maker] = {
     "claims": lambda results, _: claims.table(results, gpus()[0]),
     "fig5_speed_up": lambda results, own: speedup.figure(results, [*gpus()[::2], *own]),
-    "fig6_u_shape": lambda results, _: levels.u_shape(_deep(results, LARGEST, LOGGED)),
-    "fig7_stencil": lambda results, _: levels.stencil(_deep(results, LOGGED, 128, 256, LARGEST)),
-    "fig8_interpolation": lambda results, _: levels.interpolation(_deep(results, LOGGED, 128, 256, LARGEST)),
-    "fig9_roofline": lambda results, _: roofline.figure(*_deep(results, LARGEST, LOGGED)),
+    "fig6_u_shape": lambda results, _: levels.u_shape(_ends(results)),
+    "fig7_stencil": lambda results, _: levels.stencil(results.deep()),
+    "fig8_interpolation": lambda results, _: levels.interpolation(results.deep()),
+    "fig9_roofline": lambda results, _: roofline.figure(*_ends(results)),
     "table4_speed_up": lambda results, own: speedup.table_4(results, [*gpus(), *own]),
     "table5_memory": lambda results, _: memory.table(results),
     "v_against_w": lambda results, _: cycles.v_against_w(results),
     "v_against_w_values": lambda results, _: cycles.v_against_w_table(results),
     "shallow_against_deep": lambda results, _: cycles.shallow_against_deep(results),
     "shallow_against_deep_values": lambda results, _: cycles.shallow_against_deep_table(results),
-    "model_gap": lambda results, _: model.figure(results, LARGEST),
-    "model_gap_values": lambda results, _: model.table(results, LARGEST),
+    "model_gap": lambda results, _: model.figure(results, results.deep()[-1]),
+    "model_gap_values": lambda results, _: model.table(results, results.deep()[-1]),
     "fig5_values": lambda results, own: speedup.table(results, [*gpus(), *own]),
-    "fig6_to_8_values": lambda results, _: levels.table(_deep(results, LOGGED, 128, 256, LARGEST)),
-    "fig9_values": lambda results, _: roofline.table(*_deep(results, LARGEST, LOGGED)),
+    "fig6_to_8_values": lambda results, _: levels.table(results.deep()),
+    "fig9_values": lambda results, _: roofline.table(*_ends(results)),
     "runs": lambda results, _: cycles.runs_table(results),
+    "missing": lambda results, _: cycles.missing_table(results),
 }
 
 

@@ -40,7 +40,9 @@ def stencil(solves: Sequence[Solve]) -> Figure:
 
 
 def interpolation(solves: Sequence[Solve]) -> Figure:
-    return _finished(_timers("Fig. 8. The parts of the interpolation", solves, INTERPOLATION, (1, 2, 5)))
+    return _finished(
+        _timers("Fig. 8. The parts of the interpolation", solves, INTERPOLATION, (1, 2, 3, 4, 6, 8))
+    )
 
 
 def table(solves: Sequence[Solve]) -> Table:

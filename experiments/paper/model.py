@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 
 from experiments.output import COLORS, ESTIMATED, SIMULATED, footnote, log_scale, new_figure
 from experiments.paper.common import Table, by_level, heading, whole_numbers
-from experiments.paper.settings import DEEP
 from experiments.paper.solves import Results, Solve
 
 DOTTED: dict[str, Any] = ESTIMATED | {"linestyle": ":"}
@@ -40,8 +39,8 @@ def parts(counters: dict[str, float]) -> dict[str, float]:
     }
 
 
-def figure(results: Results, size: int) -> Figure:
-    solve, sweeps = results[DEEP.at(size)], list(map(parts, results.smoother(size)))
+def figure(results: Results, solve: Solve) -> Figure:
+    sweeps = list(map(parts, results.smoother(solve.setting.size)))
     figure, (exchange, sweep) = new_figure("The paper's model against the simulator", 1, 2, (11, 4.8))
     exchange.plot(solve.exchange_cycles, color=COLORS[0], label="simulated, with forwarding", **SIMULATED)
     draw_model(exchange, solve, 1, ", ", "black")
@@ -64,8 +63,8 @@ def figure(results: Results, size: int) -> Figure:
     return figure
 
 
-def table(results: Results, size: int) -> Table:
-    solve = results[DEEP.at(size)]
+def table(results: Results, solve: Solve) -> Table:
+    size = solve.setting.size
     rows = [
         {
             "Level": level,

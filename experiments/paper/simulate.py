@@ -8,7 +8,7 @@ from typing import Any
 
 import wsesim
 from experiments.paper import stored
-from experiments.paper.settings import DEEP, LARGEST, LOGGED, Setting, full_depth
+from experiments.paper.settings import DEEP, LOGGED, Setting, full_depth
 
 WHOLE_UP_TO = 64
 CLOSE = 0.1  # a residual this near to the threshold could fall on its other side with other rounding
@@ -31,10 +31,8 @@ def simulate(settings: Sequence[Setting], folder: Path, whole_up_to: int, **swee
         for setting in settings
     ]
     _require(wsesim.sweep("gmg_vcycle", points=points, on_point=store, **sweeping))
-    for size in (LOGGED, LARGEST):
-        if DEEP.at(size) in settings and stored.write(
-            folder, name := stored.smoother_name(size), smoother(size, **sweeping)
-        ):
+    for size in (each.size for each in settings if each == DEEP.at(each.size) and each.size >= LOGGED):
+        if stored.write(folder, name := stored.smoother_name(size), smoother(size, **sweeping)):
             changed.append(name)
     return changed
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from experiments.paper import stored
-from experiments.paper.settings import Setting
+from experiments.paper.settings import DEEP, LOGGED, SIZES, Setting
 from wsesim.validation.data_set import read_table
 
 CS3_MHZ = 875  # the rate by which the paper turns cycles into seconds
@@ -89,6 +89,10 @@ class Results:
     def among(self, settings: Iterable[Setting]) -> list[Solve]:
         """Those that are stored."""
         return [self[setting] for setting in settings if setting in self]
+
+    def deep(self) -> list[Solve]:
+        """The 6/6/6 runs that figures by level show: from the CS-3's largest size to the largest stored."""
+        return [self[DEEP.at(LOGGED)], *self.among(DEEP.at(size) for size in SIZES if size > LOGGED)]
 
     def document(self, setting: Setting) -> dict[str, Any]:
         return stored.read(self.folder, setting.name)

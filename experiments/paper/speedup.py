@@ -39,9 +39,10 @@ def figure(results: Results, baselines: Sequence[Baseline]) -> Figure:
 
 
 def table_4(results: Results, baselines: Sequence[Baseline]) -> Table:
-    settings = [configuration.at(COMPARED_SIZES[-1]) for configuration in CONFIGURATIONS]
-    rows = [{k: v for k, v in row.items() if k != "Size"} for row in _rows(results, baselines, settings)]
-    return Table("Table 4. A simulated WSE-3 against measured GPUs at 512³", rows, f"{NOTE}\n\n{MARKS}")
+    size = results.deep()[-1].setting.size
+    settings = [configuration.at(size) for configuration in CONFIGURATIONS]
+    rows = _rows(results, baselines, settings)
+    return Table(f"Table 4. A simulated WSE-3 against measured GPUs at {size}³", rows, f"{NOTE}\n\n{MARKS}")
 
 
 def table(results: Results, baselines: Sequence[Baseline]) -> Table:
