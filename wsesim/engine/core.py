@@ -13,7 +13,7 @@ from wsesim.engine.jit import compiled, inline
 from wsesim.engine.native import call_native
 from wsesim.engine.notices import is_nan, notice_nan, notice_overwrite, print_value, sender_of, state_of
 from wsesim.engine.operands import endangered_sender, objection, uses_fabric
-from wsesim.engine.recorder import charge
+from wsesim.engine.recorder import charge, charge_line, charge_time, is_traced
 from wsesim.engine.spans import address_of
 from wsesim.engine.state import NEVER, Activity, Chip, Problem, Tile
 from wsesim.engine.switches import configure
@@ -41,7 +41,8 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
     """Run the current task, up to `horizon` at most. Returns when that makes a router or thread due."""
     registers, pc, clock = tile.registers, int(tile.pc), tile.ready
     wake, count, not_scalar, problem, culprit = NEVER, 0, 0, Problem.NONE.value, 0
-    is_recorded = chip.recording.is_on
+    # A run of scalar instructions in one state is charged to that state at once, from the cycle `since`.
+    is_recorded, has_trace, since = chip.recording.is_on, is_traced(chip, tile), clock
     while clock < horizon:
         if chip.native_code and chip.native_entries[pc]:
             pc, clock, executed, declared = _run_native(chip, tile, pc, clock, horizon)
@@ -51,6 +52,10 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
         instruction = chip.code[pc]
         op, cycles, following = instruction.op, int(instruction.cycles), pc + 1
         a, b = registers[instruction.a], registers[instruction.b] + instruction.constant
+        stands_apart = is_recorded and (has_trace or _ends_a_run(chip, tile, op, a, b))
+        if stands_apart:
+            charge_time(chip, tile, Activity.SCALAR.value, since, clock - since)
+            since = clock
         if op <= Op.REMAINDER:
             if op >= Op.QUOTIENT and b == 0:
                 problem = Problem.DIVISION_BY_ZERO.value
@@ -144,10 +149,15 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
             if problem:
                 break
             wake = now + 1
-        if is_recorded:
+        if stands_apart:
             _record(chip, tile, pc, clock, cycles)
+            since = clock + cycles
+        elif is_recorded:
+            charge_line(chip, tile, pc, Activity.SCALAR.value, cycles)
         pc, clock, count = following, clock + cycles, count + 1
 
+    if is_recorded:
+        charge_time(chip, tile, Activity.SCALAR.value, since, clock - since)
     if pc != NONE and clock < horizon and Op.LOAD_16 <= chip.code[pc].op <= Op.STORE_32:
         culprit = registers[chip.code[pc].a]
         problem = Problem.NONE.value if 0 <= culprit < chip.code[pc].target else Problem.INDEX.value
@@ -160,6 +170,15 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
     elif tile.running >> MAIN_THREAD:
         tile.ready = NEVER
     return wake
+
+
+@inline
+def _ends_a_run(chip: Chip, tile: Tile, op: int, index: int, address: int) -> bool:
+    """Whether an instruction is another activity's, or may change the state."""
+    if op == Op.STORE_16 or op == Op.STORE_32:
+        size = 2 if op == Op.STORE_16 else 4
+        return 0 <= chip.task_tables[tile.kernel].state_address - (address + size * index) < size
+    return op == Op.SPEND or op == Op.VECTOR
 
 
 @compiled

@@ -15,13 +15,26 @@ def charge(chip: Chip, tile: Tile, pc: int, activity: int, start: int, cycles: i
     """The core spends these cycles on the instruction at `pc`, or waits for its operation; 0 for neither."""
     if cycles == 0:
         return
-    recording, state = chip.recording, _state_row(chip, tile, activity)
     charge_line(chip, tile, pc, activity, cycles)
+    charge_time(chip, tile, activity, start, cycles)
+    if is_traced(chip, tile):
+        _trace(chip, tile, NONE, pc, activity, _state_row(chip, tile, activity), start, start + cycles)
+
+
+@compiled
+def charge_time(chip: Chip, tile: Tile, activity: int, start: int, cycles: int) -> None:
+    """To the current state, and to the frames."""
+    if cycles == 0:
+        return
+    recording, state = chip.recording, _state_row(chip, tile, activity)
     recording.by_state[(tile.index * recording.states + state) * _ACTIVITIES + activity] += cycles
     if activity != Activity.IDLE:
         _spread(chip, tile, activity < Activity.VECTOR, start, start + cycles)
-    if recording.observed[tile.index].track != NONE:
-        _trace(chip, tile, NONE, pc, activity, state, start, start + cycles)
+
+
+@inline
+def is_traced(chip: Chip, tile: Tile) -> bool:
+    return chip.recording.is_on and chip.recording.observed[tile.index].track != NONE
 
 
 @inline
@@ -44,7 +57,7 @@ def record_start(chip: Chip, tile: Tile, thread: int, cycle: int) -> None:
 
 @inline
 def record_end(chip: Chip, tile: Tile, thread: int, cycle: int) -> None:
-    if chip.recording.is_on and chip.recording.observed[tile.index].track != NONE:
+    if is_traced(chip, tile):
         start = chip.recording.observed[tile.index].started[thread]
         _trace(chip, tile, thread, tile.threads[thread].pc, NONE, NONE, start, cycle)
 
