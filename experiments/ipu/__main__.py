@@ -46,8 +46,16 @@ def main(words: Sequence[str]) -> None:
     )
 
 
+def stored(name: str) -> list[dict[str, Any]]:
+    path = RESULTS / f"{name}.json"
+    try:
+        return json.loads(path.read_bytes())["rows"]
+    except (OSError, ValueError, LookupError, TypeError):
+        raise InputError(f"cannot read {path}", f"restore it with git, or simulate {name} again") from None
+
+
 def draw(name: str, folder: Path, for_docs: bool = False) -> None:
-    study, rows = STUDIES[name], json.loads((RESULTS / f"{name}.json").read_bytes())["rows"]
+    study, rows = STUDIES[name], stored(name)
     write_table(study.table(rows) if hasattr(study, "table") else rows, folder, name)
     if hasattr(study, "figure"):
         write_figure(figure := study.figure(rows), folder, name)

@@ -73,6 +73,7 @@ def figure(rows: list[Row]) -> Figure:
     whole.set_xticks([], minor=True)
     whole.legend(fontsize="small")
     log_scale(whole)
+    whole.set_ylim(top=10 * whole.get_ylim()[1])  # room for the legend
     for axes, size in zip(panels, shown, strict=True):
         own = [row for row in rows if row["size"] == size]
         for color, row in zip(COLORS, own, strict=False):

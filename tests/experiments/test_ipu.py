@@ -1,15 +1,10 @@
 """The IPU's experiments."""
 
-import json
-
 import pytest
 
 from experiments.ipu import __main__ as command
 from experiments.ipu import balance, multigrid, peaks
-
-
-def stored(name):
-    return json.loads((command.RESULTS / f"{name}.json").read_bytes())["rows"]
+from experiments.ipu.__main__ import stored
 
 
 def test_saturating_kernels_come_within_five_percent_of_the_peaks():
