@@ -91,9 +91,8 @@ def _panel(axes: Axes, solve: Solve, of_all: bool) -> None:
     for row in rows:
         text = f"L{row['Level']}" + ("" if of_all else f"  {row['% of peak']:.2g}%")
         place = row["FLOPs per memory byte"], row[column]
-        axes.annotate(
-            text, place, (8, 0), textcoords="offset points", va="center", size="x-small", color=GREY
-        )
+        shift = 8, 6 if row["Level"] == 0 and not of_all else 0  # clear of level 1
+        axes.annotate(text, place, shift, textcoords="offset points", va="center", size="x-small", color=GREY)
     log_scale(axes, "x")
     log_scale(axes)
     axes.set(xlabel="FLOPs per byte", ylabel="GFLOP/s", xlim=INTENSITIES[[0, -1]])

@@ -1,0 +1,164 @@
+"""The paper's stored results against measurements and fresh runs, and what is made of them."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from experiments.paper import draw, model, page, roofline, simulate, speedup, stored
+from experiments.paper.__main__ import main
+from experiments.paper.settings import DEEP, SETTINGS, SHALLOW, W_CYCLE
+from experiments.paper.solves import Results, measured
+from wsesim import InputError, ProgramWarning, SimulationError
+from wsesim.validation.data_set import read_table
+
+RESULTS = Results()
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+
+
+def test_the_39_runs_hold_the_17_of_the_cs3():
+    logged = [setting for setting in SETTINGS if measured(setting)]
+    assert (len(set(SETTINGS)), len(logged)) == (39, 17)
+    for setting in logged:
+        ours, theirs = RESULTS[setting], measured(setting)
+        assert ours.is_whole and ours.residuals == pytest.approx(theirs.residuals, rel=1e-6)
+        assert ours.cycles() == pytest.approx(theirs.cycles(), rel=0.03)
+
+
+@pytest.mark.parametrize("setting", SETTINGS, ids=lambda setting: setting.name)
+def test_a_stored_run_converges_as_on_the_h200(setting):
+    if setting not in RESULTS:
+        pytest.skip("its result is not stored")
+    solve = RESULTS[setting]
+    (gpu,) = read_table("glow_h200", **vars(setting) | {"cycle": setting.cycle.upper()})
+    assert solve.setting == setting
+    assert solve.residuals[0] == pytest.approx(
+        float(str(gpu.residual_history).split()[0]), rel=2e-3, abs=1e-6
+    )
+    assert abs(solve.iterations - gpu.iterations) <= solve.close_call
+
+
+def test_one_fresh_cycle_predicts_the_stored_solve(tmp_path):
+    folder, setting = tmp_path / "results", DEEP.at(8)
+    words = f"simulate V_S4_L2_6_6_6 {setting.name} V_S16_L4_6_6_6 --up-to 8 --whole-up-to 4 --jobs 1"
+    main([*words.split(), "--results", str(folder), "--cache", str(tmp_path / "cache")])
+    assert len(list(folder.iterdir())) == 2
+    whole, partial = Results(folder)[DEEP.at(4)], Results(folder)[setting]
+    assert (whole.marks, partial.marks, partial.timed) == ("", "†", 1)
+    assert partial.residuals == pytest.approx(measured(setting).residuals, rel=1e-6)
+    stale = "the stored results are out of date: run `make paper-full`"
+    assert whole.cycles() == pytest.approx(RESULTS[DEEP.at(4)].cycles(), rel=0.005), stale
+    assert partial.time_to_solution() == pytest.approx(RESULTS[setting].time_to_solution(), rel=0.01)
+
+
+def test_a_cycle_that_departs_from_the_cpu_solver_is_not_completed():
+    with pytest.raises(SimulationError, match="the CPU solver"):
+        simulate.outcome(DEEP.at(8), {"program": {"converged": False, "residuals": [0.5]}})
+
+
+@pytest.mark.parametrize(
+    ("residuals", "is_close"), [([5, 1.05, 0.2], True), ([5, 0.95], True), ([1.15, 0.85], False)]
+)
+def test_close_calls(residuals, is_close):
+    assert simulate.is_close_call(residuals, threshold=1) == is_close
+
+
+def test_only_other_figures_replace_a_stored_result(tmp_path):
+    results = [
+        {"program": {"cycles": cycles}, "wall_seconds": wall} for cycles, wall in ((5, 1), (5, 2), (6, 3))
+    ]
+    seen = [
+        (stored.write(tmp_path, "a", result), stored.read(tmp_path, "a")["wall_seconds"])
+        for result in results
+    ]
+    assert seen == [(False, 1), (False, 1), (True, 3)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{", "not a stored result"),
+        ("[]", "not a stored result"),
+        (json.dumps({"paper": {"format": 2}}), "format 2"),
+    ],
+)
+def test_a_damaged_result_is_refused(tmp_path, text, message):
+    (tmp_path / "a.json").write_text(text)
+    with pytest.raises(InputError, match=message):
+        stored.read(tmp_path, "a")
+
+
+def test_the_model_by_hand():
+    assert [model.modelled(512, level) for level in (0, 4, 5, 8)] == [522, 42, 46, 270]
+    assert model.modelled(512, 8, forwarding=False) == 260 + 5 * 256
+
+
+@pytest.mark.parametrize("solve", RESULTS.deep(), ids=lambda solve: solve.setting.name)
+def test_the_counters_add_up_to_a_sweep_within_the_v_cycle(solve):
+    totals = [sum(model.parts(counters).values()) for counters in RESULTS.smoother(solve.setting.size)]
+    assert totals == pytest.approx(list(solve.sweep_cycles), rel=0.05)
+
+
+def test_the_roofline_of_a_cs3_log_by_hand():
+    finest = roofline.points(measured(DEEP.at(4)))[0]
+    flops, cycles = 52 + 2 * 412 + 2 + 14 + 104, 25325 + 1849 + 1534 + 1182 + 1033
+    assert finest["% of peak"] == pytest.approx(100 * flops / (2 * cycles))
+    assert finest["FLOPs per fabric byte"] == pytest.approx(flops / (4 * 113))
+    assert finest["GFLOP/s of all"] == pytest.approx(16 * flops / cycles * 0.875)
+
+
+def test_speed_ups_of_a_cs3_log_treat_the_check_alike():
+    checked, unchecked, h200 = (speedup.speed_up(gpu, measured(SHALLOW.at(32))) for gpu in draw.gpus())
+    with_check, without = 295_719 / 3 / 875, (295_719 - 27_255) / 3 / 875
+    # The GH200 has no shallow run, and the H200 has.
+    assert (checked, unchecked, h200) == pytest.approx((847 / with_check, 875 / without, 50 / without))
+
+
+@pytest.mark.filterwarnings("ignore:runs without a result")
+def test_everything_is_drawn_with_a_users_baseline(tmp_path):
+    largest = RESULTS.deep()[-1]
+    (tmp_path / "own.csv").write_text(
+        f"name,size,pre,post,bottom,ms_per_cycle\n=$x^$,{largest.setting.size},6,6,6,30"
+    )
+    main(["draw", "--out", str(tmp_path), "--baseline", str(tmp_path / "own.csv"), "--check", "yes"])
+    for name in draw.OUTPUTS.keys() - (set() if W_CYCLE in RESULTS else {"v_against_w"}):
+        assert {path.suffix for path in tmp_path.glob(f"{name}.*")} in ({".png", ".pdf"}, {".csv", ".md"})
+    own = next(row for row in rows_of(tmp_path / "table4_speed_up.csv") if row["Baseline"] == "'=$x^$")
+    assert own["Speed-up to solution"] == ""
+    assert float(own["Speed-up per cycle"]) == pytest.approx(30_000 * 875 / largest.cycles())
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("draw fig6_ushape", "did you mean fig6_u_shape"),
+        ("draw claims --results nowhere", "make paper-full"),
+        ("draw --baseline own.csv --check no", "has none of the paper's runs"),
+        ("simulate V_S64_L6_6_6_7", "there is no run"),
+        ("simulate V_S64_L6_6_6_6 --up-to 8", "all larger than 8"),
+    ],
+)
+def test_mistakes(tmp_path, monkeypatch, words, message):
+    monkeypatch.chdir(tmp_path)
+    Path("own.csv").write_text("size,pre,post,bottom,ms_per_cycle\n64,1,2,3,4\n")
+    with pytest.raises(InputError, match=message):
+        main(words.split())
+
+
+def test_missing_runs_leave_gaps_and_a_warning(tmp_path):
+    shutil.copy(stored.RESULTS / "V_S32_L5_6_6_6.json", tmp_path)
+    with pytest.warns(ProgramWarning, match="(?s)V_S512_L9_6_6_6.*outputs left out: fig6_u_shape\n"):
+        main(["draw", "fig6_u_shape", "claims", "runs", "--results", str(tmp_path), "--out", str(tmp_path)])
+    assert {row["Simulated"] for row in rows_of(tmp_path / "claims.csv")} == {"No result"}
+    assert [row["CS-3 iterations"] for row in rows_of(tmp_path / "runs.csv")] == ["2"]
+
+
+def test_the_docs_show_the_stored_results():
+    text = page.PAGE.read_text("utf-8")
+    assert len(page.TABLE.findall(text)) == 6
+    assert page.with_tables(text, RESULTS) == text, "run `python -m experiments.paper docs`"
