@@ -105,7 +105,7 @@ def footprints(size: int) -> Iterator[Run]:
 
 # Each with the size of its stored results.
 STUDIES = {
-    "headline": (headline, 64),
+    "headline": (headline, 256),
     "steps": (steps, 64),
     "ablations": (ablations, 128),
     "what_ifs": (what_ifs, 128),
