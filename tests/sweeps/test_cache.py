@@ -44,7 +44,11 @@ def test_how_a_point_runs_is_in_its_key_unless_that_changes_nothing():
     settings |= dict.fromkeys(["profile", "jobs", "threads", "scheduler", "cache", "fresh"])
 
     def key(**changes):
-        return _JobMaker(Plan(**settings | changes), Description(Path("p"), {}, {}, [], {})).job({})[0].key
+        return (
+            _JobMaker(Plan(**settings | changes), Description(Path("p"), {}, {}, [], "wse3", {}))
+            .job({})[0]
+            .key
+        )
 
     assert len({key(), key(max_cycles=5), key(engine="tick"), key(profile=True)}) == 4
     assert key(threads=2, jobs=2) == key()

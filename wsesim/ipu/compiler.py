@@ -137,7 +137,7 @@ class _Compiler:
         connections = Connections(name, self._graph, self._temporary)
         for batch in compute_set._batches:
             with self._blaming(batch.source):
-                kind = type(batch.vertex), identity(tuple(vars(batch.vertex).items()))
+                kind = identity((type(batch.vertex), *vars(batch.vertex).items()))
                 if kind not in self._codelets:
                     self._codelets[kind] = Codelet(batch.vertex, self._machine, batch.source)
                 codelet = self._codelets[kind]
