@@ -60,6 +60,26 @@ def next_element(tile: Tile, thread: Thread, arrived_a: int, arrived_b: int) -> 
     return value
 
 
+@inline
+def _fetch_single(tile: Tile, cursor: Cursor, arrived: int) -> int:
+    if cursor.place != Place.MEMORY:
+        return arrived if cursor.place == Place.QUEUE else cursor.at
+    cursor.at += cursor.stride
+    return int(tile.words[cursor.at - cursor.stride])
+
+
+@compiled
+def next_single(tile: Tile, thread: Thread, arrived: int) -> int:
+    """The same, sooner, for what `compute_32` does on operands in one line."""
+    a, b = _fetch_single(tile, thread.a, arrived), _fetch_single(tile, thread.b, arrived)
+    value, destination = compute_32(thread.function, a, b, thread.factor), thread.destination
+    if destination.place == Place.MEMORY:
+        tile.words[destination.at] = value
+        destination.at += destination.stride
+    thread.remaining -= 1
+    return value
+
+
 @compiled
 def all_elements(tile: Tile, thread: Thread) -> None:
     """Compute a whole memory-to-memory operation, first element first."""

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from enum import IntEnum
 
+from wsesim.engine.arithmetic import NAN_32
 from wsesim.engine.buffers import readable, receive, send, writable
-from wsesim.engine.elements import next_element
+from wsesim.engine.elements import next_element, next_single
 from wsesim.engine.fifos import awaits_fifo
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.notices import is_nan, notice_nan
@@ -20,12 +21,13 @@ SENDING, RECEIVING, WHOLE_DATAPATH = 1, 2, 3
 
 
 class Shape(IntEnum):
-    """The common 32-bit moves, which skip the general path."""
+    """The common operations, which skip the general path."""
 
     GENERAL = 0
-    SEND = 1
-    RECEIVE = 2
-    FORWARD = 3
+    SINGLE = 1  # f32 arithmetic on operands in one line
+    SEND = 2  # from here on, 32-bit moves
+    RECEIVE = 3
+    FORWARD = 4
 
 
 @inline
@@ -117,6 +119,10 @@ def advance(chip: Chip, tile: Tile, index: int, now: int) -> None:
     payload = int(receive(chip, tile, thread.input, now)) if thread.input != NONE else 0
     if thread.shape == Shape.GENERAL:
         payload = _next_wavelet(chip, tile, thread, payload, now)
+    elif thread.shape == Shape.SINGLE:
+        payload = next_single(tile, thread, payload)
+        if payload == NAN_32:
+            notice_nan(tile, thread.pc, NONE, now)
     else:
         thread.remaining -= 1
         if thread.shape == Shape.SEND:

@@ -14,7 +14,7 @@ from wsesim.engine.recorder import charge_line, record_start
 from wsesim.engine.state import BANK_CLASH, OPERANDS, Activity, Chip, Cursor, Thread, Tile
 from wsesim.engine.threads import RECEIVING, SENDING, WHOLE_DATAPATH, Shape, inputs_of
 from wsesim.engine.walks import extent, is_walk, plan, value_of
-from wsesim.lowered.isa import NONE, Function, Operand, Place, VectorOperation
+from wsesim.lowered.isa import NONE, Function, Operand, Place, Type, VectorOperation
 
 
 @inline
@@ -117,7 +117,11 @@ def _classify(chip: Chip, thread: Thread) -> None:
     thread.needs, thread.shape = WHOLE_DATAPATH, Shape.GENERAL.value
     if moves and sends != receives and chip.constants.paired_moves:
         thread.needs = SENDING if sends else RECEIVING
-    if moves and element_bytes(thread.type) == 4 and thread.a.place != Place.SCALAR and not has_walk(thread):
+    if has_walk(thread) or thread.is_irregular:
+        return
+    if thread.type == Type.F32 and not moves and thread.function <= Function.NEGATE:
+        thread.shape = Shape.SINGLE.value
+    if moves and element_bytes(thread.type) == 4 and thread.a.place != Place.SCALAR:
         thread.shape = (Shape.FORWARD if sends and receives else Shape.SEND if sends else Shape.RECEIVE).value
 
 

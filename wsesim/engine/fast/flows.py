@@ -168,7 +168,7 @@ def _add(
             is_plain(route) and route.outputs & (route.outputs - 1) == 0 and not route.is_filtered
         )
     else:
-        stage.is_simple = tile.threads[thread].shape != Shape.GENERAL
+        stage.is_simple = tile.threads[thread].shape >= Shape.SEND
         fetch_stream(tile, tile.threads[thread])
     stage.is_done, stage.may_extend = False, True
     worker.count += 1
