@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PAPER := $(BIN)/python -m experiments.paper
+SECONDS ?= 300
 READY := .venv/.installed
 
-.PHONY: run test check bench paper paper-full figures clean
+.PHONY: run test check fuzz bench paper paper-full figures clean
 
 run: $(READY)
 	$(BIN)/python -m wsesim run programs/gmg_vcycle.py --size 64
@@ -15,6 +16,9 @@ check: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+fuzz: $(READY)
+	WSESIM_FUZZ_SECONDS=$(SECONDS) $(BIN)/python -m pytest -q -s --timeout 0 tests/fuzz
 
 bench: $(READY)
 	$(BIN)/python experiments/benchmark.py
