@@ -16,9 +16,10 @@ check: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 fuzz: $(READY)
-	WSESIM_FUZZ_SECONDS=$(SECONDS) $(BIN)/python -m pytest -q -s --timeout 0 tests/fuzz
+	NUMBA_BOUNDSCHECK=1 WSESIM_FUZZ_SECONDS=$(SECONDS) $(BIN)/python -m pytest -q -s --timeout 0 tests/fuzz
 
 bench: $(READY)
 	$(BIN)/python experiments/benchmark.py
@@ -35,7 +36,7 @@ figures: $(READY)
 	$(PAPER) draw $(DRAW)
 
 clean:
-	rm -rf .venv .mypy_cache .pytest_cache .ruff_cache .hypothesis
+	rm -rf .venv .mypy_cache .pytest_cache .ruff_cache .hypothesis .import_linter_cache
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -28,12 +28,12 @@ from wsesim import (
     var,
 )
 from wsesim.lib import Collectives, HaloExchange, Meter, RoutedExchange, Stencil, StoringExchange, routines
-from wsesim.lib.stencil import CENTRE, POINTS
 
 # What GLOW's compiled code takes beyond the instructions here. The libraries have routines of their own.
 ROUTINES = ("update", "residual", "average", "expand_z", "interpolate", "correct", "next_level", "norm")
 RELAYS = {"cores": HaloExchange, "memory": StoringExchange, "routers": RoutedExchange}
 PLACEMENTS = ("glow", "apart", "together")
+POINTS, CENTRE = 7, 6  # of the stencil; the centre comes last
 
 
 class Glow(StateMachine):

@@ -5,6 +5,7 @@ rounds as the wafer kernel's does and comes in the same order, so the two can be
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +14,13 @@ from numba.extending import intrinsic
 
 # On smaller grids, waking the threads costs more than the work.
 _THREADED_FROM = 64
+
+
+def _compiled(function: Any, parallel: bool = False) -> Any:
+    try:
+        return njit(function, cache=True, parallel=parallel)
+    except RuntimeError:  # numba has no folder that it can write
+        return njit(function, parallel=parallel)
 
 
 @dataclass(frozen=True)
@@ -139,7 +147,7 @@ def _fma(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
     return float32(float32, float32, float32), generate
 
 
-@njit(cache=True, parallel=True)
+@partial(_compiled, parallel=True)
 def _stencil(
     u: np.ndarray, f: np.ndarray, out: np.ndarray, weight: np.float32, jacobi: np.float32, sweep: bool
 ) -> None:
@@ -152,7 +160,7 @@ def _stencil(
             _stencil_plane(u, f, out, weight, jacobi, sweep, np.int64(x))  # prange counts unsigned
 
 
-@njit(cache=True)
+@_compiled
 def _stencil_plane(
     u: np.ndarray, f: np.ndarray, out: np.ndarray, weight: np.float32, jacobi: np.float32, sweep: bool, x: int
 ) -> None:
@@ -183,7 +191,7 @@ def _stencil_plane(
             au[z] = _fma(jacobi, r, own[z]) if sweep else r
 
 
-@njit(cache=True)
+@_compiled
 def _restrict(r: np.ndarray, coarse: np.ndarray) -> None:
     """Average each cell's eight children as the mesh does: along x, then y, then z."""
     n = len(coarse)
@@ -197,7 +205,7 @@ def _restrict(r: np.ndarray, coarse: np.ndarray) -> None:
                 coarse[x, y, z] = (even + odd) * np.float32(0.125)
 
 
-@njit(cache=True)
+@_compiled
 def _interpolate(coarse: np.ndarray, u: np.ndarray) -> None:
     """Add each parent's value to its eight children."""
     for x in range(len(u)):

@@ -32,7 +32,7 @@ class Case:
             height = -(-rng.randint(1024, 1600) // width)
         else:
             width, height = rng.randint(1 + 2 * streaming, 8), rng.randint(1 + streaming, 6)
-        self.layout, self._image = Layout(width, height), None
+        self.layout, self.image = Layout(width, height), None
         kernels = rng.randint(1, 3)
         placement = self._numbers.integers(kernels, size=(height, width))
         placement[self._numbers.random(placement.shape) < rng.choice([0, 0.1, 0.3])] = NO_KERNEL
@@ -112,8 +112,8 @@ class Case:
 
     def _compile_once(self, layout, machine):
         """Compiling takes longer than simulating."""
-        self._image = self._image or compile_layout(layout, machine)
-        return self._image
+        self.image = self.image or compile_layout(layout, machine)
+        return self.image
 
     @property
     def uses_host(self):

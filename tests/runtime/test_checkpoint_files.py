@@ -194,6 +194,7 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(saved):
     [
         ("wsesim_checkpoint", 2),
         ("cycle", -1),
+        ("registers", 1),
         ("pc", 10_000),
         ("pc", 1 << 32),
         ("pc", -1),
@@ -241,6 +242,21 @@ def test_wrong_arrays_are_refused(saved, change, message):
     rewrite(saved, change)
     with pytest.raises(InputError, match=message):
         Runtime(pair(), resume=saved).load()
+
+
+class Trap:
+    def __reduce__(self):
+        return open, ("sprung", "w")
+
+
+def test_a_pickle_in_a_checkpoint_is_not_loaded(saved, monkeypatch):
+    monkeypatch.chdir(saved.parent)
+    arrays = dict(np.load(saved))
+    with saved.open("wb") as file:
+        np.savez(file, **arrays | {"cycle": np.array(Trap())})
+    with pytest.raises(InputError, match="not a plain array"):
+        Runtime(pair(), resume=saved).load()
+    assert not (saved.parent / "sprung").exists()
 
 
 def test_a_periodic_checkpoint_that_fails_does_not_end_the_run(tmp_path):

@@ -8,12 +8,29 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from wsesim import InputError, ProgramWarning, run
+from random_programs import Case
+from wsesim import (
+    CycleLimit,
+    Fault,
+    InputError,
+    Kernel,
+    Layout,
+    ProgramWarning,
+    Runtime,
+    export,
+    load_machine,
+    load_program,
+    pe,
+    routine,
+    run,
+)
 from wsesim.compiler import compile_layout
-from wsesim.runtime.checkpoint.archive import write_arrays
-from wsesim.runtime.loader import load_program
+from wsesim.lowered.isa import Op
+from wsesim.runtime.checkpoint.archive import Damage, write_arrays
+from wsesim.runtime.checkpoint.verifier import verify
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
+PAUSE = routine("pause", 2000)
 SUMS = 2 * np.arange(300) + 5 + 1000 * (np.arange(300) == 0)
 
 
@@ -33,7 +50,7 @@ def saved(tmp_path, ctrl_c, monkeypatch):
 def compile_slower_code(monkeypatch):
     def compile_slower(layout, machine):
         image = compile_layout(layout, machine)
-        image.code["cycles"] += 1
+        image.code["cycles"][1:] += 1
         return image
 
     monkeypatch.setattr("wsesim.runtime.host.compile_layout", compile_slower)
@@ -69,10 +86,58 @@ def test_an_edited_program_is_refused_after_an_upgrade_too(saved, monkeypatch, t
 @pytest.mark.parametrize("name", ["code.op", "code.a", "code.target", "kernels.0.entries", "code.file"])
 def test_stored_code_is_checked(saved, monkeypatch, name):
     arrays = dict(np.load(saved))
-    write_arrays(saved, (arrays | {name: np.full_like(arrays[name], 120)}).items())
+    arrays[name][1:] = 120
+    write_arrays(saved, arrays.items())
     upgrade(monkeypatch)
     with pytest.raises(InputError, match=f"impossible values in {name}"):
         run(relay(), resume=saved)
+
+
+@pytest.mark.parametrize("name", ["gmg_vcycle", "histogram", "life", "summa"])
+def test_the_verifier_accepts_what_the_compiler_makes(name):
+    image = compile_layout(load_program(name)().layout(), load_machine())
+    verify(image, image)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_verifier_accepts_random_programs(seed):
+    case = Case(seed)
+    image = compile_layout(case.layout, load_machine("wse3", case.constants))
+    verify(image, image)
+
+
+def test_stored_code_that_loops_in_no_time_is_refused():
+    image, stored = (compile_layout(relay().layout(), load_machine()) for _ in range(2))
+    for name, value in {"op": Op.JUMP, "b": 0, "constant": 0, "target": 1, "cycles": 0}.items():
+        stored.code[name][1] = value
+    with pytest.raises(Damage, match="cycles"):
+        verify(stored, image)
+
+
+class Spender(Kernel):
+    def pause(self):
+        pe.spend(PAUSE)
+
+    @export
+    def main(self):
+        self.pause()
+        pe.release_host()
+
+
+@pytest.mark.parametrize("translated", [False, True])
+@pytest.mark.parametrize("address", [0, 1 << 40])
+def test_a_return_address_from_a_checkpoint_is_checked(tmp_path, monkeypatch, address, translated):
+    layout, path = Layout(1), tmp_path / "saved.npz"
+    layout.place(Spender())
+    with pytest.raises(CycleLimit):
+        Runtime(layout, checkpoint=path, checkpoint_every=0, max_cycles=1000).launch("main")
+    arrays = dict(np.load(path))
+    arrays["registers"][..., 1:] = address
+    write_arrays(path, arrays.items())
+    monkeypatch.setattr("wsesim.engine.drivers._NATIVE_AFTER", 0 if translated else 10**9)
+    monkeypatch.setattr("wsesim.engine.translations._keep", lambda *_: None)
+    with pytest.raises(Fault, match=f"returns to the address {address},"):
+        Runtime(layout, resume=path).launch("main")
 
 
 @pytest.mark.parametrize("version", [1])

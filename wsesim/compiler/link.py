@@ -71,9 +71,7 @@ class Linked:
     def _write(self, kernel: Functions, number: int) -> None:
         for procedure in kernel.procedures:
             for address, draft in enumerate(procedure.drafts, self.addresses[procedure]):
-                self._fill(self.code[address], self._fields(draft, procedure))
-                if draft.op is Op.RESUME:
-                    self.code[address]["target"] = number
+                self._fill(self.code[address], self._fields(draft, procedure) | {"kernel": number})
                 self.sources.append(draft.source)
 
     def _fields(self, draft: Draft, procedure: Procedure) -> dict[str, Any]:

@@ -30,6 +30,9 @@ class Port(IntFlag):
     RAMP = 1 << isa.RAMP
 
 
+WEST, EAST, NORTH, SOUTH, RAMP = Port.WEST, Port.EAST, Port.NORTH, Port.SOUTH, Port.RAMP
+
+
 @dataclass(frozen=True, kw_only=True)
 class Switch:
     """A further position of a color's switch. A side that is left out stays as it was."""

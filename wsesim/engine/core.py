@@ -90,8 +90,11 @@ def execute(chip: Chip, tile: Tile, now: int, horizon: int) -> int:
                 cycles, following = instruction.taken_cycles, instruction.target
         elif op == Op.JUMP:
             following = instruction.target + b
+            if not _is_own(chip, tile, following):
+                problem, culprit = Problem.LOST_RETURN.value, following
+                break
         elif op == Op.CALL:
-            if instruction.b != ZERO and not _can_resume(chip, tile, b):
+            if instruction.b != ZERO and not (_is_own(chip, tile, b) and chip.code[b].op == Op.RESUME):
                 problem = Problem.UNSET_CONTINUATION.value
                 break
             registers[instruction.result], following = following, instruction.target + b
@@ -207,11 +210,9 @@ def _run_native(chip: Chip, tile: Tile, pc: int, clock: int, horizon: int) -> tu
 
 
 @inline
-def _can_resume(chip: Chip, tile: Tile, pc: int) -> bool:
-    """A continuation lies in SRAM, where anything may have been written."""
-    return (
-        0 <= pc < chip.code.length and chip.code[pc].op == Op.RESUME and chip.code[pc].target == tile.kernel
-    )
+def _is_own(chip: Chip, tile: Tile, pc: int) -> bool:
+    """An address from SRAM or from a checkpoint's registers may be anything."""
+    return 0 < pc < chip.code.length and chip.code[pc].kernel == tile.kernel
 
 
 @inline

@@ -10,11 +10,12 @@ from typing import Protocol
 import numpy as np
 
 from wsesim.cores import available_cores
+from wsesim.engine.cache import announcing_compilation
 from wsesim.engine.fast.leads import find_leads
 from wsesim.engine.fast.processor import SCAN_WIDTH
 from wsesim.engine.fast.state import Row, Schedule, Worker, equip
 from wsesim.engine.fast.sweep import run_blocks
-from wsesim.engine.jit import announcing_compilation, entry_point
+from wsesim.engine.jit import entry_point
 from wsesim.engine.state import Chip
 from wsesim.engine.tasks import close_accounts
 from wsesim.engine.tick import run_tick

@@ -1,22 +1,14 @@
-"""How the engine is compiled and cached."""
+"""How the engine is compiled."""
 
 from __future__ import annotations
 
-import hashlib
-import inspect
-import os
-import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numba
-import platformdirs
-from numba.core import event
 
 import wsesim.engine.spans  # noqa: F401  (teaches numba to index spans)
+from wsesim.engine.cache import Cache
 from wsesim.lowered.records import Record
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -72,40 +64,5 @@ def allocating_entry_point(function: F) -> F:
 
 def _cached(function: F, **options: Any) -> F:
     dispatcher = numba.njit(function, nogil=True, **options)
-    folder = cache_folder(Path(inspect.getfile(function)).parent)
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    try:
-        dispatcher.enable_caching()
-    finally:
-        numba.config.CACHE_DIR = usual
+    dispatcher._cache = Cache(function)
     return cast(F, dispatcher)
-
-
-@cache
-def cache_folder(own: Path = Path(__file__).parent) -> Path:
-    """A folder for this very source and that in `own`: numba misses edits to a callee in another file."""
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    package = Path(__file__).parents[1]
-    for path in sorted({*package.glob("engine/**/*.py"), *package.glob("lowered/*.py"), *own.glob("*.py")}):
-        digest.update(path.read_bytes())
-    root = os.environ.get("WSESIM_CACHE") or platformdirs.user_cache_dir("wsesim")
-    return Path(root, f"engine-{digest.hexdigest()[:16]}")
-
-
-class _Announcer(event.Listener):
-    has_spoken = False
-
-    def on_start(self, _: object) -> None:
-        if not self.has_spoken:
-            print(
-                "Compiling the simulator for this computer. That takes a minute or two, once.",
-                file=sys.stderr,
-            )
-        _Announcer.has_spoken = True
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-def announcing_compilation() -> AbstractContextManager[Any]:
-    return event.install_listener("numba:compile", _Announcer())

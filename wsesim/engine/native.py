@@ -2,7 +2,7 @@
 
 The result is one function that the core can enter at the start of any basic block. It runs whole
 blocks, and returns to the interpreter at anything else: another kind of instruction, the horizon,
-memory that a thread may be using, or an index outside its array.
+memory that a thread may be using, an index outside its array, or a return to outside its kernel.
 """
 
 from __future__ import annotations
@@ -109,6 +109,7 @@ def translate(code: np.ndarray) -> bytes:
 class _Translator:
     def __init__(self, code: np.ndarray, translated: np.ndarray, entries: np.ndarray) -> None:
         self._code = [dict(zip(code.dtype.names or (), row, strict=True)) for row in code.tolist()]
+        self._kernels = code["kernel"][1:]  # in ascending order
         self.module = ir.Module()
         function = ir.Function(self.module, SIGNATURE, "run")
         self._registers, self._sram, self._streamed_from, self._horizon, progress = function.args
@@ -176,6 +177,10 @@ class _Translator:
             self._write(instruction["result"], builder.and_(clock, _I64(TIMESTAMP_MASK)))
         elif op == Op.CALL:
             self._write(instruction["result"], _I64(pc + 1))
+        elif op == Op.JUMP and instruction["b"] != ZERO:
+            first, end = (1 + np.searchsorted(self._kernels, instruction["kernel"] + np.arange(2))).tolist()
+            offset = builder.sub(destination, _I64(first))
+            self._leave_if(builder.icmp_unsigned(">=", offset, _I64(end - first)), pc)
         self._owed[COUNT] += 1
         self._owed[DECLARED] += instruction["cycles"] if op == Op.SPEND else 0
         if op == Op.BRANCH:

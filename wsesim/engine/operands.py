@@ -8,7 +8,9 @@ from wsesim.engine.jit import compiled, inline
 from wsesim.engine.notices import sender_of
 from wsesim.engine.state import SPARE_WALK, Problem, Tile
 from wsesim.engine.walks import index_in, plan, value_of, walk_of
-from wsesim.lowered.isa import MAIN_THREAD, NONE, Operand, Place, VectorOperation
+from wsesim.lowered.isa import MAIN_THREAD, MAX_VECTOR_LENGTH, NONE, Operand, Place, VectorOperation
+
+_FARTHEST = 1 << 32  # a longer stride could overflow, and leaves any array just as surely
 
 
 @inline
@@ -25,16 +27,16 @@ def uses_fabric(operation: VectorOperation) -> bool:
 def objection(tile: Tile, operation: VectorOperation) -> tuple[int, int]:
     """The rule that issuing the operation now would break, if any, and the value that breaks it."""
     length = value_of(tile, operation.destination.length)
-    if length < 0:
-        return Problem.NEGATIVE_LENGTH.value, length
+    if not 0 <= length <= MAX_VECTOR_LENGTH:
+        return Problem.BAD_LENGTH.value, length
     for operand in (operation.destination, operation.a, operation.b):
         if operand.place < Place.QUEUE:
             continue
         if value_of(tile, operand.length) != length:
             return Problem.LENGTH_MISMATCH.value, value_of(tile, operand.length)
         if operand.place == Place.MEMORY and length:
-            first = value_of(tile, operand.start)
-            last = first + (length - 1) * value_of(tile, operand.stride)
+            first, stride = value_of(tile, operand.start), value_of(tile, operand.stride)
+            last = first + (length - 1) * max(min(stride, _FARTHEST), -_FARTHEST)
             if min(first, last) < 0 or max(first, last) >= operand.limit:
                 return Problem.VECTOR_BOUNDS.value, last if 0 <= first < operand.limit else first
         elif operand.place == Place.WALK:

@@ -42,7 +42,8 @@ def element_pointer(
     if check and numba.config.BOUNDSCHECK:
         length = builder.load(builder.gep(fields, [_I64(1)]))
         with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", index, length)):
-            context.call_conv.return_user_exc(builder, IndexError, ("index outside a span",))
+            place = f"{next(iter(span_type.fields))} in {builder.function.name:.80}"
+            context.call_conv.return_user_exc(builder, IndexError, (f"index outside a span: {place}",))
     pointer = context.get_data_type(_element_type(span_type)).as_pointer()
 
     def field(name: str, type: Any) -> Any:

@@ -54,7 +54,7 @@ class Problem(IntEnum):
     INDEX = 1  # the index
     VECTOR_BOUNDS = 2  # the index of the element that lies outside
     LENGTH_MISMATCH = 3  # the source's length
-    NEGATIVE_LENGTH = 4  # the length
+    BAD_LENGTH = 4  # the length
     DIVISION_BY_ZERO = 5
     THREAD_BUSY = 6  # the microthread
     INPUT_QUEUE_BUSY = 7  # the queue
@@ -70,6 +70,7 @@ class Problem(IntEnum):
     FIFO_BUSY = 17  # the thread that has that end
     FIFO_EMPTY = 18  # the elements that it holds
     FIFO_FULL = 19  # those that it has room for
+    LOST_RETURN = 20  # the address
 
 
 class Slot(Record):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from llvmlite import binding
 
-from wsesim.engine.jit import cache_folder
+from wsesim.engine.cache import cache_folder
 from wsesim.engine.native import entry_points, host_machine, translate
 from wsesim.errors import InputError
 from wsesim.files import atomic_write

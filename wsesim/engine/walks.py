@@ -33,7 +33,7 @@ def plan(tile: Tile, walk: Walk, operand: Operand, size: int) -> tuple[int, int]
         walk.lengths[number] = wrap(value_of(tile, operand.dimensions[number].length), Type.I32)
         walk.strides[number + 1] = value_of(tile, operand.dimensions[number].next_stride)
         if walk.lengths[number] < (1 if length else 0):
-            return Problem.NEGATIVE_LENGTH.value, int(walk.lengths[number])
+            return Problem.BAD_LENGTH.value, int(walk.lengths[number])
     if not length:
         return Problem.NONE.value, 0
     walk.position %= walk.lengths[0]

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from wsesim.engine.jit import announcing_compilation
+from wsesim.engine.cache import announcing_compilation
 from wsesim.errors import warn
 from wsesim.ipu.engine import state
 from wsesim.ipu.engine.entry_points import move_bytes, run_tiles

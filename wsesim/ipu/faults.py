@@ -15,7 +15,7 @@ _RULES = {
         "a source has the length {value}, unlike the destination; it is in {field}",
         "slice the operands to one length",
     ),
-    Problem.NEGATIVE_LENGTH: ("a vector has the length {value}", "check the slice's bounds"),
+    Problem.BAD_LENGTH: ("a vector has the length {value}", "check the slice's bounds"),
     Problem.DIVISION_BY_ZERO: ("an integer is divided by zero", "test the divisor first"),
     Problem.ASSERTION: ("an assertion fails: {value}", "mend what leads to it, or the assertion"),
     Problem.MATRIX_SHAPES: (

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import IntEnum, IntFlag
 from typing import Annotated
 
-from wsesim.lowered.records import I8, I16, I32, I64, U8, U32, Flag, Record
+from wsesim.lowered.records import I8, I16, I32, I64, U8, U16, U32, Flag, Record
 
 # A port's opposite is port ^ 1. A set of ports has bit 1 << port for each.
 WEST, EAST, NORTH, SOUTH, RAMP = range(5)
@@ -20,6 +20,7 @@ MICROTHREADS = 8
 MAIN_THREAD = MICROTHREADS
 SWITCH_POSITIONS = 4
 DIMENSIONS = 4  # of a descriptor
+MAX_VECTOR_LENGTH = 1 << 24  # an operation in memory is one step, which no cycle limit can stop
 
 # The scheduler's slots: local tasks by id, then one for each input queue, then the host's launch.
 TEARDOWN_TASK = 29
@@ -152,7 +153,7 @@ class Op(IntEnum):
     TIE_INPUT = 32  # queue `target` to color b
     TIE_OUTPUT = 33
     FLUSH = 34  # activate task b once queue `target` is empty; output queues are numbered from QUEUES
-    RESUME = 35  # result = a. Only here can a call through a register land, on a PE of kernel `target`
+    RESUME = 35  # result = a. Only here can a call through a register land
     PRINT = 36  # a is the next value of message `target`
     FAIL = 37  # an assertion, with that message
 
@@ -170,6 +171,7 @@ class Instruction(Record):
     b: I16
     cycles: I16
     taken_cycles: I16  # of a branch that is taken
+    kernel: U16  # the only one whose PEs may execute it
     target: I32
     lowest: I32  # an integer result wraps into lowest .. lowest + mask
     mask: U32

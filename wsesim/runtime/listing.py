@@ -16,10 +16,7 @@ class Listing:
         self._image, self._code = image, image.code
         code, addresses = image.code, np.arange(len(image.code))
         entries = [self._entries(number) for number in range(len(image.kernels))]
-        # Kernels are linked in their order, and each begins with a task.
-        self.kernels = (
-            np.searchsorted([min(own, default=len(code)) for own in entries], addresses, "right") - 1
-        )
+        self.kernels = np.where(addresses > 0, code["kernel"].astype(int), NONE)
 
         calls = code[(code["op"] == Op.CALL) & (code["b"] == ZERO)]
         resumes = np.flatnonzero(code["op"] == Op.RESUME)
@@ -56,12 +53,13 @@ class Listing:
     def callers(self, pcs: np.ndarray, registers: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
         """For the PEs at y, x, the call that led to each address. NONE in a task itself."""
         links = np.where(pcs == NONE, NONE, self._links[pcs])
-        return np.where(links == NONE, NONE, registers[y, x, links] - 1)
+        calls = registers[y, x, links] - 1
+        return np.where((links != NONE) & (calls > 0) & (calls < len(self._code)), calls, NONE)
 
     def stack(self, pc: int, registers: np.ndarray, y: int, x: int) -> list[Source]:
         """The line of an address in a PE's current task, and then those of its callers."""
         pcs = []
-        while pc != NONE:
+        while pc != NONE and pc not in pcs:  # an altered checkpoint may hold a circle of callers
             pcs.append(pc)
             pc = int(self.callers(np.array(pc), registers, np.array(y), np.array(x)))
         return [self._image.sources[pc] for pc in [pc for pc in pcs if not self._is_glue[pc]] or pcs[-1:]]

@@ -128,6 +128,6 @@ def _available_bytes() -> int | None:
 
 def _is_engine_compiled() -> bool:
     """Until it is, one worker compiles it for all."""
-    from wsesim.engine.jit import cache_folder
+    from wsesim.engine.cache import cache_folder
 
     return any(cache_folder().rglob("*.nbc"))

@@ -40,6 +40,8 @@ def core_bound(chip: Chip, tile: Tile, present: int, with_leads: bool) -> int:
     """
     if is_watched(tile):
         return 0  # which keeps all its streams at the present
+    if tile.kernel == NONE:
+        return NEVER
     if tile.pc != NONE:
         return tile.ready if tile.ready != NEVER else completion_bound(tile.threads[MAIN_THREAD], present)
     free = max(tile.ready, present)

@@ -9,9 +9,9 @@ from __future__ import annotations
 
 from wsesim.engine.fast.ahead import next_wake, run_ahead
 from wsesim.engine.fast.bounds import is_plain, reader_of, writer_of
-from wsesim.engine.fast.cache import fetch, fetch_stream
 from wsesim.engine.fast.chains import run_chain
 from wsesim.engine.fast.horizons import leeway, present_at, route_horizon, thread_horizon
+from wsesim.engine.fast.prefetching import fetch, fetch_stream
 from wsesim.engine.fast.stages import count_moves, move_any, move_words, pass_any, pass_words
 from wsesim.engine.fast.state import MAX_STAGES, Stage, Worker
 from wsesim.engine.jit import compiled, inline

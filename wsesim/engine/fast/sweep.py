@@ -10,8 +10,8 @@ from __future__ import annotations
 
 from wsesim.engine.fast.ahead import next_wake, run_ahead
 from wsesim.engine.fast.bounds import is_exposed
-from wsesim.engine.fast.cache import fetch_with_partners
 from wsesim.engine.fast.flows import run_flow
+from wsesim.engine.fast.prefetching import fetch_with_partners
 from wsesim.engine.fast.processor import below
 from wsesim.engine.fast.schedule import FINISHED, next_row
 from wsesim.engine.fast.state import Schedule, Worker

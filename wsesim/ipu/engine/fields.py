@@ -7,7 +7,7 @@ from wsesim.engine.jit import inline
 from wsesim.engine.state import Cursor
 from wsesim.ipu.engine.state import Binding, Code, Device, Job, Problem, Worker
 from wsesim.ipu.isa import FIELD_SHIFT
-from wsesim.lowered.isa import Operand, Place, Term
+from wsesim.lowered.isa import MAX_VECTOR_LENGTH, Operand, Place, Term
 
 
 @inline
@@ -45,8 +45,8 @@ def aim(job: Job, worker: Worker, cursor: Cursor, operand: Operand, length: int)
         return
     binding, last = binding_at(job, worker, operand.base), first + (length - 1) * cursor.stride
     cursor.at += binding.start
-    if length < 0:
-        stop(worker, Problem.NEGATIVE_LENGTH.value, length, operand.base)
+    if not 0 <= length <= MAX_VECTOR_LENGTH:
+        stop(worker, Problem.BAD_LENGTH.value, length, operand.base)
     elif value_of(worker, operand.length) != length:
         stop(worker, Problem.LENGTH_MISMATCH.value, value_of(worker, operand.length), operand.base)
     elif length and (min(first, last) < 0 or max(first, last) >= binding.value):

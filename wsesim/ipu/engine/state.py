@@ -21,7 +21,7 @@ class Problem(IntEnum):
     INDEX = 1  # the index
     VECTOR_BOUNDS = 2  # the index of the element that lies outside
     LENGTH_MISMATCH = 3  # the source's length
-    NEGATIVE_LENGTH = 4  # the length
+    BAD_LENGTH = 4  # the length
     DIVISION_BY_ZERO = 5
     ASSERTION = 6
     MATRIX_SHAPES = 7  # the rows

@@ -14,7 +14,7 @@ from wsesim.engine.wafer import Wafer
 from wsesim.lowered.image import color_beyond
 from wsesim.lowered.isa import LINKS, PORT_NAMES, QUEUES, RAMP, STEP_X, STEP_Y
 from wsesim.runtime.checkpoint.archive import Arrays, Reader, require
-from wsesim.runtime.checkpoint.limits import is_cycle
+from wsesim.runtime.checkpoint.ranges import is_cycle
 
 _ROUTER_ENDS = {"inputs": "writer", "outputs": "reader"}
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 import linecache
 import os
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -19,16 +18,15 @@ import numpy as np
 from wsesim.errors import InputError, Source, warn
 from wsesim.files import PathLike
 from wsesim.lowered.image import Image
-from wsesim.lowered.isa import NONE, Instruction, Op, VectorOperation
 from wsesim.machine import Machine
 from wsesim.runtime.checkpoint.archive import Arrays, Damage, Reader, require
+from wsesim.runtime.checkpoint.code import code_arrays, read_code
 from wsesim.runtime.checkpoint.fingerprints import FINGERPRINT_BYTES, fingerprint
+from wsesim.runtime.checkpoint.verifier import verify
 
 T = TypeVar("T")
 
 _PACKAGE = Path(__file__).parents[2]
-_ENTRY_TABLES = ("entries", "control_entries")
-_MAX_REGISTERS = 1 << 15
 
 
 def identity_arrays(image: Image, machine: Machine, program: bytes) -> Arrays:
@@ -39,7 +37,7 @@ def identity_arrays(image: Image, machine: Machine, program: bytes) -> Arrays:
     yield "code.files", _as_text(files)
     yield "code.file", np.array([files.index(Path(source.file).name) for source in image.sources])
     yield "code.line", np.array([source.line for source in image.sources])
-    yield from _code(image)
+    yield from code_arrays(image)
 
 
 def program_fingerprint(image: Image) -> bytes:
@@ -69,72 +67,18 @@ def match_identity(reader: Reader, path: PathLike, image: Image, machine: Machin
     )
     if _read_digest(reader, "program") != program:
         raise stranger
-    stored = _read_code(reader, image)
-    if fingerprint(list(_code(stored))) == fingerprint(list(_code(image))):
+    stored = read_code(reader, image)
+    if fingerprint(list(code_arrays(stored))) == fingerprint(list(code_arrays(image))):
         return
     if _read_digest(reader, "compiler") == _compiler() or _read_digest(reader, "source") != _source(image):
         raise stranger
-    _check_code(stored)
+    verify(stored, image)
     stored.sources = _read_sources(reader, image, len(stored.code))
     vars(image).update(vars(stored))
     warn(
         f"{name} is from another release of wsesim, so the PEs go on with the code that it holds",
         "make sure that the program's options are those of that run",
     )
-
-
-def _code(image: Image) -> Arrays:
-    yield "code.registers", np.array(image.registers)
-    yield from _leaves("code", image.code)
-    yield from _leaves("vector_operations", image.vector_operations)
-    for number, kernel in enumerate(image.kernels):
-        yield from ((f"kernels.{number}.{name}", kernel.table[name]) for name in _ENTRY_TABLES)
-        addresses = [kernel.exports[name].address for name in sorted(kernel.exports)]
-        yield f"kernels.{number}.exports", np.array(addresses, np.int64)
-
-
-def _leaves(name: str, records: np.ndarray) -> Arrays:
-    if not records.dtype.names:
-        yield name, records
-    for field in records.dtype.names or ():
-        yield from _leaves(f"{name}.{field}", records[field])
-
-
-def _read_code(reader: Reader, image: Image) -> Image:
-    stored = replace(
-        image,
-        code=Instruction.zeros(reader.length("code.op")),
-        vector_operations=VectorOperation.zeros(reader.length("vector_operations.function")),
-        registers=int(reader.read("code.registers")),
-        kernels=[replace(kernel, table=kernel.table.copy()) for kernel in image.kernels],
-    )
-    for name, view in (
-        *_leaves("code", stored.code),
-        *_leaves("vector_operations", stored.vector_operations),
-    ):
-        reader.read_into(name, view)
-    for number, kernel in enumerate(stored.kernels):
-        for name in _ENTRY_TABLES:
-            reader.read_into(f"kernels.{number}.{name}", kernel.table[name])
-        addresses = reader.read(f"kernels.{number}.exports", (len(kernel.exports),)).tolist()
-        entries = zip(sorted(kernel.exports.items()), addresses, strict=True)
-        kernel.exports = {name: replace(entry, address=address) for (name, entry), address in entries}
-    return stored
-
-
-def _check_code(image: Image) -> None:
-    code, size = image.code, len(image.code)
-    require(0 < image.registers <= _MAX_REGISTERS, "code.registers")
-    require(code["op"] <= max(Op), "code.op")
-    for name in ("result", "a", "b"):
-        require((code[name] >= 0) & (code[name] < image.registers), f"code.{name}")
-    jumps = code["target"][np.isin(code["op"], (Op.BRANCH, Op.JUMP, Op.CALL))]
-    rows = code["target"][code["op"] == Op.VECTOR]
-    require((jumps >= 0) & (jumps < size), "code.target")
-    require((rows >= 0) & (rows < len(image.vector_operations)), "code.target")
-    for name, values in _code(image):
-        if name.startswith("kernels."):
-            require((values >= NONE) & (values < size), name)
 
 
 def _read_sources(reader: Reader, image: Image, size: int) -> list[Source]:

@@ -17,7 +17,7 @@ from wsesim.runtime.checkpoint.archive import Arrays, Reader, reading, require, 
 from wsesim.runtime.checkpoint.fingerprints import FINGERPRINT_BYTES, fingerprint
 from wsesim.runtime.checkpoint.identity import identity_arrays, match_identity, program_fingerprint
 from wsesim.runtime.checkpoint.journal import Journal, departure
-from wsesim.runtime.checkpoint.limits import is_cycle
+from wsesim.runtime.checkpoint.ranges import is_cycle
 from wsesim.runtime.checkpoint.state import restore_state, state_arrays
 from wsesim.runtime.interrupts import deliver, postponed_signals
 from wsesim.runtime.settings import Settings

@@ -8,7 +8,7 @@ from wsesim.engine.state import SPARE_WALK
 from wsesim.engine.wafer import Wafer
 from wsesim.runtime.checkpoint.archive import Arrays, Reader
 from wsesim.runtime.checkpoint.buffers import buffer_arrays, restore_buffers
-from wsesim.runtime.checkpoint.limits import check_cores, check_routes
+from wsesim.runtime.checkpoint.ranges import check_cores, check_routes
 from wsesim.runtime.checkpoint.threads import complete_threads
 
 # These names are part of the format.

@@ -12,7 +12,7 @@ from wsesim.engine.threads import RECEIVING, SENDING, WHOLE_DATAPATH, Shape
 from wsesim.engine.wafer import Wafer
 from wsesim.lowered.isa import DIMENSIONS, MAIN_THREAD, NONE, FifoWord, Function, Op, Place, Type
 from wsesim.runtime.checkpoint.archive import require
-from wsesim.runtime.checkpoint.limits import is_cycle
+from wsesim.runtime.checkpoint.ranges import is_cycle, is_own
 
 _OPERANDS = ("destination", "a", "b")
 _AS_IN_THE_OPERATION = (
@@ -39,6 +39,7 @@ def complete_threads(wafer: Wafer) -> None:
         runs = running >> index & 1 == 1
         where = busy[0][runs], busy[1][runs]
         threads = wafer.tiles["threads"][(*where, index)]
+        require(is_own(wafer.image.code, threads["pc"], wafer.image.placement[where]), "threads.pc")
         _decode(wafer, threads, index)
         _take_queues(wafer, where, threads)
         wafer.tiles["irregular"][where] |= threads["is_irregular"] * np.uint16(1 << index)
@@ -56,7 +57,6 @@ def complete_threads(wafer: Wafer) -> None:
 
 def _decode(wafer: Wafer, threads: np.ndarray, index: int) -> None:
     code = wafer.image.code
-    require((threads["pc"] >= 0) & (threads["pc"] < len(code)), "threads.pc")
     require(code["op"][threads["pc"]] == Op.VECTOR, "threads.pc")
     operations = wafer.image.vector_operations[code["target"][threads["pc"]]]
     for name in _AS_IN_THE_OPERATION:

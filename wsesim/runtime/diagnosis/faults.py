@@ -7,7 +7,16 @@ import numpy as np
 from wsesim.engine.state import NEVER, Problem
 from wsesim.engine.wafer import Wafer
 from wsesim.errors import Fault
-from wsesim.lowered.isa import CONTROL_TASK_SHIFT, CONTROL_TASKS, NONE, RAMP, ZERO, Op, Place
+from wsesim.lowered.isa import (
+    CONTROL_TASK_SHIFT,
+    CONTROL_TASKS,
+    MAX_VECTOR_LENGTH,
+    NONE,
+    RAMP,
+    ZERO,
+    Op,
+    Place,
+)
 from wsesim.runtime.diagnosis.scene import Scene, count, quote
 
 _FAULTS = {
@@ -20,7 +29,10 @@ _FAULTS = {
         "a source has the length {}, unlike the destination",
         "slice the operands to one length",
     ),
-    Problem.NEGATIVE_LENGTH: ("a vector has the length {}", "check the slice's bounds"),
+    Problem.BAD_LENGTH: (
+        "a vector has the length {}",
+        f"check the slice's bounds; it may have 0 to {MAX_VECTOR_LENGTH:,} elements",
+    ),
     Problem.DIVISION_BY_ZERO: ("an integer is divided by zero", "test the divisor first"),
     Problem.THREAD_BUSY: (
         "microthread {} is still busy",
@@ -59,6 +71,10 @@ _FAULTS = {
     Problem.UNSET_CONTINUATION: (
         "a continuation is called before a task or a state is assigned to it",
         "assign it a task or a state",
+    ),
+    Problem.LOST_RETURN: (
+        "a call returns to the address {}, outside the kernel's code",
+        "the checkpoint was altered: use another copy, or run from the start",
     ),
 }
 

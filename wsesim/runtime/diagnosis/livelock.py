@@ -54,7 +54,9 @@ def _loops(scene: Scene) -> np.ndarray:
     tiles, listing, around = scene.tiles, scene.listing, scene.listing.while_loops()
     pcs = np.where(tiles["running"] >> MAIN_THREAD, tiles["threads"]["pc"][:, MAIN_THREAD], tiles["pc"])
     loops, y, x = np.full(tiles.size, NONE), tiles["y"].copy(), tiles["x"].copy()
-    while (pcs != NONE).any():
+    for _ in around:  # no stack is deeper, unless a checkpoint was altered
+        if (pcs == NONE).all():
+            break
         loops = np.where((loops == NONE) & (pcs != NONE), around[pcs], loops)
         pcs = listing.callers(pcs, scene.wafer.registers, y, x)
     return loops

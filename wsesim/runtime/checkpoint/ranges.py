@@ -18,6 +18,8 @@ from wsesim.lowered.isa import (
     QUEUES,
     RAMP,
     SWITCH_POSITIONS,
+    TIMESTAMP_MASK,
+    ZERO,
 )
 from wsesim.runtime.checkpoint.archive import require
 from wsesim.runtime.settings import MAX_CYCLES
@@ -27,8 +29,18 @@ def is_cycle(values: np.ndarray) -> np.ndarray:
     return (values >= 0) & (values <= 2 * MAX_CYCLES)
 
 
+def is_value(values: np.ndarray) -> np.ndarray:
+    """Whether a register can hold these. Sums of them then cannot overflow."""
+    return (values >= -TIMESTAMP_MASK) & (values <= TIMESTAMP_MASK)
+
+
+def is_own(code: np.ndarray, pcs: np.ndarray, kernels: np.ndarray | int) -> np.ndarray:
+    return (pcs > 0) & (pcs < len(code)) & (code["kernel"].take(pcs, mode="clip") == kernels)
+
+
 def check_cores(wafer: Wafer) -> None:
     tiles, image = wafer.tiles, wafer.image
+    require(is_value(wafer.registers).all() & (wafer.registers[..., ZERO] == 0), "registers")
     for name in ("accounted", "finish", "shared_from", "shared_until", "wide_until"):
         require(is_cycle(tiles[name]), name)
     require(is_cycle(tiles["links"]["free"]), "links.free")
@@ -49,9 +61,8 @@ def check_cores(wafer: Wafer) -> None:
     require(tiles["merged"] & ~tasks == 0, "merged")
     require(_are_among(tiles["flush_tasks"], tasks) | ~_bits(tiles["flushing"], 2 * QUEUES), "flush_tasks")
     require(_are_among(wafer.walks["task"], tasks) | (wafer.walks["task"] <= 0), "walks.task")
-    first, end = np.array([*_code_bounds(wafer), (0, 0)]).T[:, image.placement]
-    require((tiles["pc"] >= first) & (tiles["pc"] < end) | (tiles["pc"] == NONE) & ~main_waits, "pc")
-    can_launch = is_cycle(tiles["launch"]) & (tiles["launch_pc"] >= first) & (tiles["launch_pc"] < end)
+    require(is_own(image.code, tiles["pc"], image.placement) | (tiles["pc"] == NONE) & ~main_waits, "pc")
+    can_launch = is_cycle(tiles["launch"]) & is_own(image.code, tiles["launch_pc"], image.placement)
     require(can_launch | (tiles["launch"] == NEVER), "launch")
 
 
@@ -65,23 +76,6 @@ def _are_among(numbers: np.ndarray, masks: np.ndarray) -> np.ndarray:
 
 def _local_tasks(kernel: KernelImage) -> int:
     return sum(1 << int(task) for task in np.flatnonzero(kernel.table["entries"][:QUEUE_TASKS] != NONE))
-
-
-def _code_bounds(wafer: Wafer) -> list[tuple[int, int]]:
-    """Kernels follow one another in the code, so each lies between the entry points of its neighbours."""
-    entries = [_entry_points(kernel) for kernel in wafer.image.kernels]
-    return [
-        (
-            1 + max((max(before) for before in entries[:number] if before), default=0),
-            min((min(after) for after in entries[number + 1 :] if after), default=len(wafer.image.code)),
-        )
-        for number in range(len(entries))
-    ]
-
-
-def _entry_points(kernel: KernelImage) -> set[int]:
-    tasks = (int(address) for table in ("entries", "control_entries") for address in kernel.table[table])
-    return {*tasks, *(entry.address for entry in kernel.exports.values())} - {NONE}
 
 
 def check_routes(wafer: Wafer, color: int) -> None:
