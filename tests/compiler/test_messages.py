@@ -130,7 +130,7 @@ class Misprinter(Kernel):
         ("width", "known at compile time"),
         ("formula", "a vector operation cannot be printed"),
         ("keyword", "no keywords"),
-        ("integer", "sqrt takes one float"),
+        ("integer", "there is no sqrt\\(a\\) on i"),
     ],
 )
 def test_mistakes_are_refused(mistake, message):

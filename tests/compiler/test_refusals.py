@@ -121,7 +121,7 @@ STATEMENTS = [
     ("self.x[:] = self.i", "a value of type i32 is used as f32"),
     ("self.x += self.x * self.y", "more than one vector operation"),
     ("self.x /= 2", "vectors have no such operator"),
-    ("self.x &= self.y", "no bit operations on f32"),
+    ("self.x &= self.y", "there is no a & b on f32"),
     ("self.d = self.x if self.i else self.y", "vectors cannot be chosen at run time"),
     ("self.d = self.k", "a descriptor of f32 cannot hold a vector of i32"),
     ("a = self.moving\na[:] = 0", "a copy of a descriptor, which cannot advance"),

@@ -9,11 +9,13 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial, reduce
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from wsesim.compiler.forms import BY_NAME
 from wsesim.compiler.messages import emit_print
 from wsesim.compiler.scalars import common_type
 from wsesim.compiler.slices import as_operand
@@ -35,28 +37,13 @@ from wsesim.dsl.kernel import Kind, StateMachine, Task
 from wsesim.dsl.storage import Fifo
 from wsesim.dsl.types import CONTINUATION, I32, ScalarType, find_type
 from wsesim.errors import CompileError, is_internal
-from wsesim.lowered.isa import Function
+from wsesim.lowered.functions import Function
 
 if TYPE_CHECKING:
     from wsesim.compiler.expressions import Expressions
 
 _ON_SEQUENCES = (enumerate, len, reversed, tuple, zip)  # these never look inside the items
 _PURE = (*_ON_SEQUENCES, abs, bool, float, int, isinstance, max, min, range, round, sorted, sum)
-_MATHS: dict[Any, Function] = {
-    getattr(module, name): function
-    for module in (math, np)
-    for name, function in {
-        "sqrt": Function.SQUARE_ROOT,
-        "floor": Function.FLOOR,
-        "ceil": Function.CEILING,
-        "exp": Function.EXPONENTIAL,
-        "log": Function.LOGARITHM,
-        "sin": Function.SINE,
-        "cos": Function.COSINE,
-        "tanh": Function.HYPERBOLIC_TANGENT,
-    }.items()
-}
-_MATHS_NAMES = ", ".join(dict.fromkeys(function.__name__ for function in _MATHS))
 
 
 def fold(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
@@ -185,20 +172,17 @@ def _call_builtin(code: Expressions, callee: Any, args: list[Any], keywords: dic
         return part.length
     if callee is len and count == 1 and isinstance(args[0], Fifo):
         return code.slices.held(args[0])
-    if callee is abs and count == 1:
-        return _function(code, Function.ABSOLUTE, args[0])
-    if (callee is max or callee is min) and count >= 2:
-        result, *others = args
-        for other in others:
-            result = _function(code, Function.MAXIMUM if callee is max else Function.MINIMUM, result, other)
-        return result
-    if is_pure and callee in _MATHS and count == 1:
-        return _maths(code, callee, args[0])
+    name = getattr(callee, "__name__", describe(callee))
+    if is_pure and (function := BY_NAME.get(name)):
+        if function.is_unary and count == 1:
+            result = _function(code, function, args[0])
+            return code.scalars.convert(result, I32) if callee in (math.floor, math.ceil) else result
+        if not function.is_unary and (count == 2 or (count > 2 and callee in (max, min))):
+            return reduce(partial(_function, code, function), args)
     if callee is not bool and (target := find_type(callee)) and count == 1:
         return code.scalars.convert(args[0], target)
-    name = getattr(callee, "__name__", describe(callee))
     if is_pure:
-        fix = "give it constants; at run time there are abs, min, max, len, range and " + _MATHS_NAMES
+        fix = f"give it constants; at run time there are {', '.join(BY_NAME)}, len and range"
         raise CompileError(f"PE code cannot call {name} like this", fix)
     if getattr(callee, "__module__", None) == "wsesim.dsl.storage":
         raise CompileError(f"PE code cannot call {name}", "declare it in __init__, as an attribute of self")
@@ -206,16 +190,12 @@ def _call_builtin(code: Expressions, callee: Any, args: list[Any], keywords: dic
     raise CompileError(f"PE code cannot call {name}", fix)
 
 
-def _maths(code: Expressions, callee: Any, value: Any) -> Scalar:
-    if not (isinstance(value, Scalar) and value.type.is_float):
-        rule = f"{callee.__name__} takes one float, not {describe(value)}"
-        raise CompileError(rule, "go through a vector in a loop, and convert an integer with f32(...)")
-    result = code.scalars.compute(_MATHS[callee], value.type, value)
-    return code.scalars.convert(result, I32) if callee in (math.floor, math.ceil) else result
-
-
 def _function(code: Expressions, function: Function, *operands: Any) -> Any:
     if any(map(is_vector, operands)):
+        if not function.meaning.on_vectors:
+            raise CompileError(
+                f"there is no {function.meaning.form} on vectors", "go through the vector in a loop"
+            )
         return formula(function, *operands)
     a, b = (*operands, 0)[:2]
     return code.scalars.compute(function, common_type(a, b), a, b)

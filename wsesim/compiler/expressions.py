@@ -32,7 +32,8 @@ from wsesim.dsl.kernel import Kind, Task
 from wsesim.dsl.storage import Descriptor, Queue, Variable
 from wsesim.dsl.types import CONTINUATION, I16, I32, ScalarType
 from wsesim.errors import CompileError, Source, suggest
-from wsesim.lowered.isa import Function, Op
+from wsesim.lowered.functions import Function
+from wsesim.lowered.isa import Op
 
 if TYPE_CHECKING:
     from wsesim.compiler.kernels import KernelCompiler

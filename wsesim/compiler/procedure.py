@@ -11,7 +11,8 @@ from wsesim.compiler.values import RESUMED_FROM, ZERO, Register, Scalar
 from wsesim.dsl.kernel import Task
 from wsesim.dsl.types import I32, ScalarType
 from wsesim.errors import CompileError, Source
-from wsesim.lowered.isa import Function, Op
+from wsesim.lowered.functions import Function
+from wsesim.lowered.isa import Op
 from wsesim.machine import Machine
 
 MAX_INSTRUCTIONS = 65_535

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from wsesim.compiler.forms import BY_OPERATOR
 from wsesim.compiler.procedure import Label, Procedure
 from wsesim.compiler.values import (
     ZERO,
@@ -23,7 +24,8 @@ from wsesim.dsl.kernel import Task
 from wsesim.dsl.storage import Fifo, Queue
 from wsesim.dsl.types import CONTINUATION, F32, I16, I32, U32, ScalarType
 from wsesim.errors import CompileError
-from wsesim.lowered.isa import Function, Op, Order
+from wsesim.lowered.functions import Function
+from wsesim.lowered.isa import Op, Order
 
 INTEGER_OPS: dict[type, Op] = {
     ast.Add: Op.ADD,
@@ -37,16 +39,16 @@ INTEGER_OPS: dict[type, Op] = {
     ast.FloorDiv: Op.QUOTIENT,
     ast.Mod: Op.REMAINDER,
 }
-_FLOAT_FUNCTIONS: dict[type, Function] = {
-    ast.Add: Function.ADD,
-    ast.Sub: Function.SUBTRACT,
-    ast.Mult: Function.MULTIPLY,
-    ast.Div: Function.DIVIDE,
-    ast.Pow: Function.POWER,
+_FLOAT_FUNCTIONS = {
+    operator: function for operator, function in BY_OPERATOR.items() if function.meaning.floats
 }
 _FLOAT_COSTS = {
     **dict.fromkeys((Function.DIVIDE, Function.SQUARE_ROOT), "core.divide_cycles"),
-    **{function: "core.maths_cycles" for function in Function if function >= Function.EXPONENTIAL},
+    **{
+        function: "core.maths_cycles"
+        for function in Function
+        if Function.EXPONENTIAL <= function <= Function.POWER
+    },
 }
 _COMMUTATIVE = (ast.Add, ast.Mult, ast.BitAnd, ast.BitOr, ast.BitXor)
 _ORDERS: dict[type, Order] = {
@@ -118,6 +120,12 @@ def check_assignable(value: Any, type: ScalarType) -> None:
         raise CompileError(
             f"{describe(value)} is used as {type}", f"convert it with {type}(...), or change the type"
         )
+
+
+def check_function(function: Function, type: ScalarType) -> None:
+    if not (function.meaning.floats if type.is_float else function.meaning.integers):
+        fix = "use an integer type" if type.is_float else "convert to a float with f32(...)"
+        raise CompileError(f"there is no {function.meaning.form} on {type}", fix)
 
 
 def common_type(a: Any, b: Any) -> ScalarType:
@@ -215,6 +223,7 @@ class Scalars:
         return 0 if operator is ast.Mult and 0 in (a, b) else self.binary(operator, a, b, I32)
 
     def compute(self, function: Function, type: ScalarType, a: Any, b: Any = 0) -> Scalar:
+        check_function(function, type)
         slow = _FLOAT_COSTS.get(function, "core.float_cycles")
         cycles = self.procedure.machine[slow if type.is_float else "core.alu_cycles"]
         first = self.in_register(a, type).register

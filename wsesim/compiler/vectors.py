@@ -6,7 +6,8 @@ import ast
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from wsesim.compiler.scalars import Scalars, bits_of, check_assignable, type_of
+from wsesim.compiler.forms import BY_OPERATOR, VECTOR_FORMS
+from wsesim.compiler.scalars import Scalars, bits_of, check_assignable, check_function, type_of
 from wsesim.compiler.slices import Slices, as_operand
 from wsesim.compiler.values import (
     ZERO,
@@ -25,22 +26,22 @@ from wsesim.compiler.values import (
 from wsesim.dsl.storage import Fifo
 from wsesim.dsl.types import I32, U16, U32, ScalarType
 from wsesim.errors import CompileError
-from wsesim.lowered.isa import MAIN_THREAD, NONE, Completion, Function, Op, Place
+from wsesim.lowered.functions import Function
+from wsesim.lowered.isa import MAIN_THREAD, NONE, Completion, Op, Place
 from wsesim.machine import Machine
 
 if TYPE_CHECKING:
     from wsesim.compiler.kernels import KernelCompiler
 
-_FUNCTIONS: dict[type, Function] = {
-    ast.Add: Function.ADD,
-    ast.Sub: Function.SUBTRACT,
-    ast.Mult: Function.MULTIPLY,
-    ast.BitAnd: Function.AND,
-    ast.BitOr: Function.OR,
-    ast.BitXor: Function.XOR,
-}
-_FORMS = (
-    "one statement does one of: a, -a, abs(a), a + b, a - b, a * b, a + s * b, max(a, b), min(a, b), & | ^"
+
+_COMMUTATIVE = (
+    Function.ADD,
+    Function.MULTIPLY,
+    Function.MAXIMUM,
+    Function.MINIMUM,
+    Function.AND,
+    Function.OR,
+    Function.XOR,
 )
 
 
@@ -58,7 +59,7 @@ class Schedule:
 def formula(function: Function, *operands: Any) -> Formula:
     for operand in operands:
         if isinstance(operand, Formula):
-            raise CompileError("this is more than one vector operation", f"split it up; {_FORMS}")
+            raise CompileError("this is more than one vector operation", f"split it up; {VECTOR_FORMS}")
         if not is_vector(operand):
             type_of(operand)  # refuses None, which would pass for an absent operand
     return Formula(function, *map(as_operand, operands))
@@ -73,8 +74,8 @@ class Vectors:
         self._scalars, self._slices, self._kernel = scalars, slices, kernel
 
     def binary(self, operator: type, a: Any, b: Any) -> Formula:
-        if operator not in _FUNCTIONS:
-            raise CompileError("vectors have no such operator", _FORMS)
+        if operator not in BY_OPERATOR or not BY_OPERATOR[operator].meaning.on_vectors:
+            raise CompileError("vectors have no such operator", VECTOR_FORMS)
         if operator is ast.Mult and not is_vector(a):
             a, b = b, a
         if operator is ast.Add and isinstance(a, Formula):
@@ -82,7 +83,7 @@ class Vectors:
         scaled = isinstance(b, Formula) and b.function is Function.MULTIPLY and not is_vector(b.b)
         if scaled and operator in (ast.Add, ast.Sub) and not isinstance(a, Formula):
             return replace(formula(Function.MULTIPLY_ADD, a, b.a, b.b), subtracts=operator is ast.Sub)
-        return formula(_FUNCTIONS[operator], a, b)
+        return formula(BY_OPERATOR[operator], a, b)
 
     def _factor(self, work: Formula, type: ScalarType) -> dict[str, Any]:
         given = term(0 if work.factor is None else work.factor, type)
@@ -111,8 +112,7 @@ class Vectors:
         if is_indexed and (packed or type.bytes > 2):
             rule = f"an index leaves room for one 16-bit element, not for {'two' if packed else type}"
             raise CompileError(rule, "send f16, i16 or u16 through a queue that is not packed")
-        if type.is_float and work.function in (Function.AND, Function.OR, Function.XOR):
-            raise CompileError(f"there are no bit operations on {type}", "use an integer type")
+        check_function(work.function, type)
         length = _length(operands)
         row = {
             "function": work.function,
@@ -191,7 +191,7 @@ def _fifo_last(work: Formula) -> Formula:
     """The hardware takes a FIFO only as the last source."""
     if not isinstance(work.a, FifoPart) or work.b is None:
         return work
-    if isinstance(work.b, FifoPart) or work.function in (Function.SUBTRACT, Function.MULTIPLY_ADD):
+    if isinstance(work.b, FifoPart) or work.function not in _COMMUTATIVE:
         fix = "put it last, or move its elements into an array first"
         raise CompileError("a FIFO cannot be the first of two sources", fix)
     return replace(work, a=work.b, b=work.a)

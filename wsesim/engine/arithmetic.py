@@ -7,12 +7,16 @@ NaN has the same bits. f16 is done in software.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
 
 import numpy as np
 
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import as_float, as_word, fused_multiply_add
-from wsesim.lowered.isa import Function, Instruction, Op, Type
+from wsesim.lowered.functions import Formula, Function
+from wsesim.lowered.isa import Instruction, Op, Type
 
 NAN_32, SIGN_32 = 0x7FC00000, 0x80000000
 NAN_16, SIGN_16, INFINITY_16 = 0x7E00, 0x8000, 0x7C00
@@ -104,6 +108,33 @@ def _encode_16(value: float) -> int:
     return sign | (steps << MANTISSA_BITS_16) + int(np.rint(units))
 
 
+def _choice(kind: type) -> Callable[[int, Any, Any, Any], Any]:
+    """Compiled code that applies the formula, for ints or for floats, of the function with a given number."""
+
+    def typed(code: Callable[..., Any], name: str, **parameters: type) -> Callable[..., Any]:
+        copy = FunctionType(code.__code__, code.__globals__, closure=code.__closure__)
+        copy.__qualname__ = f"{name}_{kind.__name__}"  # numba's symbols must differ
+        copy.__annotations__ = parameters | dict.fromkeys(("a", "b", "s", "return"), kind)
+        return inline(copy)
+
+    def preferring(function: Function, formula: Formula, others: Callable[..., Any]) -> Callable[..., Any]:
+        own, apply = function.value, typed(formula, function.name)
+        return typed(
+            lambda number, a, b, s: apply(a, b, s) if number == own else others(number, a, b, s),
+            f"from_{function.name}",
+            number=int,
+        )
+
+    choice = typed(lambda number, a, b, s: a, "none", number=int)
+    for function in reversed(Function):
+        if formula := function.meaning.integers if kind is int else function.meaning.floats:
+            choice = preferring(function, formula, choice)
+    return choice
+
+
+_on_integers, _on_floats = _choice(int), _choice(float)
+
+
 @compiled
 def compute(function: int, type: int, a: int, b: int, factor: int) -> int:
     """function(a, b, factor) on elements of one type."""
@@ -112,90 +143,13 @@ def compute(function: int, type: int, a: int, b: int, factor: int) -> int:
     if function == Function.MOVE:
         return a
     if not is_float(type):
-        return wrap(_compute_integer(function, wrap(a, type), wrap(b, type), wrap(factor, type)), type)
+        return wrap(_on_integers(function, wrap(a, type), wrap(b, type), wrap(factor, type)), type)
     sign = SIGN_32 if type == Type.F32 else SIGN_16
-    if function == Function.NEGATE:
-        return a ^ sign
-    if function == Function.ABSOLUTE:
-        return a & ~sign
+    if function == Function.NEGATE or function == Function.ABSOLUTE:  # these keep a NaN's other bits
+        return a ^ sign if function == Function.NEGATE else a & ~sign
     # float64 has enough spare bits that rounding twice gives the same as rounding once.
-    x, y = decode(a, type), decode(b, type)
-    if function == Function.LESS:
-        return int(x < y)
-    if function == Function.LESS_EQUAL:
-        return int(x <= y)
-    if function == Function.EQUAL:
-        return int(x == y)
-    return encode(_compute_real(function, x, y, decode(factor, type)), type)
-
-
-@inline
-def _compute_real(function: int, x: float, y: float, factor: float) -> float:
-    if function == Function.ADD:
-        return x + y
-    if function == Function.SUBTRACT:
-        return x - y
-    if function == Function.MULTIPLY:
-        return x * y
-    if function == Function.MULTIPLY_ADD:
-        return x + y * factor
-    if function == Function.DIVIDE:
-        return x / y
-    if function >= Function.SQUARE_ROOT:
-        return _maths(function, x, y)
-    if y != y:
-        return y
-    if function == Function.MAXIMUM:
-        return y if y > x else x
-    return y if y < x else x
-
-
-@compiled
-def _maths(function: int, x: float, y: float) -> float:
-    if function == Function.SQUARE_ROOT:
-        return math.sqrt(x)
-    if function == Function.FLOOR:
-        return np.floor(x)
-    if function == Function.CEILING:
-        return np.ceil(x)
-    if function == Function.EXPONENTIAL:
-        return math.exp(x)
-    if function == Function.LOGARITHM:
-        return math.log(x)
-    if function == Function.SINE:
-        return math.sin(x)
-    if function == Function.COSINE:
-        return math.cos(x)
-    return math.tanh(x) if function == Function.HYPERBOLIC_TANGENT else math.pow(x, y)
-
-
-@inline
-def _compute_integer(function: int, a: int, b: int, factor: int) -> int:
-    if function == Function.ADD:
-        return a + b
-    if function == Function.SUBTRACT:
-        return a - b
-    if function == Function.MULTIPLY:
-        return multiply(a, b)
-    if function == Function.MULTIPLY_ADD:
-        return a + multiply(b, factor)
-    if function == Function.NEGATE:
-        return -a
-    if function == Function.ABSOLUTE:
-        return abs(a)
-    if function == Function.MAXIMUM:
-        return max(a, b)
-    if function == Function.MINIMUM:
-        return min(a, b)
-    if function == Function.AND:
-        return a & b
-    return a | b if function == Function.OR else a ^ b
-
-
-@inline
-def multiply(a: int, b: int) -> int:
-    """The low 32 bits of a product, without signed overflow."""
-    return wrap(a, Type.I32) * wrap(b, Type.I32) & 0xFFFFFFFF
+    value = _on_floats(function, decode(a, type), decode(b, type), decode(factor, type))
+    return int(value) if Function.LESS <= function <= Function.EQUAL else encode(value, type)
 
 
 @inline
@@ -213,7 +167,7 @@ def integer_result(instruction: Instruction, a: int, b: int) -> int:
     elif op == Op.SUBTRACT:
         value = a - b
     elif op == Op.MULTIPLY:
-        value = multiply(a, b)
+        value = wrap(a, Type.I32) * wrap(b, Type.I32)  # the same low bits, with no overflow
     elif op == Op.AND:
         value = a & b
     elif op == Op.OR:

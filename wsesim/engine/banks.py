@@ -14,7 +14,8 @@ from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import lowest_bit
 from wsesim.engine.state import Chip, Cursor, Thread, Tile
 from wsesim.engine.walks import index_of, row_left
-from wsesim.lowered.isa import Function, Place
+from wsesim.lowered.functions import Function
+from wsesim.lowered.isa import Place
 
 _NARROW_BYTES = 8  # SIMD groups up to this size are never slowed down
 _COUNT_BITS = 8  # accesses are tallied in one integer, a byte for each bank

@@ -7,7 +7,8 @@ from wsesim.engine.fifos import count_move
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.state import Cursor, Thread, Tile
 from wsesim.engine.walks import index_in, is_walk
-from wsesim.lowered.isa import Function, Place, Type
+from wsesim.lowered.functions import Function
+from wsesim.lowered.isa import Place, Type
 
 
 @inline

@@ -7,7 +7,8 @@ from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import bits
 from wsesim.engine.state import Chip, Cursor, Notice, Thread, Tile
 from wsesim.engine.walks import index_in, is_walk
-from wsesim.lowered.isa import NONE, Function, Place, Type
+from wsesim.lowered.functions import Function
+from wsesim.lowered.isa import NONE, Place, Type
 
 
 @inline

@@ -5,6 +5,7 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import Annotated
 
+from wsesim.lowered.functions import Function
 from wsesim.lowered.image import Filter, Switch
 from wsesim.lowered.isa import (
     DIMENSIONS,
@@ -13,7 +14,6 @@ from wsesim.lowered.isa import (
     PORTS,
     QUEUES,
     TASK_SLOTS,
-    Function,
     Instruction,
     TaskTable,
     VectorOperation,

@@ -14,7 +14,8 @@ from wsesim.engine.primitives import bits, lowest_bit
 from wsesim.engine.recorder import charge, record_end
 from wsesim.engine.state import NEVER, Activity, Chip, Thread, Tile
 from wsesim.engine.tasks import account_waiting, activate
-from wsesim.lowered.isa import INDEX_SHIFT, MAIN_THREAD, NONE, Completion, Function, Place
+from wsesim.lowered.functions import Function
+from wsesim.lowered.isa import INDEX_SHIFT, MAIN_THREAD, NONE, Completion, Place
 
 # The halves of the datapath. A plain send or receive may need only one.
 SENDING, RECEIVING, WHOLE_DATAPATH = 1, 2, 3

@@ -14,7 +14,8 @@ from wsesim.engine.recorder import charge_line, record_start
 from wsesim.engine.state import BANK_CLASH, OPERANDS, Activity, Chip, Cursor, Thread, Tile
 from wsesim.engine.threads import RECEIVING, SENDING, WHOLE_DATAPATH, Shape, inputs_of
 from wsesim.engine.walks import extent, is_walk, plan, value_of
-from wsesim.lowered.isa import NONE, Function, Operand, Place, Type, VectorOperation
+from wsesim.lowered.functions import Function
+from wsesim.lowered.isa import NONE, Operand, Place, Type, VectorOperation
 
 
 @inline

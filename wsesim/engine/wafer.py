@@ -22,8 +22,9 @@ from wsesim.engine.state import (
     Tile,
     Walk,
 )
+from wsesim.lowered.functions import Function
 from wsesim.lowered.image import Filter, Image, color_beyond, current_route
-from wsesim.lowered.isa import NONE, PORTS, RAMP, STEP_X, STEP_Y, Function, Op, Place, TaskTable, X, Y
+from wsesim.lowered.isa import NONE, PORTS, RAMP, STEP_X, STEP_Y, Op, Place, TaskTable, X, Y
 from wsesim.lowered.records import aim, point
 from wsesim.machine import Machine
 

@@ -29,7 +29,8 @@ from wsesim.ipu import vertex as dsl
 from wsesim.ipu.isa import FIELD_SHIFT, FIRST_FIELD, MAX_FIELDS, WORKER, Special, Team
 from wsesim.ipu.slots import charge_slots, slot_costs
 from wsesim.ipu.vertex import Field, MultiVertex, Parameter, Vertex
-from wsesim.lowered.isa import Function, Op, Place
+from wsesim.lowered.functions import Function
+from wsesim.lowered.isa import Op, Place
 from wsesim.machine import Machine
 
 _STORAGE = "declare fields with inputs, outputs and updates, and keep scalars in local variables"

@@ -2,7 +2,8 @@
 
 from enum import IntEnum
 
-from wsesim.lowered.isa import FIRST_ARGUMENT, Function, X
+from wsesim.lowered.functions import Function
+from wsesim.lowered.isa import FIRST_ARGUMENT, X
 
 FIELD_SHIFT = 24  # an address is a field's number, and then a byte in it
 MAX_FIELDS = 32

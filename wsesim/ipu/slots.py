@@ -7,7 +7,8 @@ from itertools import pairwise
 
 from wsesim.compiler.procedure import Draft, Label, Procedure
 from wsesim.compiler.values import ZERO
-from wsesim.lowered.isa import Function, Op
+from wsesim.lowered.functions import Function
+from wsesim.lowered.isa import Op
 from wsesim.machine import FAMILIES, Machine
 from wsesim.machine.spec import Setting
 

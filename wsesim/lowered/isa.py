@@ -77,36 +77,6 @@ class Type(IntEnum):
     F32 = 5
 
 
-class Function(IntEnum):
-    """Arithmetic on one element, shared by scalar and vector instructions."""
-
-    MOVE = 0
-    ADD = 1
-    SUBTRACT = 2
-    MULTIPLY = 3
-    MULTIPLY_ADD = 4  # a + b * factor, rounded once
-    NEGATE = 5
-    ABSOLUTE = 6
-    MAXIMUM = 7
-    MINIMUM = 8
-    AND = 9
-    OR = 10
-    XOR = 11
-    DIVIDE = 12
-    LESS = 13
-    LESS_EQUAL = 14
-    EQUAL = 15
-    SQUARE_ROOT = 16  # from here on, of scalar floats only
-    FLOOR = 17
-    CEILING = 18
-    EXPONENTIAL = 19
-    LOGARITHM = 20
-    SINE = 21
-    COSINE = 22
-    HYPERBOLIC_TANGENT = 23
-    POWER = 24
-
-
 class Order(IntFlag):
     """Outcomes of comparing two integers."""
 

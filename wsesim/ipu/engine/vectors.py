@@ -9,7 +9,8 @@ from wsesim.ipu.engine.fields import aim, binding_at, code_of, load, store, type
 from wsesim.ipu.engine.rounding import narrowed, widened
 from wsesim.ipu.engine.state import Device, Job, Worker
 from wsesim.ipu.isa import Special
-from wsesim.lowered.isa import Function, Place, Type, VectorOperation
+from wsesim.lowered.functions import Function
+from wsesim.lowered.isa import Place, Type, VectorOperation
 
 
 @compiled

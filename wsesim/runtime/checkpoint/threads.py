@@ -10,7 +10,8 @@ from wsesim.engine.buffers import MISSING
 from wsesim.engine.state import OPERANDS
 from wsesim.engine.threads import RECEIVING, SENDING, WHOLE_DATAPATH, Shape
 from wsesim.engine.wafer import Wafer
-from wsesim.lowered.isa import DIMENSIONS, MAIN_THREAD, NONE, FifoWord, Function, Op, Place, Type
+from wsesim.lowered.functions import Function
+from wsesim.lowered.isa import DIMENSIONS, MAIN_THREAD, NONE, FifoWord, Op, Place, Type
 from wsesim.runtime.checkpoint.archive import require
 from wsesim.runtime.checkpoint.ranges import is_cycle, is_own
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import networkx as nx
 import numpy as np
 
+from wsesim.lowered.functions import Function
 from wsesim.lowered.image import Image, KernelImage
 from wsesim.lowered.isa import (
     ACCESS_BYTES,
@@ -19,7 +20,6 @@ from wsesim.lowered.isa import (
     ZERO,
     Completion,
     FifoWord,
-    Function,
     Op,
     Order,
     Place,
@@ -29,7 +29,8 @@ from wsesim.runtime.checkpoint.archive import require
 from wsesim.runtime.checkpoint.ranges import is_own, is_value
 
 _MAX_REGISTERS = 1 << 15
-_UNARY = (Function.MOVE, Function.NEGATE, Function.ABSOLUTE)
+_UNARY = [function for function in Function if function.is_unary]
+_ON_VECTORS = [function for function in Function if function.meaning.on_vectors]
 _WRITES_A_REGISTER = (
     *(op for op in Op if op <= Op.LOAD_32),
     Op.CALL,
@@ -146,7 +147,7 @@ def _check_vectors(instructions: np.ndarray, kernel: KernelImage, image: Image) 
         rows["completion"] == Completion.ACTIVATE, _is_local(rows["task"], kernel), rows["task"] < TASK_SLOTS
     )
     rules = {
-        "function": rows["function"] <= Function.XOR,
+        "function": np.isin(rows["function"], _ON_VECTORS),
         "type": (rows["type"] < len(Type)) & ~(rows["packed"] & (rows["type"] >= Type.I32)),
         "thread": _within(rows["thread"], MAIN_THREAD + 1),
         "task": (rows["completion"] < len(Completion)) & is_named,
