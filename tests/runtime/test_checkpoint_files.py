@@ -195,6 +195,8 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(saved):
         ("wsesim_checkpoint", 2),
         ("cycle", -1),
         ("registers", 1),
+        ("counters.merged_activations", 1),
+        ("counters.bank_clash_cycles", 1 << 40),
         ("pc", 10_000),
         ("pc", 1 << 32),
         ("pc", -1),

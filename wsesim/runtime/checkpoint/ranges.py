@@ -44,6 +44,10 @@ def check_cores(wafer: Wafer) -> None:
     for name in ("accounted", "finish", "shared_from", "shared_until", "wide_until"):
         require(is_cycle(tiles[name]), name)
     require(is_cycle(tiles["links"]["free"]), "links.free")
+    counters = tiles["counters"]
+    require(all(is_cycle(counters[name]).all() for name in counters.dtype.names or ()), "counters")
+    require(counters["bank_clash_cycles"] <= tiles["finish"], "counters")
+    require((counters["merged_activations"] > 0) == (tiles["merged"] != 0), "merged")
     for pcs in (tiles["nan"]["pc"], tiles["overwrite"]["pc"], tiles["overwritten_pc"], tiles["clash_pc"]):
         require((pcs >= 0) & (pcs < len(image.code)), "the places of warnings")
     require(tiles["last_task"] <= LAUNCH_TASK, "last_task")

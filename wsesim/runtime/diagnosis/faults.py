@@ -115,7 +115,7 @@ def missing_route(scene: Scene) -> Fault | None:
     return Fault(
         f"a wavelet of color {color} has no route: the router does not take that color from the ramp",
         f"route color {color} here with rx=RAMP, or do not send from this PE",
-        scene.last_use(pe, "output", queue) or scene.uses(pe, "output", queue)[0],
+        scene.last_use(pe, "output", queue) or next(iter(scene.uses(pe, "output", queue)), None),
         pe=scene.place(pe),
         cycle=cycle,
         # A PE that has gone on since may be in a later state.
