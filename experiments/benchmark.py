@@ -12,6 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from wsesim import InputError
+from wsesim.files import check_writable, write_bytes
+
+SCHEMA = 1
 HERE = Path(__file__).parent
 TICK = {"tick": "--engine tick"}
 
@@ -138,6 +142,8 @@ def main() -> int:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(CASES):
         parser.error(f"there is no case {min(unknown)}; use one of: {', '.join(CASES)}")
+    if arguments.json:
+        check_writable(arguments.json)
 
     simulate(Case("two_pes"))  # so that only `compile` pays for compiling
     print(line("case", [heading for heading, _ in COLUMNS.values()]))
@@ -149,7 +155,8 @@ def main() -> int:
                 cells = [format(row[key], form) if key in row else "" for key, (_, form) in COLUMNS.items()]
                 print(line(row["case"], cells), flush=True)
                 if arguments.json:
-                    arguments.json.write_text(json.dumps(rows, indent=2) + "\n")
+                    text = json.dumps({"schema": SCHEMA, "rows": rows}, indent=2)
+                    write_bytes(arguments.json, f"{text}\n".encode())
         except RuntimeError as error:
             print(f"{name} failed: {error}", file=sys.stderr)
             failed = True
@@ -159,4 +166,7 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except InputError as error:
+        sys.exit(str(error))

@@ -15,6 +15,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from wsesim import run
+from wsesim.files import check_writable, write_bytes
 from wsesim.validation import glow
 from wsesim.validation.data_set import read_table
 
@@ -64,13 +65,14 @@ def improve(costs: np.ndarray, error: np.ndarray, probe: int) -> tuple[np.ndarra
 
 
 def main() -> None:
+    check_writable(COSTS)
     costs = np.full(len(ROUTINES), START)
     error = errors(costs)
     for probe in PROBES:
         costs, error = improve(costs, error, probe)
         print(f"loss {loss(error):.5f}, median error {np.median(abs(error)):.2%}:", *costs, flush=True)
     lines = [f"{name} = {cycles}\n" for name, cycles in zip(ROUTINES, costs, strict=True)]
-    COSTS.write_text(HEADING + "".join(lines), "utf-8")
+    write_bytes(COSTS, (HEADING + "".join(lines)).encode())
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from wsesim import InputError
-from wsesim.files import atomic_write
+from wsesim.files import check_writable, write_bytes
 
 # Okabe and Ito's palette, which colorblind readers can tell apart.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -95,13 +95,18 @@ def rounded(number: float) -> str:
     return f"{number:#.3g}" if number else "0"
 
 
-def write_file(path: Path, content: bytes) -> None:
+def prepare(path: Path) -> None:
+    """Make a file's folder, and refuse the path now if it cannot be written after the work."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot make the folder {path.parent}: {error.strerror}", "name another") from None
-    with atomic_write(path) as file:
-        file.write(content)
+    check_writable(path)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    prepare(path)
+    write_bytes(path, content)
 
 
 def _headings(rows: Sequence[Row]) -> list[str]:

@@ -32,6 +32,7 @@ from wsesim import (
     u32,
     var,
 )
+from wsesim.files import atomic_write, check_writable
 from wsesim.lib import Reduce
 
 PATTERNS = ("chain", "tree", "two-phase")
@@ -170,6 +171,7 @@ def main(words: list[str] | None = None) -> None:
         parser.error("a reduction needs at least 2 PEs and 1 word")
     if arguments.plot.suffix not in (".png", ".svg", ".pdf") or not arguments.plot.parent.is_dir():
         parser.error("--plot takes a .png, .svg or .pdf file in a folder that exists")
+    check_writable(arguments.plot)
     machine = load_machine(arguments.machine, TOGETHER)
     simulated = np.array(
         [[simulate(machine, pattern, count, lengths) for count in pes] for pattern in PATTERNS]
@@ -178,7 +180,9 @@ def main(words: list[str] | None = None) -> None:
     print(table(pes, lengths, simulated, modelled))
     agree = simulated.argmin(axis=0) == modelled.argmin(axis=0)
     print(f"\nThe model names the simulated winner in {agree.sum()} of {agree.size} cases.")
-    plot(machine.name, pes, lengths, simulated, modelled).savefig(arguments.plot, dpi=110)
+    figure = plot(machine.name, pes, lengths, simulated, modelled)
+    with atomic_write(arguments.plot) as file:
+        figure.savefig(file, format=arguments.plot.suffix[1:], dpi=110)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,76 @@
-"""Writing files so that a failure never leaves half of one."""
+"""Reading files that may hold anything, and writing them so that a failure never leaves half of one."""
 
 from __future__ import annotations
 
+import json
 import os
+import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from wsesim.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+MAX_DEPTH = 100
+_DRAFT_SECONDS = 86_400  # a draft that nothing has touched for so long was left by a killed process
+_ARCHIVES = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
+
+
+def quoted(value: object) -> str:
+    """A value from outside, fit for a message."""
+    try:
+        text = repr(value)
+    except (ValueError, RecursionError):  # thousands of digits, or of levels
+        return "something so large"
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def read_text(path: PathLike, max_mib: int) -> str:
+    """UTF-8, or the UTF-16 that Windows writes."""
+    name = f"{os.fspath(path):.1000}"
+    try:
+        with open(path, "rb") as file:
+            data = file.read((max_mib << 20) + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}", "check the path") from None
+    if data.startswith(_ARCHIVES):
+        raise InputError(f"{name} is a workbook or an archive", "unpack it, or save the sheet as CSV")
+    if len(data) > max_mib << 20:
+        raise InputError(f"{name} has over {max_mib} MiB", "check that it is the right file, or split it")
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        raise InputError(f"{name} is not UTF-8 text", 'save it as UTF-8, or a sheet as "CSV UTF-8"') from None
+
+
+def read_json(path: PathLike, max_mib: int, fix: str) -> Any:
+    """What it returns is shallow enough to print, copy and compare."""
+    try:
+        document = json.loads(read_text(path, max_mib))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path} is not JSON: line {error.lineno}: {error.msg}", fix) from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path} is not JSON that can be read", fix) from None
+    level: list[Any] = [[document]]
+    for _ in range(MAX_DEPTH + 1):
+        groups = (group.values() if isinstance(group, dict) else group for group in level)
+        level = [item for group in groups for item in group if isinstance(item, dict | list)]
+    if level:
+        raise InputError(f"{path} is nested over {MAX_DEPTH} deep", fix)
+    return document
+
+
+def check_version(path: PathLike, key: str, found: object, known: int) -> None:
+    if type(found) is int and found > known:
+        rule = f"{path} has the {key} {quoted(found)}, and this wsesim reads {known}"
+        raise InputError(rule, "a newer wsesim wrote it, so upgrade this one")
+    if type(found) is not int or found != known:
+        raise InputError(f"{path}: the {key} cannot be {quoted(found)}", f"this wsesim reads {key} {known}")
 
 
 def _unwritable(path: PathLike, reason: str | None) -> InputError:
@@ -24,6 +83,13 @@ def _draft_of(target: Path) -> Path:
     return target.with_name(f".wsesim-{uuid.uuid4().hex}.tmp")
 
 
+def _discard_old_drafts(folder: Path) -> None:
+    for draft in folder.glob(".wsesim-*.tmp"):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _DRAFT_SECONDS:
+                draft.unlink()
+
+
 def check_writable(path: PathLike) -> None:
     """Refuse a path now, before a long run has made something to lose."""
     try:
@@ -31,6 +97,7 @@ def check_writable(path: PathLike) -> None:
         if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
             raise _unwritable(path, "it is a folder")
         if not Path(path).exists() or target.is_file():
+            _discard_old_drafts(target.parent)
             draft = _draft_of(target)
             draft.touch()
             draft.unlink()
@@ -50,6 +117,8 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         draft = _draft_of(target)
         try:
             with draft.open("wb") as file:
+                with suppress(OSError):  # a private file stays so, if there is one and its disk has modes
+                    shutil.copymode(target, draft)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -58,3 +127,8 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise _unwritable(path, error.strerror) from None
+
+
+def write_bytes(path: PathLike, content: bytes) -> None:
+    with atomic_write(path) as file:
+        file.write(content)

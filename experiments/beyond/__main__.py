@@ -6,6 +6,7 @@ from pathlib import Path
 
 from experiments.beyond import results
 from experiments.beyond.studies import STUDIES
+from experiments.output import prepare
 from wsesim import InputError
 from wsesim.cli.failures import exit_status
 from wsesim.cli.parser import Parser
@@ -37,6 +38,9 @@ def main(words: Sequence[str]) -> None:
         raise InputError("another size would replace the project's stored results", "add --results FOLDER")
 
     folder = given.results or results.RESULTS
+    if given.command == "simulate":
+        for name in given.names or STUDIES:
+            prepare(folder / f"{name}.json")
     for name in given.names or STUDIES:
         if given.command == "simulate":
             sweeping = {"jobs": given.jobs, "threads": given.threads, "cache": given.cache}

@@ -9,8 +9,11 @@ from typing import Any
 from experiments.beyond.studies import STUDIES, Run
 from experiments.output import write_file
 from wsesim import InputError, Runtime, SimulationError, load_program, sweep
+from wsesim.analysis.shapes import check_shape
+from wsesim.files import check_version, read_json
 
 FORMAT = 1
+MAX_MIB = 1
 RESULTS = Path(__file__).with_name("results")
 _FIX = "restore it with git, or run `python -m experiments.beyond simulate`"
 
@@ -69,16 +72,10 @@ def write(study: Study, folder: Path, name: str) -> None:
 
 def read(folder: Path, name: str) -> Study:
     path = folder / f"{name}.json"
-    try:
-        study = json.loads(path.read_bytes())
-        if study["format"] != FORMAT:
-            raise InputError(
-                f"{path} has the format {study['format']!r:.20}, and this version reads {FORMAT}", _FIX
-            )
-        if list(study["runs"]) != [run.label for run in STUDIES[name][0](study["size"])]:
-            raise InputError(f"{path} holds other runs than the study now has", _FIX)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}", _FIX) from None
-    except (ValueError, LookupError, TypeError):
-        raise InputError(f"{path} is not a stored study", _FIX) from None
+    study, rule = read_json(path, MAX_MIB, _FIX), f"{path} is not a stored study"
+    check_shape(study, {"format": int}, rule, _FIX)
+    check_version(path, "format", study["format"], FORMAT)
+    check_shape(study, {"size": range(8, 1025), "runs": {...: dict}}, rule, _FIX)
+    if list(study["runs"]) != [run.label for run in STUDIES[name][0](study["size"])]:
+        raise InputError(f"{path} holds other runs than the study now has", _FIX)
     return study

@@ -7,13 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from experiments.ipu import balance, multigrid, peaks
-from experiments.output import write_figure, write_file, write_table
+from experiments.output import prepare, write_figure, write_file, write_table
 from wsesim import InputError
+from wsesim.analysis.shapes import check_shape
 from wsesim.cli.failures import exit_status
 from wsesim.cli.parser import Parser
 from wsesim.errors import suggest
+from wsesim.files import check_version, read_json
 
 FORMAT = 1
+MAX_MIB = 1
 RESULTS = Path(__file__).with_name("results")
 DOCS = Path(__file__).parents[2] / "docs" / "figures"
 STUDIES: dict[str, Any] = {"peaks": peaks, "multigrid": multigrid, "balance": balance}
@@ -35,6 +38,9 @@ def main(words: Sequence[str]) -> None:
     given = parser.parse(words)
     for name in (name for name in given.names if name not in STUDIES):
         raise InputError(f"there is no study '{name}'", suggest(name, STUDIES))
+    if given.command == "simulate":
+        for name in given.names or STUDIES:
+            prepare(RESULTS / f"{name}.json")
     for name in given.names or STUDIES:
         if given.command == "simulate":
             rows = ",\n".join(map(json.dumps, STUDIES[name].simulate()))
@@ -47,11 +53,12 @@ def main(words: Sequence[str]) -> None:
 
 
 def stored(name: str) -> list[dict[str, Any]]:
-    path = RESULTS / f"{name}.json"
-    try:
-        return json.loads(path.read_bytes())["rows"]
-    except (OSError, ValueError, LookupError, TypeError):
-        raise InputError(f"cannot read {path}", f"restore it with git, or simulate {name} again") from None
+    path, fix = RESULTS / f"{name}.json", f"restore it with git, or simulate {name} again"
+    study, rule = read_json(path, MAX_MIB, fix), f"{path} is not a stored study"
+    check_shape(study, {"format": int}, rule, fix)
+    check_version(path, "format", study["format"], FORMAT)
+    check_shape(study, {"rows": [dict]}, rule, fix)
+    return study["rows"]
 
 
 def draw(name: str, folder: Path, for_docs: bool = False) -> None:

@@ -2,9 +2,9 @@
 
 import csv
 import io
-import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +13,9 @@ from experiments.paper.baselines import Baseline, Timing
 from experiments.paper.settings import Setting, full_depth
 from wsesim import InputError
 from wsesim.errors import warn
+from wsesim.files import read_text
 
-MAX_BYTES = 1 << 20
+MAX_MIB = 1
 MAX_BASELINES = 6
 MAX_NAME = 60
 UNITS = {"s": 1e6, "sec": 1e6, "seconds": 1e6, "ms": 1e3, "milliseconds": 1e3, "us": 1, "microseconds": 1}
@@ -101,13 +102,13 @@ def _setting(row: _Row) -> Setting:
 
 def _table(path: Path) -> tuple[float, list[_Row]]:
     """The microseconds in the file's unit of time, and the rows below its headings."""
-    text, nearest = _text(path), set[str]()
+    text, nearest = read_text(path, MAX_MIB), set[str]()
     for delimiter in ",;\t|":
         lines = _lines(path, text, delimiter)
         for number, headings in lines:
             columns, units = zip(*map(_column, headings), strict=True)
             if set(REQUIRED) <= set(columns):
-                if twice := [name for name in columns if name and columns.count(name) > 1]:
+                if twice := [name for name, count in Counter(columns).items() if name and count > 1]:
                     raise InputError(f"{path}:{number}: two columns give {twice[0]}", "keep one")
                 if (unit := units[columns.index(TIME)]) is None:
                     raise InputError(f"{path}:{number}: the time per cycle has no unit", HEADINGS)
@@ -141,22 +142,6 @@ def _decimal_marks(times: list[str], delimiter: str) -> str:
         return "."
     fitting = [mark for mark in ".," if all(_read_number(time, mark) is not None for time in times)]
     return "".join(fitting) or ".,"
-
-
-def _text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}", "check the path of the baseline") from None
-    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{path} is a workbook or an archive", "save the sheet as CSV")
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path} has over {MAX_BYTES:,} bytes", "keep one row for each run")
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 or UTF-16 text", 'save it as "CSV UTF-8"') from None
 
 
 def _lines(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import wsesim
+from experiments.output import prepare
 from experiments.paper import stored
 from experiments.paper.settings import DEEP, LOGGED, Setting, full_depth
 
@@ -16,6 +17,8 @@ CLOSE = 0.1  # a residual this near to the threshold could fall on its other sid
 
 def simulate(settings: Sequence[Setting], folder: Path, whole_up_to: int, **sweeping: Any) -> list[str]:
     """Above `whole_up_to`, simulate one cycle. Returns the names of the stored results that changed."""
+    for setting in settings:
+        prepare(folder / f"{setting.name}.json")
     changed: list[str] = []
 
     def store(point: wsesim.Point) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from experiments.paper import stored
+from experiments.paper import contents, stored
 from experiments.paper.settings import DEEP, LOGGED, SIZES, Setting
 from wsesim.validation.data_set import read_table
 
@@ -95,11 +95,12 @@ class Results:
         return [self[DEEP.at(LOGGED)], *self.among(DEEP.at(size) for size in SIZES if size > LOGGED)]
 
     def document(self, setting: Setting) -> dict[str, Any]:
-        return stored.read(self.folder, setting.name)
+        return stored.read(self.folder, setting.name, *contents.of_solve(setting))
 
     def smoother(self, size: int) -> list[dict[str, float]]:
         """What smoother.py reports, by level."""
-        return stored.read(self.folder, stored.smoother_name(size))["program"]["levels"]
+        document = stored.read(self.folder, stored.smoother_name(size), *contents.of_smoother(size))
+        return document["program"]["levels"]
 
 
 def simulated(result: dict[str, Any]) -> Solve:

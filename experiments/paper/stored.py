@@ -1,13 +1,17 @@
 """The stored results: a JSON result of wsesim for each run, with one more key, `paper`."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 from experiments.output import write_file
 from wsesim import InputError
+from wsesim.analysis.shapes import check_shape
+from wsesim.files import check_version, read_json
 
 FORMAT = 1
+MAX_MIB = 1
 RESULTS = Path(__file__).with_name("results")
 _FIX = "restore it with git, or run `make paper-full`"
 
@@ -20,19 +24,16 @@ def smoother_name(size: int) -> str:
     return f"smoother_S{size}"
 
 
-def read(folder: Path, name: str) -> dict[str, Any]:
+def read(folder: Path, name: str, *shapes: dict[str, Any]) -> dict[str, Any]:
+    """`shapes` say what the caller relies on."""
     path = folder / f"{name}.json"
-    try:
-        document = json.loads(path.read_bytes())
-        found = document["paper"]["format"]
-    except FileNotFoundError:
-        raise Missing(f"{folder} has no result {name}", "run `make paper-full`") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}", _FIX) from None
-    except (ValueError, LookupError, TypeError):
-        raise InputError(f"{path} is not a stored result", _FIX) from None
-    if found != FORMAT:
-        raise InputError(f"{path} has the format {found!r:.20}, and this version reads {FORMAT}", _FIX)
+    if not os.path.exists(path):
+        raise Missing(f"{folder} has no result {name}", "run `make paper-full`")
+    document, rule = read_json(path, MAX_MIB, _FIX), f"{path} is not a stored result"
+    check_shape(document, {"paper": {"format": int}}, rule, _FIX)
+    check_version(path, "format", document["paper"]["format"], FORMAT)
+    for shape in shapes:
+        check_shape(document, shape, rule, _FIX)
     return document
 
 

@@ -1,6 +1,7 @@
 """Reading files with a pair of whole numbers on each line."""
 
 import codecs
+import io
 import re
 from decimal import Decimal
 from pathlib import Path
@@ -10,15 +11,19 @@ import numpy as np
 from wsesim import InputError
 
 MAX_BYTES = 64 << 20
+MAX_LINE = 200  # without its comment
 _NUMBER = re.compile(r"\+?[0-9]{1,18}(\.[0-9]{0,30})?([eE]\+?[0-9]{1,2})?")
 
 
 def read_pairs(path: Path, meaning: str) -> np.ndarray:
     """Spaces, tabs, commas or semicolons part the two. Comments and one line of headings are skipped."""
+    fix = f"write {meaning} on each line, as whole numbers from 0 up, and nothing else"
     pairs, may_be_headings = [], True
-    for number, line in enumerate(re.split("\r*\n|\r", _text(path)), 1):
+    for number, line in enumerate(io.StringIO(_text(path), newline=None), 1):
         # networkx ends a line with the edge's attributes, and a spreadsheet may name its separator first.
-        content = re.sub(r"[#%].*|\{\}\s*$|^sep=.$", "", line)
+        content = re.sub(r"[#%].*|\{\}\s*$|^sep=.$", "", line).rstrip()
+        if len(content) > MAX_LINE:
+            raise InputError(f"{path}:{number}: the line has over {MAX_LINE} characters", fix)
         if not (cells := re.findall(r"[^\s,;\"']+", content)):
             continue
         numbers = [Decimal(cell) for cell in cells if _NUMBER.fullmatch(cell)]
@@ -29,7 +34,6 @@ def read_pairs(path: Path, meaning: str) -> np.ndarray:
         elif len(cells) == len(wholes) == 2 and not has_gap:
             pairs.append(wholes)
         else:
-            fix = f"write {meaning} on each line, as whole numbers from 0 up, and nothing else"
             raise InputError(f"{path}:{number}: cannot read {line.strip()[:60]!r}", fix)
         may_be_headings = False
     if not pairs:

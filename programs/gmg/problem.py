@@ -91,7 +91,7 @@ def _read_rhs(path: Path, size: int) -> np.ndarray:
         raise InputError(
             f"{path} has the shape {stored.shape}, not {(size,) * 3}", "make it and --size agree"
         )
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         f = np.array(stored, np.float32, order="C")
     if not np.isfinite(f).all():
         index = tuple(int(i) for i in np.unravel_index(np.isfinite(f).argmin(), f.shape))

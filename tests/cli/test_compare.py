@@ -6,7 +6,7 @@ import pytest
 
 from profiled_programs import Talk
 from wsesim import run
-from wsesim.analysis.saved import MAX_BYTES
+from wsesim.analysis.saved import MAX_MIB
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +57,8 @@ def test_a_result_saved_on_windows_is_the_same(cli, encoding):
     ("content", "message"),
     [
         (b"", "is not JSON: line 1"),
-        (b"PK\x03\x04\xff\xfe", "is not JSON"),
+        (b"PK\x03\x04\xff\xfe", "is a workbook or an archive"),
+        (b"[" * 101 + b"]" * 101, "is nested over 100 deep"),
         (b"[" * 100_000, "is not JSON"),
         (b"[1]", "holds no JSON object"),
         (b'{"traceEvents": []}', "is not a result of wsesim"),
@@ -85,5 +86,5 @@ def test_a_damaged_result_is_refused(refused, key, value):
 def test_missing_and_huge_files_are_refused(refused):
     assert "cannot read c.json" in refused("compare a.json c.json")
     with open("c.json", "wb") as file:
-        file.truncate(MAX_BYTES + 1)
+        file.truncate((MAX_MIB << 20) + 1)
     assert "over 64 MiB" in refused("compare a.json c.json")

@@ -87,7 +87,7 @@ def test_refuses_a_bad_command(words, message):
     [
         ('"format": 1', '"format": 2', "format 2"),
         ("Timers off", "Other", "other runs"),
-        ("}}", "", "not a stored"),
+        ("}}", "", "is not JSON"),
     ],
 )
 def test_refuses_a_spoilt_result(old, new, message, tmp_path):

@@ -82,7 +82,7 @@ def test_only_other_figures_replace_a_stored_result(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("{", "not a stored result"),
+        ("{", "is not JSON"),
         ("[]", "not a stored result"),
         (json.dumps({"paper": {"format": 2}}), "format 2"),
     ],

@@ -7,7 +7,7 @@ import pytest
 import wsesim.machine
 from wsesim import InputError, load_machine
 from wsesim.machine import machine_names
-from wsesim.machine.files import MAX_FILE_BYTES
+from wsesim.machine.files import MAX_MIB
 from wsesim.machine.mesh import CONSTANTS
 from wsesim.machine.spec import STATUSES, Setting
 
@@ -72,11 +72,18 @@ def test_ways_to_write_a_file(load, content):
     [
         ("", "constants have no value"),
         ('base = "wse"', "did you mean wse"),
-        (BASE + "format = 2", "format 2 is unknown"),
+        (BASE + "format = 2\n[labels]\nname = 'x'", "has the format 2, and this wsesim reads 1"),
+        (BASE + "format = true", "format cannot be True"),
+        (BASE + 'name = "\\u001b[2J"', "without control codes"),
+        (BASE + "description = [1]", "give text in quotes"),
+        (BASE + 'clock_mhz = "5\\nmore = 6"', "clock_mhz cannot be"),
+        pytest.param(BASE + "clock_mhz = 0x" + "f" * 5000, "cannot be something so large", id="digits"),
+        pytest.param(BASE + "a." * 101 + "a = 1", "line 2 has over 100 dots", id="dots"),
+        pytest.param(BASE + "k" * 5000 + " = 1", "no machine constant 'k{76}[.]", id="long key"),
         (BASE + "clock_mhz =\n", "not valid TOML.*line 2"),
         (BASE + "clock_mhz =\N{NO-BREAK SPACE}1", "no-break spaces"),
         (SLOW.encode("latin-1"), "not UTF-8"),
-        pytest.param("#" * (MAX_FILE_BYTES + 1), "larger than", id="huge"),
+        pytest.param("#" * ((MAX_MIB << 20) + 1), "has over 1 MiB", id="huge"),
         (SLOW + "hop_cycle = 1", "did you mean router.hop_cycles"),
         (SLOW + "HOP_CYCLES = 1", "given twice"),
         (SLOW + "clock_mhz = 1", r"clock_mhz is inside \[router\]"),

@@ -152,7 +152,7 @@ def test_what_is_no_entry_is_not_loaded(content):
 
 
 def test_an_entry_of_another_point_or_format_is_not_loaded(monkeypatch):
-    root, outcome = cache.prepare("cache"), Outcome("ok", {"cycles": 5}, warnings=("careful",), inputs={})
+    root, outcome = cache.prepare("cache"), Outcome("failed", error="stuck", warnings=("careful",), inputs={})
     cache.store(root, "key", outcome)
     assert cache.load(root, "key", str) == outcome
     assert json.loads((root / "points/key.json").read_text())["format"] == 1

@@ -6,6 +6,7 @@ import argparse
 
 from wsesim.cli.parser import Parser
 from wsesim.errors import InputError
+from wsesim.files import quoted
 from wsesim.machine import Machine, machine_names
 from wsesim.runtime.program import Program, machine_for
 from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, ENGINE_NAMES
@@ -72,7 +73,7 @@ def chosen_machine(program: Program, arguments: argparse.Namespace) -> Machine:
         key, _, value = setting.partition("=")
         if not (key.strip() and value.strip()):
             raise InputError(
-                f"--set takes KEY=VALUE, not '{setting}'", "write it like --set router.hop_cycles=1"
+                f"--set takes KEY=VALUE, not {quoted(setting)}", "write it like --set router.hop_cycles=1"
             )
         overrides[key.strip().lower()] = value
     return machine_for(type(program), arguments.machine, overrides)

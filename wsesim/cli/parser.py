@@ -31,8 +31,8 @@ class Parser(argparse.ArgumentParser):
             flag = word.partition("=")[0]
             if re.fullmatch(r"--?[^\W\d][\w-]*", flag) and flag not in self.flags:
                 longer = [known for known in self.flags if known.startswith(flag)]
-                raise InputError(f"there is no option {flag}", suggest(flag, longer or self.flags))
+                raise InputError(f"there is no option {flag:.80}", suggest(flag, longer or self.flags))
         return self.parse_args(words)
 
     def error(self, message: str) -> NoReturn:
-        raise InputError(message.removeprefix("argument "), f"see `{self.prog} --help`")
+        raise InputError(message.removeprefix("argument ")[:1000], f"see `{self.prog} --help`")

@@ -14,13 +14,14 @@ from typing import Any, cast
 from wsesim.cli.ipu import is_ipu, step_tables
 from wsesim.cli.options import add_machine_options, add_run_options, chosen_machine
 from wsesim.cli.output import show, write
+from wsesim.cli.output_files import check_outputs, files_first
 from wsesim.cli.parser import Parser
 from wsesim.cli.profiling import profile_settings, profile_tables
 from wsesim.cli.program import parse_program
 from wsesim.cli.progress import progress_bar
 from wsesim.cli.report import plain_report, summary
 from wsesim.errors import InputError, warn
-from wsesim.files import PathLike, check_writable
+from wsesim.files import PathLike
 from wsesim.runtime.loader import blaming_the_program
 from wsesim.runtime.program import Program
 from wsesim.runtime.result import Result, run
@@ -41,22 +42,19 @@ def main(parser: Parser, words: list[str]) -> None:
         _naming_the_checkpoint(arguments.checkpoint),
     ):
         result = run(program, machine, progress=progress, **settings)
-    # Files come first, so that neither a closed pipe nor a mistake in `show` loses a long run.
-    if arguments.json and not only_json:
-        result.write_json(arguments.json)
-    if arguments.save:
-        if not result.arrays:
+    with files_first(
+        (arguments.json, result.write_json),
+        (arguments.save, result.save),
+        (arguments.report, result.write_report),
+        (arguments.trace, result.write_trace),
+    ):
+        if arguments.save and not result.arrays:
             warn(f"{arguments.save} holds no arrays", "return NumPy arrays in the dict from host")
-        result.save(arguments.save)
-    if arguments.report:
-        result.write_report(arguments.report)
-    if arguments.trace:
-        result.write_trace(arguments.trace)
-    if only_json:
-        write(result.to_json())
-        print(summary(result), file=sys.stderr)
-    else:
-        _print_report(program, result, with_profile=arguments.profile)
+        if only_json:
+            write(result.to_json())
+            print(summary(result), file=sys.stderr)
+        else:
+            _print_report(program, result, with_profile=arguments.profile)
 
 
 def _settings(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -101,27 +99,11 @@ def _check_outputs(program: Program, arguments: argparse.Namespace) -> None:
     for name in ("checkpoint", "report", "trace"):
         if getattr(arguments, name) == "-":
             raise InputError(f"--{name} cannot write to standard output", "name a file")
-    taken: dict[str, PathLike] = {"the program": inspect.getfile(type(program))}
+    inputs: dict[PathLike, str] = {inspect.getfile(type(program)): "the program"}
     if arguments.machine and os.path.isfile(arguments.machine):
-        taken["the machine file"] = arguments.machine
-    taken |= {f"the program's {name}": v for name, v in vars(program).items() if isinstance(v, Path)}
-    for name in ("checkpoint", "json", "save", "report", "trace"):
-        flag, path = f"--{name}", getattr(arguments, name)
-        if name != "checkpoint" and arguments.resume:  # only a newer checkpoint may replace it
-            taken["the checkpoint to resume"] = arguments.resume
-        if path in (None, "-"):
-            continue
-        if not path:
-            raise InputError(f"{flag} has an empty path", "name a file")
-        for role, other in taken.items():
-            if _same_file(path, other):
-                raise InputError(f"{flag} {path} would overwrite {role}", "choose another path")
-        check_writable(path)
-        taken[f"the output of {flag}"] = path
-
-
-def _same_file(one: PathLike, other: PathLike) -> bool:
-    try:
-        return os.path.samefile(one, other)
-    except OSError:
-        return os.path.realpath(one) == os.path.realpath(other)
+        inputs[arguments.machine] = "the machine file"
+    inputs |= {v: f"the program's {name}" for name, v in vars(program).items() if isinstance(v, Path)}
+    paths = {f"--{name}": getattr(arguments, name) for name in ("json", "save", "report", "trace")}
+    check_outputs({"--checkpoint": arguments.checkpoint} | paths, inputs)
+    if arguments.resume:  # only a newer checkpoint may replace it
+        check_outputs(paths, {arguments.resume: "the checkpoint to resume"})

@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from wsesim.cli.output import counted, one_line, show, table, write
+from wsesim.cli.output_files import check_outputs, files_first
 from wsesim.cli.parser import Parser
 from wsesim.cli.program import program_class
 from wsesim.cli.sweep_points import Axis, add_program_axes, read_points
 from wsesim.cli.sweep_progress import SweepProgress
 from wsesim.errors import InputError, SimulationError
-from wsesim.files import atomic_write, check_writable
 from wsesim.machine import machine_names
 from wsesim.runtime.program import Program
 from wsesim.runtime.settings import DEFAULT_MAX_CYCLES, ENGINE_NAMES
@@ -108,28 +108,19 @@ def _check_outputs(arguments: argparse.Namespace, inputs: dict[Any, str]) -> Non
         raise InputError("--each has no file to write", "add --csv PATH")
     if arguments.csv == arguments.json == "-":
         raise InputError("--csv and --json cannot both write to standard output", "name a file for one")
-    taken = {os.path.realpath(path): role for path, role in inputs.items()}
-    for flag, path in (("--csv", arguments.csv), ("--json", arguments.json)):
-        if path == "":
-            raise InputError(f"{flag} has an empty path", "name a file, or -")
-        if path not in (None, "-"):
-            if role := taken.get(os.path.realpath(path)):
-                raise InputError(f"{flag} {path} would overwrite {role}", "choose another path")
-            check_writable(path)
-            taken[os.path.realpath(path)] = f"the output of {flag}"
+    check_outputs({"--csv": arguments.csv, "--json": arguments.json}, inputs)
 
 
 def _deliver(results: Sweep, arguments: argparse.Namespace) -> None:
-    if arguments.json not in (None, "-"):
-        with atomic_write(arguments.json) as file:
-            file.write(results.to_json().encode())
-    if arguments.csv not in (None, "-"):
-        results.write_csv(arguments.csv, arguments.each)
-    if "-" in (arguments.csv, arguments.json):
-        write(results.to_json() if arguments.json == "-" else results.to_csv(arguments.each))
-        print(_summary(results), file=sys.stderr)
-    else:
-        show([_table(results), "", _summary(results)])
+    with files_first(
+        (arguments.json, results.write_json),
+        (arguments.csv, lambda path: results.write_csv(path, arguments.each)),
+    ):
+        if "-" in (arguments.csv, arguments.json):
+            write(results.to_json() if arguments.json == "-" else results.to_csv(arguments.each))
+            print(_summary(results), file=sys.stderr)
+        else:
+            show([_table(results), "", _summary(results)])
 
 
 def _table(results: Sweep) -> Any:

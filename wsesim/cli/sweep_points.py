@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import argparse
-import codecs
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Callable, Collection
 from typing import Any
 
 from wsesim.cli.parser import Parser
 from wsesim.cli.program import program_options
 from wsesim.errors import InputError
+from wsesim.files import quoted, read_text
 from wsesim.runtime.program import Program
 from wsesim.sweeps.points import Settings
 
-MAX_FILE_BYTES = 16 << 20
+MAX_MIB = 16
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 Reader = Callable[[str], Any]
@@ -35,7 +36,7 @@ class Axis(argparse.Action):
             name, _, text = words[0].partition("=")
             if not (name.strip() and text.strip()):
                 raise InputError(
-                    f"--set takes KEY=VALUES, not '{words[0]}'", "write it like --set router.hop_cycles=1,2,4"
+                    f"--set takes KEY=VALUES, not {quoted(words[0])}", "write it like --set router.hop_cycles=1,2,4"
                 )
             name, words = name.strip().lower(), [text]
         try:
@@ -63,7 +64,7 @@ def add_program_axes(parser: Parser, cls: type[Program]) -> dict[str, Reader]:
 
 def read_points(path: str, readers: dict[str, Reader]) -> list[Settings]:
     """A header of names, then a row for each point. An empty cell keeps the default."""
-    text = re.sub(r"\Asep=.", "", _text(path))  # a line for Excel
+    text = re.sub(r"\Asep=.", "", read_text(path, MAX_MIB))  # a line for Excel
     first = next((line for line in text.splitlines() if line.strip()), "")
     table = csv.reader(
         io.StringIO(text, newline=""), delimiter=max(",;\t", key=first.count), skipinitialspace=True
@@ -89,7 +90,7 @@ def read_points(path: str, readers: dict[str, Reader]) -> list[Settings]:
 
 def _split(word: str) -> list[str]:
     """At commas, except after a backslash or inside a [list]."""
-    texts = [text.strip().replace("\\,", ",") for text in re.split(r"(?<!\\),(?![^\[\]]*\])", word)]
+    texts = [text.strip().replace("\\,", ",") for text in re.findall(r"(?:\\,|\[[^\[\]]*\]|[^,])+", word)]
     return [text for text in texts if text] or [""]
 
 
@@ -99,21 +100,6 @@ def _truth(text: str) -> bool:
     return _TRUTHS[text.lower()]
 
 
-def _text(path: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise InputError(f"{path} has over {MAX_FILE_BYTES >> 20} MiB", "split the sweep")
-        return data.decode(
-            "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-        )
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}", "give --points a CSV file") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text", "save it as CSV in UTF-8") from None
-
-
 def _names(header: list[str], options: Collection[str]) -> list[str]:
     spellings = {option.strip("_").lower(): option for option in options}
     folded = [re.sub(r"[-\s]+", "_", cell.lstrip("-").lower()) for cell in header]
@@ -121,7 +107,7 @@ def _names(header: list[str], options: Collection[str]) -> list[str]:
         cell if cell in options else spellings.get(name, name)
         for cell, name in zip(header, folded, strict=True)
     ]
-    if twice := [name for name in names if name and names.count(name) > 1]:
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise csv.Error(f"{twice[0]!r:.60} heads two columns")
     return names
 

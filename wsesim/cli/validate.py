@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from wsesim.cli.output import compact_table, show, write
+from wsesim.cli.output_files import check_outputs, files_first
 from wsesim.cli.parser import Parser
 from wsesim.errors import InputError
-from wsesim.files import atomic_write, check_writable
+from wsesim.files import write_bytes
 from wsesim.validation import data_sets
 from wsesim.validation.scores import Errors, Score, score_all, to_json
 
@@ -31,18 +32,20 @@ def main(parser: Parser, words: list[str]) -> None:
     chosen = data_sets(arguments.names, arguments.quick)
     _check_outputs(arguments)
     scores = score_all(chosen)
-    if arguments.json not in (None, "-"):
-        with atomic_write(arguments.json) as file:
-            file.write(to_json(scores).encode())
-    if arguments.plot:
-        from wsesim.validation.plot import plot  # matplotlib is optional
+    with files_first(
+        (arguments.json, lambda path: write_bytes(path, to_json(scores).encode())),
+        (arguments.plot, lambda path: _write_plot(path, scores)),
+    ):
+        if arguments.json == "-":
+            write(to_json(scores))
+        else:
+            show([*(item for score in scores if arguments.rows for item in _rows(score)), *_summary(scores)])
 
-        with atomic_write(arguments.plot) as file:
-            file.write(plot(scores, _format(arguments.plot)))
-    if arguments.json == "-":
-        write(to_json(scores))
-    else:
-        show([*(item for score in scores if arguments.rows for item in _rows(score)), *_summary(scores)])
+
+def _write_plot(path: str, scores: list[Score]) -> None:
+    from wsesim.validation.plot import plot  # matplotlib is optional
+
+    write_bytes(path, plot(scores, _format(path)))
 
 
 def _format(path: str) -> str:
@@ -50,19 +53,12 @@ def _format(path: str) -> str:
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
-    if arguments.json == "":
-        raise InputError("--json has an empty path", "name a file")
-    if arguments.json not in (None, "-"):
-        check_writable(arguments.json)
-    if arguments.plot is None:
-        return
-    if _format(arguments.plot) not in PLOT_FORMATS:
-        raise InputError(f"--plot cannot write '{arguments.plot}'", "end the name in .png, .svg or .pdf")
-    if arguments.json and Path(arguments.json).resolve() == Path(arguments.plot).resolve():
-        raise InputError("--plot would overwrite the output of --json", "choose another path")
-    if not importlib.util.find_spec("matplotlib"):
-        raise InputError("--plot needs matplotlib", "install it: pip install matplotlib")
-    check_writable(arguments.plot)
+    if arguments.plot is not None:
+        if _format(arguments.plot) not in PLOT_FORMATS:
+            raise InputError(f"--plot cannot write '{arguments.plot}'", "end the name in .png, .svg or .pdf")
+        if not importlib.util.find_spec("matplotlib"):
+            raise InputError("--plot needs matplotlib", "install it: pip install matplotlib")
+    check_outputs({"--json": arguments.json, "--plot": arguments.plot}, {})
 
 
 def _rows(score: Score) -> Iterator[Any]:

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from wsesim.errors import InputError, suggest
+from wsesim.files import check_version, quoted, read_text
 from wsesim.machine import ipu, mesh
 from wsesim.machine.spec import STATUSES, Machine, Setting
 
 FORMAT = 1
-MAX_FILE_BYTES = 1 << 20
+MAX_MIB = 1
+MAX_DOTS = 100  # on a line, since tomllib's time and memory grow with the square of a key's parts
 _BUNDLED = Path(__file__).parent
 FAMILIES = {"mesh": mesh.CONSTANTS, "ipu": ipu.CONSTANTS}
 DEFAULTS = {"mesh": "wse3", "ipu": "bow"}
@@ -51,27 +53,28 @@ def _locate(name: str) -> Path:
     if not os.path.isfile(name):
         known = ", ".join(machine_names())
         raise InputError(
-            f"there is no machine or machine file '{name}'", f"name a TOML file or one of: {known}"
+            f"there is no machine or machine file {quoted(name)}", f"name a TOML file or one of: {known}"
         )
     return Path(name)
 
 
 def _read(path: Path) -> Machine:
-    entries = dict(_flatten(_document(path), path))
-    version = _parse(entries.pop("format", FORMAT))
-    if version != FORMAT:
-        raise InputError(f"{path}: format {version!r} is unknown", f"this wsesim reads format = {FORMAT}")
-    name = str(entries.pop("name", path.stem))
-    description = str(entries.pop("description", ""))
+    document = _document(path)
+    # First, since a newer format may break any other rule.
+    for key in [key for key in document if key.lower() == "format"]:
+        check_version(path, "format", _parse(document.pop(key)), FORMAT)
+    entries = dict(_flatten(document, path))
+    name = _text(entries.pop("name", path.stem), f"{path}: the name")
+    description = _text(entries.pop("description", ""), f"{path}: the description")
     settings: dict[str, Setting] = {}
-    family = str(entries.get("family", "mesh")).strip().lower()
+    family = _text(entries.get("family", "mesh"), f"{path}: the family").strip().lower()
     if family not in FAMILIES:
-        raise InputError(f"{path}: there is no family of machines '{family:.60}'", suggest(family, FAMILIES))
+        raise InputError(f"{path}: there is no family of machines {quoted(family)}", suggest(family, FAMILIES))
     if "base" in entries:
-        base = str(entries.pop("base")).strip().lower()
+        base = _text(entries.pop("base"), f"{path}: the base").strip().lower()
         if base not in machine_names():
             raise InputError(
-                f"{path}: base '{base}' is not a bundled machine", suggest(base, machine_names())
+                f"{path}: base {quoted(base)} is not a bundled machine", suggest(base, machine_names())
             )
         inherited = _read(_locate(base))
         if "family" in entries and family != inherited.family:
@@ -87,23 +90,18 @@ def _read(path: Path) -> Machine:
     return Machine(name, description, family, {key: settings[key] for key in FAMILIES[family]})
 
 
+def _toml(text: str) -> dict[str, Any]:
+    text = re.sub("\r+\n?", "\n", text)
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.count(".") > MAX_DOTS:
+            raise ValueError(f"line {number} has over {MAX_DOTS} dots")
+    return tomllib.loads(text)
+
+
 def _document(path: Path) -> dict[str, Any]:
+    text = read_text(path, MAX_MIB)
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(
-            f"cannot read {path}: {error.strerror}", "check the path and its permissions"
-        ) from None
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes", "check that it is a machine file")
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text", "save it as UTF-8") from None
-    try:
-        return tomllib.loads(re.sub("\r+\n?", "\n", text))
+        return _toml(text)
     except (ValueError, RecursionError) as error:
         invisible = "\N{NO-BREAK SPACE}" in text
         fix = (
@@ -111,7 +109,7 @@ def _document(path: Path) -> dict[str, Any]:
             if invisible
             else "write each constant as key = value"
         )
-        raise InputError(f"{path} is not valid TOML: {error}", fix) from None
+        raise InputError(f"{path} is not valid TOML: {error!s:.200}", fix) from None
 
 
 def _flatten(document: dict[str, Any], path: Path) -> Iterator[tuple[str, Any]]:
@@ -121,9 +119,9 @@ def _flatten(document: dict[str, Any], path: Path) -> Iterator[tuple[str, Any]]:
         entries = {f"{section}.{k}": v for k, v in content.items()} if is_section else {section: content}
         for key, entry in entries.items():
             if is_section and (name := key.lower().rpartition(".")[2]) in _TOP_LEVEL:
-                raise InputError(f"{path}: {name} is inside [{section}]", "move it above the first section")
+                raise InputError(f"{path}: {name} is inside [{section:.60}]", "move it above the first section")
             if key.lower() in seen:
-                raise InputError(f"{path}: {key.lower()} is given twice", "remove one of the two")
+                raise InputError(f"{path}: {key.lower():.60} is given twice", "remove one of the two")
             seen.add(key.lower())
             yield key.lower(), entry
 
@@ -137,10 +135,17 @@ def _builtin(value: Any) -> Any:
 
 def _parse(value: Any) -> Any:
     """No constant is text, so text stands for the value that it spells."""
-    try:
-        return tomllib.loads(f"value = {value.lower()}")["value"] if isinstance(value, str) else value
-    except (ValueError, RecursionError):
-        return value
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            (value,) = _toml(f"value = {value.lower()}").values()
+    return value
+
+
+def _text(value: Any, what: str) -> str:
+    """Labels are printed, so they may hold nothing that steers a terminal."""
+    if not isinstance(value, str) or re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", value):
+        raise InputError(f"{what} cannot be {quoted(value)}", "give text in quotes, without control codes")
+    return value
 
 
 def _setting(key: str, entry: Any, origin: str, family: str) -> Setting:
@@ -149,16 +154,17 @@ def _setting(key: str, entry: Any, origin: str, family: str) -> Setting:
         close = [known for known in constants if known.endswith(f".{key}")] or constants
         hint = suggest(key, close)
         fix = hint if len(hint) < 100 else f"`wsesim machines {DEFAULTS[family]}` lists the constants"
-        raise InputError(f"{origin}: there is no machine constant '{key}'", fix)
+        raise InputError(f"{origin}: there is no machine constant {quoted(key)}", fix)
     fields = {k.lower(): v for k, v in entry.items()} if isinstance(entry, dict) else {"value": entry}
     if "value" not in fields or not set(fields) <= {"value", "status", "source"}:
         raise InputError(
             f"{origin}: {key} is malformed", "give a value, or { value = , status = , source = }"
         )
-    status = str(fields.get("status", "assumed")).lower()
+    status = _text(fields.get("status", "assumed"), f"{origin}: the status of {key}").lower()
     if status not in STATUSES:
-        raise InputError(f"{origin}: {key} has the unknown status '{status}'", suggest(status, STATUSES))
+        raise InputError(f"{origin}: {key} has the unknown status {quoted(status)}", suggest(status, STATUSES))
     value = _parse(fields["value"])
     if not constants[key].admits(value):
-        raise InputError(f"{origin}: {key} cannot be {value!r:.80}", f"give {constants[key].allowed}")
-    return Setting(value, status, str(fields.get("source", origin)))
+        raise InputError(f"{origin}: {key} cannot be {quoted(value)}", f"give {constants[key].allowed}")
+    source = _text(fields["source"], f"{origin}: the source of {key}") if "source" in fields else origin
+    return Setting(value, status, source)

@@ -18,7 +18,7 @@ from wsesim.analysis.report import report_page
 from wsesim.analysis.summary import summarise
 from wsesim.analysis.trace import write_trace
 from wsesim.errors import InputError, warn
-from wsesim.files import PathLike, atomic_write
+from wsesim.files import PathLike, atomic_write, write_bytes
 from wsesim.machine import Machine
 from wsesim.runtime.checkpoint.archive import write_arrays
 from wsesim.runtime.host import OnLaunch, Runtime, TracePes
@@ -58,8 +58,7 @@ class Result:
         return summarise(self.profile) if self.profile else None
 
     def write_json(self, path: PathLike) -> None:
-        with atomic_write(path) as file:
-            file.write(self.to_json().encode())
+        write_bytes(path, self.to_json().encode())
 
     def save(self, path: PathLike) -> None:
         """Write the output arrays as an .npz file."""
@@ -75,8 +74,7 @@ class Result:
         """Write the profile as one HTML page that needs no network."""
         if self.profile is None or self._blueprint is None:
             raise InputError("this run has no profile to report", "run it with profile=True")
-        with atomic_write(path) as file:
-            file.write(report_page(self, self.profile, self._blueprint).encode())
+        write_bytes(path, report_page(self, self.profile, self._blueprint).encode())
 
     def write_trace(self, path: PathLike) -> None:
         """Write the events of the traced PEs as a JSON file that Perfetto opens."""

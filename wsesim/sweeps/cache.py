@@ -14,14 +14,20 @@ from typing import Any
 
 import platformdirs
 
+from wsesim.analysis.shapes import COUNT, check_shape
 from wsesim.errors import InputError
-from wsesim.files import PathLike, atomic_write, check_writable
+from wsesim.files import PathLike, check_writable, read_json, write_bytes
 from wsesim.sweeps.jobs import Outcome
 
 FORMAT = 1
-MAX_ENTRY_BYTES = 256 << 20
+MAX_ENTRY_MIB = 256
 CHECKPOINT_DAYS = 14
-_FIELDS = ("status", "result", "error", "warnings", "inputs")
+_FIELDS = {"status": str, "result": dict, "error": str, "warnings": [str], "inputs": {...: str}}
+_RESULTS = {
+    "ok": {"machine": str, "cycles": COUNT, "wavelet_hops": COUNT}
+    | dict.fromkeys(("options", "constants", "program", "counters"), dict),
+    "failed": lambda result: not result,
+}
 
 
 def key_of(*parts: object) -> str:
@@ -55,17 +61,16 @@ def checkpoint(root: Path, key: str) -> Path:
 def load(root: Path, key: str, digest: Callable[[str], str]) -> Outcome | None:
     """None unless the entry is whole, of this format, and made from the inputs as they are now."""
     try:
-        with _entry(root, key).open("rb") as file:
-            entry = json.loads(file.read(MAX_ENTRY_BYTES))
+        entry = read_json(_entry(root, key), MAX_ENTRY_MIB, fix="")
+        check_shape(entry, {"sha256": str, "format": int, "key": str} | _FIELDS, rule="", fix="")
+        check_shape(entry["result"], _RESULTS[entry["status"]], rule="", fix="")
         if entry.pop("sha256") != _checksum(entry) or (entry["format"], entry["key"]) != (FORMAT, key):
             return None
         if any(digest(name) != then for name, then in entry["inputs"].items()):
             return None
-        return Outcome(
-            entry["status"], entry["result"], entry["error"], tuple(entry["warnings"]), entry["inputs"]
-        )
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except (InputError, OSError, KeyError, ValueError):
         return None
+    return Outcome(entry["status"], entry["result"], entry["error"], tuple(entry["warnings"]), entry["inputs"])
 
 
 def store(root: Path, key: str, outcome: Outcome) -> Outcome:
@@ -74,8 +79,7 @@ def store(root: Path, key: str, outcome: Outcome) -> Outcome:
         return outcome
     entry = {"format": FORMAT, "key": key} | {name: getattr(outcome, name) for name in _FIELDS}
     try:
-        with atomic_write(_entry(root, key)) as file:
-            file.write(json.dumps(entry | {"sha256": _checksum(entry)}).encode())
+        write_bytes(_entry(root, key), json.dumps(entry | {"sha256": _checksum(entry)}).encode())
     except InputError as error:
         return replace(outcome, warnings=(*outcome.warnings, f"the result is not cached: {error.rule}"))
     return outcome
@@ -97,7 +101,7 @@ def _checksum(entry: dict[str, Any]) -> str:
 
 def _discard_old_checkpoints(folder: Path) -> None:
     """They are large, and after an edit nothing asks for them again."""
-    for path in (*folder.glob("*.point.npz"), *folder.glob(".wsesim-*.tmp")):
+    for path in folder.glob("*.point.npz"):
         with suppress(OSError):
             if time.time() - path.stat().st_mtime > CHECKPOINT_DAYS * 86_400:
                 path.unlink()

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from wsesim.errors import InputError
-from wsesim.files import PathLike
+from wsesim.files import PathLike, quoted
 from wsesim.machine import Machine, load_machine
 from wsesim.runtime import settings as run_settings
 from wsesim.sweeps import cache
@@ -50,11 +50,11 @@ class Plan:
             )
         if not isinstance(self.program, str | os.PathLike):
             raise InputError(
-                f"the program cannot be {self.program!r:.60}", "give its file, or the name of a bundled one"
+                f"the program cannot be {quoted(self.program)}", "give its file, or the name of a bundled one"
             )
         if not (self.jobs is None or (isinstance(self.jobs, int) and 1 <= self.jobs <= MAX_JOBS)):
             raise InputError(
-                f"jobs cannot be {self.jobs!r:.60}", f"give a whole number from 1 to {MAX_JOBS:,}"
+                f"jobs cannot be {quoted(self.jobs)}", f"give a whole number from 1 to {MAX_JOBS:,}"
             )
         unused: dict[str, Any] = dict.fromkeys(("progress", "checkpoint", "resume", "trace_cycles"))
         unused |= {"checkpoint_every": 0, "host_bytes": 0, "profile": False, "trace_pes": []}
@@ -133,7 +133,7 @@ class _JobMaker:
         )
         machine = self._program.machine if machine is None else machine
         if not isinstance(machine, str | os.PathLike | Machine):
-            raise InputError(f"the machine cannot be {machine!r:.60}", "give a name, a file or a Machine")
+            raise InputError(f"the machine cannot be {quoted(machine)}", "give a name, a file or a Machine")
         return machine if isinstance(machine, Machine) else self._load_machine(os.fspath(machine))
 
 

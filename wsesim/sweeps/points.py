@@ -6,12 +6,14 @@ import itertools
 import math
 import os
 from collections.abc import Collection, Iterable, Mapping, Set
+from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 
 from wsesim.errors import InputError, suggest
+from wsesim.files import quoted
 from wsesim.machine import Machine
 from wsesim.runtime.loader import bundled_programs
 
@@ -30,18 +32,18 @@ def locate(program: str) -> Path:
 def expand(grid: Mapping[str, Any] | None, points: Iterable[Mapping[str, Any]] | None) -> list[Settings]:
     if not isinstance(grid, Mapping | None):
         raise InputError(
-            f"the grid cannot be {grid!r:.60}", "give a dict of lists; a list of dicts is `points`"
+            f"the grid cannot be {quoted(grid)}", "give a dict of lists; a list of dicts is `points`"
         )
     axes = {name: _axis(name, values) for name, values in (grid or {}).items()}
     listed = [{}] if points is None else _at_most(points) if isinstance(points, Iterable) else [None]
     if not all(isinstance(point, Mapping) for point in listed):
-        raise InputError(f"the points cannot be {points!r:.60}", "give a list of dicts")
+        raise InputError(f"the points cannot be {quoted(points)}", "give a list of dicts")
     if not listed:
         raise InputError("the list of points is empty", "give at least one")
     if math.prod(map(len, (listed, *axes.values()))) > MAX_POINTS:
         raise InputError(f"a sweep cannot have over {MAX_POINTS:,} points", "use fewer values, or split it")
     if twice := [name for point in listed for name in point if name in axes]:
-        raise InputError(f"{twice[0]} is both in the grid and in a point", "keep one of the two")
+        raise InputError(f"{twice[0]!s:.60} is both in the grid and in a point", "keep one of the two")
     rows = [{name: _plain(name, value) for name, value in point.items()} for point in listed]
     return [
         row | dict(zip(axes, values, strict=True))
@@ -59,7 +61,7 @@ def check_names(points: list[Settings], known: Collection[str], required: list[s
                 if len(hint) < 100
                 else "`wsesim run PROGRAM --help` and `wsesim machines wse3` list them"
             )
-            raise InputError(f"there is no option or machine constant {name!r:.60}", fix)
+            raise InputError(f"there is no option or machine constant {quoted(name)}", fix)
     for name in required:
         if not all(name in point for point in points):
             raise InputError(f"the option {name} has no default", "give it a value in every point")
@@ -83,11 +85,11 @@ def is_plain(value: Any) -> bool:
 
 def _axis(name: str, values: Any) -> list[Any]:
     if isinstance(values, Set):
-        raise InputError(f"the values of {name} are a set, which has no order", "give a list")
+        raise InputError(f"the values of {name!s:.60} are a set, which has no order", "give a list")
     is_single = isinstance(values, str | bytes | Mapping) or getattr(values, "ndim", 1) == 0
     found = [values] if is_single or not isinstance(values, Iterable) else _at_most(values)
     if not found:
-        raise InputError(f"{name} has no values", "give at least one")
+        raise InputError(f"{name!s:.60} has no values", "give at least one")
     return [_plain(name, value) for value in found]
 
 
@@ -96,10 +98,15 @@ def _at_most(values: Iterable[Any]) -> list[Any]:
 
 
 def _plain(name: str, value: Any) -> Any:
+    with suppress(ValueError, RecursionError):  # thousands of digits or of levels, which no key can spell
+        value = _builtin(value)
+        if (is_plain(value) and repr(value)) or (name == "machine" and isinstance(value, Machine)):
+            return value
+    fix = "give a number, text, a path, True, False or None"
+    raise InputError(f"{name!s:.60} cannot be {quoted(value)}", fix)
+
+
+def _builtin(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
-    if type(value) in (list, tuple):
-        value = type(value)(_plain(name, item) for item in value)
-    if is_plain(value) or (name == "machine" and isinstance(value, Machine)):
-        return value
-    raise InputError(f"{name} cannot be {value!r:.60}", "give a number, text, a path, True, False or None")
+    return type(value)(map(_builtin, value)) if type(value) in (list, tuple) else value

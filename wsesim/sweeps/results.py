@@ -11,7 +11,7 @@ from pathlib import PurePath
 from typing import Any, Literal
 
 from wsesim.errors import InputError, suggest
-from wsesim.files import PathLike, atomic_write
+from wsesim.files import PathLike, write_bytes
 
 SCHEMA = 1
 
@@ -74,9 +74,11 @@ class Sweep(tuple[Point, ...]):
 
     def write_csv(self, path: PathLike, each: str | None = None) -> None:
         text = self.to_csv(each)
-        with atomic_write(path) as file:
-            # Excel needs the mark to read UTF-8, and other readers are better off without it.
-            file.write(text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace"))
+        # Excel needs the mark to read UTF-8, and other readers are better off without it.
+        write_bytes(path, text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace"))
+
+    def write_json(self, path: PathLike) -> None:
+        write_bytes(path, self.to_json().encode())
 
 
 def _choices(point: Point, swept: list[str]) -> dict[str, Any]:

@@ -1,0 +1,32 @@
+"""`--rhs FILE.npy`. A right-hand side that is accepted is now and then solved."""
+
+import io
+
+import numpy as np
+
+from fuzz.commands import wsesim
+from fuzz.harness import fuzz
+from fuzz.mutations import NUMBERS, spoil_bytes, spoil_tokens
+from gmg.problem import Poisson
+
+TYPES = ["<f4", "<f4", ">f8", "f2", "g", "i8", "u1", "?", "c8", "U3", "O", "m8[s]", "f4,f4"]
+
+
+def test_right_hand_sides(tmp_path):
+    path = tmp_path / "f.npy"
+
+    def right_hand_side(rng):
+        f = np.ones(rng.choice([(4, 4, 4)] * 6 + [(), (0,), (64,), (4, 4, 4, 1)]), order=rng.choice("CF"))
+        f.flat[: rng.choice((1, 64))] = rng.choice([3e38, *(n for n in NUMBERS if n != 10**400)])
+        with np.errstate(all="ignore"):
+            np.save(file := io.BytesIO(), f.astype(rng.choice(TYPES)))
+        data = file.getvalue()
+        header, _, body = data[10:].partition(b"\n")
+        header = spoil_tokens(rng, header.decode().rstrip()).encode(errors="surrogatepass") + b"\n"
+        rewritten = data[:8] + len(header).to_bytes(2, "little") + header + body
+        path.write_bytes(rng.choice((data, spoil_bytes(rng, data), rewritten)))
+        assert np.isfinite(Poisson(size=4, rhs=path).right_hand_side()).all()
+        if rng.random() < 0.05:
+            wsesim("run", "gmg_vcycle", "--size=4", "--max-iterations=2", f"--rhs={path}")
+
+    fuzz(right_hand_side, trials=30)

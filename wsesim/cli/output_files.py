@@ -1,0 +1,55 @@
+"""A command's files: checked before the work, and all tried after it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from wsesim.errors import InputError
+from wsesim.files import PathLike, check_writable
+
+Writer = Callable[[str], object]
+
+
+def check_outputs(paths: Mapping[str, str | None], inputs: Mapping[PathLike, str]) -> None:
+    """`paths` are by flag, and `inputs` say what each file is that must not be overwritten."""
+    taken = dict(inputs)
+    for flag, path in paths.items():
+        if path is None or path == "-":
+            continue
+        if not path:
+            raise InputError(f"{flag} has an empty path", "name a file")
+        for other, role in taken.items():
+            if _same_file(path, other):
+                raise InputError(f"{flag} {path} would overwrite {role}", "choose another path")
+        check_writable(path)
+        taken[path] = f"the output of {flag}"
+
+
+@contextmanager
+def files_first(*outputs: tuple[str | None, Writer]) -> Iterator[None]:
+    """Write the files, and then let the body print, so that no mishap loses all of a long run."""
+    failures = []
+    for path, write in outputs:
+        try:
+            if path is not None and path != "-":
+                write(path)
+        except InputError as error:
+            failures.append(error)
+    try:
+        yield
+    finally:
+        if failures:
+            first, *others = failures
+            first.details += [error.rule for error in others]
+            raise first
+
+
+def _same_file(one: PathLike, other: PathLike) -> bool:
+    try:
+        return os.path.samefile(one, other)
+    except OSError:
+        return os.path.realpath(one) == os.path.realpath(other)
+    except ValueError:  # a NUL, from a file of points
+        return False
