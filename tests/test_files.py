@@ -4,7 +4,7 @@ import os
 import pytest
 
 from wsesim import InputError
-from wsesim.files import atomic_write, check_writable
+from wsesim.files import atomic_write, check_writable, write_bytes
 
 
 @pytest.fixture
@@ -61,3 +61,19 @@ def test_checking_leaves_no_trace(old):
 def test_an_unwritable_path_is_refused(old, name):
     with pytest.raises(InputError, match="cannot write"):
         check_writable(old.parent / name)
+
+
+def test_only_old_drafts_are_discarded(old):
+    stale, fresh = (old.with_name(f".wsesim-{name}.tmp") for name in ("stale", "fresh"))
+    for path in (stale, fresh):
+        path.touch()
+    for path in (stale, old):
+        os.utime(path, (0, 0))
+    check_writable(old.with_name("other"))
+    assert set(old.parent.iterdir()) == {old, fresh}
+
+
+def test_a_private_file_stays_private(old):
+    old.chmod(0o600)
+    write_bytes(old, b"new")
+    assert old.stat().st_mode & 0o777 == 0o600

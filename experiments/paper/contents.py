@@ -15,7 +15,9 @@ _TIMERS = (
     *(f"interp_{part}" for part in ("expand_z", "reset_routes", "send_data", "add")),
     *(f"spmv_{part}_per_iter" for part in ("total", "comm", "compute")),
 )
-_LEVEL = dict.fromkeys((*_TIMERS, *OPERATIONS), _COUNT) | dict.fromkeys(("smooth", "fmac", "fmov32"), _POSITIVE)
+_LEVEL = dict.fromkeys((*_TIMERS, *OPERATIONS), _COUNT) | dict.fromkeys(
+    ("smooth", "fmac", "fmov32"), _POSITIVE
+)
 _SOLVE = {
     "paper": {"residuals": [_RESIDUAL], "threshold": _RESIDUAL, "close_call": bool},
     "constants": {"clock_mhz": between(1, 1e5)}
@@ -41,4 +43,7 @@ def of_solve(setting: Setting) -> list[dict[str, Any]]:
 
 
 def of_smoother(size: int) -> list[dict[str, Any]]:
-    return [{"program": {"levels": [_SWEEP]}}, {"program": {"levels": lambda rows: len(rows) == full_depth(size)}}]
+    return [
+        {"program": {"levels": [_SWEEP]}},
+        {"program": {"levels": lambda rows: len(rows) == full_depth(size)}},
+    ]

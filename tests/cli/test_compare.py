@@ -65,7 +65,7 @@ def test_a_result_saved_on_windows_is_the_same(cli, encoding):
         (b'{"schema": 1, "data_sets": []}', "is not a result of wsesim"),
         (b'{"schema": 2}', "has the schema 2"),
     ],
-    ids=["empty", "binary", "deep", "list", "trace", "validation", "newer"],
+    ids=lambda value: str(value)[:20],
 )
 def test_other_files_are_refused(refused, content, message):
     Path("b.json").write_bytes(content)

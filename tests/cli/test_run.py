@@ -191,9 +191,10 @@ def test_checkpoint_options_are_refused_before_the_host_code_runs(write_program,
     assert message in refused(f"run demo.py {options}")
 
 
-def test_an_array_of_objects_is_not_saved(write_program, refused):
+def test_an_array_of_objects_is_not_saved(write_program, cli):
     write_program("def host(self, runtime): return {'odd': np.array([None])}")
-    assert "'odd' holds Python objects" in refused("run demo.py --save r.npz")
+    status, _, err = cli("run demo.py --save r.npz")
+    assert status == 2 and "'odd' holds Python objects" in err
     assert not Path("r.npz").exists()
 
 

@@ -93,6 +93,22 @@ def test_a_damaged_result_is_refused(tmp_path, text, message):
         stored.read(tmp_path, "a")
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "key"),
+    [
+        ('"clock_mhz"', '"clock"', "constants.clock_mhz"),
+        ('"smooth": ', '"smooth": NaN, "was": ', "program.levels.smooth"),
+        ('"pre": 6', '"pre": 4', "options.pre"),
+    ],
+)
+def test_a_result_that_lacks_what_is_drawn_is_refused(tmp_path, old, new, key):
+    setting = DEEP.at(4)
+    name = f"{setting.name}.json"
+    (tmp_path / name).write_text((stored.RESULTS / name).read_text().replace(old, new))
+    with pytest.raises(InputError, match=f"'{key}' is missing or wrong"):
+        Results(tmp_path)[setting]
+
+
 def test_the_model_by_hand():
     assert [model.modelled(512, level) for level in (0, 4, 5, 8)] == [522, 42, 46, 270]
     assert model.modelled(512, 8, forwarding=False) == 260 + 5 * 256

@@ -82,7 +82,7 @@ def test_a_run_without_a_time_is_left_out(read):
         (PLAIN + "64,6,6,6,0.3", ":4: a second time for V_S64_L6_6_6_6"),
         (PLAIN.replace("ms", "µs").encode("cp1252"), "CSV UTF-8"),
         (b"PK\3\4", "save the sheet as CSV"),
-        pytest.param(PLAIN * 20_000, "over 1,048,576 bytes", id="huge"),
+        pytest.param(PLAIN * 20_000, "over 1 MiB", id="huge"),
     ],
 )
 def test_refusals(read, content, message):

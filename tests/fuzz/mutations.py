@@ -7,11 +7,44 @@ import re
 LONG = 5000
 NUMBERS = [0, 1, -1, 2, 3, 7, 8, 31, 32, 33, 255, 256, 4096, 65536, 2**31, 2**63, 2**64, 10**30, 10**400]
 NUMBERS += [0.5, -0.0, 5e-324, 1e-30, 1e308, float("nan"), float("inf"), float("-inf")]
-TEXTS = ["", " ", "a", "\0", "\ud800", "\udc80", "\x1b[2J", "[bold]", "$\\frac{$", "%s{0}", "=1", "é字", "x" * LONG]
+TEXTS = [
+    "",
+    " ",
+    "a",
+    "\0",
+    "\ud800",
+    "\udc80",
+    "\x1b[2J",
+    "[bold]",
+    "$\\frac{$",
+    "%s{0}",
+    "=1",
+    "é字",
+    "x" * LONG,
+]
 VALUES = [*NUMBERS, *TEXTS, None, True, False, [], {}, [[]], [0], [None], {"": {}}, [1] * 100]
 # What cannot be made of Python's values, or only means something in text.
-TOKENS = [*map(str, NUMBERS), *TEXTS, *"\"'[]{}=,;.#\t\r\n\\\ufeff\xa0\u2028", "true", "null", "NaN", "1e999", "1e-999"]
-TOKENS += ["9" * LONG, "0x" + "f" * LONG, "0." + "0" * LONG + "1", "1_0", "٣", "²", "1,5", "1979-05-27", '"\\ud800"']
+TOKENS = [
+    *map(str, NUMBERS),
+    *TEXTS,
+    *"\"'[]{}=,;.#\t\r\n\\\ufeff\xa0\u2028",
+    "true",
+    "null",
+    "NaN",
+    "1e999",
+    "1e-999",
+]
+TOKENS += [
+    "9" * LONG,
+    "0x" + "f" * LONG,
+    "0." + "0" * LONG + "1",
+    "1_0",
+    "٣",
+    "²",
+    "1,5",
+    "1979-05-27",
+    '"\\ud800"',
+]
 TOKENS += ['"\\u0000"', "a." * LONG + "a", "," * LONG, " " * LONG, "\r" * LONG, "{a=" * LONG, '{"a":' * LONG]
 TOKENS += ["[" * depth + "]" * depth for depth in (50, 400, 950, LONG)]
 
@@ -27,7 +60,9 @@ def spoil_lines(rng, text):
     lines = text.splitlines(keepends=True) or [""]
     at = rng.randrange(len(lines))
     other = rng.choice(lines)
-    lines[at : at + 1] = rng.choice(([], [other], [other, lines[at]], [lines[at].rstrip()], [lines[at].upper()]))
+    lines[at : at + 1] = rng.choice(
+        ([], [other], [other, lines[at]], [lines[at].rstrip()], [lines[at].upper()])
+    )
     return "".join(lines)
 
 

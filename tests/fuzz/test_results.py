@@ -12,7 +12,9 @@ from fuzz.commands import STORED, wsesim
 from fuzz.harness import fuzz
 from fuzz.mutations import spoil_json
 
-TABLES = [name for name in draw.OUTPUTS if name.endswith("values") or name.startswith(("table", "claims", "runs"))]
+TABLES = [
+    name for name in draw.OUTPUTS if name.endswith("values") or name.startswith(("table", "claims", "runs"))
+]
 FIGURES = [name for name in draw.OUTPUTS if name not in TABLES]
 
 

@@ -3,11 +3,13 @@
 import io
 
 import numpy as np
+import pytest
 
 from fuzz.commands import wsesim
 from fuzz.harness import fuzz
 from fuzz.mutations import NUMBERS, spoil_bytes, spoil_tokens
 from gmg.problem import Poisson
+from wsesim import InputError
 
 TYPES = ["<f4", "<f4", ">f8", "f2", "g", "i8", "u1", "?", "c8", "U3", "O", "m8[s]", "f4,f4"]
 
@@ -30,3 +32,9 @@ def test_right_hand_sides(tmp_path):
             wsesim("run", "gmg_vcycle", "--size=4", "--max-iterations=2", f"--rhs={path}")
 
     fuzz(right_hand_side, trials=30)
+
+
+def test_a_signalling_nan_is_refused_without_a_warning(tmp_path):
+    np.save(tmp_path / "f.npy", np.full((4, 4, 4), 0x7FF0_0000_0000_0001).view(np.float64))
+    with pytest.raises(InputError, match="holds nan"):
+        Poisson(size=4, rhs=tmp_path / "f.npy")

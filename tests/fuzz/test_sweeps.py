@@ -54,7 +54,9 @@ def test_cache_entries():
         (root / "points" / f"{key}.json").write_bytes(content)
         if not (outcome := cache.load(root, key, ENTRY["inputs"].get)):
             raise InputError("the point runs again")
-        points = Sweep([Point({"n": 1}, outcome.status, outcome.result, outcome.error, True, outcome.warnings)])
+        points = Sweep(
+            [Point({"n": 1}, outcome.status, outcome.result, outcome.error, True, outcome.warnings)]
+        )
         points.write_csv("points.csv"), points.to_json(), _table(points)
 
     fuzz(cache_entry, trials=40)
@@ -74,7 +76,10 @@ def test_points():
             flag = rng.choice(list(lists))
             wsesim("sweep", *common, f"{flag}={spoil_text(rng, lists[flag])}")
         else:
-            given = {"grid": {"size": [4, 8], "router.hop_cycles": 2}, "points": [{"machine": "wse2", "tol": 1}]}
+            given = {
+                "grid": {"size": [4, 8], "router.hop_cycles": 2},
+                "points": [{"machine": "wse2", "tol": 1}],
+            }
             given = spoil_values(rng, given)
             grid = given.get("grid") if rng.random() < 0.9 else {"size": [rng.choice(UNSPEAKABLE)]}
             results = sweep("gmg_vcycle", grid, points=given.get("points"), cache="cache")

@@ -146,6 +146,12 @@ def test_a_malformed_edge_list_is_refused_with_its_line(tmp_path, line):
         run(IpuGcn(edges=tmp_path / "edges"))
 
 
+def test_a_long_line_is_refused_unless_it_is_a_comment(tmp_path):
+    (tmp_path / "edges").write_text("0 1 #" + "," * 300 + "\n" + "," * 300 + "1")
+    with pytest.raises(InputError, match="edges:2: the line has over 200 characters"):
+        read_pairs(tmp_path / "edges", "two nodes")
+
+
 def test_a_users_graph_keeps_its_names(tmp_path):
     cliques = [range(100, 106), range(7, 13)]
     pairs = [(a, b) for clique in cliques for a in clique for b in clique if a < b] + [(7, 100)]

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -160,6 +161,15 @@ def test_an_entry_of_another_point_or_format_is_not_loaded(monkeypatch):
     assert cache.load(root, "other", str) is None
     monkeypatch.setattr(cache, "FORMAT", 2)
     assert cache.load(root, "key", str) is None
+
+
+@pytest.mark.parametrize(
+    "outcome", [Outcome("ok", {"cycles": 5}), Outcome("odd"), Outcome("failed", error=7)]
+)
+def test_an_entry_with_a_good_checksum_and_wrong_contents_is_not_loaded(outcome):
+    root = cache.prepare("cache")
+    cache.store(root, "key", replace(outcome, inputs={}))
+    assert (root / "points/key.json").exists() and cache.load(root, "key", str) is None
 
 
 def test_a_result_survives_a_cache_that_cannot_be_written():

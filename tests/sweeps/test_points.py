@@ -186,3 +186,8 @@ def test_text_stays_text_in_a_spreadsheet():
     with open("a.csv", encoding="utf-8-sig", newline="") as file:
         column = [row[0] for row in csv.reader(file)]
     assert column == ["'=n", *(f"'{text}" for text in texts), "-1.5", 'a,"b"\n\xe9']
+
+
+def test_a_value_that_no_key_can_spell_is_refused():
+    with pytest.raises(InputError, match="n cannot be something so large"):
+        wsesim.sweep("two_pes", {"n": [10**5000]})

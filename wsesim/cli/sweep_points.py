@@ -36,7 +36,8 @@ class Axis(argparse.Action):
             name, _, text = words[0].partition("=")
             if not (name.strip() and text.strip()):
                 raise InputError(
-                    f"--set takes KEY=VALUES, not {quoted(words[0])}", "write it like --set router.hop_cycles=1,2,4"
+                    f"--set takes KEY=VALUES, not {quoted(words[0])}",
+                    "write it like --set router.hop_cycles=1,2,4",
                 )
             name, words = name.strip().lower(), [text]
         try:

@@ -69,7 +69,9 @@ def _read(path: Path) -> Machine:
     settings: dict[str, Setting] = {}
     family = _text(entries.get("family", "mesh"), f"{path}: the family").strip().lower()
     if family not in FAMILIES:
-        raise InputError(f"{path}: there is no family of machines {quoted(family)}", suggest(family, FAMILIES))
+        raise InputError(
+            f"{path}: there is no family of machines {quoted(family)}", suggest(family, FAMILIES)
+        )
     if "base" in entries:
         base = _text(entries.pop("base"), f"{path}: the base").strip().lower()
         if base not in machine_names():
@@ -119,7 +121,9 @@ def _flatten(document: dict[str, Any], path: Path) -> Iterator[tuple[str, Any]]:
         entries = {f"{section}.{k}": v for k, v in content.items()} if is_section else {section: content}
         for key, entry in entries.items():
             if is_section and (name := key.lower().rpartition(".")[2]) in _TOP_LEVEL:
-                raise InputError(f"{path}: {name} is inside [{section:.60}]", "move it above the first section")
+                raise InputError(
+                    f"{path}: {name} is inside [{section:.60}]", "move it above the first section"
+                )
             if key.lower() in seen:
                 raise InputError(f"{path}: {key.lower():.60} is given twice", "remove one of the two")
             seen.add(key.lower())
@@ -162,7 +166,9 @@ def _setting(key: str, entry: Any, origin: str, family: str) -> Setting:
         )
     status = _text(fields.get("status", "assumed"), f"{origin}: the status of {key}").lower()
     if status not in STATUSES:
-        raise InputError(f"{origin}: {key} has the unknown status {quoted(status)}", suggest(status, STATUSES))
+        raise InputError(
+            f"{origin}: {key} has the unknown status {quoted(status)}", suggest(status, STATUSES)
+        )
     value = _parse(fields["value"])
     if not constants[key].admits(value):
         raise InputError(f"{origin}: {key} cannot be {quoted(value)}", f"give {constants[key].allowed}")

@@ -70,7 +70,9 @@ def load(root: Path, key: str, digest: Callable[[str], str]) -> Outcome | None:
             return None
     except (InputError, OSError, KeyError, ValueError):
         return None
-    return Outcome(entry["status"], entry["result"], entry["error"], tuple(entry["warnings"]), entry["inputs"])
+    return Outcome(
+        entry["status"], entry["result"], entry["error"], tuple(entry["warnings"]), entry["inputs"]
+    )
 
 
 def store(root: Path, key: str, outcome: Outcome) -> Outcome:
