@@ -82,7 +82,7 @@ def test_only_other_figures_replace_a_stored_result(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("{", "not a stored result"),
+        ("{", "is not JSON"),
         ("[]", "not a stored result"),
         (json.dumps({"paper": {"format": 2}}), "format 2"),
     ],
@@ -91,6 +91,22 @@ def test_a_damaged_result_is_refused(tmp_path, text, message):
     (tmp_path / "a.json").write_text(text)
     with pytest.raises(InputError, match=message):
         stored.read(tmp_path, "a")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "key"),
+    [
+        ('"clock_mhz"', '"clock"', "constants.clock_mhz"),
+        ('"smooth": ', '"smooth": NaN, "was": ', "program.levels.smooth"),
+        ('"pre": 6', '"pre": 4', "options.pre"),
+    ],
+)
+def test_a_result_that_lacks_what_is_drawn_is_refused(tmp_path, old, new, key):
+    setting = DEEP.at(4)
+    name = f"{setting.name}.json"
+    (tmp_path / name).write_text((stored.RESULTS / name).read_text().replace(old, new))
+    with pytest.raises(InputError, match=f"'{key}' is missing or wrong"):
+        Results(tmp_path)[setting]
 
 
 def test_the_model_by_hand():

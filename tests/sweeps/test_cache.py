@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -152,7 +153,7 @@ def test_what_is_no_entry_is_not_loaded(content):
 
 
 def test_an_entry_of_another_point_or_format_is_not_loaded(monkeypatch):
-    root, outcome = cache.prepare("cache"), Outcome("ok", {"cycles": 5}, warnings=("careful",), inputs={})
+    root, outcome = cache.prepare("cache"), Outcome("failed", error="stuck", warnings=("careful",), inputs={})
     cache.store(root, "key", outcome)
     assert cache.load(root, "key", str) == outcome
     assert json.loads((root / "points/key.json").read_text())["format"] == 1
@@ -160,6 +161,15 @@ def test_an_entry_of_another_point_or_format_is_not_loaded(monkeypatch):
     assert cache.load(root, "other", str) is None
     monkeypatch.setattr(cache, "FORMAT", 2)
     assert cache.load(root, "key", str) is None
+
+
+@pytest.mark.parametrize(
+    "outcome", [Outcome("ok", {"cycles": 5}), Outcome("odd"), Outcome("failed", error=7)]
+)
+def test_an_entry_with_a_good_checksum_and_wrong_contents_is_not_loaded(outcome):
+    root = cache.prepare("cache")
+    cache.store(root, "key", replace(outcome, inputs={}))
+    assert (root / "points/key.json").exists() and cache.load(root, "key", str) is None
 
 
 def test_a_result_survives_a_cache_that_cannot_be_written():
