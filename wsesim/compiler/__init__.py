@@ -6,6 +6,7 @@ import numpy as np
 
 from wsesim.compiler.budget import check_sram
 from wsesim.compiler.colors import Colors
+from wsesim.compiler.effort import Effort
 from wsesim.compiler.kernels import KernelCompiler
 from wsesim.compiler.link import Linked
 from wsesim.compiler.places import first_pe
@@ -34,7 +35,8 @@ def compile_layout(layout: Layout, machine: Machine) -> Image:
     kernels, placement = _place(layout)
     colors = Colors(layout, machine, kernels, placement)
     routes = Routes(layout, machine, colors)
-    compilers = [_compile(kernel, layout, machine, colors) for kernel in kernels]
+    effort = Effort()
+    compilers = [_compile(kernel, layout, machine, colors, effort) for kernel in kernels]
     linked = Linked(compilers)
     for compiler in compilers:
         compiler.locate(linked.addresses)
@@ -58,9 +60,11 @@ def compile_layout(layout: Layout, machine: Machine) -> Image:
     return image
 
 
-def _compile(kernel: Kernel, layout: Layout, machine: Machine, colors: Colors) -> KernelCompiler:
+def _compile(
+    kernel: Kernel, layout: Layout, machine: Machine, colors: Colors, effort: Effort
+) -> KernelCompiler:
     try:
-        compiler = KernelCompiler(kernel, layout, machine, colors)
+        compiler = KernelCompiler(kernel, layout, machine, colors, effort)
     except CompileError as error:
         error.source = error.source or next(p.source for p in layout.placements if p.kernel is kernel)
         raise

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from wsesim.compiler.constants import fold
 from wsesim.compiler.messages import emit_print
 from wsesim.compiler.scalars import common_type
 from wsesim.compiler.slices import as_operand
@@ -59,18 +60,10 @@ _MATHS: dict[Any, Function] = {
 _MATHS_NAMES = ", ".join(dict.fromkeys(function.__name__ for function in _MATHS))
 
 
-def fold(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
-    """Evaluate on constants, at compile time."""
-    try:
-        return function(*args, **keywords)
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise CompileError(f"this constant expression fails: {error}", "check its operands") from None
-
-
 def call(code: Expressions, node: ast.Call) -> Any:
     callee = code.evaluate(node.func)
     if callee is super and not node.args:
-        return super(_defining_class(code), next(iter(code.names.values())))
+        return fold(super, _defining_class(code), next(iter(code.names.values()), None))
     if callee is print:
         emit_print(code, node)
         return None

@@ -88,7 +88,8 @@ class Colors:
         plain_first = [color for color in free if color not in with_switches] + with_switches
 
         conflicts, switched = _conflicts(uses, len(channels)), self._switched()
-        for number in (number for number, channel in enumerate(channels) if channel.reroutable):
+        reroutable = [number for number, channel in enumerate(channels) if channel.reroutable]
+        for number in reroutable[: len(with_switches) + 1]:  # one too many is enough to run out
             conflicts.add_edges_from((number, other) for other in range(len(channels)) if other != number)
             switched.add(number)
         chosen: dict[int, int] = {}

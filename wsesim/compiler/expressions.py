@@ -12,6 +12,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from wsesim.compiler import calls
+from wsesim.compiler.constants import check_tuple, fold
 from wsesim.compiler.procedure import Label, Procedure
 from wsesim.compiler.scalars import Scalars, check_assignable, common_type, type_of
 from wsesim.compiler.slices import Slices, as_operand
@@ -62,8 +63,8 @@ _PYTHON: dict[type, Callable[..., Any]] = {
     ast.GtE: operator.ge,
     ast.Is: operator.is_,
     ast.IsNot: operator.is_not,
-    ast.In: lambda item, items: item in items,
-    ast.NotIn: lambda item, items: item not in items,
+    ast.In: lambda item, items: fold(operator.contains, items, item),
+    ast.NotIn: lambda item, items: not fold(operator.contains, items, item),
 }
 
 
@@ -85,6 +86,7 @@ class Expressions:
         outer = self.procedure.source
         self.procedure.source = here = Source(outer.file, node.lineno)
         try:
+            self.procedure.effort.count_node()
             yield
         except CompileError as error:
             error.source = error.source or here
@@ -108,7 +110,7 @@ class Expressions:
             case ast.Subscript():
                 return self._subscript(self.evaluate(node.value), node.slice)
             case ast.Tuple() | ast.List():
-                return tuple(self.evaluate(item) for item in node.elts)
+                return check_tuple(tuple(self.evaluate(item) for item in node.elts))
             case ast.BinOp():
                 return self.binary(type(node.op), self.evaluate(node.left), self.evaluate(node.right))
             case ast.BoolOp() if not _gives_a_bool(node):
@@ -148,7 +150,7 @@ class Expressions:
         if is_vector(a) or is_vector(b):
             return self.vectors.binary(operator, a, b)
         if is_constant(a) and is_constant(b):
-            return calls.fold(_PYTHON[operator], a, b)
+            return fold(_PYTHON[operator], a, b)
         return self.scalars.binary(operator, a, b)
 
     def branch(self, node: ast.expr, label: Label, when: bool) -> bool | None:
@@ -165,7 +167,7 @@ class Expressions:
                     return self._short_circuit(self._comparisons(node), False, label, when)
             value = self.evaluate(node)
             if is_constant(value) and not is_vector(value):
-                return bool(calls.fold(bool, value))
+                return fold(bool, value)
             self.scalars.branch(ast.NotEq, value, 0, label, when)
             return None
 
@@ -192,7 +194,7 @@ class Expressions:
             values.append(self.evaluate(right))
             a, b = values[-2:]
             if _is_decided(operator, a, b):
-                return bool(calls.fold(lambda: bool(_PYTHON[operator](a, b))))
+                return fold(lambda: bool(_PYTHON[operator](a, b)))
             a, b = (
                 self.kernel.state_number(v) if isinstance(v, Task) and v.kind is Kind.STATE else v
                 for v in (a, b)
@@ -209,7 +211,7 @@ class Expressions:
         start = len(self.procedure.drafts)
         if (known := self.branch(node, done, False)) is not None:
             if len(self.procedure.drafts) == start:
-                self.procedure.drafts.pop()
+                self.procedure.retract()
             return known
         self.scalars.move(result, 1)
         self.procedure.place(done)
@@ -227,7 +229,7 @@ class Expressions:
         rest = tail[0] if len(tail) == 1 else ast.copy_location(ast.BoolOp(node.op, tail), tail[0])
         first, decisive, otherwise = self.evaluate(head), isinstance(node.op, ast.Or), Label()
         if is_constant(first) and not is_vector(first):
-            return first if calls.fold(bool, first) == decisive else self.evaluate(rest)
+            return first if fold(bool, first) == decisive else self.evaluate(rest)
         self.scalars.branch(ast.NotEq, first, 0, otherwise, not decisive)
         return self._merge(first, otherwise, rest)
 
@@ -252,7 +254,7 @@ class Expressions:
 
     def _unary(self, operator: type, value: Any) -> Any:
         if is_constant(value) and not is_vector(value):
-            return calls.fold(_PYTHON[operator], value)
+            return fold(_PYTHON[operator], value)
         if operator is ast.UAdd:
             return value
         if operator is ast.Invert:
@@ -323,7 +325,7 @@ class Expressions:
         if not is_constant(key):
             fix = "unroll with `for item in items`, or put the numbers in array(type, length, values)"
             raise CompileError(f"{describe(container)} cannot be indexed at run time", fix)
-        return calls.fold(operator.getitem, container, key)
+        return fold(operator.getitem, container, key)
 
 
 def _gives_a_bool(node: ast.expr) -> bool:

@@ -7,7 +7,8 @@ from types import FunctionType
 from typing import Any
 
 from wsesim.compiler.calls import map_scalars
-from wsesim.compiler.procedure import Procedure
+from wsesim.compiler.effort import Effort
+from wsesim.compiler.procedure import Draft, Procedure
 from wsesim.compiler.statements import Statements
 from wsesim.compiler.syntax import source_of
 from wsesim.compiler.values import FifoPart, Scalar, Slice, Stream
@@ -24,8 +25,8 @@ class Functions:
     intrinsics: Mapping[Any, Callable[..., Any]]
     fixed_registers: int  # those below all frames
 
-    def __init__(self, machine: Machine) -> None:
-        self.machine = machine
+    def __init__(self, machine: Machine, effort: Effort) -> None:
+        self.machine, self._effort = machine, effort
         self.procedures: list[Procedure] = []
         self._helpers: dict[Hashable, Procedure] = {}
         self._kept: list[Any] = []  # so that no id in a key of _helpers is reused
@@ -34,11 +35,19 @@ class Functions:
     def statements(self, procedure: Procedure, function: FunctionType) -> Statements:
         raise NotImplementedError
 
+    @property
+    def drafts(self) -> list[Draft]:
+        return [draft for procedure in self.procedures for draft in procedure.drafts]
+
+    def estimate_code_bytes(self) -> int:
+        size = self.machine["sram.instruction_bytes"]
+        return sum((size if draft.cycles else 0) + draft.extra_bytes for draft in self.drafts)
+
     def new_procedure(self, name: str, source: Source) -> Procedure:
         if len(self.procedures) >= MAX_PROCEDURES:
             fix = "annotate helpers' parameters with types, so that one copy serves all calls"
             raise CompileError(f"the kernel has over {MAX_PROCEDURES} functions", fix)
-        self.procedures.append(Procedure(name, source, self.machine))
+        self.procedures.append(Procedure(name, source, self.machine, self._effort))
         return self.procedures[-1]
 
     def helper(self, function: FunctionType, arguments: dict[str, Any], caller: Source) -> Procedure:
@@ -77,4 +86,6 @@ def identity(value: Any) -> Hashable:
         return tuple(map(identity, value))
     if isinstance(value, Scalar | Slice | Stream | FifoPart):
         return value
-    return (type(value).__name__, repr(value)) if isinstance(value, int | float | str) else id(value)
+    if isinstance(value, int | float | str):  # repr tells 0.0 from -0.0, and makes NaNs equal
+        return type(value), repr(value) if isinstance(value, float) else value
+    return id(value)

@@ -13,6 +13,7 @@ from wsesim.compiler.slices import as_operand, as_slice
 from wsesim.compiler.values import ControlWavelet, Scalar, Slice, Stream, describe, is_integer
 from wsesim.compiler.vectors import Schedule, inputs_of
 from wsesim.dsl import pe
+from wsesim.dsl.arguments import is_among, quoted
 from wsesim.dsl.kernel import Kind, StateMachine, Task
 from wsesim.dsl.storage import Queue, Routine
 from wsesim.dsl.types import CONTINUATION, I32, U16, U32
@@ -104,9 +105,9 @@ def _start(
     if thread not in code.kernel.image.microthreads:
         code.kernel.image.microthreads.add(thread)
         warn_if_reserved(machine, "microthreads", "microthread", thread, code.procedure.source)
-    if not isinstance(priority, str) or priority not in THREAD_PRIORITIES:
+    if not is_among(priority, THREAD_PRIORITIES):
         raise CompileError(
-            f"the priority cannot be {describe(priority)}", suggest(str(priority), THREAD_PRIORITIES)
+            f"the priority cannot be {describe(priority)}", suggest(quoted(priority), THREAD_PRIORITIES)
         )
     completion, slot = _completion(code, then, unblock)
     code.vectors.issue(destination, source, Schedule(THREAD_PRIORITIES[priority], thread, completion, slot))

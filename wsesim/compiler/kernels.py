@@ -8,6 +8,7 @@ from typing import Any
 
 from wsesim.compiler import states
 from wsesim.compiler.colors import Colors
+from wsesim.compiler.effort import Effort
 from wsesim.compiler.functions import Functions
 from wsesim.compiler.intrinsics import INTRINSICS, MAIN_PRIORITIES
 from wsesim.compiler.members import Members
@@ -18,6 +19,7 @@ from wsesim.compiler.scalars import Scalars
 from wsesim.compiler.statements import Statements
 from wsesim.compiler.syntax import annotation
 from wsesim.compiler.values import RESUMED_FROM, Register, describe
+from wsesim.dsl.arguments import is_among, quoted
 from wsesim.dsl.kernel import Kernel, Kind, StateMachine, Task
 from wsesim.dsl.layout import Layout
 from wsesim.dsl.types import CONTINUATION, I16, U16, ScalarType, find_type
@@ -27,12 +29,16 @@ from wsesim.lowered.image import Entry, KernelImage
 from wsesim.lowered.isa import Op, Order, TaskTable
 from wsesim.machine import Machine
 
+MAX_ARGUMENTS = 64
+
 
 class KernelCompiler(Functions):
     intrinsics = INTRINSICS
 
-    def __init__(self, kernel: Kernel, layout: Layout, machine: Machine, colors: Colors) -> None:
-        super().__init__(machine)
+    def __init__(
+        self, kernel: Kernel, layout: Layout, machine: Machine, colors: Colors, effort: Effort
+    ) -> None:
+        super().__init__(machine, effort)
         self.colors = colors
         self.members = Members(kernel)
         self.memory = Memory(self.members, layout, machine)
@@ -40,9 +46,9 @@ class KernelCompiler(Functions):
         self.image = KernelImage(
             type(kernel).__name__, TaskTable.zeros(()), self.memory.symbols, self.memory.bytes
         )
-        if kernel.main_priority not in MAIN_PRIORITIES:
-            rule = f"{self.image.name}.main_priority cannot be {kernel.main_priority!r}"
-            raise CompileError(rule, suggest(str(kernel.main_priority), MAIN_PRIORITIES))
+        if not is_among(kernel.main_priority, MAIN_PRIORITIES):
+            rule = f"{self.image.name}.main_priority cannot be {quoted(kernel.main_priority)}"
+            raise CompileError(rule, suggest(quoted(kernel.main_priority), MAIN_PRIORITIES))
         self.main_priority = MAIN_PRIORITIES[kernel.main_priority]
         self.entries: dict[int, Procedure] = {}  # by scheduler slot
         self.control_entries: dict[int, Procedure] = {}
@@ -132,12 +138,7 @@ class KernelCompiler(Functions):
             procedure.emit(
                 Op.SHIFT_RIGHT, result=local.register, type=type, a=given, constant=shift, cycles=0
             )
-        try:
-            Statements(self, procedure, task.function, task).compile(names)
-        except RecursionError:
-            raise CompileError(
-                f"{task.name} is nested too deeply", "split it into steps", task.source
-            ) from None
+        Statements(self, procedure, task.function, task).compile(names)
         return procedure
 
     def _teardown_dispatcher(self, handlers: list[Task]) -> Procedure:
@@ -147,7 +148,9 @@ class KernelCompiler(Functions):
             color = self.colors.in_code(handler.color, handler.source)
             if not isinstance(color, int) or not 0 <= color < self.machine["router.colors"]:
                 fix = f"write @teardown_task(color=...), or set self.{handler.name}.color in __init__"
-                raise CompileError(f"a teardown handler's color cannot be {color!r}", fix, handler.source)
+                raise CompileError(
+                    f"a teardown handler's color cannot be {quoted(color)}", fix, handler.source
+                )
             if self.image.table["teardown_colors"] >> color & 1:
                 raise CompileError(f"color {color} has two teardown handlers", "merge them", handler.source)
             self.image.table["teardown_colors"] |= 1 << color
@@ -162,9 +165,8 @@ class KernelCompiler(Functions):
 
     def locate(self, addresses: dict[Procedure, int]) -> None:
         """Enter in the image what the linker has decided."""
-        image, size = self.image, self.machine["sram.instruction_bytes"]
-        drafts = (draft for procedure in self.procedures for draft in procedure.drafts)
-        image.code_bytes = sum((size if draft.cycles else 0) + draft.extra_bytes for draft in drafts)
+        image = self.image
+        image.code_bytes = self.estimate_code_bytes()
         for name, entries in (("entries", self.entries), ("control_entries", self.control_entries)):
             image.table[name] = isa.NONE
             image.table[name][list(entries)] = [addresses[procedure] for procedure in entries.values()]
@@ -195,16 +197,14 @@ def _parameters(task: Task) -> dict[str, ScalarType]:
         raise CompileError(
             f"{task.name} must be a plain method", f"write def {task.name}(self):", task.source
         )
-    most = {Kind.EXPORT: 64, Kind.DATA: 2, Kind.CONTROL: 1}.get(task.kind, 0)
+    most = {Kind.EXPORT: MAX_ARGUMENTS, Kind.DATA: 2, Kind.CONTROL: 1}.get(task.kind, 0)
     if len(parameters) - 1 > most:
         rule = f"a {task.kind.value} takes {f'at most {most}' if most else 'no'} parameters besides self"
         raise CompileError(rule, "pass other values in variables", task.source)
+    has_half = task.kind is Kind.CONTROL or (task.kind is Kind.DATA and len(parameters) > 2)  # of a wavelet
     types = {}
     for parameter in parameters[1:]:
         type = find_type(annotation(task.function, parameter.name))
-        has_half = task.kind is Kind.CONTROL or (
-            task.kind is Kind.DATA and len(parameters) > 2
-        )  # of a wavelet
         if type is None or type is CONTINUATION or (has_half and type.bytes > 2):
             example = "u16" if has_half else "f32 or i32"
             raise CompileError(

@@ -8,7 +8,7 @@ from typing import Any
 import networkx as nx
 
 from wsesim.compiler.functions import Functions
-from wsesim.compiler.procedure import MAX_INSTRUCTIONS, Draft, Label, Procedure
+from wsesim.compiler.procedure import Draft, Label, Procedure
 from wsesim.compiler.values import Register
 from wsesim.errors import CompileError, Source
 from wsesim.lowered.image import Message
@@ -31,11 +31,6 @@ class Linked:
             self._stack_frames(kernel)
             for procedure in kernel.procedures:
                 self.addresses[procedure], size = size, size + len(procedure.drafts)
-                if size > MAX_INSTRUCTIONS:
-                    rule = f"the program has over {MAX_INSTRUCTIONS:,} instructions"
-                    raise CompileError(
-                        rule, "unroll less, or place fewer different kernels", procedure.source
-                    )
         self.code = Instruction.zeros(size)
         self.sources = [Source("", 0)]
         for number, kernel in enumerate(kernels):

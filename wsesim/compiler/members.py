@@ -12,6 +12,7 @@ from wsesim.dsl.types import I16
 from wsesim.errors import CompileError
 
 D = TypeVar("D", bound=Declaration)
+_HOLDERS = (Kernel, Declaration, list, tuple, dict)  # what may be storage, or have some
 
 
 class Members:
@@ -23,9 +24,7 @@ class Members:
         waiting: deque[tuple[str, Any]] = deque([("", kernel)])
         while waiting:
             name, member = waiting.popleft()
-            if id(member) not in self._names and isinstance(
-                member, Kernel | Declaration | Task | list | tuple | dict
-            ):
+            if id(member) not in self._names:
                 self._names[id(member)] = name
                 self._found.append(member)
                 waiting.extend(_parts(name, member))
@@ -82,9 +81,9 @@ def _parts(name: str, member: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(member, Kernel):
         state = {"state": _state_variable(member)} if isinstance(member, StateMachine) else {}
         for attribute, part in (_class_members(member) | state | vars(member)).items():
-            if not isinstance(part, Task) or part.owner is member:
+            if isinstance(part, _HOLDERS) or (isinstance(part, Task) and part.owner is member):
                 yield f"{name}.{attribute}" if name else attribute, part
     elif isinstance(member, list | tuple | dict):
         for key, part in member.items() if isinstance(member, dict) else enumerate(member):
-            if not isinstance(part, Task):
+            if isinstance(part, _HOLDERS):
                 yield f"{name}[{key}]", part

@@ -62,6 +62,8 @@ class Memory:
         part: str = "",
     ) -> None:
         name, address = self._members.name(stored) + part, -(-self.bytes // align) * align
+        if name in self.symbols:
+            raise CompileError(f"two declarations are both called {name}", "change a key", stored.source)
         self.symbols[name] = Symbol(name, address, length, dtype, initial, stored.source, stored)
         self.bytes = address + self.symbols[name].bytes
 

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from wsesim.compiler.constants import check_format
 from wsesim.compiler.procedure import Label
 from wsesim.compiler.slices import as_operand
 from wsesim.compiler.values import ZERO, Scalar, Slice, describe, is_known, is_vector
+from wsesim.dsl.arguments import quoted
 from wsesim.dsl.types import CONTINUATION
 from wsesim.errors import CompileError
 from wsesim.lowered.image import Message
@@ -81,7 +83,8 @@ def _formatted(code: Expressions, value: Any, spec: str) -> Iterator[Piece]:
             yield from _formatted(code, code.slices.load(code.slices.element(part, index)), spec)
         yield "]"
     elif isinstance(value, Scalar) and value.type is not CONTINUATION:
-        _format(np.zeros((), value.type.dtype)[()], spec)
+        for example in (0, -1):  # not every integer is a character
+            _format(np.array(example).astype(value.type.dtype)[()], spec)
         yield value, spec
     elif is_known(value) and not is_vector(value):
         yield _format(value, spec)
@@ -92,9 +95,10 @@ def _formatted(code: Expressions, value: Any, spec: str) -> Iterator[Piece]:
 
 
 def _format(value: Any, spec: str) -> str:
+    check_format(spec)
     try:
         return format(value, spec)
-    except (TypeError, ValueError) as error:
+    except (OverflowError, TypeError, ValueError) as error:
         raise CompileError(
-            f"the format '{spec}' does not fit: {error}", "use one of Python's formats"
+            f"the format {quoted(spec)} does not fit: {error!s:.200}", "use one of Python's formats"
         ) from None

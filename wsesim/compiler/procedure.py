@@ -7,14 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from wsesim.compiler.effort import Effort
 from wsesim.compiler.values import RESUMED_FROM, ZERO, Register, Scalar
 from wsesim.dsl.kernel import Task
 from wsesim.dsl.types import I32, ScalarType
-from wsesim.errors import CompileError, Source
+from wsesim.errors import Source
 from wsesim.lowered.isa import Function, Op
 from wsesim.machine import Machine
-
-MAX_INSTRUCTIONS = 65_535
 
 _COSTS = {
     (Op.QUOTIENT, Op.REMAINDER): "core.divide_cycles",
@@ -63,6 +62,7 @@ class Procedure:
     name: str
     source: Source  # of the instructions being emitted
     machine: Machine
+    effort: Effort
     drafts: list[Draft] = field(default_factory=list)
     parameters: list[Scalar] = field(default_factory=list)
     returned: Scalar | None = None
@@ -109,11 +109,15 @@ class Procedure:
             draft.cycles = draft.taken_cycles = 0
 
     def emit(self, op: Op, *, cycles: int | None = None, **fields: Any) -> Draft:
-        if len(self.drafts) >= MAX_INSTRUCTIONS:
-            raise CompileError(f"{self.name} has over {MAX_INSTRUCTIONS:,} instructions", "loop with range()")
+        self.effort.count_instruction()
         cost = self.machine[_COST_OF.get(op, "core.alu_cycles")] if cycles is None else cycles
         self.drafts.append(Draft(op, self.source, cost, self.machine["core.jump_cycles"], **fields))
         return self.drafts[-1]
+
+    def retract(self) -> None:
+        """Take the last instruction back."""
+        self.drafts.pop()
+        self.effort.instructions -= 1
 
     def place(self, label: Label) -> None:
         label.offset = self._last_label = len(self.drafts)

@@ -6,6 +6,7 @@ import numpy as np
 
 from wsesim.compiler.colors import Colors
 from wsesim.compiler.members import Members
+from wsesim.dsl.arguments import is_among, quoted
 from wsesim.dsl.kernel import Kind, StateMachine, Task
 from wsesim.dsl.storage import Fifo, Queue
 from wsesim.errors import CompileError, Source, warn
@@ -63,7 +64,7 @@ class Resources:
                     raise CompileError(rule, "merge tasks, for example into a state machine", source)
                 slot = min(free, key=lambda i: i in machine["host.reserved_tasks"])
             if not isinstance(slot, int | np.integer) or slot not in legal:
-                raise CompileError(f"{slot!r} is no local task id on {machine.name}", fix, source)
+                raise CompileError(f"{quoted(slot)} is no local task id on {machine.name}", fix, source)
             if slot in self.names:
                 raise CompileError(f"{name} and {self.names[slot]} both have task id {slot}", fix, source)
             warn_if_reserved(machine, "tasks", "task id", slot, source)
@@ -73,7 +74,12 @@ class Resources:
         """Those that local tasks cannot have."""
         if not self._machine["core.data_tasks_by_color"]:
             return set()
-        return {int(c) for queue, colors in self.colors.items() if queue.task for c in np.unique(colors)}
+        return {
+            int(c)
+            for queue, colors in self.colors.items()
+            if queue.task is not None
+            for c in np.unique(colors)
+        }
 
     def _tie_queues(self, colors: Colors) -> None:
         machine = self._machine
@@ -108,14 +114,13 @@ class Resources:
             if id(task) not in self.slots:
                 fix = f"declare input_queue(id, color, task=self.{task.name})"
                 raise CompileError(f"no queue starts the data task {task.name}", fix, task.source)
-            if task.priority not in ("low", "high"):
+            if not is_among(task.priority, ("low", "high")):
                 raise CompileError(
-                    f"a task's priority cannot be {task.priority!r}", 'use "low" or "high"', task.source
+                    f"a task's priority cannot be {quoted(task.priority)}", 'use "low" or "high"', task.source
                 )
         for fifo in self._members.declared(Fifo):
-            if any(
-                task not in (None, *self._members.tasks(Kind.LOCAL)) for task in (fifo.on_push, fifo.on_pop)
-            ):
+            allowed = set(map(id, (None, *self._members.tasks(Kind.LOCAL))))
+            if not allowed >= {id(fifo.on_push), id(fifo.on_pop)}:
                 fix = "mark a method of this kernel with @task, and pass self.that_method"
                 raise CompileError("a FIFO's on_push and on_pop must be local tasks", fix, fifo.source)
         free = set(range(isa.CONTROL_TASKS)) - {isa.NO_CONTROL_TASK}
@@ -123,6 +128,6 @@ class Resources:
             if not isinstance(task.id, int) or task.id not in free:
                 last, gap = isa.CONTROL_TASKS - 1, isa.NO_CONTROL_TASK
                 fix = f"write @control_task(id=...), each with its own from 0 to {last}, except {gap}"
-                raise CompileError(f"control task id {task.id!r} is not available", fix, task.source)
+                raise CompileError(f"control task id {quoted(task.id)} is not available", fix, task.source)
             free.remove(task.id)
             warn_if_reserved(self._machine, "control_tasks", "control task id", task.id, task.source)

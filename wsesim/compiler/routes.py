@@ -26,7 +26,7 @@ def _first_uses(kernel: KernelCompiler) -> dict[Queue, Source]:
     queues = {(queue.is_input, queue.id): queue for queue in kernel.resources.colors}
     uses: dict[Queue, Source] = {}
     retied = set()
-    for draft in (draft for procedure in kernel.procedures for draft in procedure.drafts):
+    for draft in kernel.drafts:
         if draft.op in (Op.TIE_INPUT, Op.TIE_OUTPUT):
             retied.add(queues[draft.op is Op.TIE_INPUT, draft.target])
         for role in ("destination", "a", "b") if draft.op is Op.VECTOR else ():

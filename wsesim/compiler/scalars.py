@@ -19,6 +19,7 @@ from wsesim.compiler.values import (
     is_number,
     is_vector,
 )
+from wsesim.dsl.arguments import quoted
 from wsesim.dsl.kernel import Task
 from wsesim.dsl.storage import Fifo, Queue
 from wsesim.dsl.types import CONTINUATION, F32, I16, I32, U32, ScalarType
@@ -96,14 +97,14 @@ def bits_of(value: Any, type: ScalarType) -> int:
             with np.errstate(over="raise"):
                 return int(type(value).view(f"u{type.bytes}"))
         except (FloatingPointError, OverflowError):
-            raise CompileError(f"{value!r:.60} is too large for {type}", "use a smaller number") from None
+            raise CompileError(f"{quoted(value)} is too large for {type}", "use a smaller number") from None
     if not is_integer(value):
         raise CompileError(
             f"the float {value} is used as {type}",
             "use an integer, or make the other side a float: f32(x), x = 0.0",
         )
     if not type.holds(int(value)):
-        raise CompileError(f"{value!r:.60} does not fit in {type}", "use a wider type")
+        raise CompileError(f"{quoted(value)} does not fit in {type}", "use a wider type")
     return int(value)
 
 

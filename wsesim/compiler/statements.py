@@ -14,12 +14,14 @@ from typing import TYPE_CHECKING, Any
 from wsesim.compiler import intrinsics
 from wsesim.compiler.assignments import Assignments
 from wsesim.compiler.calls import map_scalars
+from wsesim.compiler.constants import fold
+from wsesim.compiler.effort import MAX_INSTRUCTIONS
 from wsesim.compiler.expressions import unsupported
 from wsesim.compiler.messages import emit_assert
-from wsesim.compiler.procedure import MAX_INSTRUCTIONS, Label, Procedure
+from wsesim.compiler.procedure import Label, Procedure
 from wsesim.compiler.scalars import type_of, whole
 from wsesim.compiler.slices import as_slice
-from wsesim.compiler.syntax import annotation, definition
+from wsesim.compiler.syntax import annotation, definition, source_of
 from wsesim.compiler.values import Range, Scalar, Slice, describe, is_constant, is_vector
 from wsesim.dsl.kernel import Kind, Task
 from wsesim.dsl.types import CONTINUATION, I32, find_type
@@ -55,7 +57,11 @@ class Statements(Assignments):
         self.assigned.update(arguments)
         self._variables = {name: value for name, value in arguments.items() if isinstance(value, Scalar)}
         tree = definition(self.function)
-        self._block(tree.body)
+        try:
+            self._block(tree.body)
+        except RecursionError:
+            fix = "split long expressions, and long chains of elif, into several statements"
+            raise CompileError(f"{tree.name} is nested too deeply", fix, source_of(self.function)) from None
         if self._reachable:
             with self.at(tree.body[-1]):
                 if self.procedure.returned:
@@ -229,7 +235,7 @@ class Statements(Assignments):
 
     def _unroll(self, node: ast.For, items: Iterable[Any]) -> None:
         done, breaks = Label(), list[set[str]]()
-        items = tuple(islice(items, MAX_INSTRUCTIONS + 1))
+        items = tuple(islice(fold(lambda: iter(items)), MAX_INSTRUCTIONS + 1))
         if len(items) > MAX_INSTRUCTIONS:
             raise CompileError("this loop is too long to unroll", "loop with range()")
         for item in map_scalars(items, self._copy):

@@ -11,6 +11,7 @@ from wsesim.compiler.members import Members
 from wsesim.compiler.procedure import Label, Procedure
 from wsesim.compiler.resources import class_source
 from wsesim.compiler.scalars import Scalars
+from wsesim.dsl.arguments import quoted
 from wsesim.dsl.kernel import Kind, StateMachine, Task
 from wsesim.dsl.types import I16
 from wsesim.errors import CompileError
@@ -20,11 +21,17 @@ from wsesim.lowered.isa import Op, Order
 if TYPE_CHECKING:
     from wsesim.compiler.kernels import KernelCompiler
 
+MAX_STATES = 1024
+
 
 def number(members: Members) -> dict[Task, int]:
     """States without a number take the free ones, in the order of their definition."""
     numbers: dict[Task, int] = {}
-    for state in sorted(members.tasks(Kind.STATE), key=lambda state: state.id is None):
+    states = members.tasks(Kind.STATE)
+    if len(states) > MAX_STATES:
+        fix = "merge states, or keep a step's number in a variable"
+        raise CompileError(f"the kernel has over {MAX_STATES:,} states", fix, states[MAX_STATES].source)
+    for state in sorted(states, key=lambda state: state.id is None):
         if not isinstance(state.owner, StateMachine):
             fix = f"derive {type(state.owner).__name__} from StateMachine"
             raise CompileError(f"the state {state.name} is outside a state machine", fix, state.source)
@@ -38,7 +45,7 @@ def number(members: Members) -> dict[Task, int]:
             or not 0 <= numbers[state] < 1 << 15
         ):
             fix = "give each state its own, from 0 to 32767, or leave it out"
-            raise CompileError(f"{state.name} cannot have the number {state.id!r}", fix, state.source)
+            raise CompileError(f"{state.name} cannot have the number {quoted(state.id)}", fix, state.source)
     return numbers
 
 

@@ -36,8 +36,10 @@ def _definitions(text: str) -> dict[int, ast.FunctionDef | ast.AsyncFunctionDef]
     """The functions of a file, by their first line as Python counts it: the first decorator's."""
     try:
         tree = ast.parse(text)
-    except SyntaxError:
+    except (SyntaxError, ValueError):
         return {}
+    except (MemoryError, RecursionError):  # how Python's parser says so
+        raise CompileError("this file is nested too deeply", "split its longest expression") from None
     return {
         (node.decorator_list[0] if node.decorator_list else node).lineno: node
         for node in ast.walk(tree)
@@ -60,5 +62,5 @@ def annotation(function: FunctionType, name: str) -> Any:
         return hint
     try:
         return eval(hint, surroundings(function))
-    except (NameError, AttributeError, TypeError):
+    except (NameError, AttributeError, SyntaxError, TypeError):
         return None

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from wsesim.dsl.arguments import quoted
 from wsesim.dsl.kernel import Task
 from wsesim.dsl.storage import Array, Descriptor, Fifo, Queue, Variable
 from wsesim.dsl.types import ScalarType
@@ -154,4 +155,4 @@ def describe(value: object) -> str:
             return f"a sequence of {len(value)}"
         case np.ndarray():
             return "a NumPy array of the host"
-    return f"{value!r:.60}"
+    return quoted(value)

@@ -9,10 +9,11 @@ from functools import cached_property
 from types import FunctionType
 from typing import Any
 
+from wsesim.dsl.arguments import flag, quoted, refusal
 from wsesim.dsl.pe import on_pe
 from wsesim.dsl.storage import var
 from wsesim.dsl.types import I16
-from wsesim.errors import CompileError, Source
+from wsesim.errors import Source
 
 
 class Kernel:
@@ -73,7 +74,7 @@ class Task:
 
     def __call__(self, *_: object, **__: object) -> None:
         rule = f"{self.name} is PE code, and cannot run on the host"
-        raise CompileError(rule, "start an exported function with runtime.launch(name)", Source.of_caller())
+        raise refusal(rule, "start an exported function with runtime.launch(name)")
 
     @property
     def source(self) -> Source:
@@ -84,8 +85,8 @@ def _mark(kind: Kind, function: Any, **details: Any) -> Any:
     if function is None:
         return lambda later: _mark(kind, later, **details)
     if not isinstance(function, FunctionType):
-        rule = f"only a method can be a {kind.value}, not {function!r:.60}"
-        raise CompileError(rule, "use one decorator, and give its options by name", Source.of_caller())
+        rule = f"only a method can be a {kind.value}, not {quoted(function)}"
+        raise refusal(rule, "use one decorator, and give its options by name")
     return Task(kind, function, **details)
 
 
@@ -96,12 +97,12 @@ def task(
     function: Method | None = None, *, id: int | None = None, priority: str = "low", blocked: bool = False
 ) -> Any:
     """A local task, which runs once it is activated and not blocked. Without an id it gets a free one."""
-    return _mark(Kind.LOCAL, function, id=id, priority=priority, blocked=blocked)
+    return _mark(Kind.LOCAL, function, id=id, priority=priority, blocked=flag(blocked, "blocked"))
 
 
 def data_task(function: Method | None = None, *, priority: str = "low", blocked: bool = False) -> Any:
     """A task that runs once for each wavelet in the input queue that names it, and takes its payload."""
-    return _mark(Kind.DATA, function, priority=priority, blocked=blocked)
+    return _mark(Kind.DATA, function, priority=priority, blocked=flag(blocked, "blocked"))
 
 
 def control_task(function: Method | None = None, *, id: int | None = None) -> Any:

@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wsesim.dsl.arguments import flag, quoted, refusal, whole_number
 from wsesim.dsl.kernel import Kernel
-from wsesim.dsl.types import whole_number
 from wsesim.errors import CompileError, Source
 from wsesim.lowered import isa
 
 MAX_SIDE = 4096
-MAX_CHANNELS = 4096  # of one call
+MAX_CHANNELS = 4096
+MAX_KERNELS = 1024
+MAX_ROUTES = 16_384  # calls of `route`
 FIRST_CHANNEL = 1 << 20  # far above any color, and too large for a 16-bit variable to hold by mistake
 
 
@@ -108,7 +110,10 @@ class Layout:
         """Run a kernel on the PEs where `where` is true. A PE without a kernel only routes."""
         if not isinstance(kernel, Kernel):
             fix = "place an instance of a subclass of Kernel, such as layout.place(MyKernel())"
-            raise CompileError(f"{kernel!r:.60} is not a kernel", fix, Source.of_caller())
+            raise refusal(f"{quoted(kernel)} is not a kernel", fix)
+        if len(self.placements) >= MAX_KERNELS:
+            fix = "place one kernel on many PEs with `where`, and give each PE its own values with var()"
+            raise refusal(f"the layout places over {MAX_KERNELS:,} kernels", fix)
         self.placements.append(Placement(kernel, self._mask(where, "where"), Source.of_caller()))
 
     def channel(self, count: int = 1, *, reroutable: bool = False) -> int:
@@ -118,7 +123,12 @@ class Layout:
         which gets a color to itself, with switches.
         """
         count, first = whole_number(count, "a count of channels", 1, MAX_CHANNELS), len(self.channels)
-        self.channels += [Channel(bool(reroutable), Source.of_caller(past_libraries=True))] * count
+        if first + count > MAX_CHANNELS:
+            fix = "alternate a few, as in first + layout.x % 2, or share libraries"
+            raise refusal(f"the layout has over {MAX_CHANNELS:,} channels", fix)
+        self.channels += [
+            Channel(flag(reroutable, "reroutable"), Source.of_caller(past_libraries=True))
+        ] * count
         return FIRST_CHANNEL + first
 
     def route(
@@ -145,12 +155,13 @@ class Layout:
         With `swap_x` or `swap_y`, what arrives along that axis is exchanged with color ^ 1 first.
         """
         if not isinstance(switches, Sequence) or not all(isinstance(switch, Switch) for switch in switches):
-            raise CompileError(
-                "switches must be a list of Switch", "write [Switch(rx=RAMP)]", Source.of_caller()
-            )
+            raise refusal("switches must be a list of Switch", "write [Switch(rx=RAMP)]")
         if not isinstance(filter, CounterFilter | RangeFilter | None):
             fix = "give a CounterFilter or a RangeFilter"
-            raise CompileError(f"{filter!r:.60} is not a filter", fix, Source.of_caller())
+            raise refusal(f"{quoted(filter)} is not a filter", fix)
+        if len(self.routings) >= MAX_ROUTES:
+            fix = "route many PEs in one call, with arrays computed from layout.x and layout.y"
+            raise refusal(f"the layout has over {MAX_ROUTES:,} calls of route", fix)
         sides = [(rx, tx), *((switch.rx, switch.tx) for switch in switches)]
         routing = Routing(
             self.spread(color, "color"),
@@ -182,6 +193,8 @@ class Layout:
         try:
             values = np.asarray(value)
             if values.dtype.kind in "biu":
+                # Narrow or unsigned types would wrap in the compiler's arithmetic.
+                values = values if values.dtype == bool else values.astype(np.int64, copy=False)
                 return np.broadcast_to(values, self.x.shape)
         except ValueError:
             pass

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar, cast
 
-from wsesim.errors import CompileError, Source
+from wsesim.dsl.arguments import refusal
 from wsesim.lowered import isa
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -19,7 +19,7 @@ def on_pe(function: F) -> F:
     @functools.wraps(function)
     def refuse(*_: object, **__: object) -> None:
         rule = f"{function.__name__} is PE code, and cannot run on the host"
-        raise CompileError(rule, "call it from a task, a state or an exported function", Source.of_caller())
+        raise refusal(rule, "call it from a task, a state or an exported function")
 
     return cast(F, refuse)
 
@@ -30,7 +30,7 @@ class Coordinate:
 
     def _refuse(self, *_: object) -> NoReturn:
         rule = "pe.x and pe.y have values only in PE code, since all PEs of a kernel share its __init__"
-        raise CompileError(rule, "pass in an array computed from layout.x and layout.y", Source.of_caller())
+        raise refusal(rule, "pass in an array computed from layout.x and layout.y")
 
     # Without these, `if pe.x == 0` in __init__ would just be false.
     __bool__ = __eq__ = __lt__ = __le__ = __gt__ = __ge__ = __add__ = __mul__ = __mod__ = _refuse

@@ -8,8 +8,9 @@ from typing import Any, NoReturn
 
 from numpy.typing import ArrayLike
 
-from wsesim.dsl.types import CONTINUATION, ScalarType, scalar_type, whole_number
-from wsesim.errors import CompileError, Source
+from wsesim.dsl.arguments import flag, label, refusal, whole_number
+from wsesim.dsl.types import CONTINUATION, ScalarType, scalar_type
+from wsesim.errors import Source
 
 MAX_ARRAY_LENGTH = 1 << 30
 MAX_ROUTINE_CYCLES = 30_000
@@ -40,7 +41,7 @@ class Array(Declaration):
 
     def __getitem__(self, *_: object) -> NoReturn:
         fix = "slice it in PE code; give its contents with array(type, length, values) or runtime.write"
-        raise CompileError("an array has no elements on the host", fix, Source.of_caller())
+        raise refusal("an array has no elements on the host", fix)
 
     __setitem__ = __getitem__
 
@@ -91,7 +92,7 @@ def array(type: Any, length: int, initial: ArrayLike | None = None, *, align: in
     element = element_type(type)
     align = whole_number(element.bytes if align is None else align, "align", element.bytes, 4096)
     if align & (align - 1):
-        raise CompileError(f"align cannot be {align}", "give a power of two", Source.of_caller())
+        raise refusal(f"align cannot be {align}", "give a power of two")
     length = whole_number(length, "an array's length", 1, MAX_ARRAY_LENGTH)
     return Array(element, length, initial, align, source=Source.of_caller())
 
@@ -111,7 +112,7 @@ def descriptor(type: Any, *, advance: bool = False) -> Any:
 
     With `advance`, it moves on past its elements after each operation that uses it.
     """
-    return Descriptor(element_type(type), advance, source=Source.of_caller())
+    return Descriptor(element_type(type), flag(advance, "advance"), source=Source.of_caller())
 
 
 def input_queue(id: int, color: ArrayLike, *, task: Any = None, packed: bool = False) -> Any:
@@ -120,21 +121,34 @@ def input_queue(id: int, color: ArrayLike, *, task: Any = None, packed: bool = F
     `task` is a data task to run for each wavelet. With `packed`, a wavelet holds two 16-bit elements.
     """
     return Queue(
-        True, whole_number(id, "a queue's id", 0, 255), color, packed, task, source=Source.of_caller()
+        True,
+        whole_number(id, "a queue's id", 0, 255),
+        color,
+        flag(packed, "packed"),
+        task,
+        source=Source.of_caller(),
     )
 
 
 def output_queue(id: int, color: ArrayLike, *, packed: bool = False) -> Any:
     """The queue through which the core sends on `color` (one, or one for each PE)."""
-    return Queue(False, whole_number(id, "a queue's id", 0, 255), color, packed, source=Source.of_caller())
+    return Queue(
+        False,
+        whole_number(id, "a queue's id", 0, 255),
+        color,
+        flag(packed, "packed"),
+        source=Source.of_caller(),
+    )
 
 
 def routine(name: str, cycles: int) -> Routine:
     """The declared cost of compiled code that the program does not spell out. `pe.spend` charges it."""
-    return Routine(str(name), whole_number(cycles, "a routine's cycles", 0, MAX_ROUTINE_CYCLES))
+    return Routine(
+        label(name, "a routine's name"), whole_number(cycles, "a routine's cycles", 0, MAX_ROUTINE_CYCLES)
+    )
 
 
 def element_type(type: Any) -> ScalarType:
     if scalar_type(type) is CONTINUATION:
-        raise CompileError("an array cannot hold continuations", "use var(Continuation)", Source.of_caller())
+        raise refusal("an array cannot hold continuations", "use var(Continuation)")
     return scalar_type(type)

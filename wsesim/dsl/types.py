@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wsesim.errors import CompileError, Source
+from wsesim.dsl.arguments import quoted, refusal
 from wsesim.lowered.isa import Type
 
 
@@ -30,7 +30,10 @@ class ScalarType:
 
     def __call__(self, value: Any) -> Any:
         """In PE code this converts. On the host it gives the NumPy scalar."""
-        return self.dtype.type(value)
+        try:
+            return self.dtype.type(value)
+        except (OverflowError, TypeError, ValueError):
+            raise refusal(f"{quoted(value)} is no {self}", "give a number that the type can hold") from None
 
     def __repr__(self) -> str:
         return self.name
@@ -68,15 +71,4 @@ def find_type(spelling: object) -> ScalarType | None:
 def scalar_type(spelling: object) -> ScalarType:
     if found := find_type(spelling):
         return found
-    raise CompileError(
-        f"{spelling!r} is not a type of PE code", "use i16, u16, i32, u32, f16 or f32", Source.of_caller()
-    )
-
-
-def whole_number(value: object, what: str, low: int, high: int) -> int:
-    """A count or an id that a program declares."""
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= value <= high:
-        raise CompileError(
-            f"{what} cannot be {value!r}", f"give a whole number from {low} to {high}", Source.of_caller()
-        )
-    return int(value)
+    raise refusal(f"{quoted(spelling)} is not a type of PE code", "use i16, u16, i32, u32, f16 or f32")

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any, ClassVar, cast
 
+from wsesim.compiler.effort import Effort
 from wsesim.compiler.expressions import Expressions
 from wsesim.compiler.functions import Functions
 from wsesim.compiler.intrinsics import INTRINSICS
@@ -21,6 +22,7 @@ from wsesim.compiler.syntax import source_of
 from wsesim.compiler.values import Register, Scalar, Slice, Whole, describe
 from wsesim.compiler.vectors import term
 from wsesim.dsl import pe
+from wsesim.dsl.arguments import flag
 from wsesim.dsl.kernel import Task
 from wsesim.dsl.storage import Array, Declaration
 from wsesim.dsl.types import F16, F32, I32
@@ -109,9 +111,9 @@ class Codelet(Functions):
     }
     main_priority = 0
 
-    def __init__(self, vertex: Vertex, machine: Machine, source: Source) -> None:
-        super().__init__(slot_costs(machine))
-        self.name, self.is_assembly = type(vertex).__name__, bool(vertex.assembly)
+    def __init__(self, vertex: Vertex, machine: Machine, source: Source, effort: Effort) -> None:
+        super().__init__(slot_costs(machine), effort)
+        self.name, self.is_assembly = type(vertex).__name__, flag(vertex.assembly, "assembly")
         self.workers, self.memory = machine["tile.workers"], self
         self.team = Team.EACH if isinstance(vertex, MultiVertex) else Team.ONE
         members = {name: v for cls in reversed(type(vertex).__mro__) for name, v in vars(cls).items()}
@@ -128,11 +130,9 @@ class Codelet(Functions):
         ]
         self.fixed_registers = FIRST_FIELD + len(self._members)
         self.entry = self._compile(vertex, source)
-        drafts = [draft for procedure in self.procedures for draft in procedure.drafts]
-        for draft in drafts:
+        for draft in self.drafts:
             self._check(draft)
-        size = machine["sram.instruction_bytes"]
-        self.code_bytes = sum((size if draft.cycles else 0) + draft.extra_bytes for draft in drafts)
+        self.code_bytes = self.estimate_code_bytes()
         for procedure in self.procedures:
             charge_slots(procedure, machine)
 
@@ -160,10 +160,7 @@ class Codelet(Functions):
         arguments = zip(
             function.__code__.co_varnames, (vertex, Scalar(Register(None, WORKER), I32)), strict=False
         )
-        try:
-            self.statements(entry, function).compile(dict(list(arguments)[: len(wanted)]))
-        except RecursionError:
-            raise CompileError("compute is nested too deeply", "split it into steps", entry.source) from None
+        self.statements(entry, function).compile(dict(list(arguments)[: len(wanted)]))
         if entry.returned:
             raise CompileError("compute returns nothing", "store the result in a field", entry.source)
         for draft in entry.drafts:

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from wsesim.compiler.effort import Effort
 from wsesim.compiler.functions import identity
 from wsesim.compiler.link import Linked
-from wsesim.dsl.types import U32, ScalarType, whole_number
+from wsesim.dsl.arguments import label, quoted, whole_number
+from wsesim.dsl.types import U32, ScalarType
 from wsesim.errors import CompileError, Source
 from wsesim.ipu import steps
 from wsesim.ipu.barriers import schedule_exchange
@@ -23,6 +25,7 @@ from wsesim.ipu.topology import Topology
 from wsesim.ipu.transfers import TRANSFER, first_overlap, overlapped, runs_of, transfers_between
 
 MAX_NESTING = 64
+MAX_STEPS = 50_000
 MAX_REPEATS = 1_000_000_000
 
 
@@ -36,6 +39,7 @@ class _Compiler:
     def __init__(self, graph: Graph) -> None:
         self._graph, self._machine, self._memory = graph, graph.machine, graph._memory.copy()
         self._bytes, self._stages, self._caller = graph._bytes, 0, Source.of_caller()
+        self._effort = Effort()
         self._plans: dict[int, Plan] = {}
         self._codelets: dict[Hashable, Codelet] = {}  # vertices that are alike share one
         self._holders: dict[Codelet, np.ndarray] = {}  # the tiles that need each
@@ -82,9 +86,12 @@ class _Compiler:
         if id(step) not in self._plans:
             if isinstance(step, steps.Step):
                 self._stages += 1
+                if self._stages > MAX_STEPS:
+                    fix = "use Repeat, or make a step once and name it many times"
+                    raise CompileError(f"the graph has over {MAX_STEPS:,} steps", fix, step._source)
                 with self._blaming(step._source):
                     self._plans[id(step)] = self._compile(step, depth + 1)
-            elif isinstance(step, Sequence) and not isinstance(step, str):
+            elif isinstance(step, Sequence) and not isinstance(step, str | bytes):
                 # A loop of one pass keeps lists that share lists from growing.
                 self._plans[id(step)] = _loop(
                     1, [part for item in step for part in self._plan(item, depth + 1)]
@@ -95,7 +102,7 @@ class _Compiler:
                     if isinstance(step, steps.ComputeSet)
                     else "give steps, or a list"
                 )
-                raise CompileError(f"{step!r:.60} is not a step", fix)
+                raise CompileError(f"{quoted(step)} is not a step", fix)
         return self._plans[id(step)]
 
     def _compile(self, step: steps.Step, depth: int) -> Plan:
@@ -139,7 +146,7 @@ class _Compiler:
             with self._blaming(batch.source):
                 kind = identity((type(batch.vertex), *vars(batch.vertex).items()))
                 if kind not in self._codelets:
-                    self._codelets[kind] = Codelet(batch.vertex, self._machine, batch.source)
+                    self._codelets[kind] = Codelet(batch.vertex, self._machine, batch.source, self._effort)
                 codelet = self._codelets[kind]
                 connections.add(batch, codelet, list(self._codelets.values()).index(codelet))
             state = (1 + len(codelet.fields) + len(codelet.parameters)) * self._machine["sram.field_bytes"]
@@ -186,8 +193,8 @@ class _Compiler:
             buffer, end = remote[0].tensor, (remote[0]._starts + remote[0]._lengths).max(initial=0)
             last = int((buffer.size - end) // (buffer.size // buffer.shape[0]))
             rows = MovingRows(self._element(copy.row, "a row"), buffer, remote[0] is source, last)
-        name = copy.name or f"copy {source.tensor.name} to {destination.tensor.name}"
-        return self._exchange(str(name), copy._source, [transfers], rows)
+        name = label(copy.name, "a copy's name") or f"copy {source.tensor.name} to {destination.tensor.name}"
+        return self._exchange(name, copy._source, [transfers], rows)
 
     def _exchange(
         self, name: str, source: Source, parts: list[np.ndarray], rows: MovingRows | None = None

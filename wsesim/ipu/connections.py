@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from wsesim.dsl.arguments import quoted
 from wsesim.dsl.types import ScalarType
 from wsesim.errors import CompileError, Source, suggest
 from wsesim.ipu.codelets import Codelet
@@ -185,7 +186,7 @@ def _parameter(batch: Batch, codelet: Codelet, name: str) -> np.ndarray:
     type, given = codelet.parameters[name].type, batch.connections[name]
     if isinstance(given, Tensor | View) or (values := exactly_as(given, type.dtype)) is None:
         raise CompileError(
-            f"{codelet.name}.{name} cannot be {given!r:.60}", f"give numbers that {type} holds"
+            f"{codelet.name}.{name} cannot be {quoted(given)}", f"give numbers that {type} holds"
         )
     return values.ravel().view(f"u{type.bytes}") if type.is_float else values.ravel()
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -11,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wsesim.dsl.arguments import label, quoted, refusal, whole_number
 from wsesim.dsl.storage import element_type
-from wsesim.dsl.types import whole_number
 from wsesim.errors import InputError, Source
 from wsesim.ipu.memory import Memory
 from wsesim.ipu.steps import Steps
-from wsesim.ipu.tensors import Tensor, refusal, whole_numbers
+from wsesim.ipu.tensors import Tensor, whole_numbers
 from wsesim.lowered.image import exactly_as
 from wsesim.machine import Machine, load_machine
 
@@ -71,7 +70,9 @@ class Graph:
         self._memory.add_tensor(tensor, "variables" if initial is None else "constants")
         self._memory.check(Source.of_caller())  # now, before the program builds more that is too large
         if initial is not None:
-            self._initial[tensor] = fitted(tensor, copy.deepcopy(initial))
+            self._initial[tensor] = fitted(
+                tensor, initial.copy() if isinstance(initial, np.ndarray) else initial
+            )
         return self._keep(tensor)
 
     def remote_buffer(self, name: str, type: Any, shape: int | Sequence[int], ipu: int = 0) -> Tensor:
@@ -94,18 +95,18 @@ class Graph:
 
     def export(self, name: str, steps: Steps) -> None:
         """Let the host launch a step, or a list of steps, by name."""
-        if name in self._programs:
+        if label(name, "a program's name") in self._programs:
             raise refusal(f"there is already a program '{name}'", "give each its own name")
-        self._programs[str(name)] = steps, Source.of_caller()
+        self._programs[name] = steps, Source.of_caller()
 
     def _new_shape(self, name: str, shape: int | Sequence[int]) -> tuple[int, ...]:
         if not isinstance(name, str) or name in self._tensors:
-            raise refusal(f"a new tensor cannot be called {name!r:.60}", "give each a name of its own")
+            raise refusal(f"a new tensor cannot be called {quoted(name)}", "give each a name of its own")
         if len(self._tensors) >= MAX_TENSORS:
             raise refusal(f"the graph has over {MAX_TENSORS:,} tensors", "make many small ones rows of one")
         sides = tuple(whole_numbers(shape, "a shape").tolist()) or (1,)
         if len(sides) > 32 or min(sides) < 1 or math.prod(sides) > MAX_ELEMENTS:
-            raise refusal(f"'{name}' cannot have the shape {shape!r:.60}", "give from 1 to 2**40 elements")
+            raise refusal(f"'{name}' cannot have the shape {quoted(shape)}", "give from 1 to 2**40 elements")
         return sides
 
     def _checked_tiles(self, tiles: np.ndarray, source: Source | None = None) -> np.ndarray:

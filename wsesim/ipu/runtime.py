@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wsesim.cores import available_cores
+from wsesim.dsl.arguments import quoted
 from wsesim.errors import InputError, suggest
 from wsesim.ipu.graph import Graph, fitted
 from wsesim.ipu.profile import Profile
@@ -40,7 +41,7 @@ class Runtime:
         from wsesim.ipu.compiler import compile_graph  # imported late, with numba
 
         if not isinstance(graph, Graph):
-            raise InputError(f"{graph!r:.60} is not a Graph", "build one with Graph(machine)")
+            raise InputError(f"{quoted(graph)} is not a Graph", "build one with Graph(machine)")
         threads = min(available_cores(), MAX_THREADS) if threads is None else threads
         check_count("threads", threads, 1, MAX_THREADS)
         check_count("max_cycles", max_cycles, 1, MAX_CYCLES)

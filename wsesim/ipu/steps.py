@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wsesim.dsl.arguments import flag, label, quoted, refusal
 from wsesim.errors import Source
-from wsesim.ipu.tensors import Tensor, View, refusal, whole_numbers
+from wsesim.ipu.tensors import Tensor, View, whole_numbers
 from wsesim.ipu.vertex import Vertex
 
 
@@ -29,7 +30,10 @@ class ComputeSet:
     """Vertices that run side by side. With `stochastic_rounding` they round to f16 at random."""
 
     def __init__(self, name: str, *, stochastic_rounding: bool = False) -> None:
-        self.name, self._is_stochastic = str(name), bool(stochastic_rounding)
+        self.name, self._is_stochastic = (
+            label(name, "a compute set's name"),
+            flag(stochastic_rounding, "stochastic_rounding"),
+        )
         self._batches: list[Batch] = []
 
     def add(self, vertex: Vertex, tiles: ArrayLike | None = None, /, **connections: Any) -> Self:
@@ -38,12 +42,14 @@ class ComputeSet:
         Without `tiles`, each runs where the first field that it writes begins.
         """
         if not isinstance(vertex, Vertex):
-            raise refusal(f"{vertex!r:.60} is not a vertex", "pass an instance of a subclass of Vertex")
+            raise refusal(f"{quoted(vertex)} is not a vertex", "pass an instance of a subclass of Vertex")
         if tiles is None and not hasattr(vertex, "tiles"):
             tiles = connections.pop("tiles", None)
         places = None if tiles is None else whole_numbers(tiles, "tiles")
         # Copies, since the caller may go on to change these for the next call.
-        given = {name: v if isinstance(v, Tensor | View) else copy.copy(v) for name, v in connections.items()}
+        given = {
+            name: copy.copy(v) if isinstance(v, list | np.ndarray) else v for name, v in connections.items()
+        }
         self._batches.append(Batch(copy.copy(vertex), places, given, Source.of_caller()))
         return self
 

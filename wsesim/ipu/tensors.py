@@ -9,8 +9,10 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wsesim.dsl.arguments import quoted, refusal
 from wsesim.dsl.types import ScalarType
-from wsesim.errors import CompileError, Source
+
+MAX_PIECES = 1 << 27
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +35,19 @@ class Tensor:
         """A piece for each chosen row. A slice after the rows narrows the pieces of a matrix."""
         rows, columns = key if isinstance(key, tuple) and len(key) == 2 else (key, None)
         count, pitch = self.shape[0], self.size // self.shape[0]
-        rows = np.arange(*rows.indices(count)) if isinstance(rows, slice) else whole_numbers(rows, "rows")
+        if isinstance(rows, slice):
+            chosen = _sliced(count, rows)
+            _check_pieces(len(chosen))
+            rows = np.arange(len(chosen)) * (chosen.step if len(chosen) > 1 else 0) + (chosen or [0])[0]
+        rows = whole_numbers(rows, "rows")
         if rows.size and not -count <= rows.min() <= rows.max() < count:
             worst = rows.max() if rows.max() >= count else rows.min()
             raise refusal(f"'{self.name}' has no row {worst}", f"use 0 to {count - 1}")
         if columns is None:
             return self.pieces(rows % count * pitch, pitch)
-        if not isinstance(columns, slice) or columns.step not in (None, 1) or len(self.shape) != 2:
+        if not isinstance(columns, slice) or _sliced(pitch, columns).step != 1 or len(self.shape) != 2:
             raise refusal("only a slice without a step can follow a matrix's rows", "use tensor.pieces")
-        span = range(pitch)[columns]
+        span = _sliced(pitch, columns)
         return self.pieces(rows % count * pitch + span.start, len(span))
 
     def pieces(self, starts: ArrayLike, lengths: ArrayLike) -> View:
@@ -50,6 +56,7 @@ class Tensor:
         if 1 not in (len(first), len(length)) and len(first) != len(length):
             raise refusal(f"there are {len(first):,} starts and {len(length):,} lengths", "match the two")
         first, length = np.broadcast_arrays(first, length)
+        _check_pieces(len(first))
         if (wrong := np.flatnonzero((first < 0) | (length < 0) | (length > self.size - first))).size:
             rule = f"{length[wrong[0]]:,} elements from {first[wrong[0]]:,} on are no part of '{self.name}'"
             raise refusal(rule, f"stay within its {self.size:,}")
@@ -78,7 +85,7 @@ class View:
         counts, pieces = whole_numbers(counts, "counts"), len(self._starts)
         if len(counts) == 1 and counts[0] > 0:
             counts = np.repeat(counts, pieces // counts[0])
-        if counts.sum() != pieces or (counts < 0).any():
+        if counts.sum() != pieces or ((counts < 0) | (counts > pieces)).any():
             raise refusal(f"these groups do not add up to the view's {pieces:,} pieces", "check the counts")
         return replace(self, _counts=counts)
 
@@ -87,8 +94,18 @@ class View:
         return int(self._lengths.sum())
 
 
-def refusal(rule: str, fix: str) -> CompileError:
-    return CompileError(rule, fix, Source.of_caller())
+def _sliced(count: int, part: slice) -> range:
+    try:
+        return range(count)[part]
+    except (TypeError, ValueError):
+        raise refusal(
+            f"a tensor has no {quoted(part)}", "give whole numbers, and a step other than 0"
+        ) from None
+
+
+def _check_pieces(count: int) -> None:
+    if count > MAX_PIECES:
+        raise refusal(f"a view cannot have over {MAX_PIECES:,} pieces", "use fewer and longer rows")
 
 
 def whole_numbers(values: Any, what: str) -> np.ndarray:
@@ -97,7 +114,7 @@ def whole_numbers(values: Any, what: str) -> np.ndarray:
     except ValueError:
         numbers = np.array(None)
     if numbers.size and numbers.dtype.kind not in "iu":
-        raise refusal(f"{what} must be whole numbers, not {values!r:.60}", "give one, or an array of them")
+        raise refusal(f"{what} must be whole numbers, not {quoted(values)}", "give one, or an array of them")
     return numbers.astype(np.int64).ravel()  # a copy, since the caller may change the array
 
 
@@ -106,7 +123,7 @@ def as_view(value: Any, what: str) -> View:
     if isinstance(value, Tensor):
         return value.pieces(0, value.size)
     if not isinstance(value, View):
-        raise refusal(f"{what} must be a tensor or a view of one, not {value!r:.60}", "use graph.tensor")
+        raise refusal(f"{what} must be a tensor or a view of one, not {quoted(value)}", "use graph.tensor")
     return value
 
 

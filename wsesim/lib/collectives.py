@@ -32,7 +32,8 @@ from wsesim import (
     var,
 )
 from wsesim.lib.costs import Costs, routines
-from wsesim.lib.meters import Meter
+from wsesim.lib.groups import checked_layout
+from wsesim.lib.meters import Meter, meter_or_off
 
 
 class Phase(IntEnum):
@@ -75,8 +76,8 @@ class Collectives(Kernel):
         meter: Meter | None = None,
         costs: Costs = None,
     ) -> None:
-        meter = meter or Meter(0)
-        self.width, self.height, self.color = layout.width, layout.height, color
+        meter = meter_or_off(meter)
+        self.width, self.height, self.color = checked_layout(layout).width, layout.height, color
         layout.route(color, teardown=True)
         self.torn_down.color = color
         self.inbox, self.outbox = input_queue(queue, color), output_queue(queue, color)

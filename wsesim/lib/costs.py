@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from wsesim import routine
+from wsesim.dsl.arguments import quoted, refusal
 from wsesim.dsl.storage import Routine
 
 Costs = Mapping[str, int] | None
@@ -13,4 +14,6 @@ Costs = Mapping[str, int] | None
 
 def routines(costs: Costs, *names: str) -> dict[str, Routine]:
     """The routines of these names, for `pe.spend`. One without a cost compiles to nothing."""
+    if not isinstance(costs, Mapping | None):
+        raise refusal(f"costs cannot be {quoted(costs)}", "give a dict of cycles by the name of a routine")
     return {name: routine(name, (costs or {}).get(name, 0)) for name in names}

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wsesim import EAST, NORTH, RAMP, SOUTH, WEST, CompileError, Layout, input_queue, output_queue
+from wsesim import EAST, NORTH, RAMP, SOUTH, WEST, Layout, input_queue, output_queue
+from wsesim.dsl.arguments import quoted, refusal
 from wsesim.errors import Source
 
 
-def refusal(rule: str, fix: str) -> CompileError:
-    return CompileError(rule, fix, Source.of_caller(past_libraries=True))
+def checked_layout(layout: Layout) -> Layout:
+    if not isinstance(layout, Layout):
+        raise refusal(f"{quoted(layout)} is not a Layout", "give a library the layout as its first argument")
+    return layout
 
 
 def closed_up(values: np.ndarray) -> np.ndarray:
@@ -33,7 +36,7 @@ class Groups:
     """
 
     def __init__(self, layout: Layout, labels: ArrayLike, where: ArrayLike, root: ArrayLike) -> None:
-        self.layout, source = layout, Source.of_caller(past_libraries=True)
+        self.layout, source = checked_layout(layout), Source.of_caller(past_libraries=True)
         self.member = layout.spread(where, "where", source) != 0
         self._labels = layout.spread(labels, "groups", source)
         names, self._numbers = np.unique(self._labels[self.member], return_inverse=True)

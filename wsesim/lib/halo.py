@@ -23,8 +23,11 @@ from wsesim import (
     task,
     var,
 )
+from wsesim.dsl.arguments import whole_number
+from wsesim.dsl.layout import FIRST_CHANNEL
 from wsesim.lib.costs import Costs, routines
-from wsesim.lib.meters import Meter
+from wsesim.lib.groups import checked_layout
+from wsesim.lib.meters import Meter, meter_or_off
 
 # The four steps, by the way in which words travel. Steps 0 and 1 are along x, and step ^ 1 is the way back.
 TRAVEL = (EAST, WEST, NORTH, SOUTH)
@@ -54,7 +57,8 @@ class HaloExchange(Kernel):
         meter: Meter | None = None,
         costs: Costs = None,
     ) -> None:
-        self.width, self.height, self.done = layout.width, layout.height, done
+        first_color = whole_number(first_color, "first_color", 0, 2 * FIRST_CHANNEL)
+        self.width, self.height, self.done = checked_layout(layout).width, layout.height, done
         self.halos = [array(f32, block) for _ in STEPS]
         self.block = descriptor(f32)
         self.active = var(bool, True)
@@ -67,7 +71,7 @@ class HaloExchange(Kernel):
         self.send_step, self.receive_step = var(i16), var(i16)
         self.open_tasks = var(i16)
         self.lead = var(i16)  # forwards that are done, less the steps of `send` that stand for one
-        self.timer = (meter or Meter(0)).timer("spmv_comm")
+        self.timer = meter_or_off(meter).timer("spmv_comm")
         self.costs = routines(costs, "halo_send", "halo_receive", "halo_forward", "halo_close")
 
     def _connect(self, layout: Layout, step: int, color: int) -> None:

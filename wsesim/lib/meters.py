@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from wsesim import Kernel, Runtime, array, i16, i32, pe, u16, u32, var
+from wsesim.dsl.arguments import label, quoted, refusal, whole_number
 
 _WORDS = 3  # of 16 bits in a timestamp
+_MAX_SLOTS = 32_767  # `slot` is an i16
 
 
 class Meter(Kernel):
@@ -17,7 +19,7 @@ class Meter(Kernel):
     """
 
     def __init__(self, slots: int = 1) -> None:
-        self.slots = slots
+        self.slots = whole_number(slots, "a meter's slots", 0, _MAX_SLOTS)
         self.slot = var(i16)
         self.counting = var(bool, True)
         self.now = array(u16, _WORDS)
@@ -25,10 +27,12 @@ class Meter(Kernel):
         self.counters: dict[str, Counter] = {}
 
     def timer(self, name: str) -> Timer:
-        return self.timers.get(name) or self.timers.setdefault(name, Timer(self))
+        return self.timers.get(label(name, "a timer's name")) or self.timers.setdefault(name, Timer(self))
 
     def counter(self, name: str) -> Counter:
-        return self.counters.get(name) or self.counters.setdefault(name, Counter(self))
+        return self.counters.get(label(name, "a counter's name")) or self.counters.setdefault(
+            name, Counter(self)
+        )
 
     def read(self, runtime: Runtime, x: int = 0, y: int = 0) -> dict[str, list[int]]:
         """On the host: the totals of PE (x, y) by name, one for each slot."""
@@ -43,11 +47,17 @@ class Meter(Kernel):
         return totals
 
 
+def meter_or_off(meter: Meter | None) -> Meter:
+    if not isinstance(meter, Meter | None):
+        raise refusal(f"{quoted(meter)} is not a meter", "give a Meter, or leave it out")
+    return meter or Meter(0)
+
+
 class Timer(Kernel):
     """Sums the cycles from `start` to `stop`, in 48 bits."""
 
     def __init__(self, meter: Meter) -> None:
-        self.meter = meter
+        self.meter = meter = meter_or_off(meter)
         if meter.slots:
             self.started = array(u16, _WORDS)
             self.totals = array(u16, _WORDS * meter.slots)
@@ -72,7 +82,7 @@ class Counter(Kernel):
     """A 32-bit sum."""
 
     def __init__(self, meter: Meter) -> None:
-        self.meter = meter
+        self.meter = meter = meter_or_off(meter)
         if meter.slots:
             self.totals = array(u32, meter.slots)
 

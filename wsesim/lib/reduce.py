@@ -7,9 +7,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from wsesim import EAST, NORTH, SOUTH, WEST, Continuation, Kernel, Layout, descriptor, f32, i16, pe, task, var
+from wsesim.dsl.arguments import is_among, quoted, refusal
 from wsesim.errors import suggest
 from wsesim.lib.broadcast import Broadcast
-from wsesim.lib.groups import Groups, refusal
+from wsesim.lib.groups import Groups
 from wsesim.lib.trees import Tree, binomial, chain, two_phase
 
 PATTERNS = {"chain": chain, "tree": binomial, "two-phase": two_phase}
@@ -36,8 +37,8 @@ class Reduce(Kernel):
             ("pattern", pattern, list(PATTERNS)),
             ("operation", operation, OPERATIONS),
         ):
-            if choice not in known:
-                raise refusal(f"a reduction has no {what} {choice!r:.60}", suggest(str(choice), known))
+            if not is_among(choice, known):
+                raise refusal(f"a reduction has no {what} {quoted(choice)}", suggest(quoted(choice), known))
         self.operation = operation
         self.tree = Tree(Groups(layout, groups, where, root), PATTERNS[pattern], ROWS_FIRST, queue)
         self.children, self.unheard = var(i16, self.tree.children), var(i16)
@@ -100,7 +101,7 @@ class AllReduce(Kernel):
         middle = places.height // 2 * places.width + places.width // 2
         shared: dict[str, Any] = {"groups": groups, "where": where, "root": middle}
         self.reduce = Reduce(layout, pattern=pattern, operation=operation, type=type, queue=queue, **shared)
-        self.broadcast = Broadcast(layout, queue=queue + 1, **shared)
+        self.broadcast = Broadcast(layout, queue=int(queue) + 1, **shared)
         self.then = var(Continuation)
 
     def start(self, words: Any, then: Continuation) -> None:

@@ -43,7 +43,7 @@ class RoutedExchange(HaloExchange):
     ) -> None:
         super().__init__(layout, block, done, first_color=first_color, meter=meter, costs=costs)
         self.costs |= routines(costs, "reroute")
-        self.colors = [(first_color + 2 * step, first_color + 2 * step + 1) for step in STEPS]
+        self.colors = [(int(first_color) + 2 * step, int(first_color) + 2 * step + 1) for step in STEPS]
         self.stride, self.routed_stride = var(i16, 1), var(i16, 1)
         self.passes = [var(bool), var(bool)]  # along x, along y
         self.sends = [var(bool, reaches.initial) for reaches in self.reaches]  # on the present routes

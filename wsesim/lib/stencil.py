@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from wsesim import Continuation, Kernel, Layout, array, descriptor, f32, i16, i32, pe, task, var
+from wsesim.dsl.arguments import quoted, refusal
 from wsesim.lib.costs import Costs, routines
 from wsesim.lib.halo import STEPS, HaloExchange
-from wsesim.lib.meters import Meter
+from wsesim.lib.meters import Meter, meter_or_off
 
 # The order of the seven coefficients. The first four follow the halos.
 BELOW, ABOVE, CENTRE = 4, 5, 6
@@ -32,7 +33,10 @@ class Stencil(Kernel):
         meter: Meter | None = None,
         costs: Costs = None,
     ) -> None:
-        meter = meter or Meter(0)
+        if not (isinstance(exchange, type) and issubclass(exchange, HaloExchange)):
+            fix = "name the class HaloExchange, StoringExchange or RoutedExchange"
+            raise refusal(f"{quoted(exchange)} is no kind of exchange", fix)
+        meter = meter_or_off(meter)
         self.block = block
         self.coefficients = array(f32, POINTS)
         self.exchange = exchange(

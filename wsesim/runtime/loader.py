@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import decode_source
 from pathlib import Path
-from types import FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType
 
 from wsesim.errors import InputError, Source, WsesimError, suggest
 from wsesim.files import PathLike
@@ -51,7 +51,7 @@ def load_program(program: PathLike) -> type[Program]:
         sys.path.insert(0, str(path.parent))
     linecache.cache.pop(str(path), None)
     with blaming_the_program():
-        exec(compile(text, path, "exec", dont_inherit=True), vars(module))
+        exec(_compile(text, path, name), vars(module))
     return _program_in(module, name)
 
 
@@ -79,6 +79,8 @@ def blaming_the_program() -> Iterator[None]:
         fix = ""
         if isinstance(error, SystemExit):
             fix = "raise InputError to refuse something, and keep script code under if __name__ == '__main__'"
+        elif isinstance(error, RecursionError) and len(own) > len(frames) // 4:
+            fix = "see that this does not call itself without end"
         elif _package_of(frames[-1][0]) == "wsesim":
             fix = "check this call's arguments; if they are right, this is a bug in wsesim"
         raise InputError(f"{type(error).__name__}: {error}".removesuffix(": "), fix, own[-1]) from error
@@ -126,11 +128,23 @@ def _read(path: Path, name: str) -> str:
         raise InputError(f"cannot read {name}: {error.strerror}", "check its permissions") from None
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{name} is UTF-16 text, which Python does not read", "save it as UTF-8")
-    if b"\0" in data or len(data) > MAX_FILE_BYTES:
+    if len(data) > MAX_FILE_BYTES:
+        fix = "name the program's .py file, and let it load its data from other files"
+        raise InputError(f"{name} has over {MAX_FILE_BYTES >> 20} MiB, which is too much for a program", fix)
+    if b"\0" in data:
         raise InputError(f"{name} is not Python source text", "name the program's .py file")
     try:
         return decode_source(data)
-    except (SyntaxError, UnicodeDecodeError):
+    except (LookupError, SyntaxError, UnicodeError):
+        raise InputError(f"{name} is not UTF-8 text", "save it as UTF-8") from None
+
+
+def _compile(text: str, path: Path, name: str) -> CodeType:
+    try:
+        return compile(text, path, "exec", dont_inherit=True)
+    except (MemoryError, RecursionError):  # how Python's parser says so
+        raise InputError(f"{name} is nested too deeply for Python", "split its longest expression") from None
+    except UnicodeError:  # an encoding that gave half a character
         raise InputError(f"{name} is not UTF-8 text", "save it as UTF-8") from None
 
 
