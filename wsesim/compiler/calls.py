@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from wsesim.compiler.constants import fold
 from wsesim.compiler.forms import BY_NAME
 from wsesim.compiler.messages import emit_print
 from wsesim.compiler.scalars import common_type
@@ -46,18 +47,10 @@ _ON_SEQUENCES = (enumerate, len, reversed, tuple, zip)  # these never look insid
 _PURE = (*_ON_SEQUENCES, abs, bool, float, int, isinstance, max, min, range, round, sorted, sum)
 
 
-def fold(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
-    """Evaluate on constants, at compile time."""
-    try:
-        return function(*args, **keywords)
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise CompileError(f"this constant expression fails: {error}", "check its operands") from None
-
-
 def call(code: Expressions, node: ast.Call) -> Any:
     callee = code.evaluate(node.func)
     if callee is super and not node.args:
-        return super(_defining_class(code), next(iter(code.names.values())))
+        return fold(super, _defining_class(code), next(iter(code.names.values()), None))
     if callee is print:
         emit_print(code, node)
         return None
