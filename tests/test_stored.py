@@ -18,9 +18,9 @@ from experiments.paper.solves import simulated
 from gcn.graphs import from_files
 from gmg.problem import Poisson
 from wsesim import InputError, load_machine
-from wsesim.analysis.saved import read_result
 from wsesim.cli import main
 from wsesim.cli.sweep_points import read_points
+from wsesim.runs.saved import read_result
 from wsesim.sweeps import cache
 
 STORED = Path(__file__).with_name("stored")
@@ -58,6 +58,11 @@ def test_a_machine_file():
         "status": "fitted",
         "source": "our ping-pong runs",
     }
+
+
+def test_machine_files_without_a_base():
+    mesh, ipu = (load_machine(STORED / f"whole-{name}-1.toml") for name in ("machine", "ipu"))
+    assert (mesh["sram.bytes"], ipu["sram.bytes"]) == (48 * 1024, 624 * 1024)
 
 
 def test_results():
@@ -175,7 +180,7 @@ def test_only_programs_and_a_workers_own_pipes_can_bring_code():
         path for folder in ("wsesim", "programs", "experiments") for path in (ROOT / folder).rglob("*.py")
     ]
     found = {path for path in sources if any(map(can_execute, ast.walk(ast.parse(path.read_bytes()))))}
-    allowed = "runtime/loader", "compiler/syntax", "sweeps/process", "sweeps/worker"
+    allowed = "runs/loader", "compiler/syntax", "sweeps/process", "sweeps/worker"
     assert found == {ROOT / "wsesim" / f"{name}.py" for name in allowed}
 
 

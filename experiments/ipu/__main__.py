@@ -9,11 +9,11 @@ from typing import Any
 from experiments.ipu import balance, multigrid, peaks
 from experiments.output import prepare, write_figure, write_file, write_table
 from wsesim import InputError
-from wsesim.analysis.shapes import check_shape
 from wsesim.cli.failures import exit_status
 from wsesim.cli.parser import Parser
 from wsesim.errors import suggest
 from wsesim.files import check_version, read_json
+from wsesim.shapes import check_shape
 
 FORMAT = 1
 MAX_MIB = 1

@@ -5,7 +5,7 @@ from typing import Any
 
 from experiments.paper.settings import Setting, full_depth
 from wsesim.analysis.roofline import OPERATIONS, PHASES
-from wsesim.analysis.shapes import between
+from wsesim.shapes import between
 
 _COUNT, _POSITIVE = range(1 << 48), range(1, 1 << 48)
 _RESIDUAL = between(1e-45, 1e39)  # an f32 that has a logarithm

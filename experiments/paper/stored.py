@@ -7,8 +7,8 @@ from typing import Any
 
 from experiments.output import write_file
 from wsesim import InputError
-from wsesim.analysis.shapes import check_shape
 from wsesim.files import check_version, read_json
+from wsesim.shapes import check_shape
 
 FORMAT = 1
 MAX_MIB = 1

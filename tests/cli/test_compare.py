@@ -6,7 +6,7 @@ import pytest
 
 from profiled_programs import Talk
 from wsesim import run
-from wsesim.analysis.saved import MAX_MIB
+from wsesim.runs.saved import MAX_MIB
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ from wsesim import InputError, load_machine
 from wsesim.machine import machine_names
 from wsesim.machine.files import MAX_MIB
 from wsesim.machine.mesh import CONSTANTS
-from wsesim.machine.spec import STATUSES, Setting
+from wsesim.machine.spec import STATUSES, Constant, Setting
 
 BASE = 'base = "wse3"\n'
 SLOW = BASE + 'description = "caf\xe9"\n[router]\nhop_cycles = 7\n'
@@ -149,3 +149,10 @@ def test_ranges_include_their_ends_and_no_more():
             assert load_machine(base, {key: inside})[key] == inside
             with pytest.raises(InputError, match=constant.allowed):
                 load_machine(base, {key: outside})
+
+
+def test_a_file_older_than_a_constant_gets_its_default(monkeypatch):
+    monkeypatch.setitem(CONSTANTS, "core.release_cycles", Constant("Releasing the host", default=3))
+    old = Path(__file__).parents[1] / "stored" / "whole-machine-1.toml"
+    assert load_machine(old).settings["core.release_cycles"] == Setting(3, "assumed", "default")
+    assert load_machine("wse2", {"core.release_cycles": 5})["core.release_cycles"] == 5

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import wsesim
-from wsesim.runtime.loader import bundled_programs
+from wsesim.runs.loader import bundled_programs
 from wsesim.sweeps import bench, cache, local
 from wsesim.sweeps.jobs import Job
 

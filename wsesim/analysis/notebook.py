@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from wsesim.analysis.summary import ACTIVITIES, ranked_states, share, shortened, summarise
 
 if TYPE_CHECKING:
+    from wsesim.runs.result import Result
     from wsesim.runtime.profile import Profile
-    from wsesim.runtime.result import Result
 
 ROWS, REPORTED, MAX_CELL = 8, 16, 120
 

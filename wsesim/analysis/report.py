@@ -15,8 +15,8 @@ from wsesim.analysis.roofline import roofline
 from wsesim.analysis.summary import ACTIVITIES, cycles_by_state, ranked_lines, ranked_states, shortened
 
 if TYPE_CHECKING:
+    from wsesim.runs.result import Result
     from wsesim.runtime.profile import Profile
-    from wsesim.runtime.result import Result
 
 SCRIPTS = ("common", "mesh", "playback", "time", "links", "routes", "kernels", "roofline", "main")
 # With the bins, these keep a page under 20 MB.

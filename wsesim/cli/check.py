@@ -12,9 +12,9 @@ from wsesim.cli.output import counted, pairs, show
 from wsesim.cli.parser import Parser
 from wsesim.cli.program import parse_program
 from wsesim.machine import Machine
+from wsesim.runs.loader import blaming_the_program
+from wsesim.runs.program import Program
 from wsesim.runtime.host import Runtime
-from wsesim.runtime.loader import blaming_the_program
-from wsesim.runtime.program import Program
 
 LARGEST = 8  # symbols
 _VALUE_WIDTH = 60  # what the names leave of 80 columns

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from wsesim.analysis.comparison import Change, by_activity, by_state, changed_settings, totals
-from wsesim.analysis.saved import SavedResult, read_result
 from wsesim.cli.output import one_line, pairs, show, table
 from wsesim.cli.parser import Parser
+from wsesim.runs.comparison import Change, by_activity, by_state, changed_settings, totals
+from wsesim.runs.saved import SavedResult, read_result
 
 MAX_ROWS = 40
 COLUMNS = ("A", "B", "change", "%")

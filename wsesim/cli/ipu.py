@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from wsesim.cli.output import counted, one_line, pairs, table
 from wsesim.machine import Machine
-from wsesim.runtime.program import Program
-from wsesim.runtime.result import Result
+from wsesim.runs.program import Program
+from wsesim.runs.result import Result
 
 if TYPE_CHECKING:
     from wsesim.ipu.profile import Profile
@@ -45,7 +45,7 @@ def step_tables(profile: Profile) -> Iterator[Any]:
 
 def memory_lines(program: Program, machine: Machine) -> Iterator[str]:
     from wsesim.ipu.compiler import compile_graph  # slow to import, and a mesh has no need of it
-    from wsesim.ipu.result import graph_of
+    from wsesim.runs.ipu import graph_of
 
     executable = compile_graph(graph_of(program, machine))
     memory, limit = executable.memory, machine["sram.bytes"]

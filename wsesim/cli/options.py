@@ -8,7 +8,7 @@ from wsesim.cli.parser import Parser
 from wsesim.errors import InputError
 from wsesim.files import quoted
 from wsesim.machine import Machine, machine_names
-from wsesim.runtime.program import Program, machine_for
+from wsesim.runs.program import Program, machine_for
 from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, ENGINE_NAMES
 
 

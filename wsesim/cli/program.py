@@ -15,8 +15,8 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 from wsesim.cli.options import common_flags
 from wsesim.cli.parser import Parser
 from wsesim.errors import InputError, suggest
-from wsesim.runtime.loader import blaming_the_program, bundled_programs, load_program
-from wsesim.runtime.program import Program
+from wsesim.runs.loader import blaming_the_program, bundled_programs, load_program
+from wsesim.runs.program import Program
 
 _KINDS = {
     int: ("N", "a whole number"),

@@ -9,7 +9,7 @@ import numpy as np
 
 from wsesim.cli.ipu import ipu_summary, is_ipu
 from wsesim.cli.output import counted, pairs, table
-from wsesim.runtime.result import Result
+from wsesim.runs.result import Result
 
 PREVIEW = 8  # elements of an array
 

@@ -22,9 +22,10 @@ from wsesim.cli.progress import progress_bar
 from wsesim.cli.report import plain_report, summary
 from wsesim.errors import InputError, warn
 from wsesim.files import PathLike
-from wsesim.runtime.loader import blaming_the_program
-from wsesim.runtime.program import Program
-from wsesim.runtime.result import Result, run
+from wsesim.runs.api import run
+from wsesim.runs.loader import blaming_the_program
+from wsesim.runs.program import Program
+from wsesim.runs.result import Result
 
 
 def main(parser: Parser, words: list[str]) -> None:

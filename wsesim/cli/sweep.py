@@ -21,7 +21,7 @@ from wsesim.cli.sweep_points import Axis, add_program_axes, read_points
 from wsesim.cli.sweep_progress import SweepProgress
 from wsesim.errors import InputError, SimulationError
 from wsesim.machine import machine_names
-from wsesim.runtime.program import Program
+from wsesim.runs.program import Program
 from wsesim.runtime.settings import DEFAULT_MAX_CYCLES, ENGINE_NAMES
 from wsesim.sweeps.plan import Plan
 from wsesim.sweeps.points import Settings, expand

@@ -14,7 +14,7 @@ from wsesim.cli.parser import Parser
 from wsesim.cli.program import program_options
 from wsesim.errors import InputError
 from wsesim.files import quoted, read_text
-from wsesim.runtime.program import Program
+from wsesim.runs.program import Program
 from wsesim.sweeps.points import Settings
 
 MAX_MIB = 16

@@ -7,7 +7,7 @@ import operator
 import re
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, SupportsIndex
 
 from wsesim.errors import CompileError
 
@@ -71,8 +71,8 @@ def _check_growth(function: Callable[..., Any], args: tuple[Any, ...]) -> None:
     if function is operator.add and isinstance(a, _SEQUENCES):
         _check_items(_size(a) + _size(b))
     for items, times in ((a, b), (b, a)) if function is operator.mul else ():
-        if isinstance(items, _SEQUENCES) and hasattr(times, "__index__"):
-            _check_items(_size(items) * int(times))
+        if isinstance(items, _SEQUENCES) and isinstance(times, SupportsIndex):
+            _check_items(_size(items) * operator.index(times))
     if _bits(function, a, b) > MAX_BITS:
         raise CompileError(f"this constant needs over {MAX_BITS:,} bits", _FIX)
 

@@ -87,5 +87,5 @@ def identity(value: Any) -> Hashable:
     if isinstance(value, Scalar | Slice | Stream | FifoPart):
         return value
     if isinstance(value, int | float | str):  # repr tells 0.0 from -0.0, and makes NaNs equal
-        return type(value), repr(value) if isinstance(value, float) else value
+        return type(value).__name__, repr(value) if isinstance(value, float) else value
     return id(value)

@@ -13,6 +13,7 @@ from wsesim.dsl.kernel import Task
 from wsesim.dsl.storage import Array, Descriptor, Fifo, Queue, Variable
 from wsesim.dsl.types import ScalarType
 from wsesim.lowered import isa
+from wsesim.lowered.functions import Function
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class FifoPart:
 class Formula:
     """One vector operation that still lacks its destination."""
 
-    function: isa.Function
+    function: Function
     a: Any
     b: Any = None
     factor: Any = None

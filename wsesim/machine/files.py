@@ -84,6 +84,9 @@ def _read(path: Path) -> Machine:
         family, settings = inherited.family, dict(inherited.settings)
     entries.pop("family", None)
     settings |= {key: _setting(key, entry, str(path), family) for key, entry in entries.items()}
+    for key, constant in FAMILIES[family].items():
+        if constant.default is not None:
+            settings.setdefault(key, Setting(constant.default, "assumed", "default"))
     if missing := [key for key in FAMILIES[family] if key not in settings]:
         raise InputError(
             f"{path}: {len(missing)} constants have no value, starting with {missing[0]}",

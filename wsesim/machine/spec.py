@@ -19,6 +19,7 @@ class Constant:
     kind: type = int
     power_of_two: bool = False
     items: tuple[int, int] = (0, 64)
+    default: Any = None  # for files that are older than the constant
 
     @property
     def allowed(self) -> str:

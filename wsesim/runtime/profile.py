@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wsesim.analysis.notebook import profile_html
 from wsesim.errors import Source
 from wsesim.lowered.isa import NONE
 
@@ -36,6 +35,8 @@ class Profile:
     _is_traced: bool = field(default=False, repr=False)  # the traced cycles may hold no event
 
     def _repr_html_(self) -> str:
+        from wsesim.analysis.notebook import profile_html  # a layer above this one
+
         return profile_html(self)
 
 

@@ -15,9 +15,10 @@ from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from wsesim.errors import InputError, ProgramWarning, SimulationError, WsesimError
-from wsesim.runtime.loader import blaming_the_program, load_program
-from wsesim.runtime.program import Program, default_machine
-from wsesim.runtime.result import Result, run
+from wsesim.runs.api import run
+from wsesim.runs.loader import blaming_the_program, load_program
+from wsesim.runs.program import Program, default_machine
+from wsesim.runs.result import Result
 from wsesim.sweeps import cache
 from wsesim.sweeps.inputs import Digests, Site, Watch, differences
 from wsesim.sweeps.jobs import Description, Job, Origin, Outcome

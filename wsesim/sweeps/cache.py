@@ -14,9 +14,9 @@ from typing import Any
 
 import platformdirs
 
-from wsesim.analysis.shapes import COUNT, check_shape
 from wsesim.errors import InputError
 from wsesim.files import PathLike, check_writable, read_json, write_bytes
+from wsesim.shapes import COUNT, check_shape
 from wsesim.sweeps.jobs import Outcome
 
 FORMAT = 1

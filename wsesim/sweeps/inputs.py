@@ -33,7 +33,7 @@ _HOUSEKEEPERS = (
     "llvmlite.",
     "wsesim.engine.",
     "wsesim.runtime.checkpoint.",
-    "wsesim.runtime.loader.bundled_programs",
+    "wsesim.runs.loader.bundled_programs",
 )
 _READS = {"open": 0, "import": 1, "ctypes.dlopen": 0, "sqlite3.connect": 0}  # audit events, and their paths
 _LISTINGS = ("os.listdir", "os.scandir")

@@ -15,7 +15,7 @@ import numpy as np
 from wsesim.errors import InputError, suggest
 from wsesim.files import quoted
 from wsesim.machine import Machine
-from wsesim.runtime.loader import bundled_programs
+from wsesim.runs.loader import bundled_programs
 
 MAX_POINTS = 100_000
 

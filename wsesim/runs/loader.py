@@ -16,7 +16,7 @@ from types import CodeType, FrameType, ModuleType
 
 from wsesim.errors import InputError, Source, WsesimError, suggest
 from wsesim.files import PathLike
-from wsesim.runtime.program import Program, families_of
+from wsesim.runs.program import Program, families_of
 
 MAX_FILE_BYTES = 1 << 24
 _HOST_API = (

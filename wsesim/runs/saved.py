@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from wsesim.analysis.shapes import COUNT, POSITIVE, check_shape
 from wsesim.analysis.summary import ACTIVITIES
 from wsesim.files import check_version, read_json
 from wsesim.ipu import profile as ipu
-from wsesim.runtime.result import SCHEMA
+from wsesim.runs.result import SCHEMA
+from wsesim.shapes import COUNT, POSITIVE, check_shape
 
 MAX_MIB = 64
 _FIX = "give a file that `wsesim run --json` wrote"

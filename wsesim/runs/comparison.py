@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from wsesim.analysis.saved import SavedResult
+from wsesim.runs.saved import SavedResult
 
 
 @dataclass(frozen=True)

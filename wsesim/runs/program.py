@@ -13,7 +13,7 @@ from wsesim.machine import DEFAULTS, Machine, load_machine
 
 if TYPE_CHECKING:
     from wsesim.ipu import Graph
-    from wsesim.runtime.result import Result
+    from wsesim.runs.result import Result
 
 
 def option(default: Any, help: str = "", *, choices: Sequence[Any] | None = None) -> Any:

@@ -15,7 +15,7 @@ from wsesim.ipu.memory import CATEGORIES
 from wsesim.ipu.profile import ACTIVITIES, Profile
 
 if TYPE_CHECKING:
-    from wsesim.runtime.result import Result
+    from wsesim.runs.result import Result
 
 # Okabe and Ito's colors, which most color-blind readers can tell apart.
 _PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#999999")

@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from wsesim.analysis.ipu_report import report_page, trace
 from wsesim.analysis.notebook import facts_html
 from wsesim.errors import InputError
 from wsesim.files import PathLike, atomic_write
 from wsesim.ipu.graph import Graph
-from wsesim.ipu.report import report_page, trace
 from wsesim.ipu.runtime import Runtime
 from wsesim.machine import Machine
-from wsesim.runtime.program import Program
-from wsesim.runtime.result import Result, program_fields
+from wsesim.runs.program import Program
+from wsesim.runs.result import Result, program_fields
 
 _NOT_HERE = {
     "checkpoint": "write checkpoints",

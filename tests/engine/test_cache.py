@@ -1,0 +1,39 @@
+import pytest
+
+from wsesim.engine import cache
+from wsesim.engine.jit import entry_point
+
+
+@pytest.fixture
+def start(tmp_path, monkeypatch):
+    """Does what a new process does: defines an entry point and calls it. Tells whether it had to compile."""
+    monkeypatch.setenv("WSESIM_CACHE", str(tmp_path / "cache"))
+
+    def start(factor=2):
+        (path := tmp_path / "scaling.py").write_text(f"def scale(x):\n    return {factor} * x\n")
+        exec(compile(path.read_text(), path, "exec"), names := {"__name__": "builtins"})
+        cache.cache_folder.cache_clear()
+        scale = entry_point(names["scale"])
+        assert scale(21) == factor * 21
+        return not scale.stats.cache_hits
+
+    yield start
+    cache.cache_folder.cache_clear()
+
+
+def test_it_compiles_once_for_each_source(start):
+    assert [start(), start(), start(factor=3), start()] == [True, False, True, False]
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_file_is_replaced(start, tmp_path, suffix):
+    start()
+    (path,) = tmp_path.glob(f"cache/*/*.{suffix}")
+    path.write_bytes(path.read_bytes()[:40])
+    assert [start(), start()] == [True, False]
+
+
+def test_a_folder_that_cannot_be_written_costs_only_time(start, tmp_path, capsys):
+    (tmp_path / "cache").write_text("a file in its way")
+    assert [start(), start()] == [True, True]
+    assert capsys.readouterr().err.count("Set WSESIM_CACHE to a folder that you can write") == 1

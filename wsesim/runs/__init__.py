@@ -1,0 +1,1 @@
+"""Programs from their file to their result, on either kind of machine."""

@@ -1,0 +1,81 @@
+"""Running a program."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from wsesim.analysis.blueprint import blueprint_of
+from wsesim.errors import InputError
+from wsesim.files import PathLike
+from wsesim.machine import Machine
+from wsesim.runs.program import Program, machine_for
+from wsesim.runs.result import Result, program_fields
+from wsesim.runtime.host import OnLaunch, Runtime, TracePes
+from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, Progress
+
+
+def run(
+    program: Program,
+    machine: str | os.PathLike[str] | Machine | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    engine: str = "fast",
+    threads: int | None = None,
+    max_cycles: int = DEFAULT_MAX_CYCLES,
+    progress: Progress | None = None,
+    checkpoint: PathLike | None = None,
+    checkpoint_every: float = DEFAULT_CHECKPOINT_SECONDS,
+    resume: PathLike | None = None,
+    on_launch: OnLaunch | None = None,
+    profile: bool = False,
+    trace_pes: TracePes = (),
+    trace_cycles: tuple[int, int] | None = None,
+) -> Result:
+    """Compile a program, run its host code against the simulated machine, and gather the result.
+
+    The default machine is `wse3`, or `bow` for a program that has only `build`.
+    """
+    if not isinstance(program, Program):
+        raise InputError(f"{program!r:.60} is not a program", "pass an instance of a subclass of Program")
+    chosen = machine_for(type(program), machine, overrides)
+    settings: dict[str, Any] = {
+        "engine": engine,
+        "threads": threads,
+        "max_cycles": max_cycles,
+        "progress": progress,
+        "checkpoint": checkpoint,
+        "checkpoint_every": checkpoint_every,
+        "resume": resume,
+        "on_launch": on_launch,
+        "profile": profile,
+        "trace_pes": trace_pes,
+        "trace_cycles": trace_cycles,
+        "host_bytes": program.host_bytes(),
+    }
+    if chosen.family == "ipu":
+        from wsesim.runs.ipu import run_on_ipu  # slow, and of no use to a mesh
+
+        return run_on_ipu(program, chosen, settings)
+    layout = program.layout()
+    with Runtime(layout, chosen, **settings) as runtime:
+        runtime.load()  # a run that is refused should be so before its host code starts
+        report = program.host(runtime)
+        counters = {name: int(values.sum()) for name, values in runtime.counters().items()}
+        digest = runtime.digest()
+    is_profiled = runtime._settings.profile or bool(runtime._settings.trace_pes)
+    return Result(
+        **program_fields(program, report),
+        machine=runtime.machine.name,
+        constants=runtime.machine.constants(),
+        engine=engine,
+        pes=layout.width * layout.height,
+        cycles=runtime.cycles,
+        wavelet_hops=sum(total for name, total in counters.items() if name.startswith("hops_")),
+        wall_seconds=runtime.wall_seconds,
+        digest=digest,
+        counters=counters,
+        profile=runtime.profile() if is_profiled else None,  # not a copy, now that the runtime has stopped
+        _blueprint=blueprint_of(runtime._image, runtime.machine) if is_profiled else None,
+    )
