@@ -65,6 +65,15 @@ def describe(rule: str, fix: str = "", source: Source | None = None, details: It
     return "\n".join(lines)
 
 
+def quoted(value: object) -> str:
+    """A value from outside, fit for a message."""
+    try:
+        text = repr(value)
+    except (ValueError, RecursionError):  # thousands of digits, or of levels
+        return "something so large"
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The fix for a name that does not exist."""
     names = sorted(known)

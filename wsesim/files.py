@@ -12,22 +12,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from wsesim.errors import InputError
+from wsesim.errors import InputError, quoted
 
 PathLike = str | os.PathLike[str]
 
 MAX_DEPTH = 100
 _DRAFT_SECONDS = 86_400  # a draft that nothing has touched for so long was left by a killed process
 _ARCHIVES = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
-
-
-def quoted(value: object) -> str:
-    """A value from outside, fit for a message."""
-    try:
-        text = repr(value)
-    except (ValueError, RecursionError):  # thousands of digits, or of levels
-        return "something so large"
-    return text if len(text) <= 80 else f"{text[:77]}..."
 
 
 def read_text(path: PathLike, max_mib: int) -> str:

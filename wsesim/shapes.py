@@ -9,8 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from wsesim.errors import InputError
-from wsesim.files import quoted
+from wsesim.errors import InputError, quoted
 
 COUNT, POSITIVE = range(1 << 96), range(1, 1 << 96)
 

@@ -7,7 +7,7 @@ import pytest
 
 import wsesim
 from wsesim import InputError, load_program
-from wsesim.runtime import loader
+from wsesim.runs import loader
 
 
 def test_a_bundled_program_loads_by_name():

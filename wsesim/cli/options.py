@@ -5,8 +5,7 @@ from __future__ import annotations
 import argparse
 
 from wsesim.cli.parser import Parser
-from wsesim.errors import InputError
-from wsesim.files import quoted
+from wsesim.errors import InputError, quoted
 from wsesim.machine import Machine, machine_names
 from wsesim.runs.program import Program, machine_for
 from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, ENGINE_NAMES

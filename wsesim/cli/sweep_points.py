@@ -12,8 +12,8 @@ from typing import Any
 
 from wsesim.cli.parser import Parser
 from wsesim.cli.program import program_options
-from wsesim.errors import InputError
-from wsesim.files import quoted, read_text
+from wsesim.errors import InputError, quoted
+from wsesim.files import read_text
 from wsesim.runs.program import Program
 from wsesim.sweeps.points import Settings
 

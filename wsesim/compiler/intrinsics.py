@@ -13,11 +13,11 @@ from wsesim.compiler.slices import as_operand, as_slice
 from wsesim.compiler.values import ControlWavelet, Scalar, Slice, Stream, describe, is_integer
 from wsesim.compiler.vectors import Schedule, inputs_of
 from wsesim.dsl import pe
-from wsesim.dsl.arguments import is_among, quoted
+from wsesim.dsl.arguments import is_among
 from wsesim.dsl.kernel import Kind, StateMachine, Task
 from wsesim.dsl.storage import Queue, Routine
 from wsesim.dsl.types import CONTINUATION, I32, U16, U32
-from wsesim.errors import CompileError, suggest
+from wsesim.errors import CompileError, quoted, suggest
 from wsesim.lowered import isa
 from wsesim.lowered.isa import Completion, Op
 

@@ -19,11 +19,11 @@ from wsesim.compiler.scalars import Scalars
 from wsesim.compiler.statements import Statements
 from wsesim.compiler.syntax import annotation
 from wsesim.compiler.values import RESUMED_FROM, Register, describe
-from wsesim.dsl.arguments import is_among, quoted
+from wsesim.dsl.arguments import is_among
 from wsesim.dsl.kernel import Kernel, Kind, StateMachine, Task
 from wsesim.dsl.layout import Layout
 from wsesim.dsl.types import CONTINUATION, I16, U16, ScalarType, find_type
-from wsesim.errors import CompileError, Source, suggest
+from wsesim.errors import CompileError, Source, quoted, suggest
 from wsesim.lowered import isa
 from wsesim.lowered.image import Entry, KernelImage
 from wsesim.lowered.isa import Op, Order, TaskTable

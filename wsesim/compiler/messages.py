@@ -12,9 +12,8 @@ from wsesim.compiler.constants import check_format
 from wsesim.compiler.procedure import Label
 from wsesim.compiler.slices import as_operand
 from wsesim.compiler.values import ZERO, Scalar, Slice, describe, is_known, is_vector
-from wsesim.dsl.arguments import quoted
 from wsesim.dsl.types import CONTINUATION
-from wsesim.errors import CompileError
+from wsesim.errors import CompileError, quoted
 from wsesim.lowered.image import Message
 from wsesim.lowered.isa import Op
 

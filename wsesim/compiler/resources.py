@@ -6,10 +6,10 @@ import numpy as np
 
 from wsesim.compiler.colors import Colors
 from wsesim.compiler.members import Members
-from wsesim.dsl.arguments import is_among, quoted
+from wsesim.dsl.arguments import is_among
 from wsesim.dsl.kernel import Kind, StateMachine, Task
 from wsesim.dsl.storage import Fifo, Queue
-from wsesim.errors import CompileError, Source, warn
+from wsesim.errors import CompileError, Source, quoted, warn
 from wsesim.lowered import isa
 from wsesim.machine import Machine
 

@@ -20,11 +20,10 @@ from wsesim.compiler.values import (
     is_number,
     is_vector,
 )
-from wsesim.dsl.arguments import quoted
 from wsesim.dsl.kernel import Task
 from wsesim.dsl.storage import Fifo, Queue
 from wsesim.dsl.types import CONTINUATION, F32, I16, I32, U32, ScalarType
-from wsesim.errors import CompileError
+from wsesim.errors import CompileError, quoted
 from wsesim.lowered.functions import Function
 from wsesim.lowered.isa import Op, Order
 

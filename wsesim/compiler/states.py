@@ -11,10 +11,9 @@ from wsesim.compiler.members import Members
 from wsesim.compiler.procedure import Label, Procedure
 from wsesim.compiler.resources import class_source
 from wsesim.compiler.scalars import Scalars
-from wsesim.dsl.arguments import quoted
 from wsesim.dsl.kernel import Kind, StateMachine, Task
 from wsesim.dsl.types import I16
-from wsesim.errors import CompileError
+from wsesim.errors import CompileError, quoted
 from wsesim.lowered.image import States
 from wsesim.lowered.isa import Op, Order
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from wsesim.dsl.arguments import quoted
 from wsesim.dsl.kernel import Task
 from wsesim.dsl.storage import Array, Descriptor, Fifo, Queue, Variable
 from wsesim.dsl.types import ScalarType
+from wsesim.errors import quoted
 from wsesim.lowered import isa
 from wsesim.lowered.functions import Function
 

@@ -6,21 +6,11 @@ from collections.abc import Container
 
 import numpy as np
 
-from wsesim.errors import CompileError, Source
-
-_QUOTED = 60  # characters
+from wsesim.errors import CompileError, Source, quoted
 
 
 def refusal(rule: str, fix: str) -> CompileError:
     return CompileError(rule, fix, Source.of_caller(past_libraries=True))
-
-
-def quoted(value: object) -> str:
-    """The start of a value's repr."""
-    try:
-        return repr(value)[:_QUOTED]
-    except (ValueError, RecursionError):  # Python will not write thousands of digits, or of brackets
-        return f"a huge {type(value).__name__}"
 
 
 def whole_number(value: object, what: str, low: int, high: int) -> int:

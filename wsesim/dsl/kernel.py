@@ -9,11 +9,11 @@ from functools import cached_property
 from types import FunctionType
 from typing import Any
 
-from wsesim.dsl.arguments import flag, quoted, refusal
+from wsesim.dsl.arguments import flag, refusal
 from wsesim.dsl.pe import on_pe
 from wsesim.dsl.storage import var
 from wsesim.dsl.types import I16
-from wsesim.errors import Source
+from wsesim.errors import Source, quoted
 
 
 class Kernel:

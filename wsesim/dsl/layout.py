@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wsesim.dsl.arguments import flag, quoted, refusal, whole_number
+from wsesim.dsl.arguments import flag, refusal, whole_number
 from wsesim.dsl.kernel import Kernel
-from wsesim.errors import CompileError, Source
+from wsesim.errors import CompileError, Source, quoted
 from wsesim.lowered import isa
 
 MAX_SIDE = 4096

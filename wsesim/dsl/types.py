@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wsesim.dsl.arguments import quoted, refusal
+from wsesim.dsl.arguments import refusal
+from wsesim.errors import quoted
 from wsesim.lowered.isa import Type
 
 

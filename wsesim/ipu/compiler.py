@@ -11,9 +11,9 @@ import numpy as np
 from wsesim.compiler.effort import Effort
 from wsesim.compiler.functions import identity
 from wsesim.compiler.link import Linked
-from wsesim.dsl.arguments import label, quoted, whole_number
+from wsesim.dsl.arguments import label, whole_number
 from wsesim.dsl.types import U32, ScalarType
-from wsesim.errors import CompileError, Source
+from wsesim.errors import CompileError, Source, quoted
 from wsesim.ipu import steps
 from wsesim.ipu.barriers import schedule_exchange
 from wsesim.ipu.codelets import Codelet

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from wsesim.dsl.arguments import quoted
 from wsesim.dsl.types import ScalarType
-from wsesim.errors import CompileError, Source, suggest
+from wsesim.errors import CompileError, Source, quoted, suggest
 from wsesim.ipu.codelets import Codelet
 from wsesim.ipu.engine.state import Binding, Instance
 from wsesim.ipu.graph import Graph

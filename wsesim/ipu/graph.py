@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wsesim.dsl.arguments import label, quoted, refusal, whole_number
+from wsesim.dsl.arguments import label, refusal, whole_number
 from wsesim.dsl.storage import element_type
-from wsesim.errors import InputError, Source
+from wsesim.errors import InputError, Source, quoted
 from wsesim.ipu.memory import Memory
 from wsesim.ipu.steps import Steps
 from wsesim.ipu.tensors import Tensor, whole_numbers

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wsesim.cores import available_cores
-from wsesim.dsl.arguments import quoted
-from wsesim.errors import InputError, suggest
+from wsesim.errors import InputError, quoted, suggest
 from wsesim.ipu.graph import Graph, fitted
 from wsesim.ipu.profile import Profile
 from wsesim.ipu.tensors import Tensor, View

@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wsesim.dsl.arguments import flag, label, quoted, refusal
-from wsesim.errors import Source
+from wsesim.dsl.arguments import flag, label, refusal
+from wsesim.errors import Source, quoted
 from wsesim.ipu.tensors import Tensor, View, whole_numbers
 from wsesim.ipu.vertex import Vertex
 

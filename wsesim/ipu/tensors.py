@@ -9,8 +9,9 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wsesim.dsl.arguments import quoted, refusal
+from wsesim.dsl.arguments import refusal
 from wsesim.dsl.types import ScalarType
+from wsesim.errors import quoted
 
 MAX_PIECES = 1 << 27
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wsesim import EAST, NORTH, RAMP, SOUTH, WEST, Layout, input_queue, output_queue
-from wsesim.dsl.arguments import quoted, refusal
-from wsesim.errors import Source
+from wsesim.dsl.arguments import refusal
+from wsesim.errors import Source, quoted
 
 
 def checked_layout(layout: Layout) -> Layout:

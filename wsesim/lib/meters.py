@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from wsesim import Kernel, Runtime, array, i16, i32, pe, u16, u32, var
-from wsesim.dsl.arguments import label, quoted, refusal, whole_number
+from wsesim.dsl.arguments import label, refusal, whole_number
+from wsesim.errors import quoted
 
 _WORDS = 3  # of 16 bits in a timestamp
 _MAX_SLOTS = 32_767  # `slot` is an i16

@@ -7,8 +7,8 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from wsesim import EAST, NORTH, SOUTH, WEST, Continuation, Kernel, Layout, descriptor, f32, i16, pe, task, var
-from wsesim.dsl.arguments import is_among, quoted, refusal
-from wsesim.errors import suggest
+from wsesim.dsl.arguments import is_among, refusal
+from wsesim.errors import quoted, suggest
 from wsesim.lib.broadcast import Broadcast
 from wsesim.lib.groups import Groups
 from wsesim.lib.trees import Tree, binomial, chain, two_phase

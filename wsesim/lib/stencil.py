@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from wsesim import Continuation, Kernel, Layout, array, descriptor, f32, i16, i32, pe, task, var
-from wsesim.dsl.arguments import quoted, refusal
+from wsesim.dsl.arguments import refusal
+from wsesim.errors import quoted
 from wsesim.lib.costs import Costs, routines
 from wsesim.lib.halo import STEPS, HaloExchange
 from wsesim.lib.meters import Meter, meter_or_off

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from wsesim.errors import InputError, suggest
-from wsesim.files import check_version, quoted, read_text
+from wsesim.errors import InputError, quoted, suggest
+from wsesim.files import check_version, read_text
 from wsesim.machine import ipu, mesh
 from wsesim.machine.spec import STATUSES, Machine, Setting
 

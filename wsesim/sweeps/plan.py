@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from wsesim.errors import InputError
-from wsesim.files import PathLike, quoted
+from wsesim.errors import InputError, quoted
+from wsesim.files import PathLike
 from wsesim.machine import Machine, load_machine
 from wsesim.runtime import settings as run_settings
 from wsesim.sweeps import cache

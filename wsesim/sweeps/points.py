@@ -12,8 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from wsesim.errors import InputError, suggest
-from wsesim.files import quoted
+from wsesim.errors import InputError, quoted, suggest
 from wsesim.machine import Machine
 from wsesim.runs.loader import bundled_programs
 
