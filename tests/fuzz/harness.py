@@ -27,7 +27,7 @@ def fuzz(attempt, trials):
         if time.process_time() - start > SECONDS if SECONDS else outcomes.total() == trials:
             break
         try:
-            with _watchdog():
+            with watchdog():
                 attempt(random.Random(seed))
             outcomes["accepted"] += 1
         except (Exception, Hang) as error:
@@ -50,12 +50,12 @@ def _origin(error):
 
 
 @contextmanager
-def _watchdog():
+def watchdog(seconds=HANG_SECONDS):
     def give_up(*_):
         raise Hang
 
     usual = signal.signal(signal.SIGPROF, give_up)
-    signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
         yield
     finally:

@@ -116,6 +116,7 @@ def whole_numbers(values: Any, what: str) -> np.ndarray:
         numbers = np.array(None)
     if numbers.size and numbers.dtype.kind not in "iu":
         raise refusal(f"{what} must be whole numbers, not {quoted(values)}", "give one, or an array of them")
+    _check_pieces(numbers.size)
     return numbers.astype(np.int64).ravel()  # a copy, since the caller may change the array
 
 
