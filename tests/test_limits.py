@@ -194,7 +194,7 @@ def depth_of_steps(n):
 
 @limit(50_000, "steps", far=200_000)
 def steps(n):
-    planned(ipu.Graph(), [ipu.Repeat(1, ()) for _ in range(n)])
+    planned(ipu.Graph(**ROOMY), [ipu.Repeat(1, ()) for _ in range(n)])
 
 
 @limit(32, "fields", far=10**4)
