@@ -24,7 +24,8 @@ def fuzz(attempt, trials):
     """Call `attempt(rng)` for each seed. It must return, or raise one of wsesim's own errors."""
     outcomes, failures, start = Counter(), {}, time.process_time()
     for seed in itertools.count(FIRST_SEED):
-        if time.process_time() - start > SECONDS if SECONDS else outcomes.total() == trials:
+        enough = trials if outcomes["accepted"] and outcomes["refused"] else 50 * trials
+        if time.process_time() - start > SECONDS if SECONDS else outcomes.total() >= enough:
             break
         try:
             with watchdog():
