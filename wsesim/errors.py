@@ -45,7 +45,10 @@ class Source:
 
     @property
     def text(self) -> str:
-        return linecache.getline(self.file, self.line).strip()
+        try:
+            return linecache.getline(self.file, self.line).strip()
+        except (LookupError, UnicodeError):  # the file declares an encoding that it does not have
+            return ""
 
     def __str__(self) -> str:
         return f"{self.file.removeprefix(os.getcwd() + os.sep)}:{self.line}"
@@ -58,7 +61,7 @@ def whereabouts(pe: tuple[int, int], cycle: int, state: str | None) -> str:
 def describe(rule: str, fix: str = "", source: Source | None = None, details: Iterable[str] = ()) -> str:
     lines = [f"{source}: {rule}" if source else rule]
     if source and source.text:
-        lines.append(f"    {source.text}")
+        lines.append(f"    {source.text:.500}")
     lines += [f"  {line}" for line in details]
     if fix:
         lines.append(f"  fix: {fix}")

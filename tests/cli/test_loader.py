@@ -107,3 +107,11 @@ def test_an_exception_below_a_users_call_may_be_a_bug(write_program, refused, mo
     write_program("def host(self, runtime):\n    runtime.read('x')")
     message = refused("run demo.py")
     assert "\n    runtime.read('x')\n" in message and "a bug in wsesim" in message
+
+
+@pytest.mark.parametrize("text", ["# coding: utf-16\nx = 10\n", "x = (" + "1, " * 100_000])
+def test_an_error_in_a_line_that_cannot_be_quoted_whole(text):
+    Path("odd.py").write_text(text)
+    with pytest.raises(InputError) as caught:
+        load_program("odd.py")
+    assert len(str(caught.value)) < 1000
