@@ -16,6 +16,11 @@ def _expressions(text):
     return list(ast.parse(f"[{text}]", mode="eval").body.elts)
 
 
+def _statements(text):
+    """A bar stands for the end of a line."""
+    return [ast.parse(part.strip().replace("|", "\n")).body[0] for part in text.split(";")]
+
+
 SMALL = _expressions("""
     0, 1, 2, 3, 4, 7, 8, 31, 32, 64, -1, -2, True, False, None, ..., 0.5, -0.0, 2.0, 1j, "", "high", b"x",
     float("nan"), float("inf"), (), (1, 2), [], [0], [[1], [2, 3]], [None], ((1, 2), (3, 4)), range(3),
@@ -45,82 +50,20 @@ PE_EXPRESSIONS = _expressions("""
     pe.view(A, 0, (A, A), (A, A)), pe.circular(A, A, A), pe.indexed(A, A), pe.attempt(A, A),
     pe.control(A), pe.control(task=A, data=A), ipu.share(A, A), range(10**12), "%9999999999d" % A
 """)
-PE_STATEMENTS = [
-    ast.parse(text.strip().replace("|", "\n")).body[0]
-    for text in [
-        "\n    a = A",
-        " a, b = A",
-        " a = b = A",
-        " a, b = A, A",
-        " a: wsesim.i16 = A",
-        " a: A = A",
-        " a: int",
-        " a += A",
-        " A[:] = A",
-        " A[A] = A",
-        "\n    A[:] += A",
-        " A[A] *= A",
-        " A[A:A] = A",
-        " A.x = A",
-        " A.x += A",
-        " *a, b = A",
-        " A",
-        " pass",
-        " break",
-        " continue",
-        " return",
-        "\n    return A",
-        " del a",
-        " global g",
-        " nonlocal g",
-        " import math",
-        " from math import pi",
-        " raise A",
-        " assert A",
-        " assert A, A",
-        '\n    assert A, f"{A:{A}}"',
-        " print(A, A)",
-        ' print(f"{A!r:>8} {A:.2f}")',
-        ' print(f"{A:c}")',
-        ' print(f"{A:9999999999}")',
-        "\n    print(*A)",
-        " print(A, end=A)",
-        " if A: B",
-        " if A: B|else: B",
-        " while A: B",
-        " while A: B|else: B",
-        " for i in A: B",
-        "\n    for i, j in A: B",
-        " for A[A] in A: B",
-        " for i in range(A): B",
-        " for i in (A, A): B",
-        " with A: B",
-        " try: B|finally: B",
-        "\n    try: B|except* A: B",
-        " match A:| case [1, {1: x}, *_] as y: B",
-        " def f(): B",
-        " async def f(): B",
-        " class C: B",
-        "\n    pe.activate(A)",
-        " pe.block(A)",
-        " pe.unblock(A)",
-        " pe.release_host()",
-        " pe.start(A, A)",
-        " pe.start(A, A, then=A)",
-        "\n    pe.start(A, A, unblock=A, thread=A, priority=A)",
-        " pe.timestamp(A)",
-        " pe.spend(A)",
-        " pe.set_route(A, A, A)",
-        "\n    pe.set_switch(A, A, A, A)",
-        " pe.set_switch_mode(A, A, A)",
-        " pe.release_color(A)",
-        " pe.tie(A, A)",
-        " pe.flush(A, A)",
-        "\n    self.goto(A)",
-        " ipu.convert(A, A)",
-        " ipu.matmul(A, A, A, A, accumulate=A)\n    ",
-    ]
-]
+PE_STATEMENTS = _statements("""
+    a = A; a, b = A; a = b = A; a, b = A, A; a: wsesim.i16 = A; a: A = A; a: int; a += A; A[:] = A;
+    A[A] = A; A[:] += A; A[A] *= A; A[A:A] = A; A.x = A; A.x += A; *a, b = A; A; pass; break; continue;
+    return; return A; del a; global g; nonlocal g; import math; from math import pi; raise A; assert A;
+    assert A, A; assert A, f"{A:{A}}"; print(A, A); print(f"{A!r:>8} {A:.2f}"); print(f"{A:c}");
+    print(f"{A:9999999999}"); print(*A); print(A, end=A); if A: B; if A: B|else: B; while A: B;
+    while A: B|else: B; for i in A: B; for i, j in A: B; for A[A] in A: B; for i in range(A): B;
+    for i in (A, A): B; with A: B; try: B|finally: B; try: B|except* A: B;
+    match A:| case [1, {1: x}, *_] as y: B; def f(): B; async def f(): B; class C: B; pe.activate(A);
+    pe.block(A); pe.unblock(A); pe.release_host(); pe.start(A, A); pe.start(A, A, then=A);
+    pe.start(A, A, unblock=A, thread=A, priority=A); pe.timestamp(A); pe.spend(A); pe.set_route(A, A, A);
+    pe.set_switch(A, A, A, A); pe.set_switch_mode(A, A, A); pe.release_color(A); pe.tie(A, A);
+    pe.flush(A, A); self.goto(A); ipu.convert(A, A); ipu.matmul(A, A, A, A, accumulate=A)
+""")
 DECORATORS = _expressions("""
     wsesim.task, wsesim.export, wsesim.state, wsesim.data_task, wsesim.control_task(id=A), staticmethod,
     wsesim.task(id=A), wsesim.task(priority=A), wsesim.task(blocked=A), wsesim.teardown_task(color=A),
@@ -157,7 +100,9 @@ class Mutant:
         return ast.unparse(ast.fix_missing_locations(ast.Module(IMPORTS + body, [])))
 
     def replace_expression(self):
-        if places := [place for node in self.nodes for place in _places(node, _is_value)]:
+        # On the host, setting an attribute of another owner could alter a module for all later mutants.
+        nodes = [node for node in self.nodes if self.is_on_pe or not _sets_attribute(node)]
+        if places := [place for node in nodes for place in _places(node, _is_value)]:
             self.rng.choice(places)(self._expression(may_be_huge=self.is_on_pe))
 
     def change_call(self):
@@ -270,6 +215,10 @@ def _is_value(node):
     is_part = isinstance(node, ast.Slice | ast.Starred | ast.FormattedValue)
     is_written = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
     return isinstance(node, ast.expr) and not is_part and not is_written
+
+
+def _sets_attribute(node):
+    return isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
 
 
 def _places(node, is_wanted):
