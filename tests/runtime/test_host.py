@@ -175,6 +175,10 @@ BAD_CALLS = {
     "not MEMCPY_16BIT": lambda r: r.memcpy_h2d(
         "data", FIVE, 0, 0, 1, 1, 5, data_type=MemcpyDataType.MEMCPY_16BIT
     ),
+    "px cannot be something so large": lambda r: r.read("data", [10**5000]),
+    "something so large is no symbol's id": lambda r: r.read(10**5000),
+    "no PE has x = something so large": lambda r: r.inspect(10**5000, 0),
+    "big is uint32, and cannot be something so large": lambda r: r.launch("keep", 1, 10**5000, 1),
     "did you mean double": lambda r: r.launch("duble"),
     "takes 3 arguments, not 1": lambda r: r.launch("keep", 1),
     "big is uint32, and cannot be -1": lambda r: r.launch("keep", 1, -1, 1),
@@ -218,6 +222,8 @@ def test_a_symbol_must_be_alike_on_the_whole_rectangle(name, width, message):
         ({"engine": "fsat"}, "did you mean fast"),
         ({"threads": 0}, "threads cannot be 0"),
         ({"max_cycles": 1e6}, "max_cycles cannot be"),
+        ({"max_cycles": 10**5000}, "max_cycles cannot be something so large"),
+        ({"checkpoint_every": "9" * 999}, r"checkpoint_every cannot be '9{76}\.\.\.\n"),
         ({"machine": "wse9"}, "no machine"),
         ({"overrides": {"router.hop_cycles": 0}}, "hop_cycles cannot be 0"),
     ],

@@ -11,7 +11,7 @@ from typing import Any
 
 from wsesim.analysis.summary import ACTIVITIES, ranked_states, share, summarise
 from wsesim.cli.output import compact_table, one_line, table
-from wsesim.errors import InputError
+from wsesim.errors import InputError, quoted
 from wsesim.runtime.profile import Profile
 from wsesim.runtime.settings import MAX_CYCLES, MAX_TRACED_PES
 
@@ -61,7 +61,8 @@ def _places(text: str) -> Iterator[tuple[int, int]]:
         xs, ys = (_axis(match[n], match[n + 1]) if match else range(0) for n in (1, 3))
         if not (xs and ys):
             raise InputError(
-                f"--trace-pes cannot be {word!r:.60}", "write X,Y, like 3,0; 0:4,0 is the first four of a row"
+                f"--trace-pes cannot be {quoted(word)}",
+                "write X,Y, like 3,0; 0:4,0 is the first four of a row",
             )
         # One too many is enough for the runtime to refuse them.
         yield from islice(((x, y) for y in ys for x in xs), MAX_TRACED_PES + 1)
@@ -77,5 +78,5 @@ def _span(text: str) -> tuple[int, int]:
         if first < end:
             return first, end
     raise InputError(
-        f"--trace-cycles cannot be {text!r:.60}", "write FIRST:END, like 1000:5000; either may be left out"
+        f"--trace-cycles cannot be {quoted(text)}", "write FIRST:END, like 1000:5000; either may be left out"
     )

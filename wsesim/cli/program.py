@@ -14,7 +14,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from wsesim.cli.options import common_flags
 from wsesim.cli.parser import Parser
-from wsesim.errors import InputError, suggest
+from wsesim.errors import InputError, quoted, suggest
 from wsesim.runs.loader import blaming_the_program, bundled_programs, load_program
 from wsesim.runs.program import Program
 
@@ -135,7 +135,7 @@ def _reader(kind: type, optional: bool) -> Callable[[str], Any]:
         try:
             return kind(text)
         except ValueError:
-            raise argparse.ArgumentTypeError(f"{text!r:.60} is not {_KINDS[kind][1]}") from None
+            raise argparse.ArgumentTypeError(f"{quoted(text)} is not {_KINDS[kind][1]}") from None
 
     return read
 
@@ -146,7 +146,7 @@ def _choice_reader(choices: Sequence[Any]) -> Callable[[str], Any]:
 
     def read(text: str) -> Any:
         if text.lower() not in folded:
-            raise argparse.ArgumentTypeError(f"{text!r:.60} is not one of {', '.join(exact)}")
+            raise argparse.ArgumentTypeError(f"{quoted(text)} is not one of {', '.join(exact)}")
         return exact.get(text, folded[text.lower()])
 
     return read

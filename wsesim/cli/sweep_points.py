@@ -97,7 +97,7 @@ def _split(word: str) -> list[str]:
 
 def _truth(text: str) -> bool:
     if text.lower() not in _TRUTHS:
-        raise argparse.ArgumentTypeError(f"{text!r:.60} is not true or false")
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is not true or false")
     return _TRUTHS[text.lower()]
 
 
@@ -109,7 +109,7 @@ def _names(header: list[str], options: Collection[str]) -> list[str]:
         for cell, name in zip(header, folded, strict=True)
     ]
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise csv.Error(f"{twice[0]!r:.60} heads two columns")
+        raise csv.Error(f"{quoted(twice[0])} heads two columns")
     return names
 
 
@@ -130,7 +130,7 @@ def _point(names: list[str], cells: list[str], readers: dict[str, Reader]) -> Se
         if not cell:
             continue
         if column >= len(names) or not names[column]:
-            raise csv.Error(f"{cell!r:.60} is in a column that has no name")
+            raise csv.Error(f"{quoted(cell)} is in a column that has no name")
         try:
             point[names[column]] = _value(cell, readers.get(names[column]))
         except argparse.ArgumentTypeError as error:

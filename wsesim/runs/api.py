@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from wsesim.analysis.blueprint import blueprint_of
-from wsesim.errors import InputError
+from wsesim.errors import InputError, quoted
 from wsesim.files import PathLike
 from wsesim.machine import Machine
 from wsesim.runs.program import Program, machine_for
@@ -38,7 +38,7 @@ def run(
     The default machine is `wse3`, or `bow` for a program that has only `build`.
     """
     if not isinstance(program, Program):
-        raise InputError(f"{program!r:.60} is not a program", "pass an instance of a subclass of Program")
+        raise InputError(f"{quoted(program)} is not a program", "pass an instance of a subclass of Program")
     chosen = machine_for(type(program), machine, overrides)
     settings: dict[str, Any] = {
         "engine": engine,

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from wsesim.compiler import compile_layout
 from wsesim.dsl.layout import Layout
-from wsesim.errors import InputError, suggest
+from wsesim.errors import InputError, quoted, suggest
 from wsesim.files import PathLike
 from wsesim.lowered.image import Entry, exactly_as
 from wsesim.machine import Machine, load_machine
@@ -76,7 +76,7 @@ class Runtime:
     ) -> None:
         if not isinstance(layout, Layout):
             raise InputError(
-                f"{layout!r:.60} is not a Layout", "build one with Layout(width, height), and return it"
+                f"{quoted(layout)} is not a Layout", "build one with Layout(width, height), and return it"
             )
         self._settings = Settings(
             engine=engine,
@@ -94,7 +94,7 @@ class Runtime:
         if on_launch is not None:
             if not callable(on_launch):
                 raise InputError(
-                    f"on_launch cannot be {on_launch!r:.60}", "give a function of (runtime, name)"
+                    f"on_launch cannot be {quoted(on_launch)}", "give a function of (runtime, name)"
                 )
             self._check_can_pause()
         self._on_launch, self._is_paused = on_launch, False
@@ -283,7 +283,7 @@ class Runtime:
         self._check_paused()
         if not isinstance(cycle, int | np.integer) or cycle < self.cycles:
             raise InputError(
-                f"cannot run to cycle {cycle!r:.60}", f"give a whole number from {self.cycles:,} up"
+                f"cannot run to cycle {quoted(cycle)}", f"give a whole number from {self.cycles:,} up"
             )
         with self._running() as simulation:
             self._is_paused = simulation.run_to_cycle(int(cycle))
@@ -396,7 +396,7 @@ class Runtime:
         for name, value, size in (("x", x, self._image.width), ("y", y, self._image.height)):
             if not isinstance(value, int | np.integer) or not 0 <= value < size:
                 raise InputError(
-                    f"no PE has {name} = {value!r:.60}", f"give a whole number from 0 to {size - 1}"
+                    f"no PE has {name} = {quoted(value)}", f"give a whole number from 0 to {size - 1}"
                 )
 
     def _launch_arguments(self, name: str, args: tuple[Any, ...]) -> Arguments:
@@ -418,7 +418,7 @@ class Runtime:
         if not isinstance(symbol, str):
             if not isinstance(symbol, int | np.integer) or not 0 <= symbol < len(names):
                 raise InputError(
-                    f"{symbol!r:.60} is no symbol's id",
+                    f"{quoted(symbol)} is no symbol's id",
                     "get one with get_id(name), and check the argument order",
                 )
             symbol = names[symbol]
@@ -434,7 +434,7 @@ class Runtime:
 def _pes_to_trace(given: TracePes, width: int, height: int) -> list[tuple[int, int]]:
     if isinstance(given, str):
         if given != "auto":
-            raise InputError(f"trace_pes cannot be {given!r:.60}", 'give a list of (x, y), or "auto"')
+            raise InputError(f"trace_pes cannot be {quoted(given)}", 'give a list of (x, y), or "auto"')
         given = [(0, 0), (width // 2, height // 2), (width - 1, height - 1)]
     return traced_pes(given, width, height)
 
@@ -447,7 +447,7 @@ def _arguments(name: str, entry: Entry, args: tuple[Any, ...]) -> list[int]:
     for (parameter, dtype), given in zip(entry.parameters.items(), args, strict=True):
         if (value := exactly_as(given, dtype)) is None or value.ndim:
             raise InputError(
-                f"{parameter} is {dtype}, and cannot be {given!r:.60}", "pass one such number", entry.source
+                f"{parameter} is {dtype}, and cannot be {quoted(given)}", "pass one such number", entry.source
             )
         bits.append(int(value.view(f"u{dtype.itemsize}")))
     return bits

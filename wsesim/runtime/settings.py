@@ -9,7 +9,7 @@ from itertools import islice
 
 import numpy as np
 
-from wsesim.errors import InputError, suggest
+from wsesim.errors import InputError, quoted, suggest
 from wsesim.files import PathLike
 
 ENGINE_NAMES = ("fast", "tick")
@@ -48,22 +48,22 @@ class Settings:
         check_count("host_bytes", self.host_bytes, 0, 1 << 60)
         if not isinstance(self.checkpoint_every, int | float | np.number) or not self.checkpoint_every >= 0:
             raise InputError(
-                f"checkpoint_every cannot be {self.checkpoint_every!r}", "give seconds, from 0 up"
+                f"checkpoint_every cannot be {quoted(self.checkpoint_every)}", "give seconds, from 0 up"
             )
         for name, path in (("checkpoint", self.checkpoint), ("resume", self.resume)):
             if path is not None and not (isinstance(path, str | os.PathLike) and os.fspath(path)):
-                raise InputError(f"{name} cannot be {path!r:.60}", "name a file")
+                raise InputError(f"{name} cannot be {quoted(path)}", "name a file")
         if (self.profile or self.trace_pes) and self.resume is not None:
             raise InputError("a resumed run cannot be profiled or traced", "run it from the start")
         span = self.trace_cycles
         if span is not None and not (_is_pair(span) and 0 <= span[0] < span[1] <= MAX_CYCLES):
             fix = "give (first, end): two whole numbers from 0 up, the first the smaller"
-            raise InputError(f"trace_cycles cannot be {span!r:.60}", fix)
+            raise InputError(f"trace_cycles cannot be {quoted(span)}", fix)
 
 
 def check_count(name: str, value: object, least: int, most: int) -> None:
     if not isinstance(value, int | np.integer) or not least <= value <= most:
-        raise InputError(f"{name} cannot be {value!r}", f"give a whole number from {least} to {most:,}")
+        raise InputError(f"{name} cannot be {quoted(value)}", f"give a whole number from {least} to {most:,}")
 
 
 def traced_pes(given: Iterable[Sequence[int]], width: int, height: int) -> list[tuple[int, int]]:
@@ -73,7 +73,7 @@ def traced_pes(given: Iterable[Sequence[int]], width: int, height: int) -> list[
     for place in places:
         if not (_is_pair(place) and 0 <= place[0] < width and 0 <= place[1] < height):
             fix = f"give a list of (x, y), from (0, 0) to ({width - 1}, {height - 1})"
-            raise InputError(f"there is no PE {place!r:.60} to trace", fix)
+            raise InputError(f"there is no PE {quoted(place)} to trace", fix)
     return list(dict.fromkeys((int(x), int(y)) for x, y in places))
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wsesim.errors import InputError, suggest
+from wsesim.errors import InputError, quoted, suggest
 from wsesim.lowered.image import Image, Symbol, exactly_as
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def pes_with_state(image: Image, name: str, x: int | None, y: int | None) -> np.
     ]
     having = [number for number, names in enumerate(known) if isinstance(name, str) and name in names]
     if not having:
-        raise InputError(f"no kernel has a state {name!r:.60}", suggest(str(name), set().union(*known)))
+        raise InputError(f"no kernel has a state {quoted(name)}", suggest(str(name), set().union(*known)))
     chosen = np.zeros(image.placement.shape, bool)
     chosen[slice(None) if y is None else int(y), slice(None) if x is None else int(x)] = True
     chosen &= np.isin(image.placement, having)
@@ -45,7 +45,7 @@ def pes_with_state(image: Image, name: str, x: int | None, y: int | None) -> np.
 def check_numbers(**numbers: object) -> None:
     for name, number in numbers.items():
         if not isinstance(number, int | np.integer):
-            raise InputError(f"{name} cannot be {number!r:.60}", "give a whole number")
+            raise InputError(f"{name} cannot be {quoted(number)}", "give a whole number")
 
 
 def window(image: Image, x: int, y: int, width: int, height: int) -> Window:

@@ -14,7 +14,7 @@ from typing import Any
 
 import platformdirs
 
-from wsesim.errors import InputError
+from wsesim.errors import InputError, quoted
 from wsesim.files import PathLike, check_writable, read_json, write_bytes
 from wsesim.shapes import COUNT, check_shape
 from wsesim.sweeps.jobs import Outcome
@@ -40,7 +40,7 @@ def prepare(folder: PathLike | None) -> Path:
     if folder is None:
         folder = Path(os.environ.get("WSESIM_CACHE") or platformdirs.user_cache_dir("wsesim"), "sweeps")
     if not (isinstance(folder, str | os.PathLike) and os.fspath(folder)):
-        raise InputError(f"the cache cannot be {folder!r:.60}", "name a folder")
+        raise InputError(f"the cache cannot be {quoted(folder)}", "name a folder")
     root = Path(folder).absolute()
     try:
         for path in (_entry(root, "any"), checkpoint(root, "any")):

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from wsesim.errors import InputError, warn
+from wsesim.errors import InputError, quoted, warn
 from wsesim.sweeps.inputs import MISSING
 from wsesim.sweeps.jobs import Job, Origin, Outcome
 from wsesim.sweeps.process import Inbox, Worker
@@ -26,7 +26,9 @@ MOST_SUBMITTED = 1024
 def connect(address: str) -> Iterator[Any]:
     """Yields a Dask client."""
     if not (isinstance(address, str) and address.strip()):
-        raise InputError(f"the scheduler cannot be {address!r:.60}", "give its address, like tcp://HOST:8786")
+        raise InputError(
+            f"the scheduler cannot be {quoted(address)}", "give its address, like tcp://HOST:8786"
+        )
     try:
         from distributed import Client
     except ImportError:
