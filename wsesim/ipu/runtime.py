@@ -14,7 +14,7 @@ from wsesim.errors import InputError, quoted, suggest
 from wsesim.ipu.graph import Graph, fitted
 from wsesim.ipu.profile import Profile
 from wsesim.ipu.tensors import Tensor, View
-from wsesim.runtime.settings import DEFAULT_MAX_CYCLES, MAX_CYCLES, MAX_THREADS, Progress, check_count
+from wsesim.runtime.settings import DEFAULT_MAX_CYCLES, MAX_THREADS, Progress, Settings, check_count
 
 if TYPE_CHECKING:
     from wsesim.ipu.simulation import Simulation
@@ -42,9 +42,7 @@ class Runtime:
         if not isinstance(graph, Graph):
             raise InputError(f"{quoted(graph)} is not a Graph", "build one with Graph(machine)")
         threads = min(available_cores(), MAX_THREADS) if threads is None else threads
-        check_count("threads", threads, 1, MAX_THREADS)
-        check_count("max_cycles", max_cycles, 1, MAX_CYCLES)
-        check_count("host_bytes", host_bytes, 0, 1 << 60)
+        Settings(threads=threads, max_cycles=max_cycles, host_bytes=host_bytes)  # the same limits as a mesh
         check_count("the graph's seed", graph.seed, 0, 1 << 63)
         self.machine, self.wall_seconds = graph.machine, 0.0
         self._graph, self._executable = graph, compile_graph(graph)

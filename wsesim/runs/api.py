@@ -12,8 +12,8 @@ from wsesim.files import PathLike
 from wsesim.machine import Machine
 from wsesim.runs.program import Program, machine_for
 from wsesim.runs.result import Result, program_fields
-from wsesim.runtime.host import OnLaunch, Runtime, TracePes
-from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, Progress
+from wsesim.runtime.host import OnLaunch, Runtime
+from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, Progress, TracePes
 
 
 def run(
@@ -64,7 +64,7 @@ def run(
         report = program.host(runtime)
         counters = {name: int(values.sum()) for name, values in runtime.counters().items()}
         digest = runtime.digest()
-    is_profiled = runtime._settings.profile or bool(runtime._settings.trace_pes)
+    is_profiled = runtime._settings.is_profiled
     return Result(
         **program_fields(program, report),
         machine=runtime.machine.name,

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,6 +33,7 @@ from wsesim.runtime.settings import (
     DEFAULT_MAX_CYCLES,
     Progress,
     Settings,
+    TracePes,
     traced_pes,
 )
 from wsesim.runtime.streams import Stream, as_words, element_type, from_words, stream_number
@@ -43,7 +44,6 @@ if TYPE_CHECKING:
     from wsesim.runtime.snapshot import Snapshot
 
 OnLaunch = Callable[["Runtime", str], object]
-TracePes = Iterable[Sequence[int]] | Literal["auto"]
 
 
 class Runtime:
@@ -88,7 +88,7 @@ class Runtime:
             resume=resume,
             host_bytes=host_bytes,
             profile=profile,
-            trace_pes=_pes_to_trace(trace_pes, layout.width, layout.height),
+            trace_pes=traced_pes(trace_pes, layout.width, layout.height),
             trace_cycles=trace_cycles,
         )
         if on_launch is not None:
@@ -340,7 +340,7 @@ class Runtime:
 
     def profile(self) -> Profile:
         """Each PE's cycles so far, by activity, state, source line and time."""
-        if not (self._settings.profile or self._settings.trace_pes):
+        if not self._settings.is_profiled:
             raise InputError("this run has no profile", "make the Runtime with profile=True")
         return self._simulation.profile(is_final=self._ended is not None)
 
@@ -429,14 +429,6 @@ class Runtime:
             self._image.height - py if h is None else h,
         )
         return Region(self._simulation.wafer, symbol, px, py, width, height)
-
-
-def _pes_to_trace(given: TracePes, width: int, height: int) -> list[tuple[int, int]]:
-    if isinstance(given, str):
-        if given != "auto":
-            raise InputError(f"trace_pes cannot be {quoted(given)}", 'give a list of (x, y), or "auto"')
-        given = [(0, 0), (width // 2, height // 2), (width - 1, height - 1)]
-    return traced_pes(given, width, height)
 
 
 def _arguments(name: str, entry: Entry, args: tuple[Any, ...]) -> list[int]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
+from typing import Literal
 
 import numpy as np
 
@@ -20,21 +21,28 @@ MAX_TRACED_PES = 256
 MAX_CYCLES = 1 << 48
 
 Progress = Callable[[int], None]
+TracePes = Iterable[Sequence[int]] | Literal["auto"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    engine: str
-    threads: int | None
-    max_cycles: int
-    progress: Progress | None
-    checkpoint: PathLike | None
-    checkpoint_every: float
-    resume: PathLike | None
-    host_bytes: int
-    profile: bool
-    trace_pes: list[tuple[int, int]]
-    trace_cycles: tuple[int, int] | None
+    """Making one checks it."""
+
+    engine: str = "fast"
+    threads: int | None = None
+    max_cycles: int = DEFAULT_MAX_CYCLES
+    progress: Progress | None = None
+    checkpoint: PathLike | None = None
+    checkpoint_every: float = DEFAULT_CHECKPOINT_SECONDS
+    resume: PathLike | None = None
+    host_bytes: int = 0
+    profile: bool = False
+    trace_pes: list[tuple[int, int]] = field(default_factory=list)
+    trace_cycles: tuple[int, int] | None = None
+
+    @property
+    def is_profiled(self) -> bool:
+        return bool(self.profile or self.trace_pes)
 
     @property
     def is_resumable(self) -> bool:
@@ -53,7 +61,7 @@ class Settings:
         for name, path in (("checkpoint", self.checkpoint), ("resume", self.resume)):
             if path is not None and not (isinstance(path, str | os.PathLike) and os.fspath(path)):
                 raise InputError(f"{name} cannot be {quoted(path)}", "name a file")
-        if (self.profile or self.trace_pes) and self.resume is not None:
+        if self.is_profiled and self.resume is not None:
             raise InputError("a resumed run cannot be profiled or traced", "run it from the start")
         span = self.trace_cycles
         if span is not None and not (_is_pair(span) and 0 <= span[0] < span[1] <= MAX_CYCLES):
@@ -66,7 +74,11 @@ def check_count(name: str, value: object, least: int, most: int) -> None:
         raise InputError(f"{name} cannot be {quoted(value)}", f"give a whole number from {least} to {most:,}")
 
 
-def traced_pes(given: Iterable[Sequence[int]], width: int, height: int) -> list[tuple[int, int]]:
+def traced_pes(given: TracePes, width: int, height: int) -> list[tuple[int, int]]:
+    if isinstance(given, str):
+        if given != "auto":
+            raise InputError(f"trace_pes cannot be {quoted(given)}", 'give a list of (x, y), or "auto"')
+        given = [(0, 0), (width // 2, height // 2), (width - 1, height - 1)]
     places = list(islice(given, MAX_TRACED_PES + 1)) if isinstance(given, Iterable) else [given]
     if len(places) > MAX_TRACED_PES:
         raise InputError(f"a trace cannot have over {MAX_TRACED_PES} PEs", "choose fewer, or use the profile")

@@ -45,7 +45,7 @@ class Simulation:
     """Call `load_engines` before the first launch."""
 
     def __init__(self, image: Image, machine: Machine, settings: Settings) -> None:
-        self._recording = Recording(image) if settings.profile or settings.trace_pes else None
+        self._recording = Recording(image) if settings.is_profiled else None
         check_fit(image, machine, int(settings.host_bytes), self._recording.bytes if self._recording else 0)
         self.wafer = Wafer(image, machine)
         if self._recording:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from wsesim.errors import InputError, quoted
 from wsesim.files import PathLike
@@ -52,13 +51,9 @@ class Plan:
             raise InputError(
                 f"the program cannot be {quoted(self.program)}", "give its file, or the name of a bundled one"
             )
-        if not (self.jobs is None or (isinstance(self.jobs, int) and 1 <= self.jobs <= MAX_JOBS)):
-            raise InputError(
-                f"jobs cannot be {quoted(self.jobs)}", f"give a whole number from 1 to {MAX_JOBS:,}"
-            )
-        unused: dict[str, Any] = dict.fromkeys(("progress", "checkpoint", "resume", "trace_cycles"))
-        unused |= {"checkpoint_every": 0, "host_bytes": 0, "profile": False, "trace_pes": []}
-        run_settings.Settings(engine=self.engine, threads=self.threads, max_cycles=self.max_cycles, **unused)
+        if self.jobs is not None:
+            run_settings.check_count("jobs", self.jobs, 1, MAX_JOBS)
+        run_settings.Settings(engine=self.engine, threads=self.threads, max_cycles=self.max_cycles)
 
     def carry_out(self, on_point: Callable[[Point], object], on_cycle: OnCycle = lambda *_: None) -> Sweep:
         points = {}
