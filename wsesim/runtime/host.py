@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from wsesim.compiler import compile_layout
 from wsesim.dsl.layout import Layout
-from wsesim.errors import InputError, quoted, suggest
+from wsesim.errors import InputError, quoted
 from wsesim.files import PathLike
-from wsesim.lowered.image import Entry, exactly_as
+from wsesim.lowered.image import exactly_as
 from wsesim.machine import Machine, load_machine
 from wsesim.runtime.copies import (
     Handle,
@@ -37,10 +37,19 @@ from wsesim.runtime.settings import (
     traced_pes,
 )
 from wsesim.runtime.streams import Stream, as_words, element_type, from_words, stream_number
-from wsesim.runtime.symbols import Region, check_name, check_numbers, pes_with_state, symbol_names, window
+from wsesim.runtime.symbols import (
+    Region,
+    check_numbers,
+    check_place,
+    launch_arguments,
+    pes_with_state,
+    symbol_id,
+    symbol_name,
+    window,
+)
 
 if TYPE_CHECKING:
-    from wsesim.runtime.simulation import Arguments, Simulation
+    from wsesim.runtime.simulation import Simulation
     from wsesim.runtime.snapshot import Snapshot
 
 OnLaunch = Callable[["Runtime", str], object]
@@ -147,8 +156,7 @@ class Runtime:
 
     def get_id(self, name: str) -> int:
         """The id of a variable or an array. A library's are named like `stencil.halo`."""
-        check_name(self._image, name)
-        return symbol_names(self._image).index(name)
+        return symbol_id(self._image, name)
 
     def memcpy_h2d(
         self,
@@ -262,7 +270,8 @@ class Runtime:
     def launch(self, name: str, *args: Any, nonblock: bool = False) -> Handle:
         """Run an exported function on every PE that has it, until the wafer is at rest."""
         if self._on_launch is None:
-            arguments = self._launch_arguments(name, args)
+            self._check_can_run(f"launch '{name}'")
+            arguments = launch_arguments(self._image, name, args)
             with self._running() as simulation:
                 simulation.launch(name, arguments)
         else:
@@ -274,7 +283,8 @@ class Runtime:
     def start(self, name: str, *args: Any) -> None:
         """Like `launch`, but pause before the first cycle."""
         self._check_can_pause()
-        arguments = self._launch_arguments(name, args)
+        self._check_can_run(f"launch '{name}'")
+        arguments = launch_arguments(self._image, name, args)
         self._simulation.start(name, arguments)
         self._is_paused = True
 
@@ -295,7 +305,7 @@ class Runtime:
         Returns the (x, y) of all that enter it in that cycle, or an empty list if the launch ended first.
         """
         self._check_paused()
-        self._check_place(0 if x is None else x, 0 if y is None else y)
+        check_place(self._image, 0 if x is None else x, 0 if y is None else y)
         chosen = pes_with_state(self._image, state, x, y)
         with self._running() as simulation:
             pes = simulation.run_to_state(state, chosen)
@@ -310,7 +320,7 @@ class Runtime:
 
     def inspect(self, x: int, y: int) -> Snapshot:
         """A copy of a PE's variables, queues, routes and threads: at a pause, at rest, or after a failure."""
-        self._check_place(x, y)
+        check_place(self._image, x, y)
         return self._simulation.snapshot(int(x), int(y))
 
     def task_wait(self, handle: Handle) -> None:
@@ -392,54 +402,10 @@ class Runtime:
             fix = "make a new Runtime" if self._ended else "begin one with runtime.start(name)"
             raise InputError("no launch is paused", fix)
 
-    def _check_place(self, x: int, y: int) -> None:
-        for name, value, size in (("x", x, self._image.width), ("y", y, self._image.height)):
-            if not isinstance(value, int | np.integer) or not 0 <= value < size:
-                raise InputError(
-                    f"no PE has {name} = {quoted(value)}", f"give a whole number from 0 to {size - 1}"
-                )
-
-    def _launch_arguments(self, name: str, args: tuple[Any, ...]) -> Arguments:
-        self._check_can_run(f"launch '{name}'")
-        kernels = self._image.kernels
-        entries = {
-            number: kernel.exports[name] for number, kernel in enumerate(kernels) if name in kernel.exports
-        }
-        if not entries:
-            known = {export for kernel in kernels for export in kernel.exports}
-            fix = suggest(str(name), known) if known else "mark a method with @export"
-            raise InputError(f"no kernel exports a function '{name}'", fix)
-        return {number: _arguments(name, entry, args) for number, entry in entries.items()}
-
     def _region(self, symbol: int | str, px: int, py: int, w: int | None, h: int | None) -> Region:
-        names = symbol_names(self._image)
-        symbols = (known for kernel in self._image.kernels for known in kernel.symbols.values())
-        symbol = next((known.name for known in symbols if known.origin is symbol is not None), symbol)
-        if not isinstance(symbol, str):
-            if not isinstance(symbol, int | np.integer) or not 0 <= symbol < len(names):
-                raise InputError(
-                    f"{quoted(symbol)} is no symbol's id",
-                    "get one with get_id(name), and check the argument order",
-                )
-            symbol = names[symbol]
+        name = symbol_name(self._image, symbol)
         check_numbers(px=px, py=py)
         self._drain()
-        width, height = (
-            self._image.width - px if w is None else w,
-            self._image.height - py if h is None else h,
-        )
-        return Region(self._simulation.wafer, symbol, px, py, width, height)
-
-
-def _arguments(name: str, entry: Entry, args: tuple[Any, ...]) -> list[int]:
-    if len(args) != len(entry.parameters):
-        rule = f"'{name}' takes {len(entry.parameters)} arguments, not {len(args)}"
-        raise InputError(rule, f"launch it with ({', '.join(entry.parameters)})", entry.source)
-    bits = []
-    for (parameter, dtype), given in zip(entry.parameters.items(), args, strict=True):
-        if (value := exactly_as(given, dtype)) is None or value.ndim:
-            raise InputError(
-                f"{parameter} is {dtype}, and cannot be {quoted(given)}", "pass one such number", entry.source
-            )
-        bits.append(int(value.view(f"u{dtype.itemsize}")))
-    return bits
+        width = self._image.width - px if w is None else w
+        height = self._image.height - py if h is None else h
+        return Region(self._simulation.wafer, name, px, py, width, height)

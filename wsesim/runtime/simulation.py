@@ -27,13 +27,11 @@ from wsesim.runtime.profile import Profile, take_profile
 from wsesim.runtime.settings import MAX_THREADS, Settings
 from wsesim.runtime.snapshot import Snapshot, take_snapshot
 from wsesim.runtime.streams import Stream
-from wsesim.runtime.symbols import Region
+from wsesim.runtime.symbols import Arguments, Region
 
 _PAUSE_SECONDS = 0.25  # how often a long run comes up for progress and checkpoints
 _SLOW_MESH = 10_000  # PEs
 _DIGEST_PES = 4096  # hashed at a time, so that Ctrl-C is heard
-
-Arguments = dict[int, list[int]]  # of a launch: their bits, for each kernel that takes part
 
 
 @cache

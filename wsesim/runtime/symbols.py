@@ -1,29 +1,74 @@
-"""The host's view of names: symbols on a rectangle of PEs, and states."""
+"""The host's view of names: symbols on a rectangle of PEs, exported functions, and states."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from wsesim.errors import InputError, quoted, suggest
-from wsesim.lowered.image import Image, Symbol, exactly_as
+from wsesim.lowered.image import Entry, Image, Symbol, exactly_as
 
 if TYPE_CHECKING:
     from wsesim.engine.wafer import Wafer
 
 Window = tuple[slice, slice]  # the rows and columns of a rectangle of PEs
+Arguments = dict[int, list[int]]  # of a launch: their bits, for each kernel that takes part
 
 
-def symbol_names(image: Image) -> list[str]:
+def _symbol_names(image: Image) -> list[str]:
     return list(dict.fromkeys(name for kernel in image.kernels for name in kernel.symbols))
 
 
-def check_name(image: Image, name: str) -> None:
-    if name not in symbol_names(image):
-        raise InputError(f"no kernel has a symbol '{name}'", suggest(str(name), symbol_names(image)))
+def _check_name(image: Image, name: str) -> None:
+    if name not in _symbol_names(image):
+        raise InputError(f"no kernel has a symbol '{name}'", suggest(str(name), _symbol_names(image)))
+
+
+def symbol_id(image: Image, name: str) -> int:
+    _check_name(image, name)
+    return _symbol_names(image).index(name)
+
+
+def symbol_name(image: Image, symbol: object) -> str:
+    """From a name, an id, or the kernel's attribute itself."""
+    symbols = (known for kernel in image.kernels for known in kernel.symbols.values())
+    symbol = next((known.name for known in symbols if known.origin is symbol is not None), symbol)
+    if isinstance(symbol, str):
+        return symbol
+    names = _symbol_names(image)
+    if not isinstance(symbol, int | np.integer) or not 0 <= symbol < len(names):
+        fix = "get one with get_id(name), and check the argument order"
+        raise InputError(f"{quoted(symbol)} is no symbol's id", fix)
+    return names[symbol]
+
+
+def launch_arguments(image: Image, name: str, args: tuple[Any, ...]) -> Arguments:
+    kernels = image.kernels
+    entries = {
+        number: kernel.exports[name] for number, kernel in enumerate(kernels) if name in kernel.exports
+    }
+    if not entries:
+        known = {export for kernel in kernels for export in kernel.exports}
+        fix = suggest(str(name), known) if known else "mark a method with @export"
+        raise InputError(f"no kernel exports a function '{name}'", fix)
+    return {number: _argument_bits(name, entry, args) for number, entry in entries.items()}
+
+
+def _argument_bits(name: str, entry: Entry, args: tuple[Any, ...]) -> list[int]:
+    if len(args) != len(entry.parameters):
+        rule = f"'{name}' takes {len(entry.parameters)} arguments, not {len(args)}"
+        raise InputError(rule, f"launch it with ({', '.join(entry.parameters)})", entry.source)
+    bits = []
+    for (parameter, dtype), given in zip(entry.parameters.items(), args, strict=True):
+        if (value := exactly_as(given, dtype)) is None or value.ndim:
+            raise InputError(
+                f"{parameter} is {dtype}, and cannot be {quoted(given)}", "pass one such number", entry.source
+            )
+        bits.append(int(value.view(f"u{dtype.itemsize}")))
+    return bits
 
 
 def pes_with_state(image: Image, name: str, x: int | None, y: int | None) -> np.ndarray:
@@ -48,6 +93,13 @@ def check_numbers(**numbers: object) -> None:
             raise InputError(f"{name} cannot be {quoted(number)}", "give a whole number")
 
 
+def check_place(image: Image, x: int, y: int) -> None:
+    for name, value, size in (("x", x, image.width), ("y", y, image.height)):
+        if not isinstance(value, int | np.integer) or not 0 <= value < size:
+            fix = f"give a whole number from 0 to {size - 1}"
+            raise InputError(f"no PE has {name} = {quoted(value)}", fix)
+
+
 def window(image: Image, x: int, y: int, width: int, height: int) -> Window:
     check_numbers(px=x, py=y, w=width, h=height)
     if not (0 <= x < x + width <= image.width and 0 <= y < y + height <= image.height):
@@ -70,7 +122,7 @@ class Region:
 
     def __post_init__(self) -> None:
         image = self.wafer.image
-        check_name(image, self.name)
+        _check_name(image, self.name)
         x, y = self.x, self.y
         self._window = window(image, x, y, self.width, self.height)
         placement = image.placement[self._window]

@@ -21,8 +21,8 @@ from wsesim.runtime.checkpoint.ranges import is_cycle
 from wsesim.runtime.checkpoint.state import restore_state, state_arrays
 from wsesim.runtime.interrupts import deliver, postponed_signals
 from wsesim.runtime.settings import Settings
-from wsesim.runtime.simulation import Arguments, Simulation
-from wsesim.runtime.symbols import Region
+from wsesim.runtime.simulation import Simulation
+from wsesim.runtime.symbols import Arguments, Region
 
 FORMAT = 1
 _NOTHING = np.empty(0, np.uint8)
