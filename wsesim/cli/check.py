@@ -12,7 +12,7 @@ from wsesim.cli.output import counted, pairs, show
 from wsesim.cli.parser import Parser
 from wsesim.cli.program import parse_program
 from wsesim.machine import Machine
-from wsesim.runs.loader import blaming_the_program
+from wsesim.runs.blame import blaming_the_program
 from wsesim.runs.program import Program
 from wsesim.runtime.host import Runtime
 

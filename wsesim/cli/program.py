@@ -15,7 +15,8 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 from wsesim.cli.options import common_flags
 from wsesim.cli.parser import Parser
 from wsesim.errors import InputError, quoted, suggest
-from wsesim.runs.loader import blaming_the_program, bundled_programs, load_program
+from wsesim.runs.blame import blaming_the_program
+from wsesim.runs.loader import bundled_programs, load_program
 from wsesim.runs.program import Program
 
 _KINDS = {

@@ -23,7 +23,7 @@ from wsesim.cli.report import plain_report, summary
 from wsesim.errors import InputError, warn
 from wsesim.files import PathLike
 from wsesim.runs.api import run
-from wsesim.runs.loader import blaming_the_program
+from wsesim.runs.blame import blaming_the_program
 from wsesim.runs.program import Program
 from wsesim.runs.result import Result
 

@@ -1,4 +1,4 @@
-"""Loading a program from its file, and tracing an exception back to a line of it."""
+"""Loading a program from its file."""
 
 from __future__ import annotations
 
@@ -7,26 +7,16 @@ import hashlib
 import linecache
 import os
 import sys
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.util import decode_source
 from pathlib import Path
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, ModuleType
 
-from wsesim.errors import InputError, Source, WsesimError, suggest
+from wsesim.errors import InputError, suggest
 from wsesim.files import PathLike
+from wsesim.runs.blame import MODULE_PREFIX, blaming_the_program
 from wsesim.runs.program import Program, families_of
 
 MAX_FILE_BYTES = 1 << 24
-_HOST_API = (
-    "wsesim.runtime.host",
-    "wsesim.runtime.copies",
-    "wsesim.runtime.symbols",
-    "wsesim.runtime.streams",
-    "wsesim.ipu.runtime",
-)
-_MODULE_PREFIX = "_wsesim_program_"
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -44,7 +34,7 @@ def load_program(program: PathLike) -> type[Program]:
     name = os.fspath(program)
     path = _locate(name)
     text = _read(path, name)
-    module = ModuleType(_MODULE_PREFIX + hashlib.sha256(os.fsencode(path)).hexdigest()[:12])
+    module = ModuleType(MODULE_PREFIX + hashlib.sha256(os.fsencode(path)).hexdigest()[:12])
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses look a class's module up by name
     if str(path.parent) not in sys.path:
@@ -53,53 +43,6 @@ def load_program(program: PathLike) -> type[Program]:
     with blaming_the_program():
         exec(_compile(text, path, name), vars(module))
     return _program_in(module, name)
-
-
-@contextmanager
-def blaming_the_program() -> Iterator[None]:
-    """Turn an exception from a program's own code into an `InputError` that quotes the line."""
-    try:
-        yield
-    except InputError as error:
-        # A refused copy or launch does not know which of the program's lines asked for it.
-        frames = list(traceback.walk_tb(error.__traceback__))
-        if not error.source and frames[-1][0].f_globals.get("__name__") in _HOST_API:
-            error.source = next(reversed(_users_lines(frames)), None)
-        raise
-    except (WsesimError, MemoryError, BrokenPipeError):
-        raise
-    except (Exception, SystemExit) as error:
-        if isinstance(error, SyntaxError) and error.filename and os.path.isfile(error.filename):
-            where = Source(error.filename, error.lineno or 1)
-            raise InputError(f"{type(error).__name__}: {error.msg}", source=where) from error
-        frames = list(traceback.walk_tb(error.__traceback__))
-        own = _users_lines(frames)
-        if not own:
-            raise
-        fix = ""
-        if isinstance(error, SystemExit):
-            fix = "raise InputError to refuse something, and keep script code under if __name__ == '__main__'"
-        elif isinstance(error, RecursionError) and len(own) > len(frames) // 4:
-            fix = "see that this does not call itself without end"
-        elif _package_of(frames[-1][0]) == "wsesim":
-            fix = "check this call's arguments; if they are right, this is a bug in wsesim"
-        raise InputError(f"{type(error).__name__}: {error}".removesuffix(": "), fix, own[-1]) from error
-
-
-def _users_lines(frames: list[tuple[FrameType, int]]) -> list[Source]:
-    return [Source(frame.f_code.co_filename, line) for frame, line in frames if _is_the_users(frame)]
-
-
-def _package_of(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__")).partition(".")[0]
-
-
-def _is_the_users(frame: FrameType) -> bool:
-    package, file = _package_of(frame), frame.f_code.co_filename
-    if not os.path.isfile(file) or package == "wsesim" or package in sys.stdlib_module_names:
-        return False
-    installed = not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
-    return package.startswith(_MODULE_PREFIX) or not installed
 
 
 def _locate(name: str) -> Path:

@@ -16,7 +16,8 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from wsesim.errors import InputError, ProgramWarning, SimulationError, WsesimError
 from wsesim.runs.api import run
-from wsesim.runs.loader import blaming_the_program, load_program
+from wsesim.runs.blame import blaming_the_program
+from wsesim.runs.loader import load_program
 from wsesim.runs.program import Program, default_machine
 from wsesim.runs.result import Result
 from wsesim.sweeps import cache
