@@ -119,9 +119,7 @@ class Pool:
 
 
 def _available_bytes() -> int | None:
-    from wsesim.runtime.memory import (
-        available_bytes,
-    )  # slow, and a sweep that is all cached has no need of it
+    from wsesim.runtime.memory import available_bytes  # slow, and a cached sweep has no need of it
 
     return available_bytes()
 
