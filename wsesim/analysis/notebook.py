@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
-from wsesim.analysis.summary import ACTIVITIES, ranked_states, share, shortened, summarise
+from wsesim.analysis.summary import ACTIVITIES, shortened, top_rows
 
 if TYPE_CHECKING:
     from wsesim.runs.result import Result
     from wsesim.runtime.profile import Profile
 
-ROWS, REPORTED, MAX_CELL = 8, 16, 120
+REPORTED, MAX_CELL = 16, 120
 
 
 def result_html(result: Result) -> str:
@@ -33,18 +32,7 @@ def facts_html(result: Result, facts: dict[str, str]) -> str:
 
 
 def profile_html(profile: Profile) -> str:
-    summary = summarise(profile)
-    states, total = summary["states"], sum(summary["activities"].values())
-    shown = [("all states", summary["activities"])]
-    shown += [(name, states[name]) for name in ranked_states(states)[:ROWS]]
-    by_state = (
-        [name, *(share(cycles, total) for cycles in (sum(row.values()), *row.values()))]
-        for name, row in shown
-    )
-    by_line = (
-        [f"{os.path.basename(line['file'])}:{line['line']}", share(line["cycles"], total), line["text"]]
-        for line in summary["lines"][:ROWS]
-    )
+    by_state, by_line = top_rows(profile, "all states")
     return (
         f"<p>Shares of {profile.cycles:,} simulated cycles, over all PEs</p>"
         + _table(["top states", "share", *ACTIVITIES.values()], by_state)

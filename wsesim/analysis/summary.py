@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,7 @@ ACTIVITIES = {
     "idle": "idle",
 }
 TOP_LINES = 20
+TOP_ROWS = 8  # of a table
 MAX_TEXT = 160  # characters of a source line
 
 
@@ -57,6 +59,23 @@ def summarise(profile: Profile) -> dict[str, Any]:
     }
 
 
+def top_rows(profile: Profile, whole: str) -> tuple[list[list[str]], list[list[str]]]:
+    """The cells of two tables of shares: by state, under a first row named `whole`, and by source line."""
+    summary = summarise(profile)
+    states, total = summary["states"], sum(summary["activities"].values())
+    shown = [(whole, summary["activities"])]
+    shown += [(name, states[name]) for name in ranked_states(states)[:TOP_ROWS]]
+    by_state = [
+        [name, *(_share(cycles, total) for cycles in (sum(row.values()), *row.values()))]
+        for name, row in shown
+    ]
+    by_line = [
+        [f"{os.path.basename(line['file'])}:{line['line']}", _share(line["cycles"], total), line["text"]]
+        for line in summary["lines"][:TOP_ROWS]
+    ]
+    return by_state, by_line
+
+
 def cycles_by_state(profile: Profile) -> dict[str, dict[str, int]]:
     """Without the states that no PE entered."""
     totals = profile.by_state.sum(axis=(0, 1)).tolist()
@@ -86,7 +105,7 @@ def ranked_lines(profile: Profile) -> list[Line]:
     return sorted(lines.values(), key=lambda line: -line.cycles)
 
 
-def share(part: float, whole: float) -> str:
+def _share(part: float, whole: float) -> str:
     return f"{part / whole:.1%}" if whole else "-"
 
 

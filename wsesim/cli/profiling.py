@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import os
 import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from wsesim.analysis.summary import ACTIVITIES, ranked_states, share, summarise
+from wsesim.analysis.summary import ACTIVITIES, top_rows
 from wsesim.cli.output import compact_table, one_line, table
 from wsesim.errors import InputError, quoted
 from wsesim.runtime.profile import Profile
 from wsesim.runtime.settings import MAX_CYCLES, MAX_TRACED_PES
 
-ROWS = 8
 _AXIS = r"(\d{1,9})(?::(\d{1,9}))?"
 
 
@@ -33,22 +31,10 @@ def profile_settings(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def profile_tables(profile: Profile) -> Iterator[Any]:
-    summary = summarise(profile)
-    states, total = summary["states"], sum(summary["activities"].values())
-    shown = [("all", summary["activities"]), *((name, states[name]) for name in ranked_states(states)[:ROWS])]
+    states, lines = top_rows(profile, "all")
     headers = ["top states", "share", *(key.replace("_", "\n") for key in ACTIVITIES)]
-    by_state = (
-        [one_line(name), *(share(cycles, total) for cycles in (sum(row.values()), *row.values()))]
-        for name, row in shown
-    )
-    by_line = (
-        [
-            one_line(f"{os.path.basename(line['file'])}:{line['line']}"),
-            share(line["cycles"], total),
-            one_line(line["text"], 46),
-        ]
-        for line in summary["lines"][:ROWS]
-    )
+    by_state = ([one_line(name), *shares] for name, *shares in states)
+    by_line = ([one_line(place), share, one_line(text, 46)] for place, share, text in lines)
     yield "Shares of the simulated cycles of all PEs:"
     yield compact_table(headers, by_state, left=["top states"])
     yield ""
