@@ -1,4 +1,4 @@
-"""What the example programs share: checks of their options, and of their answers against NumPy's."""
+"""What the programs share: checks of their options, and of their answers against NumPy's."""
 
 import numpy as np
 
@@ -11,10 +11,20 @@ MAX_COUNT = 1_000_000
 def require(program: Program, names: str, low: int = 1, high: int = MAX_COUNT) -> None:
     """Each of the named options must be a whole number in this range."""
     for name in names.split():
-        value = getattr(program, name)
-        if not isinstance(value, int | np.integer) or not low <= value <= high:
-            rule = f"{name.replace('_', '-')} cannot be {value!r}"
-            raise InputError(rule, f"give a whole number from {low} to {high:,}")
+        whole(getattr(program, name), name.replace("_", "-"), low, high)
+
+
+def whole(value: object, what: str, low: int, high: int) -> int:
+    if not isinstance(value, int | np.integer) or not low <= value <= high:
+        allowed = low if low == high else f"a whole number from {low} to {high:,}"
+        raise InputError(f"{what} cannot be {value!r}", f"give {allowed}")
+    return int(value)
+
+
+def one_of(value: object, what: str, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        *others, last = map(str, choices)
+        raise InputError(f"{what} cannot be {value!r}", f"give {', '.join(others)} or {last}")
 
 
 def agreement(simulated: np.ndarray, expected: np.ndarray, tolerance: float = 0.0) -> float:

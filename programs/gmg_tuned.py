@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from _checks import one_of, whole
 from gmg import report
-from gmg.problem import one_of, whole
 from gmg.wafer import WaferSolver
 from tuned.halos import DirectExchange, Shared, ThreadedExchange
 from tuned.levels import CoarseLevel, Level

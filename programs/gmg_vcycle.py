@@ -7,8 +7,8 @@ are active, and their pencils have size >> l cells. Every PE walks through every
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from _checks import one_of
 from gmg import report
-from gmg.problem import one_of
 from gmg.wafer import JACOBI, WaferSolver
 from wsesim import (
     Layout,
@@ -69,9 +69,8 @@ class Glow(StateMachine):
         self.saved_u, self.saved_f = (array(f32, 2 * size - (size >> self.coarsest)) for _ in range(2))
         self.coefficients = array(f32, POINTS * levels)
         if options.placement != "glow":
-            self.spacer = array(
-                f32, 1, align=16
-            )  # with the stencil's coefficients, it fills two rows of banks
+            # With the stencil's coefficients, it fills two rows of banks.
+            self.spacer = array(f32, 1, align=16)
         self.stencil = Stencil(
             layout, options.block_cells, exchange=RELAYS[options.relay], meter=meter, costs=costs
         )

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from _checks import MAX_SIDE, agreement, require
+from _checks import MAX_SIDE, agreement, one_of, require
 from wsesim import (
     EAST,
     NORTH,
     RAMP,
     SOUTH,
     WEST,
-    InputError,
     Kernel,
     Layout,
     Program,
@@ -142,8 +141,7 @@ class Histogram(Program):
     def __post_init__(self) -> None:
         require(self, "width height", high=MAX_SIDE)
         require(self, "samples bins", high=2000)  # so that an i32 can number them all
-        if self.distribution not in DISTRIBUTIONS:
-            raise InputError(f"distribution cannot be {self.distribution!r}", "give uniform or normal")
+        one_of(self.distribution, "distribution", DISTRIBUTIONS)
 
     def layout(self) -> Layout:
         layout = Layout(self.width, self.height)

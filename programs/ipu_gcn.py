@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from _checks import agreement, require
+from _checks import agreement, one_of, require
 from gcn import graphs
 from gcn.graphs import UNLABELLED, Adjacency, Network
 from gcn.reference import loss_and_gradients
@@ -67,15 +67,11 @@ class IpuGcn(Program):
                 "only f16 is rounded at random",
                 "add --dtype f16",
             ),
-            (self.dtype not in TOLERANCES, f"dtype cannot be {self.dtype!r}", "give f32 or f16"),
-            (
-                self.mapping not in graphs.MAPPINGS,
-                f"mapping cannot be {self.mapping!r}",
-                "give dealt, blocks or edges",
-            ),
         ):
             if wrong:
                 raise InputError(rule, fix)
+        one_of(self.dtype, "dtype", tuple(TOLERANCES))
+        one_of(self.mapping, "mapping", graphs.MAPPINGS)
 
     def build(self, graph: Graph) -> None:
         rng, graph.seed = np.random.default_rng(self.seed), self.seed

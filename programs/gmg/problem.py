@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from _checks import one_of, whole
 from gmg.reference import Solution, default_rhs, solve
 from wsesim import InputError, Program, option
 
@@ -60,19 +61,6 @@ class Poisson(Program):
         return solve(
             f, levels=self.depth, tol=self.tol, max_iterations=self.max_iterations, cycle=self.cycle, **sweeps
         )
-
-
-def whole(value: object, what: str, low: int, high: int) -> int:
-    if not isinstance(value, int | np.integer) or not low <= value <= high:
-        allowed = low if low == high else f"a whole number from {low} to {high:,}"
-        raise InputError(f"{what} cannot be {value!r}", f"give {allowed}")
-    return int(value)
-
-
-def one_of(value: object, what: str, choices: tuple[object, ...]) -> None:
-    if value not in choices:
-        *others, last = map(str, choices)
-        raise InputError(f"{what} cannot be {value!r}", f"give {', '.join(others)} or {last}")
 
 
 def _read_rhs(path: Path, size: int) -> np.ndarray:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from _checks import whole
 from gmg import report
-from gmg.problem import Poisson, whole
+from gmg.problem import Poisson
 from wsesim import Runtime, option
 
 JACOBI = float(np.float32(-2 / 3) / 6)  # a sweep's factor, over h^2
