@@ -26,10 +26,7 @@ from wsesim.sweeps import cache
 STORED = Path(__file__).with_name("stored")
 ROOT = STORED.parents[1]
 
-
-@pytest.fixture(autouse=True)
-def scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("scratch_folder")
 
 
 def cached(content):

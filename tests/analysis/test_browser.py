@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from browser import find_programs, started_browser
+from analysis.browser import find_programs, started_browser
 from gmg_vcycle import GmgVcycle
 from profiled_programs import MARKUP, Talk, enlarged, with_markup
 from two_pes import TwoPes

@@ -1,25 +1,6 @@
-import random
-
 import pytest
 
-from wsesim.machine.mesh import CONSTANTS
-
-
-def lopsided_constants(seed):
-    """Most costs at their least and a few far above it, so that each seed lets other parts win the races."""
-    rng = random.Random(seed)
-    costs = {
-        key: rng.randint(constant.low, min(constant.high, rng.choice([1, 1, 4, 32, 100])))
-        for key, constant in CONSTANTS.items()
-        if key.endswith("_cycles") and constant.kind is int
-    }
-    return costs | {
-        "vector.paired_moves": rng.random() < 0.5,
-        "router.buffer_words": rng.choice([2, 4, 32]),
-        "router.burst_words": rng.choice([1, 3, 8]),
-        "queues.input_words": [rng.choice([2, 4, 32]) for _ in range(8)],
-        "queues.output_words": [rng.choice([2, 4, 32]) for _ in range(8)],
-    }
+from random_programs.machines import lopsided_constants
 
 
 @pytest.fixture(params=range(20, 32), ids="seed{}".format)

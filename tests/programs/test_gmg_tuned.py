@@ -10,7 +10,7 @@ from rich.console import Console
 from gmg import reference
 from gmg_tuned import GmgTuned
 from gmg_vcycle import GmgVcycle
-from lib.conftest import lopsided_constants
+from random_programs.machines import lopsided_constants
 from tuned.places import choose_places
 from wsesim import InputError, ProgramWarning, Runtime, run
 

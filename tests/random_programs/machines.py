@@ -1,5 +1,7 @@
 """Random machine constants."""
 
+import random
+
 from wsesim.machine.mesh import CONSTANTS
 
 COLORS = 24
@@ -59,3 +61,20 @@ def draw_constants(rng, streaming=False):
         constants["router.rest_cycles"] = rng.randint(1, 2)
         constants["router.burst_words"] = rng.randint(2, 8)
     return constants
+
+
+def lopsided_constants(seed):
+    """Most costs at their least and a few far above it, so that each seed lets other parts win the races."""
+    rng = random.Random(seed)
+    costs = {
+        key: rng.randint(constant.low, min(constant.high, rng.choice([1, 1, 4, 32, 100])))
+        for key, constant in CONSTANTS.items()
+        if key.endswith("_cycles") and constant.kind is int
+    }
+    return costs | {
+        "vector.paired_moves": rng.random() < 0.5,
+        "router.buffer_words": rng.choice([2, 4, 32]),
+        "router.burst_words": rng.choice([1, 3, 8]),
+        "queues.input_words": [rng.choice([2, 4, 32]) for _ in range(8)],
+        "queues.output_words": [rng.choice([2, 4, 32]) for _ in range(8)],
+    }

@@ -17,6 +17,8 @@ from wsesim import (
     u32,
     var,
 )
+from wsesim.engine.drivers import ENGINES
+from wsesim.runtime.settings import ENGINE_NAMES
 
 
 class Store(Kernel):
@@ -236,3 +238,7 @@ def test_bad_settings_are_refused(options, message):
 def test_a_runtime_needs_a_layout():
     with pytest.raises(InputError, match="is not a Layout"):
         Runtime(Store())
+
+
+def test_the_names_of_the_engines_are_all_known_without_loading_them():
+    assert tuple(ENGINES) == ENGINE_NAMES

@@ -10,7 +10,6 @@ from two_pes import TwoPes
 from wsesim import Runtime
 from wsesim.engine.drivers import ENGINES
 from wsesim.runtime.interrupts import postponed_signals
-from wsesim.runtime.settings import ENGINE_NAMES
 
 
 def test_ctrl_c_does_not_wait_for_the_engine(ctrl_c, monkeypatch):
@@ -36,7 +35,3 @@ def test_only_the_first_ctrl_c_is_put_off(ctrl_c, presses):
             ctrl_c()
             survived += 1
     assert survived == 1
-
-
-def test_the_names_of_the_engines_are_all_known_without_loading_them():
-    assert tuple(ENGINES) == ENGINE_NAMES

@@ -1,15 +1,8 @@
 import os
-import shlex
-import sys
 import textwrap
-from collections import namedtuple
 from pathlib import Path
 
 import pytest
-
-from wsesim.cli import main
-
-Outcome = namedtuple("Outcome", "status out err")
 
 # Loading the engine takes a second, so `layout` ends most runs. A failure is cached like a result.
 PROBE = """\
@@ -42,12 +35,9 @@ class Probe(Program):
 
 
 @pytest.fixture(autouse=True)
-def scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def scratch_folder(scratch_folder, monkeypatch):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # so that workers start sooner
-    monkeypatch.delenv("WSESIM_TRACEBACK", raising=False)
 
 
 class Probe:
@@ -74,9 +64,5 @@ def probe():
 
 
 @pytest.fixture
-def cli(capsys):
-    def call(line):
-        status = main(["sweep", "--cache", "cache", *shlex.split(line)])
-        return Outcome(status, *capsys.readouterr())
-
-    return call
+def cli(cli):
+    return lambda line: cli(f"sweep --cache cache {line}")

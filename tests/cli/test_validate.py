@@ -7,12 +7,6 @@ import pytest
 from wsesim.cli import main
 
 
-@pytest.fixture(autouse=True)
-def scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COLUMNS", "80")
-
-
 def test_the_report_fits_80_columns_and_names_its_sources(capsys):
     assert main(["validate", "--quick", "--rows", "matvec", "strides", "Chain_Reduce", "traces"]) == 0
     out = capsys.readouterr().out

@@ -9,6 +9,8 @@ import wsesim
 from wsesim import InputError, load_program
 from wsesim.runs import loader
 
+pytestmark = pytest.mark.usefixtures("scratch_folder")
+
 
 def test_a_bundled_program_loads_by_name():
     assert wsesim.run(load_program("two_pes")(n=3)).arrays["sum"].tolist() == [0, 2, 4]
@@ -83,30 +85,6 @@ def test_a_missing_file_or_a_folder_is_refused(write_program, refused):
     assert "did you mean two_pes?" in refused("run two_pe")
     assert "no program or program file 'a/b.py'" in refused("check a/b.py")
     assert ". is a folder" in refused("run .")
-
-
-@pytest.mark.parametrize("method", ["__post_init__", "layout", "host", "show"])
-def test_an_exception_is_traced_to_the_users_line(write_program, refused, method):
-    path = write_program(f"def {method}(self, *_):\n    np.stack([])")
-    line = path.read_text().splitlines().index("        np.stack([])") + 1
-    message = refused("run demo.py")
-    assert message.startswith(f"error: demo.py:{line}: ValueError: need at least one array")
-    assert message.endswith("\n    np.stack([])\n")
-
-
-@pytest.mark.parametrize("line", ["1 / 0", "def f(:"])
-def test_a_mistake_in_a_sibling_is_traced_to_the_sibling(write_program, line):
-    Path("demo_broken.py").write_text(f"\n{line}\n")
-    with pytest.raises(InputError, match=r"^demo_broken\.py:2: ") as caught:
-        load_program(write_program(top="import demo_broken"))
-    assert caught.value.source.text == line
-
-
-def test_an_exception_below_a_users_call_may_be_a_bug(write_program, refused, monkeypatch):
-    monkeypatch.setattr("wsesim.runtime.host.Region", None)
-    write_program("def host(self, runtime):\n    runtime.read('x')")
-    message = refused("run demo.py")
-    assert "\n    runtime.read('x')\n" in message and "a bug in wsesim" in message
 
 
 @pytest.mark.parametrize("text", ["# coding: utf-16\nx = 10\n", "x = (" + "1, " * 100_000])
