@@ -98,9 +98,8 @@ def _all_waits(scene: Scene) -> np.ndarray:
     running[running >> MAIN_THREAD != 0] = 1 << MAIN_THREAD
     parts = [_of_thread(scene, np.flatnonzero(running >> i & 1), i) for i in range(MAIN_THREAD + 1)]
     waits = np.concatenate([*parts, *_of_data_tasks(scene, running == 0)])
-    waits = waits[
-        np.argsort(waits["end"] == End.FIFO, kind="stable")
-    ]  # the thread at its other end knows more
+    # A wait on a FIFO comes last, since the thread at its other end knows more.
+    waits = waits[np.argsort(waits["end"] == End.FIFO, kind="stable")]
     colors, is_open = waits["color"].copy(), waits["end"] == End.SENDER
     for color in np.unique(colors[is_open]):
         here = is_open & (colors == color)
