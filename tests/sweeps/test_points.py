@@ -52,6 +52,12 @@ def test_mistakes_refuse_the_whole_sweep(arguments, message):
         wsesim.sweep(**{"program": "two_pes", "cache": "cache"} | arguments)
 
 
+def test_jobs_may_be_a_numpy_integer(probe):
+    probe.write()
+    (point,) = wsesim.sweep(probe.path, {"n": 3}, jobs=np.int64(1), cache="cache")
+    assert point.error == "3"
+
+
 @pytest.fixture
 def asked(cli, probe, monkeypatch):
     """The points that a command line asks for."""
