@@ -17,6 +17,8 @@ from wsesim import (
     u32,
     var,
 )
+from wsesim.engine.drivers import ENGINES
+from wsesim.runtime.settings import ENGINE_NAMES
 
 
 class Store(Kernel):
@@ -175,6 +177,10 @@ BAD_CALLS = {
     "not MEMCPY_16BIT": lambda r: r.memcpy_h2d(
         "data", FIVE, 0, 0, 1, 1, 5, data_type=MemcpyDataType.MEMCPY_16BIT
     ),
+    "px cannot be something so large": lambda r: r.read("data", [10**5000]),
+    "something so large is no symbol's id": lambda r: r.read(10**5000),
+    "no PE has x = something so large": lambda r: r.inspect(10**5000, 0),
+    "big is uint32, and cannot be something so large": lambda r: r.launch("keep", 1, 10**5000, 1),
     "did you mean double": lambda r: r.launch("duble"),
     "takes 3 arguments, not 1": lambda r: r.launch("keep", 1),
     "big is uint32, and cannot be -1": lambda r: r.launch("keep", 1, -1, 1),
@@ -218,6 +224,8 @@ def test_a_symbol_must_be_alike_on_the_whole_rectangle(name, width, message):
         ({"engine": "fsat"}, "did you mean fast"),
         ({"threads": 0}, "threads cannot be 0"),
         ({"max_cycles": 1e6}, "max_cycles cannot be"),
+        ({"max_cycles": 10**5000}, "max_cycles cannot be something so large"),
+        ({"checkpoint_every": "9" * 999}, r"checkpoint_every cannot be '9{76}\.\.\.\n"),
         ({"machine": "wse9"}, "no machine"),
         ({"overrides": {"router.hop_cycles": 0}}, "hop_cycles cannot be 0"),
     ],
@@ -230,3 +238,7 @@ def test_bad_settings_are_refused(options, message):
 def test_a_runtime_needs_a_layout():
     with pytest.raises(InputError, match="is not a Layout"):
         Runtime(Store())
+
+
+def test_the_names_of_the_engines_are_all_known_without_loading_them():
+    assert tuple(ENGINES) == ENGINE_NAMES

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from wsesim.analysis.blueprint import blueprint_of
-from wsesim.errors import InputError
+from wsesim.errors import InputError, quoted
 from wsesim.files import PathLike
 from wsesim.machine import Machine
 from wsesim.runs.program import Program, machine_for
 from wsesim.runs.result import Result, program_fields
-from wsesim.runtime.host import OnLaunch, Runtime, TracePes
-from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, Progress
+from wsesim.runtime.host import OnLaunch, Runtime
+from wsesim.runtime.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, Progress, TracePes
 
 
 def run(
@@ -38,7 +38,7 @@ def run(
     The default machine is `wse3`, or `bow` for a program that has only `build`.
     """
     if not isinstance(program, Program):
-        raise InputError(f"{program!r:.60} is not a program", "pass an instance of a subclass of Program")
+        raise InputError(f"{quoted(program)} is not a program", "pass an instance of a subclass of Program")
     chosen = machine_for(type(program), machine, overrides)
     settings: dict[str, Any] = {
         "engine": engine,
@@ -64,7 +64,7 @@ def run(
         report = program.host(runtime)
         counters = {name: int(values.sum()) for name, values in runtime.counters().items()}
         digest = runtime.digest()
-    is_profiled = runtime._settings.profile or bool(runtime._settings.trace_pes)
+    is_profiled = runtime._settings.is_profiled
     return Result(
         **program_fields(program, report),
         machine=runtime.machine.name,

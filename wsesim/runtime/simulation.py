@@ -27,13 +27,11 @@ from wsesim.runtime.profile import Profile, take_profile
 from wsesim.runtime.settings import MAX_THREADS, Settings
 from wsesim.runtime.snapshot import Snapshot, take_snapshot
 from wsesim.runtime.streams import Stream
-from wsesim.runtime.symbols import Region
+from wsesim.runtime.symbols import Arguments, Region
 
 _PAUSE_SECONDS = 0.25  # how often a long run comes up for progress and checkpoints
 _SLOW_MESH = 10_000  # PEs
 _DIGEST_PES = 4096  # hashed at a time, so that Ctrl-C is heard
-
-Arguments = dict[int, list[int]]  # of a launch: their bits, for each kernel that takes part
 
 
 @cache
@@ -45,7 +43,7 @@ class Simulation:
     """Call `load_engines` before the first launch."""
 
     def __init__(self, image: Image, machine: Machine, settings: Settings) -> None:
-        self._recording = Recording(image) if settings.profile or settings.trace_pes else None
+        self._recording = Recording(image) if settings.is_profiled else None
         check_fit(image, machine, int(settings.host_bytes), self._recording.bytes if self._recording else 0)
         self.wafer = Wafer(image, machine)
         if self._recording:
