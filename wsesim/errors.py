@@ -68,13 +68,20 @@ def describe(rule: str, fix: str = "", source: Source | None = None, details: It
     return "\n".join(lines)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * int(number != 1)}"
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
 def quoted(value: object) -> str:
     """A value from outside, fit for a message."""
     try:
-        text = repr(value)
+        return shortened(repr(value), 80)
     except (ValueError, RecursionError):  # thousands of digits, or of levels
         return "something so large"
-    return text if len(text) <= 80 else f"{text[:77]}..."
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -14,7 +14,8 @@ import wsesim
 from fuzz.harness import fuzz
 from fuzz.trees import Mutant, damaged
 from wsesim.errors import is_internal
-from wsesim.runs.loader import blaming_the_program, load_program
+from wsesim.runs.blame import blaming_the_program
+from wsesim.runs.loader import load_program
 
 ROOT = Path(__file__).parents[2]
 MAX_CYCLES = 100_000
@@ -72,7 +73,7 @@ def is_ours(error):
     if sum(file.endswith("mutant.py") for file in files) > 100:
         return False  # the program's own recursion
     last = [file for file in files if is_internal(file) or file.endswith("mutant.py")][-1]
-    return is_internal(last) and not last.endswith("loader.py")
+    return is_internal(last) and not last.endswith(("loader.py", "blame.py"))
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wsesim.analysis.summary import shortened
+from wsesim.errors import shortened
 from wsesim.ipu.memory import CATEGORIES
 from wsesim.ipu.profile import ACTIVITIES, Profile
 

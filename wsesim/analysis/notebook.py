@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
-from wsesim.analysis.summary import ACTIVITIES, shortened, top_rows
+from wsesim.analysis.summary import ACTIVITIES, top_rows
+from wsesim.errors import shortened
 
 if TYPE_CHECKING:
     from wsesim.runs.result import Result

@@ -12,7 +12,8 @@ import numpy as np
 from wsesim.analysis.blueprint import Blueprint
 from wsesim.analysis.maps import Bins, near_the_edges, packed
 from wsesim.analysis.roofline import roofline
-from wsesim.analysis.summary import ACTIVITIES, cycles_by_state, ranked_lines, ranked_states, shortened
+from wsesim.analysis.summary import ACTIVITIES, cycles_by_state, ranked_lines, ranked_states
+from wsesim.errors import shortened
 
 if TYPE_CHECKING:
     from wsesim.runs.result import Result

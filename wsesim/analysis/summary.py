@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from wsesim.errors import Source
+from wsesim.errors import Source, shortened
 
 if TYPE_CHECKING:
     from wsesim.runtime.profile import Profile
@@ -107,7 +107,3 @@ def ranked_lines(profile: Profile) -> list[Line]:
 
 def _share(part: float, whole: float) -> str:
     return f"{part / whole:.1%}" if whole else "-"
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 3] + "..."

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from wsesim.analysis.summary import ACTIVITIES, shortened
+from wsesim.analysis.summary import ACTIVITIES
+from wsesim.errors import shortened
 from wsesim.lowered.isa import MAIN_THREAD, NONE
 
 if TYPE_CHECKING:

@@ -8,9 +8,10 @@ from typing import Any
 
 from wsesim.cli.ipu import memory_lines
 from wsesim.cli.options import add_machine_options, chosen_machine
-from wsesim.cli.output import counted, pairs, show
+from wsesim.cli.output import pairs, show
 from wsesim.cli.parser import Parser
 from wsesim.cli.program import parse_program
+from wsesim.errors import counted
 from wsesim.machine import Machine
 from wsesim.runs.blame import blaming_the_program
 from wsesim.runs.program import Program

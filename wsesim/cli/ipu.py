@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from wsesim.cli.output import counted, one_line, pairs, table
+from wsesim.cli.output import one_line, pairs, table
+from wsesim.errors import counted
 from wsesim.machine import Machine
 from wsesim.runs.program import Program
 from wsesim.runs.result import Result

@@ -15,8 +15,7 @@ from rich.segment import Segments
 from rich.table import Column, Table
 from rich.text import Text
 
-from wsesim.analysis.summary import shortened
-from wsesim.errors import InputError
+from wsesim.errors import InputError, shortened
 
 _UNLIMITED = 1_000_000
 
@@ -74,10 +73,6 @@ def compact_table(headers: Sequence[str], rows: Iterable[Sequence[str]], left: S
 def pairs(entries: dict[str, str], indent: str = "") -> list[str]:
     width = max(map(len, entries), default=0)
     return [f"{indent}{key:{width}}  {value}" for key, value in entries.items()]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def one_line(value: object, most: int = 60) -> str:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from wsesim.cli.ipu import ipu_summary, is_ipu
-from wsesim.cli.output import counted, pairs, table
+from wsesim.cli.output import pairs, table
+from wsesim.errors import counted
 from wsesim.runs.result import Result
 
 PREVIEW = 8  # elements of an array

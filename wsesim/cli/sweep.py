@@ -13,13 +13,13 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from wsesim.cli.output import counted, one_line, show, table, write
+from wsesim.cli.output import one_line, show, table, write
 from wsesim.cli.output_files import check_outputs, files_first
 from wsesim.cli.parser import Parser
 from wsesim.cli.program import program_class
 from wsesim.cli.sweep_points import Axis, add_program_axes, read_points
 from wsesim.cli.sweep_progress import SweepProgress
-from wsesim.errors import InputError, SimulationError
+from wsesim.errors import InputError, SimulationError, counted
 from wsesim.machine import machine_names
 from wsesim.runs.program import Program
 from wsesim.runtime.settings import DEFAULT_MAX_CYCLES, ENGINE_NAMES

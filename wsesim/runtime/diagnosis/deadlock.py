@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from wsesim.errors import Deadlock, Source
+from wsesim.errors import Deadlock, Source, counted
 from wsesim.lowered.isa import MAIN_THREAD, NONE, PORT_NAMES, QUEUE_TASKS, Op
-from wsesim.runtime.diagnosis.scene import MAX_GROUPS, Remark, Scene, abridged, count, ends, quote
+from wsesim.runtime.diagnosis.scene import MAX_GROUPS, Remark, Scene, abridged, ends, quote
 from wsesim.runtime.diagnosis.strays import Stray, strays
 from wsesim.runtime.diagnosis.waits import End, Waits
 
@@ -85,7 +85,9 @@ def deadlock(scene: Scene) -> Deadlock:
     if others.any():
         behind = int((stuck & np.isin(culprits, causes)).sum())
         share = "all" if behind == stuck.sum() else f"{behind:,}"
-        error.details.append(f"{count(stuck.sum(), 'PE')} did not finish, {share} held up here. The others:")
+        error.details.append(
+            f"{counted(stuck.sum(), 'PE')} did not finish, {share} held up here. The others:"
+        )
         groups, rest = abridged(scene.groups(others, spots))
         error.details += [line for pes in groups for line in scene.describe(pes)] + rest
     error.details += [stray.describe(scene) for stray in left if stray.cause not in error.rule][:_MAX_STRAYS]
@@ -98,7 +100,7 @@ def stalled_stream(scene: Scene, number: int) -> Deadlock:
     pe, stream = int(pes[0]), scene.wafer.streams[number].reshape(-1)[pes[0]]
     done, verb = int(stream["done"]), "taken" if is_inbound else "sent"
     rule = f"the host's stream on color {color} never ends: this PE has {verb} {done:,} of its "
-    rule += count(stream["words"]["length"], "element")
+    rule += counted(stream["words"]["length"], "element")
     fix = "let the PE move as many; if it first needs another stream or a launch, use nonblock=True here"
     details = scene.describe(pes) + _transfers(scene, pe, not is_inbound, color)
     return scene.diagnose(Deadlock, pe, [], f"deadlock: {rule}", fix, details)
@@ -124,7 +126,7 @@ def _cycle(scene: Scene, waits: np.ndarray) -> Deadlock:
         details += scene.describe(wait["pe"], [(text, lines if lines != above else [])])
         above = lines or above
     if len(waits) > MAX_GROUPS:
-        details.append(f"and so on through {count(len(waits) - MAX_GROUPS, 'more PE')}, back to the first")
+        details.append(f"and so on through {counted(len(waits) - MAX_GROUPS, 'more PE')}, back to the first")
     if waits["sends"].all():
         fix = "these sends are longer than the buffers: let one PE receive first, or send with pe.start"
     elif not waits["sends"].any():

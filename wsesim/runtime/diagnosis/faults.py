@@ -6,7 +6,7 @@ import numpy as np
 
 from wsesim.engine.state import NEVER, Problem
 from wsesim.engine.wafer import Wafer
-from wsesim.errors import Fault
+from wsesim.errors import Fault, counted
 from wsesim.lowered.isa import (
     CONTROL_TASK_SHIFT,
     CONTROL_TASKS,
@@ -17,7 +17,7 @@ from wsesim.lowered.isa import (
     Op,
     Place,
 )
-from wsesim.runtime.diagnosis.scene import Scene, count, quote
+from wsesim.runtime.diagnosis.scene import Scene, quote
 
 _FAULTS = {
     Problem.INDEX: ("index {} is outside the array", "check the index, or enlarge the array"),
@@ -153,7 +153,7 @@ def _details(scene: Scene, pe: int, problem: Problem, pc: int, value: int) -> li
 def _array(scene: Scene, pe: int, address: int, length: int) -> list[str]:
     symbols = scene.image.kernels[scene.tiles["kernel"][pe]].symbols.values()
     arrays = [symbol for symbol in symbols if (symbol.address, symbol.length) == (address, length)]
-    return [f"{array.name} has {count(length, 'element')}" for array in arrays[:1]]
+    return [f"{array.name} has {counted(length, 'element')}" for array in arrays[:1]]
 
 
 def _overrun_array(scene: Scene, pe: int, pc: int, element: int) -> list[str]:

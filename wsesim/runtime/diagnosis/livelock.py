@@ -6,9 +6,9 @@ import networkx as nx
 import numpy as np
 
 from wsesim.engine.state import NEVER
-from wsesim.errors import CycleLimit, Source
+from wsesim.errors import CycleLimit, Source, counted
 from wsesim.lowered.isa import MAIN_THREAD, NONE
-from wsesim.runtime.diagnosis.scene import Remark, Scene, abridged, count
+from wsesim.runtime.diagnosis.scene import Remark, Scene, abridged
 
 _ANYWHERE = -2  # the spot of a PE that executes outside any `while`
 
@@ -72,7 +72,7 @@ def _remarks(scene: Scene, pe: int, loops: np.ndarray) -> list[Remark]:
         spin: Remark = "is in the loop", [scene.image.sources[loops[pe]]]
         return [spin, *remarks[not tile["running"] >> MAIN_THREAD :]]
     if (tile["pc"] != NONE or tile["activated"]) and not tile["running"] >> MAIN_THREAD:
-        tasks = f"has started {count(tile['counters']['tasks'], 'task')}{_round_of_states(scene, pe)}"
+        tasks = f"has started {counted(tile['counters']['tasks'], 'task')}{_round_of_states(scene, pe)}"
         remarks.insert(1, (tasks, []))
     return remarks
 

@@ -11,7 +11,7 @@ import numpy as np
 from wsesim.engine.primitives import bits
 from wsesim.engine.state import NEVER
 from wsesim.engine.wafer import Wafer
-from wsesim.errors import Diagnosis, Source
+from wsesim.errors import Diagnosis, Source, counted
 from wsesim.lowered.image import KernelImage
 from wsesim.lowered.isa import MAIN_THREAD, NONE, QUEUE_TASKS, QUEUES, FifoWord, Place
 from wsesim.runtime.listing import Listing
@@ -24,13 +24,9 @@ D = TypeVar("D", bound=Diagnosis)
 Remark = tuple[str, list[Source]]  # and the lines that it is about
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * int(number != 1)}"
-
-
 def quote(sources: list[Source]) -> list[str]:
     lines = [f"  {source}: {source.text}" for source in sources[:MAX_LINES]]
-    return lines + [f"  and {count(len(sources) - MAX_LINES, 'more line')}"] * (len(sources) > MAX_LINES)
+    return lines + [f"  and {counted(len(sources) - MAX_LINES, 'more line')}"] * (len(sources) > MAX_LINES)
 
 
 def thread_name(index: int) -> str:
@@ -138,7 +134,7 @@ class Scene:
             lines += [lead + text, *(f"  {line}" for line in quote(sources))]
             lead = "  "
         hidden = len(remarks) - MAX_REMARKS
-        return lines + [f"  and {count(hidden, 'more wait')}"] * (hidden > 0)
+        return lines + [f"  and {counted(hidden, 'more wait')}"] * (hidden > 0)
 
     def groups(self, chosen: np.ndarray, spots: np.ndarray) -> list[np.ndarray]:
         """PEs alike in kernel, state and spot in the code, from the smallest group to the largest."""
@@ -228,7 +224,7 @@ class Scene:
         thread = tile["threads"][index]
         if not thread["remaining"]:
             return "is about to complete"
-        left = count(thread["remaining"], "more element")
+        left = counted(thread["remaining"], "more element")
         pes = np.atleast_1d(tile["index"])
         for role, state in (("destination", "full"), ("a", "empty"), ("b", "empty")):
             if (address := self.awaited_fifos(pes, index, role)[0]) != NONE:
@@ -259,5 +255,5 @@ def abridged(groups: list[np.ndarray]) -> tuple[list[np.ndarray], list[str]]:
         return groups, []
     half = MAX_GROUPS // 2
     rest = groups[half:-half]
-    line = f"and {count(sum(map(len, rest)), 'PE')} in {count(len(rest), 'other group')}"
+    line = f"and {counted(sum(map(len, rest)), 'PE')} in {counted(len(rest), 'other group')}"
     return groups[:half] + groups[-half:], [line]

@@ -8,9 +8,9 @@ from itertools import islice
 import numpy as np
 
 from wsesim.engine.primitives import bits
-from wsesim.errors import ProgramWarning
+from wsesim.errors import ProgramWarning, counted
 from wsesim.lowered.isa import NONE
-from wsesim.runtime.diagnosis.scene import MAX_GROUPS, Scene, count, quote
+from wsesim.runtime.diagnosis.scene import MAX_GROUPS, Scene, quote
 from wsesim.runtime.diagnosis.strays import strays
 
 # Some clashes cannot be avoided, so only those that matter to the run's length are worth a warning.
@@ -47,7 +47,7 @@ def merged_activations(scene: Scene) -> ProgramWarning | None:
         scene,
         merged,
         int(kernel.table["entries"][slots[0]]),
-        f"{count(merged.max(), 'activation')} merged with an earlier one, so {names} ran less often",
+        f"{counted(merged.max(), 'activation')} merged with an earlier one, so {names} ran less often",
         "if each one matters, count them in a variable, or give each cause a task of its own",
     )
 
