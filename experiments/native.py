@@ -2,14 +2,13 @@
 
 import sys
 import timeit
-from typing import Any
 
 from wsesim import load_program
 
 
 def seconds(size: int) -> float:
     """The best of three, after a run that compiles the solver or loads it."""
-    glow: Any = load_program("gmg_vcycle")
+    glow = load_program("gmg_vcycle")
     problem = glow(size=size, max_iterations=1)
     f = problem.right_hand_side()
     return min(timeit.repeat(lambda: problem.solve_on_cpu(f), number=1, repeat=4)[1:])

@@ -1,6 +1,6 @@
 """How the degree distribution and the mapping decide the balance of the GCN's tiles."""
 
-from typing import Any, cast
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -15,7 +15,7 @@ WIDTHS = {"features": 64, "hidden": 64}  # so that the largest hub's neighbours 
 
 
 def simulate(nodes: int = 4096) -> list[Row]:
-    rows, program = [], cast(Any, load_program("ipu_gcn"))
+    rows, program = [], load_program("ipu_gcn")
     for exponent in EXPONENTS:
         for mapping in MAPPINGS:
             options = {"nodes": nodes, "exponent": exponent, "mapping": mapping}

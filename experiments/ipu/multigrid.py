@@ -1,6 +1,6 @@
 """One V-cycle of the multigrid problem on the WSE-3, the Bow and two GPUs."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -20,7 +20,7 @@ BOWS = {False: "Bow, compiled vertices", True: "Bow, vertices in assembly"}
 
 
 def simulate(largest: int = SIZES[-1]) -> list[Row]:
-    rows, solver = [], cast(Any, load_program("ipu_gmg"))
+    rows, solver = [], load_program("ipu_gmg")
     for size in (size for size in SIZES if size <= largest):
         for assembly in BOWS:
             program = solver(size=size, max_iterations=1, assembly=assembly, reference=False)

@@ -48,7 +48,7 @@ def smoother(size: int, **sweeping: Any) -> dict[str, Any]:
 
 def outcome(setting: Setting, result: dict[str, Any]) -> dict[str, Any]:
     """How the whole solve ends. The CPU solver, which rounds as the kernel does, completes a partial one."""
-    glow: Any = wsesim.load_program("gmg_vcycle")
+    glow = wsesim.load_program("gmg_vcycle")
     problem, report = glow(**asdict(setting)), result["program"]
     f, residuals = problem.right_hand_side(), report["residuals"]
     if not report["converged"]:

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from wsesim.engine import cache
@@ -37,3 +40,11 @@ def test_a_folder_that_cannot_be_written_costs_only_time(start, tmp_path, capsys
     (tmp_path / "cache").write_text("a file in its way")
     assert [start(), start()] == [True, True]
     assert capsys.readouterr().err.count("Set WSESIM_CACHE to a folder that you can write") == 1
+
+
+def test_compiled_code_takes_nothing_from_a_file_that_the_cache_does_not_hash():
+    package = Path(cache.__file__).parents[1]
+    text = "".join(path.read_text("utf-8") for path in package.glob("**/engine/**/*.py"))
+    imported = set(re.findall(r"^(?:from|import) wsesim\.(ipu\.\w+|\w+)", text, re.MULTILINE))
+    only_for_python = {"cores", "errors", "files", "machine"}
+    assert imported - only_for_python == {"engine", "lowered", "ipu.engine"}

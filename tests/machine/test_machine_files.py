@@ -6,7 +6,9 @@ import pytest
 
 import wsesim.machine
 from wsesim import InputError, load_machine
-from wsesim.machine import machine_names
+from wsesim.engine import state as mesh_state
+from wsesim.ipu.engine import state as ipu_state
+from wsesim.machine import FAMILIES, machine_names
 from wsesim.machine.files import MAX_MIB
 from wsesim.machine.mesh import CONSTANTS
 from wsesim.machine.spec import STATUSES, Constant, Setting
@@ -37,6 +39,7 @@ def test_every_bundled_constant_states_its_status_and_source(name):
     }
     constants = load_machine(name).constants()
     for key in entries.keys() & constants.keys() if "base" in document else constants:
+        assert key in entries, f"{name}.toml has no base, so it must list {key}"
         assert entries[key]["status"] in STATUSES and entries[key]["source"].strip(), key
     assert load_machine(name.upper()).name == name
 
@@ -156,3 +159,10 @@ def test_a_file_older_than_a_constant_gets_its_default(monkeypatch):
     old = Path(__file__).parents[1] / "stored" / "whole-machine-1.toml"
     assert load_machine(old).settings["core.release_cycles"] == Setting(3, "assumed", "default")
     assert load_machine("wse2", {"core.release_cycles": 5})["core.release_cycles"] == 5
+
+
+@pytest.mark.parametrize(("family", "state"), [("mesh", mesh_state), ("ipu", ipu_state)])
+def test_each_field_of_an_engine_is_filled_by_one_constant(family, state):
+    for field in set(state.Constants.dtype.names) - {"widths_16", "widths_32"}:
+        keys = [key for key in FAMILIES[family] if key.rpartition(".")[2] == field]
+        assert len(keys) == 1, f"the field {field} is filled by name, and {keys} have its name"

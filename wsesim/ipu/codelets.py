@@ -28,7 +28,7 @@ from wsesim.dsl.storage import Array, Declaration
 from wsesim.dsl.types import F16, F32, I32
 from wsesim.errors import CompileError, Source
 from wsesim.ipu import vertex as dsl
-from wsesim.ipu.isa import FIELD_SHIFT, FIRST_FIELD, MAX_FIELDS, WORKER, Special, Team
+from wsesim.ipu.engine.isa import FIELD_SHIFT, FIRST_FIELD, MAX_FIELDS, WORKER, Special, Team
 from wsesim.ipu.slots import charge_slots, slot_costs
 from wsesim.ipu.vertex import Field, MultiVertex, Parameter, Vertex
 from wsesim.lowered.functions import Function

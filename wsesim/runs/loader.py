@@ -10,6 +10,7 @@ import sys
 from importlib.util import decode_source
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import Any
 
 from wsesim.errors import InputError, suggest
 from wsesim.files import PathLike
@@ -26,7 +27,7 @@ def bundled_programs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("[!_.]*.py"))}
 
 
-def load_program(program: PathLike) -> type[Program]:
+def load_program(program: PathLike) -> type[Any]:  # its options are not known until it runs
     """The one subclass of `Program` in a file, or in the bundled program of that name.
 
     The file is executed, and its folder goes on `sys.path` as a script's does.

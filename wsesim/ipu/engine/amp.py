@@ -6,9 +6,9 @@ from wsesim.engine.arithmetic import element_bytes, result_32
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import as_float, as_word, fused_multiply_add
 from wsesim.ipu.engine.fields import aim, load, stop, type_of, value_of
+from wsesim.ipu.engine.isa import Special
 from wsesim.ipu.engine.rounding import narrowed, widened
 from wsesim.ipu.engine.state import Device, Job, Problem, Worker
-from wsesim.ipu.isa import Special
 from wsesim.lowered.isa import Type, VectorOperation
 
 

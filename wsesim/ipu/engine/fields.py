@@ -5,8 +5,8 @@ from __future__ import annotations
 from wsesim.engine.arithmetic import element_bytes
 from wsesim.engine.jit import inline
 from wsesim.engine.state import Cursor
+from wsesim.ipu.engine.isa import FIELD_SHIFT
 from wsesim.ipu.engine.state import Binding, Code, Device, Job, Problem, Worker
-from wsesim.ipu.isa import FIELD_SHIFT
 from wsesim.lowered.isa import MAX_VECTOR_LENGTH, Operand, Place, Term
 
 

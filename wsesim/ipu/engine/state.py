@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import Annotated
 
 from wsesim.engine.state import Cursor
-from wsesim.ipu.isa import MAX_FIELDS
+from wsesim.ipu.engine.isa import MAX_FIELDS
 from wsesim.lowered.isa import Instruction, VectorOperation
 from wsesim.lowered.records import I32, I64, U8, U16, U32, Flag, Record, Span
 

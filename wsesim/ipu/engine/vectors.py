@@ -6,9 +6,9 @@ from wsesim.engine.arithmetic import compute, compute_32, element_bytes, is_floa
 from wsesim.engine.jit import compiled, inline
 from wsesim.engine.state import Cursor
 from wsesim.ipu.engine.fields import aim, binding_at, code_of, load, store, type_of, value_of
+from wsesim.ipu.engine.isa import Special
 from wsesim.ipu.engine.rounding import narrowed, widened
 from wsesim.ipu.engine.state import Device, Job, Worker
-from wsesim.ipu.isa import Special
 from wsesim.lowered.functions import Function
 from wsesim.lowered.isa import Place, Type, VectorOperation
 

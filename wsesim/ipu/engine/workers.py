@@ -11,10 +11,10 @@ from wsesim.engine.jit import compiled, inline
 from wsesim.engine.primitives import bits
 from wsesim.ipu.engine.amp import run_matmul
 from wsesim.ipu.engine.fields import binding_at, code_of, stop
+from wsesim.ipu.engine.isa import FIELD_SHIFT, FIRST_FIELD, WORKER, Special, Team
 from wsesim.ipu.engine.rounding import narrowed
 from wsesim.ipu.engine.state import Device, Job, Problem, Worker
 from wsesim.ipu.engine.vectors import run_vector
-from wsesim.ipu.isa import FIELD_SHIFT, FIRST_FIELD, WORKER, Special, Team
 from wsesim.lowered.isa import TIMESTAMP_MASK, Instruction, Op, Type
 
 _UNDEFINED = 0xFFFF  # a NaN in either float type
