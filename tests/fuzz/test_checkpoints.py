@@ -99,6 +99,8 @@ def scratch_folder(tmp_path, monkeypatch):
 
 def resume(rng, case, data):
     Path("altered.npz").write_bytes(data)
+    case = copy.copy(case)
+    case.image = copy.copy(case.image)  # which takes on the code of another release's checkpoint
     run(case, rng.choice(["fast", "fast", "tick"]), resume="altered.npz")
 
 
