@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -83,15 +82,6 @@ def shallow_against_deep_table(results: Results) -> Table:
 
 def runs_table(results: Results) -> Table:
     return _table("All runs", results.among(SETTINGS))
-
-
-def missing_table(results: Results) -> Table:
-    absent = [setting for setting in SETTINGS if setting not in results]
-    rows = [
-        {"Size": size, "Runs": ", ".join(setting.label for setting in group)}
-        for size, group in groupby(absent, lambda setting: setting.size)
-    ]
-    return Table("Runs without a stored result", rows or [{"Runs": "None"}])
 
 
 def _table(title: str, solves: Sequence[Solve]) -> Table:

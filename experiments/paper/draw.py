@@ -51,7 +51,6 @@ OUTPUTS: dict[str, Maker] = {
     "fig6_to_8_values": lambda results, _: levels.table(results.deep()),
     "fig9_values": lambda results, _: roofline.table(*_ends(results)),
     "runs": lambda results, _: cycles.runs_table(results),
-    "missing": lambda results, _: cycles.missing_table(results),
 }
 
 

@@ -32,8 +32,6 @@ def test_the_39_runs_hold_the_17_of_the_cs3():
 
 @pytest.mark.parametrize("setting", SETTINGS, ids=lambda setting: setting.name)
 def test_a_stored_run_converges_as_on_the_h200(setting):
-    if setting not in RESULTS:
-        pytest.skip("its result is not stored")
     solve = RESULTS[setting]
     (gpu,) = read_table("glow_h200", **vars(setting) | {"cycle": setting.cycle.upper()})
     assert solve.setting == setting
@@ -176,5 +174,5 @@ def test_missing_runs_leave_gaps_and_a_warning(tmp_path):
 
 def test_the_docs_show_the_stored_results():
     text = page.PAGE.read_text("utf-8")
-    assert len(page.TABLE.findall(text)) == 6
+    assert len(page.TABLE.findall(text)) == 5
     assert page.with_tables(text, RESULTS) == text, "run `python -m experiments.paper docs`"
