@@ -145,10 +145,13 @@ def main() -> int:
     if arguments.json:
         check_writable(arguments.json)
 
+    names = arguments.names or (QUICK if arguments.quick else CASES)
     simulate(Case("two_pes"))  # so that only `compile` pays for compiling
+    if any(name.startswith("ipu") for name in names):
+        simulate(Case("ipu_gmg", "--size 8"))
     print(line("case", [heading for heading, _ in COLUMNS.values()]))
     rows, failed = [], False
-    for name in arguments.names or (QUICK if arguments.quick else CASES):
+    for name in names:
         try:
             for row in measure(name, CASES[name]):
                 rows.append(row)
