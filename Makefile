@@ -1,16 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PAPER := $(BIN)/python -m experiments.paper
+PYTEST := $(BIN)/python -m pytest -q -rfEs --numprocesses auto --maxprocesses 4 --dist loadfile
 SECONDS ?= 300
 READY := .venv/.installed
 
-.PHONY: run test check fuzz bench paper paper-full figures clean
+.PHONY: run test test-all check fuzz bench paper paper-full figures clean
 
 run: $(READY)
 	$(BIN)/python -m wsesim run programs/gmg_vcycle.py --size 64
 
 test: $(READY)
-	$(BIN)/python -m pytest -q -rfEs --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m "not extra"
+
+test-all: $(READY)
+	$(PYTEST)
 
 check: $(READY)
 	$(BIN)/ruff check .

@@ -88,12 +88,14 @@ def solved_as(row):
     return solved(**{name: int(row[name]) for name in ("size", "levels", "pre", "post", "bottom")}).program
 
 
+def marks(row):
+    if int(row["size"]) == 64 and row["run_id"] != "V_S64_L6_6_6_6":
+        return [pytest.mark.slow, pytest.mark.extra]
+    return [pytest.mark.slow] if int(row["size"]) >= 32 else []
+
+
 every_logged_run = pytest.mark.parametrize(
-    "row",
-    [
-        pytest.param(row, id=row["run_id"], marks=[pytest.mark.slow] * (int(row["size"]) >= 32))
-        for row in table("runs")
-    ],
+    "row", [pytest.param(row, id=row["run_id"], marks=marks(row)) for row in table("runs")]
 )
 
 
