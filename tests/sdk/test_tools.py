@@ -195,3 +195,15 @@ def test_cs_readelf_lists_the_variables(compile, capsys):
     cs_readelf.main(["--symbols", "out/bin/out_0_0.elf"])
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert [row[2] for row in rows if row[:1] == ["second"]] == ["16", "16"]
+
+
+def test_host_code_joins_the_words_of_a_timestamp_as_under_numpy_1():
+    code = """\
+import numpy as np, cerebras.sdk.sdk_utils
+words = np.array([1, 2, 65535], np.uint16)
+print(words[0] + (words[1] << 16) + (words[2] << 32), 65536 * words[1], words[0] - 2, pow(words[1], 20))
+print((words << 1).dtype, (words[0] + words[1]).dtype, words[1] * 0.25, [7] * words[1])
+"""
+    Path("run.py").write_text(code)
+    done = sdk("", "cs_python run.py")
+    assert done.stdout == f"{0xFFFF_0002_0001} 131072 -1 1048576\nuint16 uint16 0.5 [7, 7]\n", done.stderr
