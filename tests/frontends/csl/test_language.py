@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from csl_code import compile_files, compile_pe, on_one_pe, run_pe
-from wsesim import Fault, ProgramWarning
+from csl_row import compile_row
+from wsesim import Fault, ProgramWarning, Runtime
 
 # Each holds both when the PE works it out from `n`, which is 7, and when the compiler does.
 BODIES = {
@@ -298,3 +299,21 @@ def test_how_a_file_is_saved_changes_nothing(saved):
     files = on_one_pe("// A remark\nvar x: i16;\nfn main() void {\n  x += 2; // and another\n}\n")
     plain, other = compile_files(files), compile_files({name: saved(text) for name, text in files.items()})
     assert plain.code.tobytes() == other.code.tobytes()
+
+
+def test_a_write_past_an_array_leaves_the_exported_pointers_alone():
+    code = """
+    var short = @zeros([2]u16);
+    var long = @zeros([8]u16);
+    var to_short: [*]u16 = &short;
+    var to_long: [*]u16 = &long;
+    fn main() void {
+      for (@range(u16, 6)) |i| to_short[i] = 9;
+      for (@range(u16, 8)) |i| long[i] = i;
+    }
+    comptime { @export_symbol(to_short, "a"); @export_symbol(to_long, "b"); }
+    """
+    image = compile_row(code, layout='@export_name("a", [*]u16, true); @export_name("b", [*]u16, true);')
+    with Runtime(image) as runtime:
+        runtime.launch("go")
+    assert runtime.read("b").ravel().tolist() == list(range(8))

@@ -9,7 +9,6 @@ from wsesim.backend.ir import Scalar, TaskKind
 from wsesim.errors import Source
 from wsesim.frontends.csl.device.build import Function, TileCode
 from wsesim.frontends.csl.device.scope import Job
-from wsesim.frontends.csl.device.tile import Tile
 from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.evaluator.frame import Frame, load_module
 from wsesim.frontends.csl.language import memory, types
@@ -28,13 +27,14 @@ def translate_kernel(job: Job, code: TileCode) -> None:
         for block in module.file.comptime_blocks:
             Frame(job, module, Phase.SETUP, block.source).evaluate(block, types.VOID)
     set_up, frame = len(job.modules), Frame(job, root, Phase.RUN, code.source)
+    # They come first, where a write past the end of an array cannot reach them.
+    pointers = {name: _pointer(each) for name, each in tile.exports.items() if isinstance(each, Variable)}
+    tile.place(list(pointers.values()))
+    tile.kernel.pointers |= {name: tile.storage[each] for name, each in pointers.items()}
     for module in job.modules:
         for name, member in module.file.members.items():
             if isinstance(member, Declaration) and member.storage_class == "export":
                 tile.address(frame.member(module, name))
-    for name, exported in tile.exports.items():
-        if isinstance(exported, Variable):
-            tile.kernel.pointers[name] = _pointer(tile, exported)
     for binding in tile.bindings.values():
         binding.task.procedure = _entry(job, binding.function, binding.task.kind)
     for name, exported in tile.exports.items():
@@ -53,13 +53,12 @@ def translate_kernel(job: Job, code: TileCode) -> None:
         frame.new_code("idle", code.source, is_task=True).emit(ir.Return())
 
 
-def _pointer(tile: Tile, variable: Variable) -> ir.Storage:
+def _pointer(variable: Variable) -> Variable:
     """The host copies to what an exported pointer points to, and else to the variable itself."""
     if not isinstance(variable.type, Pointer):
         address = Value(types.ADDRESS, place_of(variable))
         variable = Variable(f"&{variable.name}", types.ADDRESS, variable.source, address, is_const=True)
-    tile.address(variable)
-    return tile.storage[variable]
+    return variable
 
 
 def _signature(function: Value) -> Signature:

@@ -59,8 +59,16 @@ class Unit:
 
     def address(self, variable: Variable) -> int:
         if variable not in self._addresses:
-            self._allocate(variable)
+            self.place([variable])
         return self._addresses[variable]
+
+    def place(self, variables: list[Variable]) -> None:
+        """Side by side, and before whatever their first values point to."""
+        new = [each for each in dict.fromkeys(variables) if each not in self._addresses]
+        for variable in new:
+            self._allocate(variable)
+        for variable in new:
+            self._initialise(variable)
 
     def constant(self, value: Value, source: Source) -> Variable:
         """A known value in memory."""
@@ -88,12 +96,15 @@ class Unit:
         while name in self._names:
             name = f"{variable.name}#{len(self._names)}"
         self._names.add(name)
-        storage = self.storage[variable] = ir.Storage(name, scalar, length, align, variable.source)
+        self.storage[variable] = ir.Storage(name, scalar, length, align, variable.source)
+
+    def _initialise(self, variable: Variable) -> None:
         if variable.value:
-            data = bytearray(length * scalar.bytes)
+            storage = self.storage[variable]
+            data = bytearray(storage.length * storage.type.bytes)
             self._encode(variable.value, data, 0)
-            storage.initial = np.frombuffer(data, scalar.dtype) if any(data) else None
-            if type in types.DESCRIPTORS:
+            storage.initial = np.frombuffer(data, storage.type.dtype) if any(data) else None
+            if variable.type in types.DESCRIPTORS:
                 self.flow.add_edge(self.origin(variable.value.data["kind"]), variable)
 
     def _encode(self, value: Value, data: bytearray, at: int, is_whole: bool = True) -> None:
