@@ -78,7 +78,9 @@ def _signature(value):
     if not (inspect.isfunction(value) or inspect.isclass(value)):
         return ""
     parameters = inspect.signature(value).parameters.values()
-    plain = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
+    plain = [
+        each.replace(annotation=each.empty) for each in parameters if not re.match("self$|_.", each.name)
+    ]
     return str(inspect.Signature(plain))
 
 

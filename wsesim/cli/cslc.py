@@ -28,7 +28,7 @@ def main(words: list[str]) -> None:
     arguments = parser.parse([_spelled_out(word, parser) for word in words])
     machine = Session.current().machine_for(arguments.arch or "wse2")
     mark = "core.data_tasks_by_color"
-    if arguments.arch and machine.family == "mesh" and machine[mark] != load_machine(arguments.arch)[mark]:
+    if arguments.arch and machine[mark] != load_machine(arguments.arch)[mark]:
         warn(f"--arch={arguments.arch} gives way to the machine {machine.name}, which is of the other kind")
     description = Description(
         params=_numbers("--params", arguments.params),

@@ -87,8 +87,7 @@ def _session(arguments: argparse.Namespace, folder: str) -> Session:
         outputs=outputs,
         folder=folder,
     )
-    if (machine := session.machine_for("wse3")).family != "mesh":
-        raise InputError(f"CSL needs a mesh, and {machine.name} is none", "use wse3 or wse2")
+    session.machine_for("wse3")
     return session
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from wsesim.files import write_bytes
+from wsesim.frontends.csl.errors import check_family
 from wsesim.machine import Machine, load_machine
 
 VARIABLE = "WSESIM_SDK"
@@ -40,7 +41,8 @@ class Session:
         return msgspec.json.decode(os.environ.get(VARIABLE, "{}"), type=Session)
 
     def machine_for(self, default: str | Machine) -> Machine:
-        return load_machine(self.machine or default, self.overrides)
+        check_family(machine := load_machine(self.machine or default, self.overrides))
+        return machine
 
     def begin_run(self) -> int:
         """The run's number among those of all the command's processes, from 1."""

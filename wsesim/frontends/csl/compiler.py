@@ -15,10 +15,10 @@ from wsesim.backend import program
 from wsesim.backend.mesh import compile_program
 from wsesim.errors import CompileError, Source, quoted
 from wsesim.files import PathLike
-from wsesim.frontends.csl.device.build import Build, Rectangle, TileCode
+from wsesim.frontends.csl.device.build import Build, Rectangle, TileCode, Watcher
 from wsesim.frontends.csl.device.scope import Job
 from wsesim.frontends.csl.device.tile import Tile
-from wsesim.frontends.csl.errors import CslError, unsupported
+from wsesim.frontends.csl.errors import CslError, check_family, unsupported
 from wsesim.frontends.csl.evaluator.frame import Frame, load_module
 from wsesim.frontends.csl.kernels import translate_kernel
 from wsesim.frontends.csl.language import types
@@ -62,6 +62,7 @@ def compile_csl(
     offsets: tuple[int, int] | None = None,
     memcpy: bool = True,
     fp16_format: str = "f16",
+    _watcher: Watcher | None = None,
 ) -> Image:
     """Compile the CSL file that has a program's layout block. The arguments are those of `cslc`.
 
@@ -76,9 +77,9 @@ def compile_csl(
     build = Build(
         machine, [os.path.abspath(each) for each in import_paths], fabric, offsets, types.NAMED[fp16_format]
     )
+    build.watcher = _watcher or build.watcher
     with reporting():
-        if machine.family != "mesh":
-            raise CslError(f"CSL needs a mesh, and {machine.name} is none", "use wse3 or wse2")
+        check_family(machine)
         rectangle = _lay_out(Job(build, root), given)
         _check_fit(build, rectangle, memcpy)
         return compile_rectangle(build, rectangle, root, given, memcpy)
@@ -149,6 +150,7 @@ def _program(build: Build, rectangle: Rectangle, root: str, given: dict[str, Val
     whole = program.Program([], placement, [], _TERMS, most_instructions=MAX_INSTRUCTIONS, is_raw=True)
     routed, operations, streams = set(routes.by_color), 0, dict[int, Source]()
     for number, code in enumerate(rectangle.codes):
+        build.watcher.on_progress("kernels", number, len(rectangle.codes))
         tile = Tile(Path(code.path).stem, code.source, build.machine)
         with _on(code, rectangle):
             build.steps = 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 import linecache
 
 from wsesim.errors import CompileError, shortened, without_source
+from wsesim.machine import Machine
 
 _MOST_DETAILS = 12
 _WIDEST = 200  # of a quoted line
@@ -34,6 +35,11 @@ class CslError(CompileError):
 def _printable(line: str) -> str:
     """A tab would move the caret, and a terminal would obey a control character."""
     return "".join(character if character.isprintable() else " " for character in line)
+
+
+def check_family(machine: Machine) -> None:
+    if machine.family != "mesh":
+        raise CslError(f"CSL needs a mesh, and {machine.name} is none", "use wse3 or wse2")
 
 
 def unsupported(what: str, fix: str = "docs/csl.md lists what is supported") -> CslError:

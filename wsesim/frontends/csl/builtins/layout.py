@@ -73,6 +73,8 @@ def _set_tile_code(
         rectangle.numbers[key] = len(rectangle.codes)
         rectangle.codes.append(TileCode(path, given, scope.source, (column, row)))
     rectangle.placement[row, column], scope.build.steps = rectangle.numbers[key], 0
+    rectangle.placed += 1
+    scope.build.watcher.on_progress("PEs", rectangle.placed, rectangle.placement.size)
 
 
 @builtin("set_color_config")

@@ -64,9 +64,20 @@ class Rectangle:
     def __init__(self, width: int, height: int, source: Source) -> None:
         self.width, self.height, self.source = width, height, source
         self.placement = np.full((height, width), -1, np.int32)
+        self.placed = 0  # the PEs that have code
         self.codes: list[TileCode] = []
         self.numbers: dict[Hashable, int] = {}
         self.routes = Routes((height, width))
+
+
+class Watcher:
+    """It is told how a compilation goes. This one does nothing."""
+
+    def on_file(self, path: str) -> None:
+        """Called before the compiler reads a file, or looks whether there is one."""
+
+    def on_progress(self, what: str, done: int, total: int) -> None:
+        """Called often."""
 
 
 @dataclass
@@ -78,6 +89,7 @@ class Build:
     fabric: tuple[int, int] | None
     offsets: tuple[int, int]
     half: Type  # the float of 16 bits that operations on DSDs take
+    watcher: Watcher = field(default_factory=Watcher)
     rectangle: Rectangle | None = None
     exported: dict[str, tuple[Type, bool, Source]] = field(default_factory=dict)  # and whether mutable
     colors: set[int] = field(default_factory=set)  # all that the program has named
@@ -98,6 +110,7 @@ class Build:
 
     def file(self, path: str) -> File:
         if path not in self._files:
+            self.watcher.on_file(path)
             linecache.checkcache(path)  # errors quote from there, and the file may have been edited
             try:
                 self._files[path] = parse(read_text(path, MAX_FILE_MIB, "replace"), path)
@@ -114,19 +127,23 @@ class Build:
         if not (name.startswith("<") and name.endswith(">")):
             folders = [os.path.dirname(importer), os.path.dirname(root), *self.import_paths]
             paths = [os.path.abspath(os.path.join(folder, name)) for folder in folders]
-            if found := next(filter(os.path.isfile, paths), None):
+            if found := next(filter(self._is_file, paths), None):
                 return found
             raise CslError(f"there is no file {name}", "give its path from the file that names it")
         name = name[1:-1].removesuffix(".csl")
         if name.startswith("memcpy_multi"):
             raise old_dialect(f"<{name}>")
         for folder in (*self.import_paths, str(LIBRARY)):
-            if os.path.isfile(path := os.path.abspath(os.path.join(folder, f"{name}.csl"))):
+            if self._is_file(path := os.path.abspath(os.path.join(folder, f"{name}.csl"))):
                 return path
         known = [path.relative_to(LIBRARY).with_suffix("").as_posix() for path in LIBRARY.rglob("*.csl")]
         raise CslError(
             f"wsesim has no library <{name}>", suggest(name, (n for n in known if "wsesim" not in n))
         )
+
+    def _is_file(self, path: str) -> bool:
+        self.watcher.on_file(path)
+        return os.path.isfile(path)
 
 
 def old_dialect(what: str) -> CslError:
