@@ -52,7 +52,7 @@ def _usual_cycles(draft: Draft, machine: Machine) -> int:
         return machine[_BY_FLOAT_FUNCTION.get(draft.function, "core.float_cycles")]
     if draft.op is Op.JUMP and draft.b is not ZERO:
         return machine["core.return_cycles"]
-    is_indexed = draft.op in ACCESS_BYTES and draft.a is not ZERO
+    is_indexed = draft.op in ACCESS_BYTES and draft.a is not ZERO and not draft.a.is_constant
     return machine[_BY_OP.get(draft.op, "core.alu_cycles")] + is_indexed * machine["core.index_cycles"]
 
 

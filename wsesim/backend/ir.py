@@ -30,6 +30,7 @@ class Lifetime(Enum):
 class Register:
     lifetime: Lifetime
     number: int | None = None  # if the instruction set fixes it
+    is_constant: bool = False  # each PE has its own number in it, which costs what a constant does
 
 
 @cache
@@ -132,6 +133,10 @@ class Queue:
 
 Whole = Scalar | int
 Value = Scalar | int | Address | Procedure
+
+
+def is_constant(value: Value) -> bool:
+    return not isinstance(value, Scalar) or value.register.is_constant
 
 
 @dataclass(frozen=True)

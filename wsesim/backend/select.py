@@ -149,10 +149,12 @@ class _Selector:
         self._operate(Op.ADD, result, 0, value, is_free=is_free or result.type is GHOST, is_exact=is_exact)
 
     def _register(self, value: ir.Value) -> Register:
-        if isinstance(value, Scalar) or value == 0:
+        if not ir.is_constant(value) or value == 0:
             return self._term(value)["register"]
-        is_negative = isinstance(value, int) and value < 0
-        holder = Scalar(Register(Lifetime.TEMPORARY), I32 if is_negative else U32)
+        type = (
+            value.type if isinstance(value, Scalar) else I32 if isinstance(value, int) and value < 0 else U32
+        )
+        holder = Scalar(Register(Lifetime.TEMPORARY), type)
         self._move(holder, value, is_free=self._charge is not Charge.USUAL)
         return holder.register
 

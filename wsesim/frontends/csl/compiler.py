@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +16,14 @@ from wsesim.backend import program
 from wsesim.backend.mesh import compile_program
 from wsesim.errors import CompileError, Source, quoted
 from wsesim.files import PathLike
-from wsesim.frontends.csl.device.build import Build, Rectangle, TileCode, Watcher
+from wsesim.frontends.csl.device.build import Build, Watcher
+from wsesim.frontends.csl.device.rectangle import Group, Rectangle
 from wsesim.frontends.csl.device.scope import Job
 from wsesim.frontends.csl.device.tile import Tile
 from wsesim.frontends.csl.errors import CslError, check_family, unsupported
 from wsesim.frontends.csl.evaluator.frame import Frame, load_module
 from wsesim.frontends.csl.kernels import translate_kernel
-from wsesim.frontends.csl.language import types
+from wsesim.frontends.csl.language import types, varying
 from wsesim.frontends.csl.language.context import Phase
 from wsesim.frontends.csl.language.values import Value
 from wsesim.image.checker import check_image
@@ -146,18 +148,20 @@ def _check_fit(build: Build, rectangle: Rectangle, memcpy: bool) -> None:
 
 
 def _program(build: Build, rectangle: Rectangle, root: str, given: dict[str, Value]) -> program.Program:
-    routes, placement = rectangle.routes, rectangle.placement
+    routes, placement = rectangle.routes, rectangle.placement.copy()
     whole = program.Program([], placement, [], _TERMS, most_instructions=MAX_INSTRUCTIONS, is_raw=True)
     routed, operations, streams = set(routes.by_color), 0, dict[int, Source]()
-    for number, code in enumerate(rectangle.codes):
-        build.watcher.on_progress("kernels", number, len(rectangle.codes))
+    for number, group in enumerate(rectangle.groups()):
+        code = group.code
+        build.watcher.on_progress("kernels", number, number + 1 + group.later)
         tile = Tile(Path(code.path).stem, code.source, build.machine)
-        with _on(code, rectangle):
+        with _on(group):
             build.steps = 0
-            translate_kernel(Job(build, root, tile), code)
-            whole.kernels.append(tile.finish(placement.shape, routed))
+            translate_kernel(Job(build, root, tile), group)
+            whole.kernels.append(tile.finish(placement.shape, routed, partial(group.spread, placement.shape)))
+            placement[group.pes] = number
             for color, config in tile.configs:
-                routes.add(color, config, placement == number)
+                routes.set(color, varying.numbers_of(config), group.pes)
         if (operations := operations + tile.budget.operations) > MAX_INSTRUCTIONS:
             rule = f"the kernels have over {MAX_INSTRUCTIONS:,} instructions in all"
             raise CslError(rule, "let more PEs have the same parameters", code.source)
@@ -178,12 +182,13 @@ def _program(build: Build, rectangle: Rectangle, root: str, given: dict[str, Val
 
 
 @contextmanager
-def _on(code: TileCode, rectangle: Rectangle) -> Iterator[None]:
+def _on(group: Group) -> Iterator[None]:
     try:
         yield
     except CompileError as error:
-        error.source = error.source or code.source
-        error.details.append(code.source.quote(f"in the code of PE {code.pe}, from "))
+        (y, x), source = group.pes, group.code.source
+        error.source = error.source or source
+        error.details.append(source.quote(f"in the code of PE ({x[0]}, {y[0]}), from "))
         raise
 
 

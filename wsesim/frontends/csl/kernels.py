@@ -7,7 +7,8 @@ from wsesim.backend import types as machine_types
 from wsesim.backend.builder import temporary
 from wsesim.backend.ir import Scalar, TaskKind
 from wsesim.errors import Source
-from wsesim.frontends.csl.device.build import Function, TileCode
+from wsesim.frontends.csl.device.build import Function
+from wsesim.frontends.csl.device.rectangle import Group
 from wsesim.frontends.csl.device.scope import Job
 from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.evaluator.frame import Frame, load_module
@@ -19,10 +20,10 @@ from wsesim.frontends.csl.syntax.tree import Declaration
 from wsesim.image import isa
 
 
-def translate_kernel(job: Job, code: TileCode) -> None:
-    tile = job.tile
+def translate_kernel(job: Job, group: Group) -> None:
+    tile, code = job.tile, group.code
     assert tile
-    root = load_module(job, code.path, code.parameters, "", code.source)
+    root = load_module(job, code.path, group.parameters, "", code.source)
     for module in job.modules:
         for block in module.file.comptime_blocks:
             Frame(job, module, Phase.SETUP, block.source).evaluate(block, types.VOID)

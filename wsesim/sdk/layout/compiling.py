@@ -11,9 +11,9 @@ import numpy as np
 
 from wsesim.backend.mesh import check_mesh
 from wsesim.errors import CompileError, Source, suggest
-from wsesim.frontends.csl.builtins.layout import MAX_KERNELS
 from wsesim.frontends.csl.compiler import compile_rectangle, reporting
-from wsesim.frontends.csl.device.build import Build, Rectangle, TileCode
+from wsesim.frontends.csl.device.build import Build
+from wsesim.frontends.csl.device.rectangle import Rectangle, TileCode
 from wsesim.frontends.csl.device.routes import ColorConfig
 from wsesim.frontends.csl.language import types
 from wsesim.frontends.csl.language.values import Value
@@ -114,20 +114,13 @@ def _set_code(build: Build, rectangle: Rectangle, region: CodeRegion, nets: Nets
         is_color = declared is not None and (declared.kind, declared.parts) == ("name", ("color",))
         return Value(types.COLOR if is_color else types.INT, number)
 
-    numbers: dict[frozenset[tuple[str, int]], int] = {}
     for pe, given in region.parameters.items():
         x, y = region.in_layout(pe)
-        plain = {
-            name: nets[each].number or 0 if isinstance(each, Color) else each for name, each in given.items()
+        parameters = {
+            name: value(name, nets[each].number or 0 if isinstance(each, Color) else each)
+            for name, each in sorted(given.items())
         }
-        number = numbers.setdefault(frozenset(plain.items()), len(rectangle.codes))
-        if number == MAX_KERNELS:
-            rule = f"the PEs have over {MAX_KERNELS:,} different sets of parameters"
-            raise CompileError(rule, "let a PE find its place with <layout>", region.source)
-        if number == len(rectangle.codes):
-            parameters = {name: value(name, each) for name, each in plain.items()}
-            rectangle.codes.append(TileCode(region.path, parameters, region.source, (x, y)))
-        rectangle.placement[y, x] = number
+        rectangle.set_code(TileCode(region.path, parameters, region.source), (y, x))
 
 
 def _set_symbol(image: Image, region: CodeRegion, name: str, data: np.ndarray, source: Source) -> None:
@@ -143,7 +136,10 @@ def _set_symbol(image: Image, region: CodeRegion, name: str, data: np.ndarray, s
             rule = f"each PE gets {bits.shape[-1]:,} bytes, and {name} holds {symbol.bytes:,}"
             raise CompileError(rule, "check the data's type and size", source)
         own = bits[image.placement[window] == number]
-        is_uniform = (own == own[0]).all()
+        is_alone = len(own) == np.count_nonzero(image.placement == number)  # regions may share a kernel
+        is_uniform = (
+            is_alone and (own == own[0]).all() and (symbol.initial is None or symbol.initial.ndim < 2)
+        )
         initial = np.zeros(
             (symbol.length,) if is_uniform else (*image.placement.shape, symbol.length), symbol.dtype
         )

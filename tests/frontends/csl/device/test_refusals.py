@@ -327,8 +327,3 @@ def test_a_deadlock_report_quotes_the_end_of_the_last_task():
         fn main() void { if (x == 0) @activate(idle) else @fmovs(all(&a), from(4, .{})); }"""
     with pytest.raises(Deadlock, match=r"ended at\n.*} // idle ends"):
         run_row(COMMON + code, 2, eastwards(0))
-
-
-def test_too_many_sets_of_parameters(monkeypatch):
-    monkeypatch.setattr("wsesim.frontends.csl.builtins.layout.MAX_KERNELS", 2)
-    assert_refused("over 2 different sets of parameters", "fn main() void {}", 3)

@@ -198,7 +198,7 @@ def _on_fabric(scope: Scope, type: Type, fields: Fields) -> Value:
 def _changed(scope: Scope, dsd: Value, allowed: tuple[Type, ...], name: str, value: Value) -> Value:
     if dsd.type not in allowed:
         raise mismatch(dsd.type, " or ".join(map(str, allowed)))
-    changed = Value(dsd.type, dsd.data | {name: Value(dsd.type.parts[name], value.data)})
+    changed = Value(dsd.type, dsd.data | {name: value.retyped(dsd.type.parts[name])})
     if not changed.is_known:
         scope.code.operate(Op.ADD, machine_types.U16, 0, 0)  # what storing the field costs
     return changed

@@ -14,7 +14,7 @@ from wsesim.frontends.csl.device.build import MAX_FILE_MIB
 from wsesim.frontends.csl.device.fields import fields_of
 from wsesim.frontends.csl.device.scope import Scope
 from wsesim.frontends.csl.errors import CslError, unsupported
-from wsesim.frontends.csl.language import operators, types
+from wsesim.frontends.csl.language import operators, types, varying
 from wsesim.frontends.csl.language.coercion import coerced, mismatch
 from wsesim.frontends.csl.language.types import Array, Enum, Handle, Pointer, Struct, Type
 from wsesim.frontends.csl.language.values import BOOLS, Value, shown, struct_of, zero
@@ -105,8 +105,8 @@ def _get_int(scope: Scope, value: Value) -> Value:
     type = value.type
     if not (types.is_integer(type) or isinstance(type, Enum | Handle)) or type is types.BOOL:
         raise mismatch(type, "an integer, an enum, a color, a queue or an id")
-    return Value(
-        type.base if isinstance(type, Enum) else types.U16 if isinstance(type, Handle) else type, value.data
+    return value.retyped(
+        type.base if isinstance(type, Enum) else types.U16 if isinstance(type, Handle) else type
     )
 
 
@@ -135,6 +135,7 @@ def _comptime_assert(scope: Scope, condition: Node, message: Node | None = None)
 
 @builtin("comptime_print", takes_nodes=True)
 def _comptime_print(scope: Scope, *nodes: Node) -> None:
+    scope.build.do_once()
     print(", ".join(shown(scope.known(node)) for node in nodes))
 
 
@@ -278,9 +279,10 @@ def _get_string_from_byte(scope: Scope, byte: Value) -> Value:
 @builtin("import_module", takes_nodes=True)
 def _import_module(scope: Scope, name: Node, parameters: Node | None = None) -> Value:
     path = scope.build.find(text(scope, scope.known(name)), scope.module.file.path, scope.job.root)
-    return Value(
-        types.MODULE, scope.instantiate(path, fields_of(scope.known(parameters)) if parameters else {})
-    )
+    given = scope.known(parameters) if parameters else struct_of({})
+    if scope.build.postponed is not None:  # the module may outlast the rounds that are tried together
+        given = varying.agreed(given)
+    return Value(types.MODULE, scope.instantiate(path, fields_of(given)))
 
 
 @builtin("import_comptime_value")

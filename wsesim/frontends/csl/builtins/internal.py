@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from wsesim.frontends.csl.device.fields import fields_of
 from wsesim.frontends.csl.device.routes import sides
 from wsesim.frontends.csl.device.scope import Scope
 from wsesim.frontends.csl.errors import CslError, unsupported
-from wsesim.frontends.csl.language import constants, memory, operators, types
+from wsesim.frontends.csl.language import constants, memory, operators, types, varying
 from wsesim.frontends.csl.language.code import Code
 from wsesim.frontends.csl.language.coercion import mismatch
 from wsesim.frontends.csl.language.context import Phase
@@ -133,13 +134,17 @@ def _math(scope: Scope, name: Value, a: Value, b: Value | None = None) -> Value:
     b = b and scope.coerce(b, type)
     if not (a.is_known and (b is None or b.is_known)):
         return operators.compute(scope, function, a, b)
+    return varying.each(partial(_computed, function), a, *filter(None, [b]))
+
+
+def _computed(function: Function, a: Value, b: Value | None = None) -> Value:
     assert function.meaning.floats
     try:
         result = float(function.meaning.floats(a.data, b.data if b else 0.0, 0.0))
     except (OverflowError, ValueError) as error:
         is_pole = function is Function.LOGARITHM and a.data == 0
         result = -np.inf if is_pole else np.inf if isinstance(error, OverflowError) else np.nan
-    return Value(type, constants.fitted(result, type))
+    return Value(a.type, constants.fitted(result, a.type))
 
 
 @builtin("wsesim_print")

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 from wsesim.backend.mesh import check_mesh
 from wsesim.errors import suggest
 from wsesim.frontends.csl.builtins.general import text
 from wsesim.frontends.csl.builtins.table import builtin
-from wsesim.frontends.csl.device.build import Function, Rectangle, TileCode
+from wsesim.frontends.csl.device.build import Function
 from wsesim.frontends.csl.device.fields import fields_of
-from wsesim.frontends.csl.device.routes import read_config
+from wsesim.frontends.csl.device.journal import Pes, Postponed
+from wsesim.frontends.csl.device.rectangle import Rectangle, TileCode
 from wsesim.frontends.csl.device.scope import Scope
 from wsesim.frontends.csl.errors import CslError
-from wsesim.frontends.csl.language import memory, types
+from wsesim.frontends.csl.language import memory, types, varying
 from wsesim.frontends.csl.language.context import Phase
 from wsesim.frontends.csl.language.types import Pointer, Signature, Type
-from wsesim.frontends.csl.language.values import BOOLS, Value, Variable, identity, place_of, struct_of
+from wsesim.frontends.csl.language.values import BOOLS, Value, Variable, place_of, struct_of
 from wsesim.frontends.csl.syntax.tree import Node
 
-MAX_KERNELS = 16_384
 MAX_EXPORTED_PARAMETERS = 15
 
 
@@ -44,54 +47,44 @@ def _get_rectangle(scope: Scope) -> Value:
     return struct_of(pair(rectangle.width, rectangle.height) | around)
 
 
-def _pe(scope: Scope, x: Value, y: Value) -> tuple[int, int]:
-    scope.only_in(Phase.LAYOUT)
-    column, row = (scope.constant(each, types.INT, "a coordinate") for each in (x, y))
-    rectangle = scope.rectangle
-    if not (0 <= column < rectangle.width and 0 <= row < rectangle.height):
-        rule = f"PE ({column}, {row}) is outside the rectangle of {rectangle.width} x {rectangle.height}"
+def _set_up(scope: Scope, x: Value, y: Value, color: int | None, apply: Callable[[Pes], None]) -> None:
+    build, rectangle = scope.build, scope.rectangle
+    x, y = scope.coerce(x, types.INT), scope.coerce(y, types.INT)
+    if not (varying.is_between(x, 0, rectangle.width) and varying.is_between(y, 0, rectangle.height)):
+        rule = f"PE ({x.data}, {y.data}) is outside the rectangle of {rectangle.width} x {rectangle.height}"
         raise CslError(rule, "check the coordinates")
-    return column, row
+    build.steps, build.settings = 0, build.settings + 1
+    if build.postponed is None:
+        apply((y.data, x.data))
+    else:
+        build.postponed.append(Postponed(color, x, y, apply))
 
 
 @builtin("set_tile_code")
 def _set_tile_code(
     scope: Scope, x: Value, y: Value, name: Value | None = None, parameters: Value | None = None
 ) -> None:
-    (column, row), rectangle, importer = _pe(scope, x, y), scope.rectangle, scope.module.file.path
-    if (earlier := rectangle.placement[row, column]) >= 0:
-        raise CslError(
-            f"PE ({column}, {row}) already has code, from {rectangle.codes[earlier].source}", "give it one"
-        )
-    key = importer, name and identity(name), parameters and identity(parameters)
-    if key not in rectangle.numbers:
-        if len(rectangle.codes) == MAX_KERNELS:
-            rule = f"the PEs have over {MAX_KERNELS:,} different sets of parameters"
-            raise CslError(rule, "let a PE find its place with <layout>, and not from a parameter")
-        path = scope.build.find(text(scope, name), importer, scope.job.root) if name else importer
-        given = fields_of(parameters) if parameters else {} if name else scope.module.given
-        rectangle.numbers[key] = len(rectangle.codes)
-        rectangle.codes.append(TileCode(path, given, scope.source, (column, row)))
-    rectangle.placement[row, column], scope.build.steps = rectangle.numbers[key], 0
-    rectangle.placed += 1
-    scope.build.watcher.on_progress("PEs", rectangle.placed, rectangle.placement.size)
+    scope.only_in(Phase.LAYOUT)
+    importer = scope.module.file.path
+    path = scope.build.find(text(scope, name), importer, scope.job.root) if name else importer
+    given = fields_of(parameters) if parameters else {} if name else scope.module.given
+    _set_up(scope, x, y, None, partial(scope.rectangle.set_code, TileCode(path, given, scope.source)))
+    scope.build.watcher.on_progress("PEs", scope.rectangle.placed, scope.rectangle.placement.size)
 
 
 @builtin("set_color_config")
 def _set_color_config(scope: Scope, x: Value, y: Value, color: Value, config: Value) -> None:
-    column, row = _pe(scope, x, y)
-    scope.rectangle.routes.add(
-        scope.constant(color, types.COLOR, "the color"), read_config(config, scope.source), (row, column)
-    )
-    scope.build.steps = 0
+    scope.only_in(Phase.LAYOUT)
+    id, routes = scope.constant(color, types.COLOR, "the color"), scope.rectangle.routes
+    number = routes.read(config, scope.source)
+    _set_up(scope, x, y, id, lambda pes: routes.set(id, varying.numbers_of(number), pes))
 
 
 @builtin("set_local_color_config")
 def _set_local_color_config(scope: Scope, color: Value, config: Value) -> None:
     scope.only_in(Phase.SETUP)
-    scope.unit.configs.append(
-        (scope.constant(color, types.COLOR, "the color"), read_config(config, scope.source))
-    )
+    number = scope.rectangle.routes.read(config, scope.source)
+    scope.unit.configs.append((scope.constant(color, types.COLOR, "the color"), number))
 
 
 @builtin("get_filter_id")
@@ -103,6 +96,7 @@ def _get_filter_id(scope: Scope, color: Value) -> Value:
 @builtin("export_name")
 def _export_name(scope: Scope, name: Value, spelled: Value, is_mutable: Value | None = None) -> None:
     scope.only_in(Phase.LAYOUT)
+    scope.build.do_once()
     key, type = text(scope, name), scope.constant(spelled, types.TYPE, "the type")
     if key in scope.build.exported:
         raise CslError(f"{key} is already exported at {scope.build.exported[key][2]}", "drop one")

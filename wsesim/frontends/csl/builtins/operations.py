@@ -19,7 +19,7 @@ from wsesim.frontends.csl.device.fields import Fields
 from wsesim.frontends.csl.device.scope import Scope
 from wsesim.frontends.csl.device.vectors import Given, InRegister, Operand, Operation, with_kinds
 from wsesim.frontends.csl.errors import CslError, unsupported
-from wsesim.frontends.csl.language import memory, operators, types
+from wsesim.frontends.csl.language import memory, operators, types, varying
 from wsesim.frontends.csl.language.code import Code
 from wsesim.frontends.csl.language.coercion import mismatch
 from wsesim.frontends.csl.language.context import Phase
@@ -84,7 +84,7 @@ def _scalar(scope: Scope, value: Value, type: Type) -> Value:
             return operators.bitcast(scope, value, type)
         is_whole = value.type is types.INT and types.is_float(type)
         return operators.cast(scope, value, type) if is_whole else scope.coerce(value, type)
-    if value.is_known and not -(1 << 8 * type.size - 1) <= value.data < 1 << 8 * type.size:
+    if value.is_known and not varying.is_between(value, -(1 << 8 * type.size - 1), 1 << 8 * type.size):
         raise CslError(
             f"{value.data:.0f} does not fit in {8 * type.size} bits", "use an operation on wider elements"
         )

@@ -52,10 +52,10 @@ def _set_register(scope: Scope, register: Register, fields: dict[str, Value]) ->
     for name, value in fields.items():
         place = register.place(name)
         if scope.phase is Phase.SETUP:
-            memory.update(place, Value(place.type, value.data))
+            memory.update(place, value.retyped(place.type))
         else:
             with scope.code.free():
-                memory.store(scope.code, place, Value(place.type, value.data))
+                memory.store(scope.code, place, value.retyped(place.type))
     if scope.phase is Phase.RUN:
         scope.code.operate(Op.ADD, machine_types.U16, 0, 0)
 

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import linecache
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from wsesim.errors import InputError, Source, suggest
 from wsesim.files import read_text
-from wsesim.frontends.csl.device.routes import Routes
+from wsesim.frontends.csl.device.journal import Journal, Postponed
+from wsesim.frontends.csl.device.rectangle import Rectangle
 from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language.types import Type
 from wsesim.frontends.csl.language.values import Value, Variable
@@ -52,24 +51,6 @@ class Function:
         return self.name
 
 
-@dataclass
-class TileCode:
-    path: str
-    parameters: Mapping[str, Value]
-    source: Source
-    pe: tuple[int, int]  # the first that has it
-
-
-class Rectangle:
-    def __init__(self, width: int, height: int, source: Source) -> None:
-        self.width, self.height, self.source = width, height, source
-        self.placement = np.full((height, width), -1, np.int32)
-        self.placed = 0  # the PEs that have code
-        self.codes: list[TileCode] = []
-        self.numbers: dict[Hashable, int] = {}
-        self.routes = Routes((height, width))
-
-
 class Watcher:
     """It is told how a compilation goes. This one does nothing."""
 
@@ -95,6 +76,10 @@ class Build:
     colors: set[int] = field(default_factory=set)  # all that the program has named
     support: Module | None = None
     steps: int = 0
+    settings: int = 0  # how often the layout has given code or a configuration
+    leaps: int = 0  # and how often it has run many rounds of a loop at once
+    journals: list[Journal] = field(default_factory=list)
+    postponed: list[Postponed] | None = None  # while it tries to
     _files: dict[str, File] = field(default_factory=dict)
 
     @property
@@ -107,6 +92,11 @@ class Build:
         if self.steps > MAX_STEPS:
             rule = f"evaluation at compile time has gone on for {MAX_STEPS:,} steps"
             raise CslError(rule, "check that the loop ends, or work the values out on the host")
+
+    def do_once(self) -> None:
+        """For what rounds of a loop cannot do together. They then go one by one."""
+        if self.postponed is not None:
+            raise CslError("this cannot be done for many rounds at once", "")
 
     def file(self, path: str) -> File:
         if path not in self._files:

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from wsesim.backend.program import Routing
 from wsesim.errors import Source
 from wsesim.frontends.csl.device.fields import Fields
+from wsesim.frontends.csl.device.journal import Pes
 from wsesim.frontends.csl.errors import CslError, unsupported
-from wsesim.frontends.csl.language import types
+from wsesim.frontends.csl.language import types, varying
 from wsesim.frontends.csl.language.coercion import coerced
-from wsesim.frontends.csl.language.values import Value, struct_of
+from wsesim.frontends.csl.language.values import Value, identity, struct_of
 from wsesim.image.isa import PORTS, SWITCH_POSITIONS
 
 _POP_MODES = ("no_pop", "always_pop", "pop_on_advance", "pop_on_advance_nop")  # in the order of `Pop`
 _FROM_DIRECTIONS = 0x8000  # marks the library's bits, since the chip's are not public
 _SWITCH = ("pos1", "pos2", "pos3", "current_switch_pos", "ring_mode", "pop_mode")
 _COUNTER = ("count_data", "count_control", "init_counter", "limit1", "max_counter", "filter_control")
+_FAST = "fast_mode"  # a simulated filter never holds a wavelet up, so this changes nothing
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ def read_config(value: Value, source: Source) -> ColorConfig:
         config.flag("teardown"),
         routes.flag("color_swap_x"),
         routes.flag("color_swap_y"),
-        _read_filter(config.struct("filter", "kind", *_COUNTER, "limit2", "min_idx", "max_idx")),
+        _read_filter(config.struct("filter", "kind", *_COUNTER, "limit2", "min_idx", "max_idx", _FAST)),
         source,
     )
 
@@ -118,20 +121,39 @@ class Routes:
         self._shape = shape
         self._configs: list[ColorConfig] = [ColorConfig()]
         self._numbers: dict[tuple[ColorConfig, Source], int] = {}
+        self._read: dict[Hashable, Value] = {}
         self.by_color: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(shape, np.int32))
 
-    def add(self, color: int, config: ColorConfig, where: tuple[int, int] | np.ndarray) -> None:
-        """`where` is (y, x), or a mask."""
-        numbers = self.by_color[color]
-        if (earlier := numbers[where]).any():
-            y, x = where if isinstance(where, tuple) else np.argwhere(where & (numbers != 0))[0]
-            rule = f"color {color} is configured twice on PE ({x}, {y})"
-            raise CslError(
-                rule, f"drop this, or the one at {self._configs[earlier.max()].source}", config.source
-            )
-        number = numbers[where] = self._numbers.setdefault((config, config.source), len(self._configs))
+    def number(self, config: ColorConfig) -> int:
+        number = self._numbers.setdefault((config, config.source), len(self._configs))
         if number == len(self._configs):
             self._configs.append(config)
+        return number
+
+    def read(self, config: Value, source: Source) -> Value:
+        """The number of a program's struct, for each lane."""
+
+        def read(config: Value) -> Value:
+            if (key := (identity(config), source)) not in self._read:
+                self._read[key] = Value(types.INT, self.number(read_config(config, source)))
+            return self._read[key]
+
+        return varying.each(read, config)
+
+    def set(self, color: int, numbers: Any, pes: Pes) -> None:
+        """Give some PEs a configuration each, by its number."""
+        earlier = self.by_color[color][pes]
+        if earlier.any():
+            at = np.argmax(earlier != 0)
+            y, x, old, new = (each.flat[at] for each in np.broadcast_arrays(*pes, earlier, numbers))
+            rule = f"color {color} is configured twice on PE ({x}, {y})"
+            raise CslError(
+                rule, f"drop this, or the one at {self._configs[old].source}", self._configs[new].source
+            )
+        self.by_color[color][pes] = numbers
+
+    def add(self, color: int, config: ColorConfig, pes: Pes) -> None:
+        self.set(color, self.number(config), pes)
 
     def routings(self, source: Source) -> Iterator[Routing]:
         """One for each line that configures a color, and for each kind of filter."""
@@ -139,7 +161,7 @@ class Routes:
         for number, config in enumerate(self._configs[1:], 1):
             groups[config.source, tuple(dict(config.filter))].append(number)
         for color, numbers in sorted(self.by_color.items()):
-            used = set(np.unique(numbers).tolist())
+            used = frozenset(np.unique(numbers).tolist())
             for group in [group for group in groups.values() if used.intersection(group)] or [[0]]:
                 yield self._routing(color, group, self._configs[group[0]].source if group[0] else source)
 

@@ -6,7 +6,8 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from wsesim.frontends.csl.device.build import Build, Module, Rectangle
+from wsesim.frontends.csl.device.build import Build, Module
+from wsesim.frontends.csl.device.rectangle import Rectangle
 from wsesim.frontends.csl.device.tile import Tile
 from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language.context import Context, Phase

@@ -12,7 +12,6 @@ from wsesim.backend.ir import TaskKind, Whole
 from wsesim.errors import Source
 from wsesim.frontends.csl.device.descriptors import DSR_STATE, Register
 from wsesim.frontends.csl.device.queues import Queues
-from wsesim.frontends.csl.device.routes import ColorConfig
 from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language import types
 from wsesim.frontends.csl.language.circles import guard_circles
@@ -41,7 +40,7 @@ class Tile(Unit):
         self.inputs, self.outputs = Queues(True, machine), Queues(False, machine)
         self.bindings: dict[tuple[Type, int], Binding] = {}  # by the type of an id, a color or a queue
         self.exports: dict[str, Variable | Value] = {}
-        self.configs: list[tuple[int, ColorConfig]] = []
+        self.configs: list[tuple[int, Value]] = []  # colors, and the numbers of their configurations
         self.streams: dict[int, Source] = {}
         self.at_start: list[Callable[[], object]] = []  # what comptime blocks do to tasks, in their order
         self._registers: dict[tuple[str, int], Register] = {}
@@ -110,7 +109,9 @@ class Tile(Unit):
 
         self.at_start.append(act)
 
-    def finish(self, shape: tuple[int, int], routed: set[int]) -> program.Kernel:
+    def finish(
+        self, shape: tuple[int, int], routed: set[int], spread: Callable[[np.ndarray], np.ndarray]
+    ) -> program.Kernel:
         """All of its code has been compiled. `routed` has the colors that the layout block configures."""
         data_tasks = {id: each.task for (type, id), each in self.bindings.items() if type is types.DATA_TASK}
         for id, task in data_tasks.items():
@@ -134,7 +135,7 @@ class Tile(Unit):
             procedure.body = list(flattened(procedure.body))
         guard_circles(self)
         kernel = self.kernel
-        kernel.storage, kernel.procedures = self.in_address_order(), self.procedures
+        kernel.storage, kernel.procedures = self.in_address_order(spread), self.procedures
         kernel.queues = self.inputs.queues + self.outputs.queues
         kernel.tasks = list(
             dict.fromkeys([*(each.task for each in self.bindings.values()), *self._queue_tasks.values()])

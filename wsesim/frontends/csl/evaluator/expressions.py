@@ -10,6 +10,8 @@ from math import prod
 from operator import mul
 from typing import Any
 
+import numpy as np
+
 from wsesim.backend import ir
 from wsesim.backend import types as machine_types
 from wsesim.backend.ir import Charge, Label
@@ -17,7 +19,7 @@ from wsesim.errors import CompileError, Source, suggest
 from wsesim.frontends.csl.device.build import Module
 from wsesim.frontends.csl.device.scope import Scope
 from wsesim.frontends.csl.errors import CslError
-from wsesim.frontends.csl.language import constants, memory, operators, types
+from wsesim.frontends.csl.language import constants, memory, operators, types, varying
 from wsesim.frontends.csl.language.coercion import mismatch
 from wsesim.frontends.csl.language.context import NOT_KNOWN, Phase
 from wsesim.frontends.csl.language.types import Array, Enum, Integer, Pointer, Signature, Struct, Type, Union
@@ -57,7 +59,7 @@ class Expressions(Scope):
         """Only if it `may_leave` can the value be `UNREACHED`."""
         try:
             if node.kind in _PLACES:
-                return self.read(self.place(node))
+                return self.read(self.place(node, needs_address=False))
             self.job.build.count(1)
             value = getattr(self, f"_{node.kind}")(node, hint, *node.parts)
             if value.type is types.NEVER and not may_leave:
@@ -103,7 +105,8 @@ class Expressions(Scope):
 
     # Places
 
-    def place(self, node: Node) -> Place:
+    def place(self, node: Node, needs_address: bool = True) -> Place:
+        """One that needs no address is only read."""
         if node.is_field_builtin:
             owner, name = node.parts[1]
             node = Node(
@@ -112,6 +115,8 @@ class Expressions(Scope):
         try:
             if node.kind in _PLACES:
                 self.job.build.count(1)
+                if node.kind == "index":
+                    return self._index(node.parts[0], node.parts[1], needs_address)
                 return getattr(self, f"_{node.kind}")(*node.parts)
         except CompileError as error:
             error.source = error.source or node.source
@@ -124,6 +129,8 @@ class Expressions(Scope):
         return place_of(Variable("", value.type, self.source, value, is_const=True))
 
     def read(self, place: Place) -> Value:
+        for journal in self.job.build.journals:
+            journal.note_read(place.variable)
         if memory.is_held(place):
             if not self.is_comptime:  # then an array is about to be stored
                 self.build.count(place.type.weight // ELEMENTS_A_STEP)
@@ -143,6 +150,8 @@ class Expressions(Scope):
                 raise CslError(
                     f"{variable.name} is a comptime var, and this depends on the run", "make it a var"
                 )
+            for journal in self.build.journals:
+                journal.note_write(variable, is_whole=not place.path)
             self.build.count(memory.update(place, value) // ELEMENTS_A_STEP)
         elif self.is_comptime:
             raise CslError(
@@ -200,7 +209,7 @@ class Expressions(Scope):
             raise CslError(f".* does not apply to {pointer.type}", "index a [*] pointer, as in p[0]")
         return memory.target_of(pointer)
 
-    def _index(self, node: Node, nodes: list[Node]) -> Place:
+    def _index(self, node: Node, nodes: list[Node], needs_address: bool) -> Place:
         owner, indices = self._through(self.place(node)), [self.evaluate(each, types.I32) for each in nodes]
         type = owner.type
         for index in indices:
@@ -218,11 +227,30 @@ class Expressions(Scope):
         if not isinstance(type, Array):
             raise CslError(f"{type} cannot be indexed", "index an array, a tuple or a [*] pointer")
         for index, length in zip(indices, type.dimensions, strict=True):
-            if index.is_known and not 0 <= index.data < length:
+            if index.is_known and not varying.is_between(index, 0, length):
                 raise CslError(
                     f"index {constants.spelled(index.data)} is outside {type}", f"use 0 to {length - 1}"
                 )
-        return self.element(owner, self._flat(indices, type.dimensions))
+        place = None if needs_address else self._in_lanes(owner, indices)
+        return place or self.element(owner, self._flat(indices, type.dimensions))
+
+    def _in_lanes(self, array: Place, indices: list[Value]) -> Place | None:
+        """A number of an array for each lane, so that they need not part for their indices."""
+        type = array.type
+        assert isinstance(type, Array)
+        lanes = varying.lanes_of(*indices)
+        is_number = types.is_integer(type.element) or types.is_float(type.element)
+        if not (lanes and is_number and all(index.is_known for index in indices)):
+            return None
+        places = tuple(np.asarray(varying.numbers_of(index), np.int64) for index in indices)
+        flat = varying.made(types.I32, np.ravel_multi_index(places, type.dimensions), lanes)
+        if not memory.is_held(array):
+            is_loaded = self._code and type.element.size in (2, 4)
+            return self.element(array, self.code.word(flat)) if is_loaded else None
+        elements = self.read(array)
+        if not elements.is_known or varying.within(elements):
+            return None
+        return self._temporary(varying.each(lambda at: elements.data[at.data], flat))
 
     def _flat(self, indices: list[Value], dimensions: tuple[int, ...]) -> ir.Whole:
         """The place of an element among all of an array's."""
@@ -416,7 +444,9 @@ class Expressions(Scope):
             return sum(number * prod(dimensions[axis + 1 :]) for axis, number in enumerate(numbers))
 
         extents = [self.evaluate(length, types.U16) for length in lengths]
-        outer = self.constant(extents[0], types.INT, "a length") if extents[0].is_known else _SOME_LENGTH
+        outer = _SOME_LENGTH
+        if extents[0].is_known:
+            outer = int(np.max(varying.numbers_of(self.coerce(extents[0], types.INT))))
         inner = [self.constant(extent, types.U16, "an inner length") for extent in extents[1:]]
         offset, strides = _affine(position, [outer, *inner])
         return struct_of(

@@ -11,12 +11,14 @@ from wsesim.backend import ir
 from wsesim.backend import types as machine_types
 from wsesim.backend.builder import temporary
 from wsesim.backend.ir import Charge, Label
-from wsesim.errors import Source
+from wsesim.errors import CompileError, Source
 from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.evaluator.expressions import ELEMENTS_A_STEP, Expressions
-from wsesim.frontends.csl.language import memory, operators, types
+from wsesim.frontends.csl.evaluator.rounds import run_rounds
+from wsesim.frontends.csl.language import memory, operators, types, varying
 from wsesim.frontends.csl.language.code import Later, code_for
 from wsesim.frontends.csl.language.coercion import common_type, mismatch
+from wsesim.frontends.csl.language.context import Phase
 from wsesim.frontends.csl.language.types import Array, Enum, Integer, Pointer, Type
 from wsesim.frontends.csl.language.values import (
     NOTHING,
@@ -266,7 +268,9 @@ class Statements(Expressions):
             raise mismatch(type, "an integer or an enum to switch on")
         bodies, last = self._cases(type, arms)
         if subject.is_known:
-            matching = (body for body, numbers in bodies.items() if subject.data in numbers)
+            matching = (
+                body for body in bodies for n in bodies[body] if varying.is_between(subject, n, n + 1)
+            )
             return self.follow(next(matching, last), hint)
         exit = Exit(hint)
         with self._at_run_time():
@@ -316,6 +320,18 @@ class Statements(Expressions):
             last = self._until(again, lambda: self.follow(body, types.VOID))
         return self.joined(again, last).type is not types.NEVER
 
+    def _unrolled(self, end: Exit, goes_on: Callable[[], bool], go_round: Callable[[], bool]) -> Value:
+        def run() -> Value:
+            if self.phase is Phase.LAYOUT and self.is_comptime and self.build.postponed is None:
+                run_rounds(self.build, goes_on, go_round, (CompileError, Leaving))
+                return NOTHING
+            while goes_on():
+                if not go_round():
+                    return UNREACHED
+            return NOTHING
+
+        return self.joined(end, self._until(end, run))
+
     def _while(
         self,
         node: Node,
@@ -328,16 +344,13 @@ class Statements(Expressions):
     ) -> Value:
         end = Exit(types.VOID)
 
-        def unrolled() -> Value:
-            while self.known(condition, types.BOOL).data:
-                if not self._round(label, end, body):
-                    return UNREACHED
-                if step:
-                    self.evaluate(step, types.VOID)
-            return NOTHING
+        def go_round() -> bool:
+            if (goes_on := self._round(label, end, body)) and step:
+                self.evaluate(step, types.VOID)
+            return goes_on
 
         if is_inline or self.is_comptime:
-            return self.joined(end, self._until(end, unrolled))
+            return self._unrolled(end, lambda: self.known(condition, types.BOOL).data, go_round)
         code, top, is_over = self.code, Label(), Label()
         code.place(top)
         with self._at_run_time():
@@ -375,15 +388,9 @@ class Statements(Expressions):
                 self.bind(Variable(name, value.type, node.source, value, is_const=True))
             return self._round(label, end, body)
 
-        def unrolled() -> Value:
-            for number, element in enumerate(self._elements(self.read(place))):
-                if not run(element, Value(types.INT, number)):
-                    return UNREACHED
-            return NOTHING
-
         try:
             if is_unrolled:
-                return self.joined(end, self._until(end, unrolled))
+                return self._walk(end, *self._elements(self.read(place)), run)
             with self._at_run_time():
                 if not is_range:
                     self._visit(place, run)
@@ -395,21 +402,39 @@ class Statements(Expressions):
         finally:
             self.names = outer
 
-    def _elements(self, items: Value) -> Iterator[Value]:
+    def _walk(self, end: Exit, count: int, element: Callable[[Value], Value], run: Round) -> Value:
+        """Its index is a comptime var, so that the rounds of a layout's loop can go at once."""
+        index = Variable("", types.INT, self.source, Value(types.INT, 0), branching=self.branching)
+        place, limit = place_of(index), Value(types.INT, count)
+
+        def go_round() -> bool:
+            number = self.read(place)
+            self.write(place, varying.arithmetic("+", number, Value(types.INT, 1)))
+            return run(element(number), number)
+
+        return self._unrolled(end, lambda: varying.holds("<", self.read(place), limit), go_round)
+
+    def _elements(self, items: Value) -> tuple[int, Callable[[Value], Value]]:
+        """How many there are, and how to get one by its index."""
         if items.type.name == "range":
             start, stop, step = (
                 self.constant(each, types.INT, "an inline loop's range") for each in items.data.values()
             )
             if step == 0:  # it is a variable that was given no value
                 raise CslError("a range has the step 0", "give another")
-            return (Value(items.type.parts["start"], number) for number in range(start, stop, step))
-        if not isinstance(items.type, Array):
-            return iter(
-                [memory.copied(self.code, f) if not f.is_known else f for f in self.fields(items).values()]
-            )
-        if items.lies_in_memory:
-            return (self.read(self.element(items.data, number)) for number in range(items.type.length))
-        return iter(items.data if items.is_known else [memory.copied(self.code, each) for each in items.data])
+
+            def number(index: Value) -> Value:
+                reach = varying.arithmetic("*", index, Value(types.INT, step))
+                return varying.arithmetic("+", reach, Value(types.INT, start)).retyped(
+                    items.type.parts["start"]
+                )
+
+            return -((start - stop) // step), number
+        if isinstance(items.type, Array) and items.lies_in_memory:
+            return items.type.length, lambda index: self.read(self.element(items.data, index.data))
+        parts = items.data if isinstance(items.type, Array) else self.fields(items).values()
+        kept = [part if part.is_known else memory.copied(self.code, part) for part in parts]
+        return len(kept), lambda index: kept[index.data]
 
     def _visit(self, array: Place, run: Round) -> None:
         assert isinstance(array.type, Array)

@@ -19,14 +19,15 @@ from wsesim.backend.ir import Charge, Label, Scalar, Whole
 from wsesim.backend.types import ScalarType
 from wsesim.errors import Source
 from wsesim.frontends.csl.errors import CslError, unsupported
-from wsesim.frontends.csl.language import types
+from wsesim.frontends.csl.language import types, varying
 from wsesim.frontends.csl.language.constants import float_bits
 from wsesim.frontends.csl.language.types import Array, Float, Handle, KindOf, Pointer, Signature, rounded_up
-from wsesim.frontends.csl.language.values import Place, Value, Variable, identity
+from wsesim.frontends.csl.language.values import Place, Value, Variable, Varying, identity
 from wsesim.image.debug import Message
 from wsesim.image.isa import Op, Order
 
 _ADDRESSES = 0xFF00  # the most bytes that a pointer of 16 bits is let reach
+_MOST_OWN_NUMBERS = 256
 
 T = TypeVar("T")
 
@@ -52,6 +53,9 @@ class Unit:
         self.functions: dict[Any, int] = {}  # those that a pointer may hold
         self.handles: dict[types.Type, set[int]] = defaultdict(set)  # queues and such that the run may meet
         self.flow = nx.DiGraph()  # along which kinds of descriptors move between registers and variables
+        self._own_numbers: list[Varying] = []  # the constants in which the PEs differ
+        self._own_storage = ir.Storage("wsesim.parameters", machine_types.U32, 0, 4, Source("", 0))
+        self._own_values: dict[ir.Storage, list[tuple[int, Varying]]] = defaultdict(list)  # by their offsets
         self._addresses: dict[Variable, int] = {}
         self._constants: dict[Hashable, Variable] = {}
         self._names: set[str] = set()
@@ -102,23 +106,44 @@ class Unit:
         if variable.value:
             storage = self.storage[variable]
             data = bytearray(storage.length * storage.type.bytes)
-            self._encode(variable.value, data, 0)
+            self._encode(variable.value, storage, data, 0)
             storage.initial = np.frombuffer(data, storage.type.dtype) if any(data) else None
             if variable.type in types.DESCRIPTORS:
                 self.flow.add_edge(self.origin(variable.value.data["kind"]), variable)
 
-    def _encode(self, value: Value, data: bytearray, at: int, is_whole: bool = True) -> None:
+    def own_number(self, value: Varying) -> ir.Element | None:
+        """Where each PE keeps its own, behind all other data. None if the PEs are to agree on it instead."""
+        own, scalar, bits = self._own_numbers, value.type.scalar, varying.bits_of
+        # A zero costs less than other constants, so the PEs that have one get code of their own.
+        if not (scalar and varying.holds("!=", value, Value(types.INT, 0)) and np.ptp(value.numbers)):
+            return None
+        type = value.type if scalar.is_float else types.integer(8 * scalar.bytes, True)
+        word = Varying(type, value.numbers, value.lanes)
+        place = next((at for at, each in enumerate(own) if np.array_equal(bits(each), bits(word))), len(own))
+        if place == _MOST_OWN_NUMBERS:
+            return None
+        if place == len(own):
+            own.append(word)
+            self._own_values[self._own_storage].append((4 * place, word))
+            self._own_storage.length = len(own)
+        return ir.Element(scalar, self._own_storage, 4 * place // scalar.bytes)
+
+    def _encode(
+        self, value: Value, storage: ir.Storage, data: bytearray, at: int, is_whole: bool = True
+    ) -> None:
         type = value.type
-        if isinstance(type, Array):
+        if isinstance(value, Varying):
+            self._own_values[storage].append((at, value))
+        elif isinstance(type, Array):
             first, size = value.data[:1], type.element.size
-            is_uniform = first and all(element is first[0] for element in value.data)
+            is_uniform = first and all(each is first[0] for each in value.data) and not varying.within(*first)
             for number, element in enumerate(first if is_uniform else value.data):
-                self._encode(element, data, at + number * size, False)
+                self._encode(element, storage, data, at + number * size, False)
             if is_uniform:
                 data[at : at + type.size] = data[at : at + size] * type.length
         elif type.parts:
             for key, part in parts_of(value).items():
-                self._encode(part, data, at + type.offsets[key], is_whole and key == "kind")
+                self._encode(part, storage, data, at + type.offsets[key], is_whole and key == "kind")
         else:
             data[at : at + type.size] = (self.number(value) % (1 << 8 * type.size)).to_bytes(
                 type.size, "little"
@@ -157,11 +182,21 @@ class Unit:
         numbers = {origin} | (nx.ancestors(self.flow, origin) if origin in self.flow else set())
         return {number: kind for kind, number in self.kinds.items() if number in numbers}
 
-    def in_address_order(self) -> list[ir.Storage]:
-        return [self.storage[variable] for variable in self._addresses]
+    def in_address_order(self, spread: Callable[[np.ndarray], np.ndarray]) -> list[ir.Storage]:
+        """`spread` turns a row of initial values for each lane into an array over the PEs."""
+        for storage, values in self._own_values.items():
+            rows = np.zeros((len(values[0][1].numbers), storage.length), storage.type.dtype)
+            rows[:] = 0 if storage.initial is None else storage.initial
+            for at, value in values:
+                rows.view(np.uint8)[:, at : at + value.type.size] = varying.bits_of(value)
+            storage.initial = spread(rows)
+        last = [self._own_storage] if self._own_numbers else []
+        return [*(self.storage[variable] for variable in self._addresses), *last]
 
 
 def parts_of(value: Value) -> dict[Any, Value]:
+    if isinstance(value, Varying):
+        return {key: varying.each(lambda v, key=key: parts_of(v)[key], value) for key in value.type.parts}
     if isinstance(value.data, int):  # of 64 bits
         low, high = value.data & 0xFFFF_FFFF, value.data >> 32 & 0xFFFF_FFFF
         return {"low": Value(types.U32, low), "high": Value(types.U32, high)}
@@ -175,10 +210,13 @@ class Code(Builder):
         self.loaded: dict[Any, Any] = {}  # what the descriptor registers are sure to hold here
 
     def word(self, value: Value) -> Whole:
+        if isinstance(value, Varying) and (element := self.unit.own_number(value)):
+            result = Scalar(ir.Register(ir.Lifetime.TEMPORARY, is_constant=True), element.type)
+            return self.emit(ir.Load(result, element, charge=Charge.FREE)).result
         return value.data if isinstance(value.data, Scalar) else self.unit.number(value)
 
     def operate(self, op: Op, type: ScalarType, a: Whole, b: Whole, is_free: bool = False) -> Scalar:
-        if isinstance(a, int) and op in (Op.ADD, Op.MULTIPLY, Op.AND, Op.OR, Op.XOR):
+        if ir.is_constant(a) and op in (Op.ADD, Op.MULTIPLY, Op.AND, Op.OR, Op.XOR):
             a, b = b, a  # only the second can be a constant
         charge = Charge.FREE if is_free else Charge.USUAL
         return self.emit(ir.Arithmetic(temporary(type), op, a, b, charge=charge)).result
@@ -191,7 +229,7 @@ class Code(Builder):
         """The same low bits."""
         if isinstance(value, int):
             return self.emit(ir.Move(temporary(type), value, charge=Charge.FREE)).result
-        if value.type == type:
+        if value.type == type and not ir.is_constant(value):
             return value
         return self.emit(ir.Reinterpret(temporary(type), value, charge=Charge.FREE)).result
 

@@ -5,17 +5,20 @@ from __future__ import annotations
 from dataclasses import replace
 
 from wsesim.frontends.csl.errors import CslError
-from wsesim.frontends.csl.language import types
+from wsesim.frontends.csl.language import types, varying
 from wsesim.frontends.csl.language.constants import fitted, spelled
 from wsesim.frontends.csl.language.types import Array, Float, Integer, Pointer, Signature, Struct, Type
-from wsesim.frontends.csl.language.values import Value
+from wsesim.frontends.csl.language.values import Value, Varying
 
 
 def coerced(value: Value, type: Type) -> Value:
     """None of them needs an instruction, but for widening to 64 bits, which `widens` tells of."""
-    given, data = value.type, value.data
+    given = value.type
     if given is type or given is types.NEVER or given == type:
         return value
+    if isinstance(value, Varying):
+        return _coerced_in_lanes(value, type)
+    data = value.data
     if value.is_known and types.is_integer(given) and types.is_integer(type):
         if fitted(data, type) != data:
             raise CslError(
@@ -41,6 +44,17 @@ def coerced(value: Value, type: Type) -> Value:
     if isinstance(type, Pointer) and _points_alike(given, type):
         return Value(type, data)
     raise mismatch(given, type)
+
+
+def _coerced_in_lanes(value: Varying, type: Type) -> Value:
+    if types.is_integer(value.type) and types.is_integer(type):
+        if type is types.INT or (
+            isinstance(type, Integer) and varying.is_between(value, type.lowest, type.highest + 1)
+        ):
+            return value.retyped(type)
+        return coerced(varying.at_lane(value, 0), type)  # which fails
+    coerced(varying.at_lane(value, 0), type)  # the types alone decide whether it can be done
+    return varying.converted(value, type)
 
 
 def fills(given: Type, type: Type) -> bool:

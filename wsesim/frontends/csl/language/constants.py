@@ -23,7 +23,7 @@ COMPARISONS = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_PLAIN = {
+PLAIN = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -83,8 +83,8 @@ def fitted(number: Any, type: Type) -> Any:
 
 
 def arithmetic(sign: str, a: Any, b: Any, type: Type) -> Any:
-    if sign in _PLAIN:
-        return fitted(_PLAIN[sign](a, b), type)
+    if sign in PLAIN:
+        return fitted(PLAIN[sign](a, b), type)
     if sign in ("<<", ">>"):
         if b < 0:
             raise CslError(f"this shifts by {spelled(b)} bits", "shift by 0 or more, the other way")

@@ -15,7 +15,16 @@ from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language import types
 from wsesim.frontends.csl.language.code import Code, parts_of
 from wsesim.frontends.csl.language.types import Array, Integer, Key, KindOf, Pointer, Type, Union
-from wsesim.frontends.csl.language.values import NOTHING, NOWHERE, Place, Value, Variable, place_of, zero
+from wsesim.frontends.csl.language.values import (
+    NOTHING,
+    NOWHERE,
+    Place,
+    Value,
+    Variable,
+    Varying,
+    place_of,
+    zero,
+)
 from wsesim.image.functions import Function
 from wsesim.image.isa import Bound, Op, Order
 
@@ -214,13 +223,16 @@ def element_at(code: Code, place: Place, type: ScalarType) -> ir.Element:
     if place.index is None:
         return ir.Element(type, None, start // size)
     if place.scale == size and start % size == 0:
-        return ir.Element(
-            type, None, code.aside(Op.ADD, place.index, start // size) if start else place.index
-        )
-    at = address(code, place)
-    if size == 4:
-        code.emit(ir.Check(Bound.ALIGNMENT, code.aside(Op.AND, at, 3), Order.EQUAL, 0, charge=Charge.FREE))
-    return ir.Element(type, None, code.aside(Op.SHIFT_RIGHT, at, size // 2))
+        index = code.aside(Op.ADD, place.index, start // size) if start else place.index
+    else:
+        at = address(code, place)
+        if size == 4:
+            code.emit(
+                ir.Check(Bound.ALIGNMENT, code.aside(Op.AND, at, 3), Order.EQUAL, 0, charge=Charge.FREE)
+            )
+        index = code.aside(Op.SHIFT_RIGHT, at, size // 2)
+    index.register.is_constant = ir.is_constant(place.index)
+    return ir.Element(type, None, index)
 
 
 def _byte_at(code: Code, place: Place) -> tuple[ir.Element, Whole]:
@@ -328,7 +340,9 @@ def _store_bulky(code: Code, place: Place, value: Value) -> None:
     is_zero = (
         isinstance(type, Array)
         and value.is_known
-        and all(repr(each.data) in ("0", "0.0", "False") for each in value.data)
+        and all(
+            not isinstance(each, Varying) and repr(each.data) in ("0", "0.0", "False") for each in value.data
+        )
     )
     source = None if is_zero else in_memory(code, value)
     if type.align == 1:

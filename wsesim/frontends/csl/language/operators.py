@@ -7,13 +7,13 @@ from wsesim.backend import types as machine_types
 from wsesim.backend.builder import temporary
 from wsesim.backend.ir import Label, Scalar, Whole
 from wsesim.frontends.csl.errors import CslError
-from wsesim.frontends.csl.language import constants, types
+from wsesim.frontends.csl.language import constants, types, varying
 from wsesim.frontends.csl.language.code import Code, parts_of
 from wsesim.frontends.csl.language.coercion import common_type, mismatch
 from wsesim.frontends.csl.language.context import Context
 from wsesim.frontends.csl.language.memory import narrowed
 from wsesim.frontends.csl.language.types import Enum, Float, Handle, Integer, Pointer, Struct, Type
-from wsesim.frontends.csl.language.values import BOOLS, DIRECTIONS, Place, Value, identity
+from wsesim.frontends.csl.language.values import BOOLS, DIRECTIONS, Place, Value, Varying, identity
 from wsesim.image.forms import COMPARISONS
 from wsesim.image.functions import Function
 from wsesim.image.isa import Op, Order
@@ -48,20 +48,21 @@ def binary(context: Context, sign: str, a: Value, b: Value) -> Value:
     if not (types.is_integer(type) or (types.is_float(type) and sign in _ON_FLOATS) or is_logic):
         raise CslError(f"{sign} does not apply to {type}", "convert the operands with @as")
     if a.is_known and b.is_known:
-        return Value(type, constants.arithmetic(sign, a.data, b.data, type))
+        return varying.arithmetic(sign, a, b)
     if sign in ("<<", ">>"):
         b = _count(context, b)
     if type.parts:
         other = cast(context, b, types.U32) if sign in ("<<", ">>") else _halves(b)
         name = f"wide_{_ON_INTEGERS[sign].name.lower()}"
         return _from_halves(context, context.support(name, _halves(a), other, _is_signed(type)), type)
+    is_cheap = sign in "/%" and isinstance(type, Integer) and _is_power_of_two(b)
     code = context.code
     x, y = code.word(a), code.word(b)
     assert type.scalar
     if isinstance(type, Float):
         return Value(type, code.emit(ir.Compute(temporary(type.scalar), _ON_FLOATS[sign], x, y)).result)
     if isinstance(type, Integer) and sign in "/%":
-        result = _divided(code, _ON_INTEGERS[sign], type, x, y)
+        result = _divided(code, _ON_INTEGERS[sign], type, x, y, is_cheap)
     else:
         result = code.operate(_ON_INTEGERS[sign], type.scalar, x, y)
     return Value(type, narrowed(code, result, type))
@@ -100,12 +101,18 @@ def _is_signed(type: Type) -> Value:
     return BOOLS[getattr(type, "is_signed", False)]
 
 
-def _divided(code: Code, op: Op, type: Integer, a: Whole, b: Whole) -> Scalar:
+def _is_power_of_two(value: Value) -> bool:
+    if not (value.is_known and varying.is_between(value, 1, 1 << 32)):
+        return False
+    lower = varying.arithmetic("-", value, Value(value.type, 1))
+    return varying.is_between(varying.arithmetic("&", value, lower), 0, 1)
+
+
+def _divided(code: Code, op: Op, type: Integer, a: Whole, b: Whole, is_cheap: bool) -> Scalar:
     """The instruction rounds down, and CSL towards zero. A power of two needs only a shift or a mask."""
     assert type.scalar
     if b == 0:
         raise CslError("this divides by zero", "check the divisor")
-    is_cheap = isinstance(b, int) and b > 0 and b.bit_count() == 1
     result = code.operate(op, type.scalar, a, b, is_free=is_cheap)
     if type.is_signed:
         with code.free():
@@ -127,6 +134,8 @@ def unary(context: Context, sign: str, value: Value) -> Value:
         raise CslError(f"{sign} does not apply to {type}", "use ! on a bool, and convert others with @as")
     if sign == "+":
         return value
+    if isinstance(value, Varying):
+        return varying.each(lambda value: unary(context, sign, value), value)
     if value.is_known:
         return Value(type, constants.fitted(-value.data if sign == "-" else ~value.data, type))
     if isinstance(type, Float):
@@ -155,7 +164,7 @@ def compare(context: Context, sign: str, a: Value, b: Value, label: Label, when:
     if a.is_known and b.is_known:
         if isinstance(type, Pointer):
             return (_whereabouts(a) == _whereabouts(b)) == (sign == "==")
-        return constants.COMPARISONS[sign](a.data, b.data)
+        return varying.holds(sign, a, b)
     if type.parts:
         order = context.support("order", _halves(a), _halves(b), _is_signed(type))
         return compare(context, sign, order, Value(order.type, 0), label, when)
@@ -204,7 +213,7 @@ def cast(context: Context, value: Value, type: Type) -> Value:
     ):
         return context.coerce(value, type)
     if value.is_known:
-        return Value(type, constants.converted(value.data, type))
+        return varying.converted(value, type)
     if type is types.BOOL:
         is_false = Label()
         compare(context, "!=", value, Value(given, 0.0 if isinstance(given, Float) else 0), is_false, False)
@@ -247,6 +256,8 @@ def _narrow_cast(code: Code, value: Value, type: Type) -> Value:
 
 
 def bitcast(context: Context, value: Value, type: Type) -> Value:
+    if isinstance(value, Varying):
+        return varying.each(lambda value: bitcast(context, value, type), value)
     width = _width(type)
     if value.type is types.INT:
         value = cast(context, value, types.integer(width, False))

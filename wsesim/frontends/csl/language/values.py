@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from itertools import count
 from operator import attrgetter
 from typing import Any
+
+import numpy as np
 
 from wsesim.backend.ir import Scalar
 from wsesim.errors import Source
 from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language import types
+from wsesim.frontends.csl.language.lanes import Lanes
 from wsesim.frontends.csl.language.types import Array, Enum, Float, Key, Pointer, Struct, Type, Union
 
 NOWHERE = 0xFFF0  # what a pointer holds before it is assigned, so that using it is a fault
@@ -36,8 +40,37 @@ class Value:
     def lies_in_memory(self) -> bool:
         return not self.is_known and isinstance(self.data, Place)
 
+    def retyped(self, type: Type) -> Value:
+        return Value(type, self.data)
+
+
+class Varying(Value):
+    """A known number that differs from lane to lane. Reading its `data` makes the lanes agree on it."""
+
+    __slots__ = ("_numbers", "_partings", "lanes")
+
+    def __init__(self, type: Type, numbers: np.ndarray, lanes: Lanes) -> None:
+        self.type, self.is_known, self.lanes = type, True, lanes
+        self._numbers, self._partings = numbers, len(lanes.partings)
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """Of the lanes that are left."""
+        for stays in self.lanes.partings[self._partings :]:
+            self._numbers = self._numbers[stays]
+        self._partings = len(self.lanes.partings)
+        return self._numbers
+
+    @property
+    def data(self) -> Any:
+        return self.lanes.agree(self.numbers)
+
+    def retyped(self, type: Type) -> Value:
+        return Varying(type, self.numbers, self.lanes)
+
 
 _is_known = attrgetter("is_known")
+next_serial = count().__next__
 
 
 @dataclass(eq=False)
@@ -55,6 +88,7 @@ class Variable:
     branching: int | None = None  # for a comptime var: how many run-time branches enclose it
     # A tree of the keys that lead to arrays which no other value shares. Those have the key None.
     own_arrays: dict[Key | None, Any] = field(default_factory=dict, init=False)
+    serial: int = field(default_factory=next_serial, init=False)  # an older variable has a lower one
 
 
 @dataclass(frozen=True)
@@ -109,7 +143,9 @@ def zero(type: Type) -> Value:
 
 
 def identity(value: Value) -> Hashable:
-    """Equal for known values that no program can tell apart."""
+    """Equal only for known values that no program can tell apart."""
+    if isinstance(value, Varying):
+        return value
     data = value.data
     if isinstance(data, dict):
         return value.type, tuple(data), tuple(map(identity, data.values()))
