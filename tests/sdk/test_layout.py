@@ -204,6 +204,20 @@ def test_connections_between_scattered_regions(layout, seed):
     assert {pe: data(runtime, *pe) for pe in expected} == expected
 
 
+@pytest.mark.parametrize("edge", list(Edge))
+@pytest.mark.parametrize("places", [(6, 16), (16, 6)])
+def test_ports_in_one_line_that_face_the_same_way(layout, edge, places):
+    is_upright = edge in (Edge.LEFT, Edge.RIGHT)
+    source, sink = (
+        region(layout, file, *((6, at, 1, 3) if is_upright else (at, 6, 3, 1)))
+        for file, at in zip(("source", "sink"), places, strict=True)
+    )
+    layout.connect(output_of(source, edge), input_of(sink, edge))
+    sent, runtime = numbered(source).reshape(3, N).tolist(), finished(layout)
+    pes = product(range(sink.x, sink.x + sink.width), range(sink.y, sink.y + sink.height))
+    assert [data(runtime, *pe) for pe in pes] == sent
+
+
 def test_a_long_chain_reuses_colors(layout):
     stages = [region(layout, "adder", x) for x in range(30)]
     total = sum(numbered(stage, stage.x)[0, 0] for stage in stages)

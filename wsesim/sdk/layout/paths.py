@@ -38,10 +38,13 @@ def find_paths(lanes: Sequence[Lane], taken: set[Pe], mesh: tuple[int, int]) -> 
     found = _in_order(lanes, set(taken), {}, room, False)
     if isinstance(found, dict) or len(lanes) == 1:
         return found
-    for *behind, is_deep, is_reversed, is_upright in product((False, True), repeat=5):
+    for is_winding, *behind, is_deep, is_reversed, is_upright in product((False, True), repeat=6):
         order = lanes[::-1] if is_reversed else lanes
         ribbon = {(_from(lane[0], behind[0]), _from(lane[1], behind[1])): lane for lane in order}
-        paths = _in_order(list(ribbon), set(taken), _approaches(list(ribbon), is_deep), room, is_upright)
+        kept = _approaches(list(ribbon), is_deep)
+        if is_winding:
+            kept |= _turn([start for start, _ in ribbon])
+        paths = _in_order(list(ribbon), set(taken), kept, room, is_upright)
         if isinstance(paths, dict):
             return {ribbon[lane]: path for lane, path in paths.items()}
     return found
@@ -61,6 +64,21 @@ def _approaches(lanes: list[Lane], is_deep: bool) -> dict[Pe, int]:
     for number, lane in enumerate(lanes):
         for pe, side in ((end.pe, side) for end in lane for side in end.sides):
             for _ in range(len(lanes) - number if is_deep else 1):
+                kept[pe := neighbour(pe, side)] = number
+    return kept
+
+
+def _turn(starts: list[End]) -> dict[Pe, int]:
+    """Likewise for lanes that turn back around the last one's PE, as between two ports in one line."""
+    kept: dict[Pe, int] = {}
+    onward = min(range(LINKS), key=lambda side: distance(neighbour(starts[0].pe, side), starts[-1].pe))
+    pe = starts[0].pe
+    for _ in range(len(starts) + 1):  # a wall, or the first lane would turn the other way
+        kept[pe := neighbour(pe, opposite(onward))] = len(starts)
+    for number, start in enumerate(starts):
+        pe, depth = start.pe, len(starts) - number
+        for out in start.sides:
+            for side in [out] * depth + [onward] * (2 * depth - 1) + [opposite(out)] * depth:
                 kept[pe := neighbour(pe, side)] = number
     return kept
 
