@@ -7,13 +7,15 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
-from wsesim import load_image
-from wsesim.cli import cs_readelf, cslc
+from wsesim import InputError, Runtime, load_image
+from wsesim.cli import cs_readelf, cslc, progress
 from wsesim.cli.failures import exit_status
+from wsesim.sdk import reuse
 
 PROGRAM = Path(__file__).parents[1] / "host" / "queue_program"
 COMPILE = "src/layout.csl --arch=wse3 --fabric-dims=9,4 --fabric-offsets=4,1 --memcpy --channels=1 -o out"
@@ -184,17 +186,108 @@ def test_cslc_touches_only_its_own_files(compile):
     Path("src/pe.csl").write_text("const x = ;")
     status, err = compile()
     assert status == 2 and err.startswith("src/pe.csl:1:11: error: ")
-    assert os.listdir("out") == ["notes.txt"]
+    assert list(Path("out").rglob("*.*")) == [Path("out/notes.txt")]
     Path("out/out.json").write_text('{"params": {}}')
     assert "would be overwritten" in compile()[1]
     assert Path("out/out.json").read_text() == '{"params": {}}'
 
 
-def test_cs_readelf_lists_the_variables(compile, capsys):
+def test_cs_readelf_prints_what_scripts_add_up(compile, capsys):
     compile()
-    cs_readelf.main(["--symbols", "out/bin/out_0_0.elf"])
-    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert [row[2] for row in rows if row[:1] == ["second"]] == ["16", "16"]
+    image = load_image("out/image.npz")
+    assert sorted(os.listdir("out/bin")) == ["out_0_0.elf", "out_1_0.elf"]
+    cs_readelf.main(["--symbols", "out/bin/out_1_0.elf"])
+    title, _, *rows = (line.split() for line in capsys.readouterr().out.splitlines())
+    used = Runtime(image).footprint()[image.placement[0, 1]]
+    assert title[:4] == ["(5,", "1):", str(used["code_bytes"] + used["data_bytes"]), "bytes,"]
+    assert sum(int(row[2]) for row in rows if row[3] == "FUNC") == used["code_bytes"]
+    assert [row[2:4] for row in rows if row[-1] == "second"] == [["16", "OBJECT"]]
+    cs_readelf.main(["-m", "--tile", "4,2", "out"])
+    assert capsys.readouterr().out.startswith("(4, 2): ")
+    for words in (["--tile=0,0", "out"], ["src/pe.csl"]):
+        with pytest.raises(InputError):
+            cs_readelf.main(words)
+
+
+class TestReuse:
+    @pytest.fixture(autouse=True)
+    def count(self, monkeypatch, compile):
+        """Compile, and tell whether the compiler had to run."""
+        monkeypatch.setenv("WSESIM_CACHE", os.path.abspath("cache"))
+        monkeypatch.setattr(cslc, "compile_csl", compiler := Mock(wraps=cslc.compile_csl))
+
+        def is_compiled(more=""):
+            compiler.reset_mock()
+            assert compile(f"{COMPILE} {more}") == (0, "")
+            return compiler.called
+
+        self.is_compiled = is_compiled
+        assert is_compiled()
+
+    def test_the_same_files_come_back(self):
+        before = {path: path.read_bytes() for path in Path("out").rglob("*.*")}
+        shutil.rmtree("out")
+        assert not self.is_compiled("--channels=2")
+        assert {path: path.read_bytes() for path in Path("out").rglob("*.*")} == before
+
+    @pytest.mark.parametrize("flags", ["--params=N:5", "--fabric-dims=20,20", "--fp16-format=bf16", "-o a/b"])
+    def test_a_flag_is_a_change(self, flags):
+        assert self.is_compiled(flags) and not self.is_compiled(flags) and not self.is_compiled()
+
+    def test_the_machine_is_a_change(self, monkeypatch):
+        monkeypatch.setenv("WSESIM_SDK", '{"overrides": {"core.loop_cycles": "90"}}')
+        assert self.is_compiled()
+
+    def test_the_compiler_and_its_libraries_are_a_change(self, monkeypatch):
+        monkeypatch.setattr(reuse, "_PACKAGE", Path("own").absolute())
+        os.mkdir("own")
+        for name in ("a.py", "b.csl"):
+            Path("own", name).write_text("1")
+            assert self.is_compiled()
+            Path("own", name).write_text("2")
+            assert self.is_compiled() and not self.is_compiled()
+
+    def test_an_edit_and_a_file_that_hides_another_are_changes(self):
+        os.mkdir("libs")
+        Path("libs/more.csl").write_text("const k = 1;")
+        with open("src/pe.csl", "a") as file:
+            file.write('comptime { @comptime_assert(@import_module("more.csl").k > 0); }')
+        assert self.is_compiled("--import-path libs")
+        for name in ("libs/more.csl", "src/more.csl"):
+            Path(name).write_text("const k = 2;")
+            assert self.is_compiled("--import-path libs") and not self.is_compiled("--import-path libs")
+
+    def test_what_it_printed_is_printed_again(self, capsys):
+        with open("src/pe.csl", "a") as file:
+            file.write("comptime { @comptime_print(6 * 7); }")
+        for _ in range(2):
+            cslc.main(COMPILE.split())
+            assert capsys.readouterr().out == "42\n42\n"
+
+    def test_a_damaged_or_unwritable_cache_only_costs_time(self):
+        (entry,) = Path("cache/compilations").iterdir()
+        entry.write_bytes(entry.read_bytes()[:-1])
+        assert self.is_compiled()
+        shutil.rmtree("cache")
+        Path("cache").touch()
+        assert self.is_compiled()
+
+    def test_a_long_compilation_shows_progress(self, compile, monkeypatch):
+        monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
+        monkeypatch.setattr(progress, "LINE_SECONDS", 0)
+        _, err = compile(f"{COMPILE} --params=N:5")
+        assert "cslc: compiled 3 of 4 PEs\n" in err and "cslc: compiled 1 of 2 kernels\n" in err
+
+
+def test_statistics_are_of_the_last_run_and_replace_nothing_else(compile):
+    compile()
+    Path("sim_stats.json").write_text('{"cycle_count": 5}')
+    Path("run.py").write_text(HOST + 'runner = start()\nrunner.launch("work", 9)\nrunner.stop()')
+    Path("hang.py").write_text(HOST + 'start().launch("hang")')
+    done = sdk("--json r.json", "cs_python run.py; cat sim_stats.json; cs_python hang.py")
+    assert json.loads(done.stdout)["cycle_count"] == json.loads(Path("r.json").read_text())["cycles"]
+    assert Path("sim_stats.old.json").read_text() == '{"cycle_count": 5}'
+    assert not Path("sim_stats.json").exists()
 
 
 def test_host_code_joins_the_words_of_a_timestamp_as_under_numpy_1():

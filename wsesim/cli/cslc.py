@@ -1,15 +1,23 @@
 """`cslc`, as `wsesim sdk` puts it on the path."""
 
 import argparse
+import os
 import re
 import sys
+from contextlib import closing
+from typing import Any
 
 from wsesim.cli.failures import exit_status
-from wsesim.cli.parser import Parser
-from wsesim.errors import InputError, quoted, warn
-from wsesim.frontends.csl.compiler import compile_csl, margins
+from wsesim.cli.parser import Parser, pair
+from wsesim.cli.progress import CompileProgress
+from wsesim.errors import InputError, quoted, suggest, warn
+from wsesim.files import read_text
+from wsesim.frontends.csl.compiler import compile_csl, margins, reporting
+from wsesim.frontends.csl.device.build import MAX_FILE_MIB
+from wsesim.frontends.csl.syntax.parser import parse
 from wsesim.machine import load_machine
 from wsesim.sdk.artifacts import Description, clear_artifacts, write_artifacts
+from wsesim.sdk.reuse import Compilation
 from wsesim.sdk.session import Session
 
 # They tune the vendor's compiler, or the parts of memcpy that lie outside the rectangle.
@@ -26,29 +34,44 @@ _IGNORED_SWITCHES = (
 def main(words: list[str]) -> None:
     parser = _parser()
     arguments = parser.parse([_spelled_out(word, parser) for word in words])
-    machine = Session.current().machine_for(arguments.arch or "wse2")
+    session = Session.current()
+    machine = session.machine_for(arguments.arch or "wse2")
     mark = "core.data_tasks_by_color"
     if arguments.arch and machine[mark] != load_machine(arguments.arch)[mark]:
         warn(f"--arch={arguments.arch} gives way to the machine {machine.name}, which is of the other kind")
     description = Description(
-        params=_numbers("--params", arguments.params),
+        params=_numbers("--params", arguments.params) | session.params,
         colors=_numbers("--colors", arguments.colors),
         offsets=arguments.fabric_offsets or margins(arguments.memcpy)[0],
         memcpy=arguments.memcpy,
     )
     clear_artifacts(arguments.o)
-    image = compile_csl(
-        arguments.file,
-        machine,
-        description.params,
-        colors=description.colors,
-        import_paths=arguments.import_path,
-        fabric=arguments.fabric_dims,
-        offsets=description.offsets,
-        memcpy=description.memcpy,
-        fp16_format=arguments.fp16_format,
-    )
-    write_artifacts(arguments.o, image, description)
+    if session.params:
+        _check_declared(arguments.file, session.params)
+    options: dict[str, Any] = {
+        "params": description.params,
+        "colors": description.colors,
+        "import_paths": [os.path.relpath(path or ".") for path in arguments.import_path],
+        "fabric": None if session.params else arguments.fabric_dims,  # the script's is for its own sizes
+        "offsets": description.offsets,
+        "memcpy": description.memcpy,
+        "fp16_format": arguments.fp16_format,
+    }
+    with closing(CompileProgress()) as progress:
+        compilation = Compilation(arguments.file, machine, options, arguments.o, progress)
+        if not compilation.reuse():
+            with compilation.recorded():
+                image = compile_csl(arguments.file, machine, _watcher=compilation, **options)
+                write_artifacts(arguments.o, image, description)
+
+
+def _check_declared(file: str, swept: dict[str, int]) -> None:
+    """A script's own stray parameter draws only a warning, but a sweep over one would vary nothing."""
+    with reporting():
+        members = parse(read_text(file, MAX_FILE_MIB, "replace"), os.path.abspath(file)).members
+    declared = [name for name, member in members.items() if getattr(member, "word", "") == "param"]
+    for name in swept.keys() - declared:
+        raise InputError(f"{file} has no param {name}", suggest(name, declared))
 
 
 def _parser() -> Parser:
@@ -57,8 +80,8 @@ def _parser() -> Parser:
     add("file", metavar="FILE.csl", help="the file with the layout block")
     add("-o", default="out", metavar="FOLDER", help="where the image and out.json go (default: out)")
     add("--arch", choices=("wse2", "wse3"), help="the machine, unless `wsesim sdk` names one (default: wse2)")
-    add("--fabric-dims", type=_pair, metavar="W,H", help="the fabric that the rectangle must fit")
-    add("--fabric-offsets", type=_pair, metavar="X,Y", help="where the rectangle starts in it")
+    add("--fabric-dims", type=pair, metavar="W,H", help="the fabric that the rectangle must fit")
+    add("--fabric-offsets", type=pair, metavar="X,Y", help="where the rectangle starts in it")
     add("--params", action="append", default=[], metavar=pairs, help="the file's parameters")
     add("--colors", action="append", default=[], metavar=pairs, help="those that are colors")
     add("--import-path", action="append", default=[], metavar="FOLDER", help="where to look for <modules>")
@@ -76,12 +99,6 @@ def _spelled_out(word: str, parser: Parser) -> str:
     flag, equals, value = word.partition("=")
     spellings = (f"-{flag}", flag[1:]) if flag.startswith("-") else ()
     return next((each for each in spellings if each in parser.flags), flag) + equals + value
-
-
-def _pair(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"\s*(\d{1,9})\s*,\s*(\d{1,9})\s*", text)):
-        raise argparse.ArgumentTypeError(f"{quoted(text)} is not two whole numbers, like 8,3")
-    return int(match[1]), int(match[2])
 
 
 def _numbers(flag: str, lists: list[str]) -> dict[str, int]:

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import threading
 import traceback
 import warnings
 from collections.abc import Callable
@@ -51,7 +52,7 @@ def exit_status(command: Callable[[], None]) -> int:
 
 def report_plainly() -> None:
     """Have a user's own script show wsesim's errors and warnings as a command does."""
-    usual_hook, usual_show = sys.excepthook, warnings.showwarning
+    usual_hook, usual_thread_hook, usual_show = sys.excepthook, threading.excepthook, warnings.showwarning
 
     def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         if _wants_traceback() or not isinstance(error, WsesimError | Terminated):
@@ -64,10 +65,16 @@ def report_plainly() -> None:
         if not hasattr(sys, "ps1"):  # a prompt goes on
             sys.exit(status)
 
+    def thread_hook(ending: threading.ExceptHookArgs) -> None:
+        if _wants_traceback() or not isinstance(ending.exc_value, WsesimError):
+            usual_thread_hook(ending)
+        else:
+            tell(_explain(ending.exc_value)[1])
+
     def show(message: Any, category: type[Warning], *rest: Any) -> None:
         (_show_warning if issubclass(category, ProgramWarning) else usual_show)(message, category, *rest)
 
-    sys.excepthook, warnings.showwarning = hook, cast(Any, show)
+    sys.excepthook, threading.excepthook, warnings.showwarning = hook, thread_hook, cast(Any, show)
 
 
 def _wants_traceback() -> bool:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from wsesim.errors import InputError, suggest
+from wsesim.errors import InputError, quoted, suggest
 
 
 class Parser(argparse.ArgumentParser):
@@ -48,3 +48,9 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError(message.removeprefix("argument ")[:1000], f"see `{self.prog} --help`")
+
+
+def pair(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*(\d{1,9})\s*,\s*(\d{1,9})\s*", text)):
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is not two whole numbers, like 8,3")
+    return int(match[1]), int(match[2])

@@ -1,19 +1,23 @@
-"""What `run` and `sweep` say on standard error while they work."""
+"""What `run`, `sweep` and `cslc` say on standard error while they work."""
 
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from rich.progress import BarColumn, Progress, Task, TimeElapsedColumn
 
 from wsesim.cli.failures import tell
 from wsesim.cli.output import one_line, plain_console
 from wsesim.errors import ProgramWarning
-from wsesim.sweeps.results import Point
+
+if TYPE_CHECKING:
+    from wsesim.sweeps.results import Point
 
 DELAY_SECONDS = 1.0
+LINE_SECONDS = 15.0
 
 
 def _is_terminal(stream: TextIO | None) -> bool:
@@ -58,6 +62,24 @@ def progress_bar() -> Iterator[Callable[[int], None] | None]:
         yield (lambda cycle: bar.show(cycle, rate)) if _is_terminal(sys.stderr) else None
 
 
+class CompileProgress(_Bar):
+    """Without a terminal, a line now and then."""
+
+    def __init__(self) -> None:
+        super().__init__("Compiling", "")
+        self._shown = self._told = time.monotonic()
+        self.show(0, lambda _: "")  # which starts the clock
+
+    def __call__(self, what: str, done: int, total: int) -> None:
+        if (now := time.monotonic()) - self._shown < DELAY_SECONDS / 10:
+            return
+        self._shown, text = now, f"{done:,} of {total:,} {what}"
+        self.show(done, lambda _: text)
+        if now - self._told >= LINE_SECONDS and not _is_terminal(sys.stderr):
+            self._told = now
+            tell(f"cslc: compiled {text}")
+
+
 class SweepProgress(_Bar):
     """Without a terminal, a line for each point that ran. Failures are told as they happen."""
 
@@ -67,7 +89,7 @@ class SweepProgress(_Bar):
         self._warned: set[str] = set()
         self.on_cycles([])  # which starts the clock
 
-    def on_point(self, point: Point) -> None:
+    def on_point(self, point: "Point") -> None:
         self.done += 1
         label = " ".join(f"{name}={one_line(value)}" for name, value in point.settings.items())
         start = f"[{self.done}/{self._total}] {label or 'the defaults'}"

@@ -4,17 +4,14 @@ import argparse
 import glob
 import json
 import os
-import shlex
 import signal
 import subprocess
 import sys
 import tempfile
 from contextlib import suppress
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, cast
 
-import msgspec
 import psutil
 
 from wsesim.cli.options import add_machine_options, add_run_options, chosen_overrides, run_settings
@@ -26,17 +23,11 @@ from wsesim.cli.report import summary
 from wsesim.errors import InputError, warn
 from wsesim.host.settings import Settings
 from wsesim.outputs import RESULT
-from wsesim.sdk.session import STAND_INS, VARIABLE, Run, Session
+from wsesim.sdk.environment import environment_for
+from wsesim.sdk.session import Run, Session
 
 _OUTPUTS = ("save", "report", "trace")
 _NOT_FOUND, _NOT_RUNNABLE, _SIGNALLED = 127, 126, 128  # as a shell has them
-# The scripts of SDK 2.10's SdkLayout tutorials have a placeholder where those of 1.4 start their host code.
-_BASH_START = """\
-if [ -f "$0" ] && grep -qs '^%python_sdk_paint' -- "$0"; then
-  shopt -s expand_aliases
-  alias %python_sdk_paint='cs_python run.py'
-fi
-"""
 
 
 def main(parser: Parser, words: list[str]) -> None:
@@ -50,7 +41,7 @@ def main(parser: Parser, words: list[str]) -> None:
     with tempfile.TemporaryDirectory(prefix="wsesim-sdk-") as folder:
         session = _session(arguments, folder)
         shell = [os.environ.get("SHELL") or "/bin/sh"]
-        status = _run(command or shell, _environment(session, Path(folder)), arguments.json == "-")
+        status = _run(command or shell, environment_for(session), arguments.json == "-")
         runs = session.runs()
     if runs:
         _report(runs, arguments)
@@ -89,28 +80,6 @@ def _session(arguments: argparse.Namespace, folder: str) -> Session:
     )
     session.machine_for("wse3")
     return session
-
-
-def _environment(session: Session, folder: Path) -> dict[str, str]:
-    tools = {
-        "cslc": ["-m", "wsesim.cli.cslc"],
-        "cs_readelf": ["-m", "wsesim.cli.cs_readelf"],
-        "cs_python": ["-S", str(Path(__file__).with_name("cs_python.py")), str(STAND_INS)],
-    }
-    (folder / "bin").mkdir()
-    for name, words in tools.items():
-        script = folder / "bin" / name
-        script.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-P", *words])} "$@"\n')
-        script.chmod(0o700)
-    own_start = os.environ.get("BASH_ENV", "")
-    start = _BASH_START + f". {shlex.quote(os.path.abspath(own_start))}\n" * os.path.isfile(own_start)
-    (folder / "bash_start").write_text(start)
-    return os.environ | {
-        "BASH_ENV": str(folder / "bash_start"),
-        VARIABLE: msgspec.json.encode(session).decode(),
-        "PATH": os.pathsep.join([str(folder / "bin"), *os.get_exec_path()]),
-        "PYTHONPATH": os.pathsep.join(filter(None, [str(STAND_INS), os.environ.get("PYTHONPATH")])),
-    }
 
 
 def _run(command: list[str], environment: dict[str, str], only_json: bool) -> int:

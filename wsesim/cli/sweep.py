@@ -14,11 +14,11 @@ from wsesim.cli.output_files import check_outputs, files_first
 from wsesim.cli.parser import Parser
 from wsesim.cli.program import program_class
 from wsesim.cli.progress import SweepProgress
-from wsesim.cli.sweep_points import Axis, add_program_axes, read_points
+from wsesim.cli.sweep_points import Axis, add_program_axes, parameter, read_points
 from wsesim.errors import InputError, SimulationError, counted
 from wsesim.files import PathLike
 from wsesim.outputs import SWEEP, SWEEP_TABLE
-from wsesim.runs.program import Program, input_files
+from wsesim.runs.program import Program, bundled_programs, input_files
 from wsesim.sweeps.api import sweep
 from wsesim.sweeps.points import Settings, expand
 from wsesim.sweeps.results import Sweep
@@ -28,10 +28,16 @@ _PASSED_ON = ("program", "engine", "max_cycles", "profile", "jobs", "threads", "
 
 def main(parser: Parser, words: list[str]) -> None:
     _add_options(parser)
-    cls = program_class(parser, words)
-    readers = add_program_axes(parser, cls)
-    arguments = parser.parse(words)
-    listed = None if arguments.points is None else read_points(arguments.points, readers)
+    own, command = _split(words)
+    if command:
+        parser.usage = "%(prog)s [options] -- COMMAND ..."
+        meaning = "a list for a parameter of cslc, or for {NAME} in the command; repeatable"
+        parser.add_argument("--param", action=Axis, read=parameter, metavar="NAME=VALUES", help=meaning)
+        parser.set_defaults(program=command)
+    cls = None if command else program_class(parser, words)
+    readers = add_program_axes(parser, cls) if cls else {}
+    arguments = parser.parse(own)
+    listed = None if arguments.points is None else read_points(arguments.points, readers, bool(command))
     points = expand(vars(arguments).get("grid"), listed)
     settings = {name: getattr(arguments, name) for name in _PASSED_ON}
     _check_outputs(arguments, cls, points)
@@ -39,8 +45,8 @@ def main(parser: Parser, words: list[str]) -> None:
         try:
             results = sweep(points=points, on_point=bar.on_point, on_cycles=bar.on_cycles, **settings)
         except KeyboardInterrupt as interrupt:
-            command = "the same command without --fresh" if arguments.fresh else "the same command"
-            interrupt.add_note(f"{bar.done:,} of {len(points):,} points are done, and {command} goes on")
+            again = "the same command without --fresh" if arguments.fresh else "the same command"
+            interrupt.add_note(f"{bar.done:,} of {len(points):,} points are done, and {again} goes on")
             raise
     _deliver(results, arguments)
     if failures := results.failures:
@@ -51,7 +57,18 @@ def main(parser: Parser, words: list[str]) -> None:
         )
 
 
+def _split(words: list[str]) -> tuple[list[str], list[str]]:
+    """The options, and the command of a CSL project. What follows `--` may also be a program."""
+    at = words.index("--") if "--" in words else len(words)
+    rest = words[at + 1 :]
+    is_program = not rest or (len(rest) == 1 and (rest[0].endswith(".py") or rest[0] in bundled_programs()))
+    return (words, []) if is_program else (words[:at], rest)
+
+
 def _add_options(parser: Parser) -> None:
+    parser.description = (
+        f"{parser.description}\nFor a CSL project: %(prog)s --param N=4,8 [options] -- COMMAND ..."
+    )
     parser.epilog = "A list is written 8,16,32. Every combination of the lists runs."
     add = parser.add_argument
     add("--machine", action=Axis, metavar="NAMES|FILES", help=f"a list, each one of {MACHINES}")
@@ -68,15 +85,16 @@ def _add_options(parser: Parser) -> None:
     add("--profile", action="store_true", help="put a summary of the profile in each result")
 
 
-def _check_outputs(arguments: argparse.Namespace, cls: type[Program], points: list[Settings]) -> None:
+def _check_outputs(arguments: argparse.Namespace, cls: type[Program] | None, points: list[Settings]) -> None:
     if arguments.each is not None and arguments.csv is None:
         raise InputError("--each has no file to write", "add --csv PATH")
     if arguments.csv == arguments.json == "-":
         raise InputError("--csv and --json cannot both write to standard output", "name a file for one")
-    inputs: dict[PathLike, str] = {inspect.getfile(cls): "the program"}
+    inputs: dict[PathLike, str] = {inspect.getfile(cls): "the program"} if cls else {}
     if arguments.points:
         inputs[arguments.points] = "the file of points"
-    for point in ({field.name: field.default for field in dataclasses.fields(cls)}, *points):
+    defaults = {field.name: field.default for field in dataclasses.fields(cls)} if cls else {}
+    for point in (defaults, *points):
         inputs |= input_files(point, "the file given as")
     check_outputs(arguments, {"csv": SWEEP_TABLE, "json": SWEEP}, inputs)
 

@@ -36,6 +36,12 @@ class Axis(argparse.Action):
         if flag == "--set":
             name, text = split_setting(words[0], "VALUES", "1,2,4")
             words = [text]
+        elif self.dest == "param":
+            if not (match := re.fullmatch(r"(\w+)=(.+)", words[0], re.DOTALL)):
+                raise InputError(
+                    f"--param takes NAME=VALUES, not {quoted(words[0])}", "write it like --param N=4,8"
+                )
+            name, words = match[1], [match[2]]
         try:
             values = [self._read(text) for word in words for text in _split(word)] or [self.const]
         except argparse.ArgumentTypeError as error:
@@ -59,7 +65,12 @@ def add_program_axes(parser: Parser, cls: type[Program]) -> dict[str, Reader]:
     return readers
 
 
-def read_points(path: str, readers: dict[str, Reader]) -> list[Settings]:
+def parameter(text: str) -> int | str:
+    """A value for a CSL project. Other text than a plain whole number reaches its command as it is."""
+    return int(text) if re.fullmatch(r"0|-?[1-9]\d{0,19}", text) else text
+
+
+def read_points(path: str, readers: dict[str, Reader], is_command: bool = False) -> list[Settings]:
     """A header of names, then a row for each point. An empty cell keeps the default."""
     constants = [key for family in FAMILIES.values() for key in family]
     known = {_folded(name): name for name in ("machine", *constants, *readers)}
@@ -68,6 +79,10 @@ def read_points(path: str, readers: dict[str, Reader]) -> list[Settings]:
         return heading if heading in readers else known.get(_folded(heading))
 
     table = TableFile(path, meaning, MAX_MIB)
+    if is_command:  # any other column is a parameter, in whose name the letter case counts
+        readers = {
+            h: parameter for h in table.headings if h.isidentifier() and _unknown(h) and not meaning(h)
+        }
     names = [meaning(heading) or _unknown(heading) for heading in table.headings]
     numbers = {*constants, *(name for name, read in readers.items() if _takes_numbers(read))}
     points = [

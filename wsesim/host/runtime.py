@@ -156,15 +156,15 @@ class Runtime:
     def _queue(self) -> CommandQueue:
         return CommandQueue(self.image, self._simulation)
 
-    def _start(self) -> Simulation:
+    def _start(self, settings: Settings) -> Simulation:
         # Imported late, since compiling a layout has no need of numba.
         from wsesim.host.checkpoint.resumable import ResumableSimulation
         from wsesim.host.simulation import Simulation, load_engines
 
         if self._subject:
-            simulation: Simulation = ResumableSimulation(self._subject, self._settings)
+            simulation: Simulation = ResumableSimulation(self._subject, settings)
         else:
-            simulation = Simulation(self.image, self.machine, self._settings)
+            simulation = Simulation(self.image, self.machine, settings)
         load_engines()  # after all that may refuse the run
         return simulation
 

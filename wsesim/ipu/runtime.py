@@ -62,14 +62,14 @@ class Runtime:
             self._loaded = through_cache(self._start, self._settings, self._inputs(), [Profile, StepProfile])
         return self._loaded
 
-    def _start(self) -> Simulation:
+    def _start(self, settings: Settings) -> Simulation:
         from wsesim.host.memory import check_room
         from wsesim.ipu.simulation import Simulation
 
         marks = int(self._executable.memory.total.sum()) // 2
         tensors = self._executable.host_bytes + marks
-        check_room({"tensors": tensors, "the host code": int(self._settings.host_bytes)})
-        return Simulation(self._graph, self._executable, self._settings)
+        check_room({"tensors": tensors, "the host code": int(settings.host_bytes)})
+        return Simulation(self._graph, self._executable, settings)
 
     def _inputs(self) -> object:
         """All that a simulation is made of, with plain data in place of the compiler's own objects."""

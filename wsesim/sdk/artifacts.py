@@ -1,15 +1,19 @@
-"""The folder that `cslc` writes: an image, and `out.json` for the host code."""
+"""The folder that `cslc` writes: an image, `out.json` for the host code, and a file for each kernel."""
 
 from __future__ import annotations
 
 import json
 import os
-from contextlib import chdir, suppress
+import re
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from wsesim.errors import InputError
-from wsesim.files import PathLike, check_version, convert, read_json
+from wsesim.files import PathLike, check_version, convert, read_bytes, read_json
 from wsesim.image.contents import Image
 from wsesim.image.files import IMAGE, load_image, save_image
 from wsesim.outputs import Kind
@@ -18,6 +22,9 @@ IMAGE_FILE, DESCRIPTION_FILE = "image.npz", "out.json"
 _FORMAT, _KEY = 1, "wsesim_format"
 _DESCRIPTION = Kind.with_keys("a file that wsesim's cslc wrote", _KEY)
 _MAX_MIB = 16
+# Scripts look for the vendor's ELF files, and hand them to cs_readelf.
+_KERNEL_FILES, _KERNEL_TEXT = "bin/out_*_*.elf", "This is no ELF file. It stands for wsesim's kernel "
+_KERNEL = Kind.starting("a file that wsesim's cslc wrote", re.escape(_KERNEL_TEXT).encode())
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,7 @@ def clear_artifacts(folder: PathLike) -> None:
     """Remove an earlier program, which a script might run after a failed compilation."""
     if os.path.lexists(folder):
         files = {Path(folder, IMAGE_FILE): IMAGE, Path(folder, DESCRIPTION_FILE): _DESCRIPTION}
+        files |= dict.fromkeys(Path(folder).glob(_KERNEL_FILES), _KERNEL)
         for path, kind in files.items():
             kind.check(path)
         for path in files:
@@ -51,18 +59,52 @@ def clear_artifacts(folder: PathLike) -> None:
 
 
 def write_artifacts(folder: PathLike, image: Image, description: Description) -> None:
-    try:
-        os.makedirs(folder, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {folder}: {error.strerror}", "choose another") from None
+    """Into a folder that has been cleared."""
+    with _writing(folder):
+        for number, (x, y) in first_pes(image).items():
+            Path(folder, f"bin/out_{x}_{y}.elf").write_text(f"{_KERNEL_TEXT}{number}\n")
     folder = Path(folder).resolve()
     files = {each.file for each in image.debug.sources if os.path.isabs(each.file)}
-    own = [os.path.dirname(file) for file in files if not _is_library(file)]
+    own = [os.path.dirname(file) for file in files if not is_library(file)]
     root = os.path.commonpath(own or [str(folder)])
     with chdir(root):  # an image names its files from the working folder
         save_image(image, folder / IMAGE_FILE)
     document = {_KEY: _FORMAT} | asdict(description) | {"sources": os.path.relpath(root, folder)}
     _DESCRIPTION.write(folder / DESCRIPTION_FILE, (json.dumps(document, indent=2) + "\n").encode())
+
+
+def artifact_files(folder: PathLike) -> dict[str, bytes]:
+    """By their names in the folder. The description is last, since it shows that the rest is there."""
+    paths = [*Path(folder).glob(_KERNEL_FILES), Path(folder, IMAGE_FILE), Path(folder, DESCRIPTION_FILE)]
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def restore_artifacts(folder: PathLike, files: dict[str, bytes]) -> None:
+    with _writing(folder):
+        for name, content in files.items():
+            Path(folder, name).write_bytes(content)
+
+
+@contextmanager
+def _writing(folder: PathLike) -> Iterator[None]:
+    try:
+        os.makedirs(Path(folder, "bin"), exist_ok=True)
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write to the folder {folder}: {error.strerror}", "choose another") from None
+
+
+def first_pes(image: Image) -> dict[int, tuple[int, int]]:
+    """By the number of each kernel that runs anywhere."""
+    numbers, places = (each.tolist() for each in np.unique(image.placement, return_index=True))
+    return {n: (at % image.width, at // image.width) for n, at in zip(numbers, places, strict=True) if n >= 0}
+
+
+def kernel_in(path: PathLike) -> int:
+    """The number of the kernel that one of the files in `bin` stands for."""
+    if not (match := re.fullmatch(rf"{_KERNEL_TEXT}(\d{{1,9}})\s*".encode(), read_bytes(path, _MAX_MIB))):
+        raise InputError(f"{os.fspath(path)} is not {_KERNEL.name}", "give a file from its folder bin")
+    return int(match[1])
 
 
 def read_artifacts(folder: PathLike) -> tuple[Image, Description]:
@@ -77,5 +119,5 @@ def read_artifacts(folder: PathLike) -> tuple[Image, Description]:
     return load_image(image_file), description  # the sources have moved
 
 
-def _is_library(file: str) -> bool:
+def is_library(file: str) -> bool:
     return Path(file).is_relative_to(Path(__file__).parents[1] / "lib")

@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike
 
 from wsesim.errors import CallError, Source, quoted, suggest, warn
 from wsesim.files import PathLike
+from wsesim.host.cache.answers import ANSWERS
 from wsesim.host.copies import Handle, MemcpyDataType, MemcpyOrder
 from wsesim.host.pointers import variable_on
 from wsesim.host.runtime import Runtime
@@ -50,6 +51,8 @@ class SdkRuntime:
     Keywords that only tune the vendor's simulator, such as `simfab_numthreads`, are ignored.
     """
 
+    _logs = Path()  # the folder for sim.log and its like
+
     def __init__(
         self,
         bindir: PathLike,
@@ -57,7 +60,7 @@ class SdkRuntime:
         *,
         cmaddr: str | None = None,
         suppress_simfab_trace: bool = False,
-        **_: Any,
+        **ignored: Any,
     ) -> None:
         if isinstance(platform, SdkExecutionPlatform):
             cmaddr = cmaddr or platform.cmaddr
@@ -69,7 +72,10 @@ class SdkRuntime:
             print(f"wsesim: this run is simulated, and {cmaddr} is not contacted", file=sys.stderr)
         self._folder, self._session = Path(bindir).resolve(), Session.current()
         image, self._description = read_artifacts(bindir)
-        self._number, self._log = self._session.begin_run(), Log(self._session.shows_prints)
+        for name, _ in self._session.params.items() - self._description.params.items():
+            rule = f"the program in {os.fspath(bindir)} was not compiled with this point's {name}"
+            raise CallError(rule, f"let the command call cslc, or write {{{name}}} in it", Source.of_caller())
+        self._number, self._log = self._session.begin_run(), Log(self._logs, self._session.shows_prints)
         machine, settings = self._session.machine_for(image.machine), self._session.settings_of(self._number)
         self._runtime = Runtime(image, machine, on_print=self._log, **settings)
         self._ports = Ports(self._description.ports, self._runtime.image)
@@ -79,11 +85,14 @@ class SdkRuntime:
 
     def load(self) -> None:
         if not self._is_loaded:
+            if answers := self._session.offered_answers():
+                ANSWERS.set(answers)
+                atexit.register(self._session.leave_answers, self._number, answers)
             self._runtime.load()
             self._log.begin(goes_on=self._runtime._settings.resume is not None)
             if self._makes_traces:
                 with suppress(OSError):
-                    os.mkdir("simfab_traces")  # it stays empty, but scripts move it
+                    os.mkdir(self._logs / "simfab_traces")  # it stays empty, but scripts move it
             if self._runtime._settings.checkpoint is not None:
                 self._runtime.__enter__()
                 atexit.register(self._leave)
@@ -107,6 +116,7 @@ class SdkRuntime:
             with runtime._running():
                 runtime._queue.wait_for_rest()
         runtime.__exit__(None, None, None)
+        self._log.end(runtime)
         if self._session.wants_results:
             fields = {"name": self._folder.name, "bundled": False, "program": {}, "arrays": self._arrays}
             fields["options"] = self._description.params

@@ -12,6 +12,7 @@ import msgspec
 
 from wsesim.files import write_bytes
 from wsesim.frontends.csl.errors import check_family
+from wsesim.host.cache.answers import Answers
 from wsesim.machine import Machine, load_machine
 
 VARIABLE = "WSESIM_SDK"
@@ -29,11 +30,13 @@ class Session:
     """Its paths are absolute, since a script may change folders."""
 
     machine: str | None = None
-    overrides: dict[str, str] = field(default_factory=dict)
+    overrides: dict[str, Any] = field(default_factory=dict)
+    params: dict[str, int] = field(default_factory=dict)  # in place of those that scripts give to cslc
     settings: dict[str, Any] = field(default_factory=dict)  # for `Runtime`
     shows_prints: bool = False
     wants_results: bool = False
     outputs: dict[str, str] = field(default_factory=dict)  # by option: save, report and trace
+    simulator: str | None = None  # a hash of it, if a sweep caches its answers
     folder: str | None = None  # private, and gone when the command has ended
 
     @staticmethod
@@ -69,6 +72,35 @@ class Session:
     def runs(self) -> list[Run]:
         files = sorted(Path(str(self.folder)).glob("*.json"))
         return [msgspec.json.decode(file.read_bytes(), type=Run) for file in files]
+
+    def has_begun_a_run(self) -> bool:
+        return self._file(1, "run").exists()
+
+    def has_last_run_ended(self) -> bool:
+        return max(Path(str(self.folder)).glob("*.run")).with_suffix(".json").exists()
+
+    def offer_answers(self, answers: Answers) -> None:
+        self._file(0, "answers").write_bytes(msgspec.msgpack.encode(answers.earlier))
+
+    def offered_answers(self) -> Answers | None:
+        if self.simulator is None:
+            return None
+        return Answers(self.simulator, None, msgspec.msgpack.decode(self._file(0, "answers").read_bytes()))
+
+    def leave_answers(self, number: int, answers: Answers) -> None:
+        content = answers.used, answers.size, answers.has_simulated
+        write_bytes(self._file(number, "answers"), msgspec.msgpack.encode(content))
+
+    def gather_answers(self, answers: Answers) -> None:
+        """Add those that the runs have used. One that has left none was cut short."""
+        for run in Path(str(self.folder)).glob("*.run"):
+            file = run.with_suffix(".answers")
+            used, size, has_simulated = (
+                msgspec.msgpack.decode(file.read_bytes()) if file.exists() else ({}, 0, True)
+            )
+            answers.used |= used
+            answers.size += size
+            answers.has_simulated |= has_simulated
 
     def _file(self, number: int, kind: str) -> Path:
         return Path(str(self.folder), f"{number:09}.{kind}")

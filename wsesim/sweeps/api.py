@@ -1,7 +1,7 @@
 """The course of a sweep: check it, make a job of each point, and run those."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ MAX_JOBS = 1024
 
 
 def sweep(
-    program: PathLike,
+    program: PathLike | Sequence[PathLike],
     grid: Mapping[str, Any] | None = None,
     *,
     points: Iterable[Mapping[str, Any]] | None = None,
@@ -40,6 +40,7 @@ def sweep(
 ) -> Sweep:
     """Run a program at each of `points`, in every combination with the values in `grid`.
 
+    A list of words, in place of a program, is the command of a CSL project.
     Results are cached, and a point that fails is returned with its reason. docs/sweeps.md says more.
     """
     asked, finished = expand(grid, points), {}

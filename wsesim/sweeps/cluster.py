@@ -12,6 +12,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from wsesim.caches import digest_of
 from wsesim.errors import InputError, public_text, quoted, warn
 from wsesim.sweeps import cache, sources
 from wsesim.sweeps.jobs import Job, Origin, Outcome
@@ -172,7 +173,7 @@ def _has_wsesim() -> bool:
 
 def _named_files(job: Job) -> sources.Digests:
     names = [str(value) for value in job.options.values() if isinstance(value, str | Path)]
-    return {name: digest for name in names if (digest := sources.digest(name))}
+    return {name: digest for name in names if (digest := digest_of(name))}
 
 
 @dataclass(frozen=True)

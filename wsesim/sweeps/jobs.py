@@ -18,6 +18,7 @@ class Origin:
     program: str
     cwd: str
     search_path: tuple[str, ...]
+    command: tuple[str, ...] = ()  # of a CSL project, for which `program` is only a label
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ class Job:
     threads: int | None
     entry: Path  # in the cache, on the sweep's computer
     checkpoint: Path | None
+    # For a command, whose own cslc chooses the machine unless the point names one.
+    machine_name: str | None = None
+    overrides: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

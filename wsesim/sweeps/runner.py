@@ -10,6 +10,7 @@ from pathlib import Path
 from types import NoneType
 from typing import Any, get_type_hints
 
+from wsesim.caches import digest_of, key_of
 from wsesim.errors import (
     CheckpointError,
     InputError,
@@ -22,12 +23,13 @@ from wsesim.errors import (
 from wsesim.host.cache.answers import ANSWERS, MAX_BYTES, Answers
 from wsesim.host.checkpoint.destination import InUse
 from wsesim.host.settings import OptionalCheckpoint, Progress
+from wsesim.machine import DEFAULTS
 from wsesim.runs.api import run
 from wsesim.runs.blame import blaming_the_program
 from wsesim.runs.loader import load_program, locate
 from wsesim.runs.program import Program, default_machine, types_in
 from wsesim.runs.result import FailureWarning, Result
-from wsesim.sweeps import cache, sources
+from wsesim.sweeps import cache, commands, sources
 from wsesim.sweeps.jobs import Description, Job, Origin, Outcome
 from wsesim.sweeps.points import is_plain
 from wsesim.sweeps.results import Status
@@ -41,6 +43,9 @@ class PointRunner:
 
     def describe(self) -> Description | InputError:
         try:
+            if self._origin.command:
+                found = commands.code_in(self._origin.cwd) | self._simulator
+                return Description({}, {}, [], DEFAULTS["mesh"], found, key_of(self._simulator))
             cls, found = self._load()
         except WsesimError as error:
             return InputError(error.rule, error.fix, error.source, details=error.details)
@@ -51,19 +56,20 @@ class PointRunner:
             required=[f.name for f in fields if f.default is f.default_factory is dataclasses.MISSING],
             machine=default_machine(cls),
             sources=found,
-            simulator=cache.key_of(self._simulator),
+            simulator=key_of(self._simulator),
         )
 
     def run_with_cache(self, job: Job) -> Outcome:
         return cache.store(job.entry, self.run(job, cache.load(job.entry)))
 
     def run(self, job: Job, earlier: dict[bytes, bytes]) -> Outcome:
-        answers = Answers(cache.key_of(self._simulator), self._progress, earlier)
+        answers = Answers(key_of(self._simulator), self._progress, earlier)
         ANSWERS.set(answers)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("default", ProgramWarning)
             warnings.simplefilter("ignore", FailureWarning)  # it becomes the point's error
-            outcome = replace(self._attempt(job), modules=dict(sources.own_files))
+            outcome = self._attempt_command(job, answers) if self._origin.command else self._attempt(job)
+            outcome = replace(outcome, modules=dict(sources.own_files))
         said = [public_text(warning.message) for warning in caught]
         if answers.size > MAX_BYTES:
             said.append(f"the result is not cached, since the host reads over {MAX_BYTES >> 20:,} MiB")
@@ -80,7 +86,7 @@ class PointRunner:
         sys.path[:] = self._origin.search_path
         sources.forget_own_modules()
         file = locate(self._origin.program)
-        found = {file.name: sources.digest(file)}
+        found = {file.name: digest_of(file)}
         cls = load_program(self._origin.program)
         return cls, found | self._simulator | {f"the module {k}": v for k, v in sources.own_modules.items()}
 
@@ -91,12 +97,8 @@ class PointRunner:
             return Outcome(
                 "refused", error=public_text(error), differing=os.path.basename(self._origin.program)
             )
-        for name, digest in job.sources.items():
-            if digest != (found.get(name) or sources.digest(name)):  # a cluster's jobs name data files too
-                rule = f"{name} is not as it was when the sweep began"
-                return Outcome(
-                    "refused", error=public_text(InputError(rule, "run the sweep again")), differing=name
-                )
+        if refusal := _compare(job, found):
+            return refusal
         try:
             result = self._resumably(cls, job)
             status: Status = "failed" if result.failure else "ok"
@@ -109,6 +111,14 @@ class PointRunner:
             return Outcome("crashed", error="this computer ran out of memory", lacked_memory=True)
         except Exception as error:
             return Outcome("crashed", error=public_text(f"{type(error).__name__}: {error}"))
+
+    def _attempt_command(self, job: Job, answers: Answers) -> Outcome:
+        try:
+            with commands.copy_of(self._origin.cwd) as copy:
+                refusal = _compare(job, commands.code_in(str(copy)) | self._simulator)
+                return refusal or commands.run_command(self._origin.command, copy, job, answers)
+        except (InputError, OSError) as error:
+            return Outcome("refused", error=public_text(error))
 
     def _resumably(self, cls: type[Program], job: Job) -> Result:
         path = job.checkpoint
@@ -129,6 +139,15 @@ class PointRunner:
             resume.unlink(missing_ok=True)
             return self._resumably(cls, job)
         return self._resumably(cls, replace(job, checkpoint=None))
+
+
+def _compare(job: Job, found: sources.Digests) -> Outcome | None:
+    """A refusal, unless the worker has the code with which the sweep began."""
+    for name, digest in job.sources.items():
+        if digest != (found.get(name) or digest_of(name)):  # a cluster's jobs name data files too
+            error = InputError(f"{name} is not as it was when the sweep began", "run the sweep again")
+            return Outcome("refused", error=public_text(error), differing=name)
+    return None
 
 
 def _kind(cls: type[Program], field: dataclasses.Field[Any]) -> type | None:

@@ -10,6 +10,8 @@ from importlib import machinery, metadata
 from pathlib import Path
 from types import CodeType
 
+from wsesim.caches import digest_of
+
 Digests = dict[str, str]
 
 _PACKAGE = Path(__file__).parents[1]
@@ -20,17 +22,12 @@ own_modules: Digests = {}  # the user's own that are imported, by name
 own_files: Digests = {}  # the same, by path
 
 
-def digest(path: str | Path) -> str:
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
-        return ""
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def simulator() -> Digests:
     files = [path.relative_to(_PACKAGE) for path in sorted(_PACKAGE.rglob("[!.]*.py"))]
     ours = {
-        f"wsesim/{file}": digest(_PACKAGE / file) for file in files if file.parts[0] not in _NOT_THE_SIMULATOR
+        f"wsesim/{file}": digest_of(_PACKAGE / file)
+        for file in files
+        if file.parts[0] not in _NOT_THE_SIMULATOR
     }
     return ours | _versions()
 

@@ -27,7 +27,7 @@ from wsesim.errors import (
     without_source,
 )
 from wsesim.host.cache.values import Values
-from wsesim.host.settings import Progress, Settings
+from wsesim.host.settings import OnPrint, Progress, Settings
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class Answers:
     """Those of an earlier run, and those that this one has used, as MessagePack."""
 
     simulator: str  # a hash of its code
-    progress: Progress  # only a runtime that reports to this is answered: another would miss its calls
+    progress: Progress | None  # only a runtime that reports to this is answered: another would miss its calls
     earlier: dict[bytes, bytes]
     used: dict[bytes, bytes] = field(default_factory=dict)
     size: int = 0
@@ -55,23 +55,36 @@ class Answers:
 ANSWERS: ContextVar[Answers | None] = ContextVar("answers", default=None)
 
 
-def through_cache(start: Callable[[], T], settings: Settings, inputs: object, kinds: Iterable[type]) -> T:
+def through_cache(
+    start: Callable[[Settings], T], settings: Settings, inputs: object, kinds: Iterable[type]
+) -> T:
     """The simulation that `start` makes of `inputs`, or a stand-in for it while `ANSWERS` is set.
 
     `kinds` are the dataclasses in its answers.
     """
     if (answers := ANSWERS.get()) is None:
-        return start()
+        return start(settings)
     if settings.progress is not answers.progress:
         answers.has_simulated = True
-        return start()
-    decisive = replace(settings, threads=None, progress=None, checkpoint=None, resume=None)
-    return cast(T, _StandIn(start, answers, Values(kinds), (answers.simulator, decisive, inputs)))
+        return start(settings)
+    decisive = replace(settings, threads=None, progress=None, on_print=None, checkpoint=None, resume=None)
+    identity = answers.simulator, decisive, settings.on_print is None, inputs
+    return cast(T, _StandIn(start, settings, answers, Values(kinds), identity))
 
 
 class _StandIn:
-    def __init__(self, start: Callable[[], Any], answers: Answers, values: Values, identity: object) -> None:
-        self._start, self._answers, self._values = start, answers, values
+    def __init__(
+        self,
+        start: Callable[[Settings], Any],
+        settings: Settings,
+        answers: Answers,
+        values: Values,
+        identity: object,
+    ) -> None:
+        self._lines: list[tuple[Any, ...]] = []  # that the present command has for `on_print`
+        self._on_print = settings.on_print
+        own = replace(settings, on_print=settings.on_print and (lambda *line: self._lines.append(line)))
+        self._start, self._answers, self._values = partial(start, own), answers, values
         self._key: bytes | None = values.hash(identity)  # None after a command that cannot be hashed
         self._real: Any = None
         self._waiting: list[tuple[str, list[Any], dict[str, Any]]] = []  # answered, but not simulated
@@ -86,6 +99,14 @@ class _StandIn:
         return partial(self._command, name)
 
     def _command(self, name: str, *args: Any, **keywords: Any) -> Any:
+        try:
+            return self._answer(name, *args, **keywords)
+        finally:
+            lines, self._lines = self._lines, []
+            for line in lines:
+                cast(OnPrint, self._on_print)(*line)
+
+    def _answer(self, name: str, *args: Any, **keywords: Any) -> Any:
         try:
             self._key = self._key and self._values.hash((self._key, name, args, keywords))
         except TypeError:  # a stream, which fills the host's array at some later command
@@ -109,7 +130,8 @@ class _StandIn:
     def _recall(self, key: bytes) -> tuple[Any, list[Any]] | None:
         try:
             stored = self._answers.earlier[key]
-            value, diagnoses, printed, self._clocks = self._values.unpack(msgspec.msgpack.decode(stored))
+            answer = self._values.unpack(msgspec.msgpack.decode(stored))
+            value, diagnoses, printed, self._lines, self._clocks = answer
         except Exception:  # there is none, or something else has written it
             return None
         self._answers.keep(key, stored)
@@ -127,7 +149,7 @@ class _StandIn:
         said = [_described(each) for each in (*(warning.message for warning in caught), *failures)]
         clocks = {name: getattr(self._real, name) for name in self._clocks}
         with suppress(TypeError):  # a snapshot; without its answer, the next run simulates too
-            packed = self._values.pack([value, said, printed.getvalue(), clocks])
+            packed = self._values.pack([value, said, printed.getvalue(), self._lines, clocks])
             self._answers.keep(key, msgspec.msgpack.encode(packed))
         return value, said
 
@@ -140,6 +162,7 @@ class _StandIn:
                     with suppress(SimulationError):
                         getattr(self._real, name)(*args, **keywords)
             self._waiting.clear()
+            self._lines.clear()
         return self._real
 
 

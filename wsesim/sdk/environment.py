@@ -1,0 +1,42 @@
+"""The environment in which a command finds the SDK's programs and its Python package."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+
+import msgspec
+
+from wsesim.sdk.session import STAND_INS, VARIABLE, Session
+
+# The scripts of SDK 2.10's SdkLayout tutorials have a placeholder where those of 1.4 start their host code.
+_BASH_START = """\
+if [ -f "$0" ] && grep -qs '^%python_sdk_paint' -- "$0"; then
+  shopt -s expand_aliases
+  alias %python_sdk_paint='cs_python run.py'
+fi
+"""
+
+
+def environment_for(session: Session) -> dict[str, str]:
+    """It writes the programs to the session's folder."""
+    folder = Path(str(session.folder))
+    tools = {
+        "cslc": ["-m", "wsesim.cli.cslc"],
+        "cs_readelf": ["-m", "wsesim.cli.cs_readelf"],
+        "cs_python": ["-S", str(Path(__file__).parents[1] / "cli" / "cs_python.py"), str(STAND_INS)],
+    }
+    (folder / "bin").mkdir()
+    for name, words in tools.items():
+        script = folder / "bin" / name
+        script.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-P", *words])} "$@"\n')
+        script.chmod(0o700)
+    own_start = os.environ.get("BASH_ENV", "")
+    start = _BASH_START + f". {shlex.quote(os.path.abspath(own_start))}\n" * os.path.isfile(own_start)
+    (folder / "bash_start").write_text(start)
+    return os.environ | {
+        "BASH_ENV": str(folder / "bash_start"),
+        VARIABLE: msgspec.json.encode(session).decode(),
+        "PATH": os.pathsep.join([str(folder / "bin"), *os.get_exec_path()]),
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(STAND_INS), os.environ.get("PYTHONPATH")])),
+    }

@@ -1,0 +1,5 @@
+"""What all clients of an appliance share."""
+
+import logging
+
+logger = logging.getLogger("cerebras")

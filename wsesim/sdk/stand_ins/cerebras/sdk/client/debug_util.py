@@ -1,0 +1,1 @@
+from wsesim.sdk.appliance import debug_util as debug_util
