@@ -53,15 +53,22 @@ def project(scratch_folder):
 
 
 def test_a_script_compiles_launches_and_runs():
+    os.renames("app/pe.csl", "common/pe.csl")
+    Path("app/layout.csl").write_text(
+        Path("app/layout.csl").read_text().replace("pe.csl", "../common/pe.csl")
+    )
     Path("client.py").write_text(CLIENT)
     command = [sys.executable, "-m", "wsesim", "sdk", "--json", "r.json", "cs_python", "client.py"]
     done = subprocess.run(command, capture_output=True, text=True)
-    listing = "csl:\nlayout.csl\npe.csl\n\nout/bin:\nout_0_0.elf\nout_1_0.elf\nout_2_0.elf\n"
+    listing = "csl:\npe.csl\n\nout/bin:\nout_0_0.elf\nout_1_0.elf\nout_2_0.elf\n"
     assert done.stdout.splitlines() == [repr(f"SUCCESS!\n{listing}"), "[3. 3.]"], done.stderr
     assert "layout.csl did not compile" in done.stderr and "Traceback" not in done.stderr
     result, statistics = (json.loads(Path(name).read_text()) for name in ("r.json", "build/sim_stats.json"))
     assert len(result["runs"]) == 2 and result["cycles"] == statistics["cycle_count"]
-    assert sorted(os.listdir()) == ["app", "build", "client.py", "r.json"] and len(os.listdir("build")) == 2
+    assert (
+        sorted(os.listdir()) == ["app", "build", "client.py", "common", "r.json"]
+        and len(os.listdir("build")) == 2
+    )
 
 
 def test_a_launcher_works_on_copies():
@@ -112,7 +119,7 @@ def test_a_command_that_fails_shows_its_output(capsys):
     [
         (lambda: SdkCompiler().compile("app", "layout.csl", "-o ../app", "."), "outside the artifact"),
         (lambda: SdkCompiler().compile("app", "main.csl", "", "."), "has no file main.csl"),
-        (lambda: SdkCompiler().compile("src", "layout.csl", "", "."), "no folder src"),
+        (lambda: SdkCompiler().compile("src", "layout.csl", "", "."), "src has no file"),
         (lambda: SdkLauncher("app/pe.csl"), "cannot unpack"),
         (lambda: SdkLauncher("gone.tar.gz"), "No such file"),
         (lambda: SdkLauncher("app").stage("gone.py"), "cannot copy"),

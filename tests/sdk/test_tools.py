@@ -16,6 +16,7 @@ from wsesim import InputError, Runtime, load_image
 from wsesim.cli import cs_readelf, cslc, progress
 from wsesim.cli.failures import exit_status
 from wsesim.sdk import reuse
+from wsesim.sdk.artifacts import read_artifacts
 
 PROGRAM = Path(__file__).parents[1] / "host" / "queue_program"
 COMPILE = "src/layout.csl --arch=wse3 --fabric-dims=9,4 --fabric-offsets=4,1 --memcpy --channels=1 -o out"
@@ -230,7 +231,12 @@ class TestReuse:
         assert not self.is_compiled("--channels=2")
         assert {path: path.read_bytes() for path in Path("out").rglob("*.*")} == before
 
-    @pytest.mark.parametrize("flags", ["--params=N:5", "--fabric-dims=20,20", "--fp16-format=bf16", "-o a/b"])
+    def test_another_folder_finds_the_sources(self):
+        assert not self.is_compiled("-o a/b")
+        files = {source.file for source in read_artifacts("a/b")[0].debug.sources}
+        assert os.path.abspath("src/pe.csl") in files
+
+    @pytest.mark.parametrize("flags", ["--params=N:5", "--fabric-dims=20,20", "--fp16-format=bf16"])
     def test_a_flag_is_a_change(self, flags):
         assert self.is_compiled(flags) and not self.is_compiled(flags) and not self.is_compiled()
 

@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 from wsesim import Runtime, compile_csl, load_machine, sweep
+from wsesim.cli import main
 
 PROGRAM = Path(__file__).parents[1] / "host" / "queue_program"
 SCRIPT = "set -e; cslc layout.csl --arch=wse3 --params=N:2 --memcpy; cs_python run.py $1"
@@ -106,3 +107,8 @@ def test_the_command_ends_with_the_sweep():
         run.send_signal(signal.SIGTERM)
     assert not sleeper.is_running() or sleeper.status() == psutil.STATUS_ZOMBIE
     assert not os.path.exists(copy)
+
+
+def test_a_command_without_its_dashes(capsys):
+    for line in ("--param N=1 sh go.sh", "go.sh"):
+        assert main(["sweep", *line.split()]) == 2 and "behind --" in capsys.readouterr().err

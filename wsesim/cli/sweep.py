@@ -34,6 +34,10 @@ def main(parser: Parser, words: list[str]) -> None:
         meaning = "a list for a parameter of cslc, or for {NAME} in the command; repeatable"
         parser.add_argument("--param", action=Axis, read=parameter, metavar="NAME=VALUES", help=meaning)
         parser.set_defaults(program=command)
+    elif words and (words[0].endswith(".sh") or words[0].split("=")[0] == "--param"):
+        raise InputError(
+            "the command of a CSL project must stand behind --", "write it like -- ./commands.sh"
+        )
     cls = None if command else program_class(parser, words)
     readers = add_program_axes(parser, cls) if cls else {}
     arguments = parser.parse(own)

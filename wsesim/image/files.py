@@ -35,9 +35,9 @@ def save_image(image: Image, path: PathLike) -> None:
     write_arrays(path, image_arrays(image, _PREFIX))
 
 
-def load_image(path: PathLike) -> Image:
+def load_image(path: PathLike, *, _sources: Path | None = None) -> Image:
     """The image in an image file, or in a file that has the text form. Loading it executes nothing."""
-    locate = partial(find_source, folder=Path(path).resolve().parent)
+    locate = partial(find_source, folder=_sources or Path(path).resolve().parent)
     with suppress(OSError), open(path, "rb") as file:
         if file.read(2) == b"PK":
             with reading(path, "image", InputError) as reader:

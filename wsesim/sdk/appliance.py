@@ -24,7 +24,7 @@ from wsesim.errors import CallError, InputError, SimulationError, Source, quoted
 from wsesim.files import PathLike, write_bytes
 from wsesim.outputs import unused_name
 from wsesim.sdk import debug, runtime
-from wsesim.sdk.artifacts import IMAGE_FILE
+from wsesim.sdk.artifacts import IMAGE_FILE, read_description, write_description
 from wsesim.sdk.folders import copy_files, files_in
 from wsesim.sdk.session import Session
 
@@ -51,18 +51,20 @@ class _Job:
 
 class SdkCompiler(_Job):
     def compile(self, app_path: PathLike, csl_main: str, options: str, out_path: PathLike = ".") -> str:
-        """Returns the path of an archive that has the CSL files and the folder that `cslc` wrote."""
+        """Returns the path of an archive that has the folder that `cslc` wrote, and the files of its code."""
         *_, output = "out", *re.findall(r"(?:^|\s)--?o[=\s]\s*(\S+)", options)
         if os.path.isabs(output) or ".." in Path(output).parts:
             raise _refusal(f"-o {output} lies outside the artifact", "give it a plain name, and use out_path")
+        if not Path(app_path, csl_main).is_file():
+            raise _refusal(f"{os.fspath(app_path)} has no file {csl_main}", "give its path from app_path")
         with tempfile.TemporaryDirectory(dir=self._scratch) as name, _COMPILERS:
-            folder = Path(name)
-            copy_files(app_path, files_in(app_path, lambda file: file.endswith(".csl")), folder / "csl")
-            if not (folder / "csl" / csl_main).is_file():
-                raise _refusal(f"{os.fspath(app_path)} has no file {csl_main}", "give its path from app_path")
-            command = ["cslc", os.fspath(csl_main), *options.split(), "-o", f"../{output}"]
-            if subprocess.run(command, cwd=folder / "csl", stdin=subprocess.DEVNULL).returncode:
+            folder = Path(name).resolve()
+            command = ["cslc", os.fspath(csl_main), *options.split(), "-o", str(folder / output)]
+            if subprocess.run(command, cwd=app_path, stdin=subprocess.DEVNULL).returncode:
                 raise _refusal(f"{csl_main} did not compile", "see the error above")
+            description, sources = read_description(folder / output)
+            copy_files(sources, description.files, folder / "csl")  # for reports to quote
+            write_description(folder / output, description, folder / "csl")
             stem = f"cs_{key_of([(file, digest_of(folder / file)) for file in files_in(folder)])}"
             if not os.fspath(out_path).endswith(_ARCHIVE):
                 out_path = Path(out_path, stem + _ARCHIVE)

@@ -6,8 +6,8 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from contextlib import chdir, contextmanager
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,7 @@ IMAGE_FILE, DESCRIPTION_FILE = "image.npz", "out.json"
 _FORMAT, _KEY = 1, "wsesim_format"
 _DESCRIPTION = Kind.with_keys("a file that wsesim's cslc wrote", _KEY)
 _MAX_MIB = 16
+_FIX = "compile the program with cslc, inside `wsesim sdk`"
 # Scripts look for the vendor's ELF files, and hand them to cs_readelf.
 _KERNEL_FILES, _KERNEL_TEXT = "bin/out_*_*.elf", "This is no ELF file. It stands for wsesim's kernel "
 _KERNEL = Kind.starting("a file that wsesim's cslc wrote", re.escape(_KERNEL_TEXT).encode())
@@ -44,6 +45,7 @@ class Description:
     offsets: tuple[int, int] = (0, 0)  # of the rectangle in the fabric
     memcpy: bool = True
     sources: str = "."  # the way from the folder to where the image's file names start
+    files: list[str] = field(default_factory=list)  # those names, but for the libraries'
     ports: dict[str, HostPort] = field(default_factory=dict)
 
 
@@ -64,18 +66,23 @@ def write_artifacts(folder: PathLike, image: Image, description: Description) ->
         for number, (x, y) in first_pes(image).items():
             Path(folder, f"bin/out_{x}_{y}.elf").write_text(f"{_KERNEL_TEXT}{number}\n")
     folder = Path(folder).resolve()
-    files = {each.file for each in image.debug.sources if os.path.isabs(each.file)}
-    own = [os.path.dirname(file) for file in files if not is_library(file)]
-    root = os.path.commonpath(own or [str(folder)])
+    own = sorted({each.file for each in image.debug.sources if os.path.isabs(each.file)})
+    own = [file for file in own if not is_library(file)]
+    root = os.path.commonpath([os.path.dirname(file) for file in own] or [str(folder)])
     with chdir(root):  # an image names its files from the working folder
         save_image(image, folder / IMAGE_FILE)
-    document = {_KEY: _FORMAT} | asdict(description) | {"sources": os.path.relpath(root, folder)}
-    _DESCRIPTION.write(folder / DESCRIPTION_FILE, (json.dumps(document, indent=2) + "\n").encode())
+    write_description(folder, replace(description, files=[os.path.relpath(file, root) for file in own]), root)
+
+
+def write_description(folder: PathLike, description: Description, sources: PathLike) -> None:
+    way = os.path.relpath(sources, os.path.realpath(folder))
+    document = {_KEY: _FORMAT} | asdict(replace(description, sources=way))
+    _DESCRIPTION.write(Path(folder, DESCRIPTION_FILE), (json.dumps(document, indent=2) + "\n").encode())
 
 
 def artifact_files(folder: PathLike) -> dict[str, bytes]:
-    """By their names in the folder. The description is last, since it shows that the rest is there."""
-    paths = [*Path(folder).glob(_KERNEL_FILES), Path(folder, IMAGE_FILE), Path(folder, DESCRIPTION_FILE)]
+    """All but the description, by their names in the folder."""
+    paths = [*Path(folder).glob(_KERNEL_FILES), Path(folder, IMAGE_FILE)]
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
@@ -107,16 +114,20 @@ def kernel_in(path: PathLike) -> int:
     return int(match[1])
 
 
-def read_artifacts(folder: PathLike) -> tuple[Image, Description]:
-    path, fix = Path(folder, DESCRIPTION_FILE), "compile the program with cslc, inside `wsesim sdk`"
-    if not os.path.isfile(image_file := Path(folder, IMAGE_FILE).resolve()):
-        raise InputError(f"{os.fspath(folder)} holds no program that wsesim has compiled", fix)
-    document = read_json(path, _MAX_MIB, fix)
-    description = convert(document, Description, f"{path} is not as cslc writes it", fix)
+def read_description(folder: PathLike) -> tuple[Description, Path]:
+    """And the folder of the sources."""
+    path = Path(folder, DESCRIPTION_FILE)
+    document = read_json(path, _MAX_MIB, _FIX)
+    description = convert(document, Description, f"{path} is not as cslc writes it", _FIX)
     check_version(path, _KEY, document.get(_KEY), _FORMAT)
-    with suppress(OSError), chdir(image_file.parent / description.sources):
-        return load_image(image_file), description
-    return load_image(image_file), description  # the sources have moved
+    return description, Path(os.path.normpath(Path(folder).resolve() / description.sources))
+
+
+def read_artifacts(folder: PathLike) -> tuple[Image, Description]:
+    if not os.path.isfile(image_file := Path(folder, IMAGE_FILE)):
+        raise InputError(f"{os.fspath(folder)} holds no program that wsesim has compiled", _FIX)
+    description, sources = read_description(folder)
+    return load_image(image_file, _sources=sources), description
 
 
 def is_library(file: str) -> bool:

@@ -19,7 +19,14 @@ from wsesim.caches import cache_root, digest_of, discard_unused, key_of, read_en
 from wsesim.errors import InputError, ProgramWarning
 from wsesim.frontends.csl.device.build import Watcher
 from wsesim.machine import Machine
-from wsesim.sdk.artifacts import artifact_files, is_library, restore_artifacts
+from wsesim.sdk.artifacts import (
+    Description,
+    artifact_files,
+    is_library,
+    read_description,
+    restore_artifacts,
+    write_description,
+)
 
 _HEADER, _MAX_BYTES = b"wsesim compilation 1\n", 1 << 31
 _PACKAGE = Path(__file__).parents[1]
@@ -29,6 +36,8 @@ _PACKAGE = Path(__file__).parents[1]
 class _Entry:
     inputs: dict[bytes, str]  # the digest of each path that the compiler read, or found empty
     files: dict[str, bytes]
+    description: Description
+    sources: str
     printed: str
     warnings: list[str]
 
@@ -45,10 +54,8 @@ class Compilation(Watcher):
         progress: Callable[[str, int, int], None],
     ) -> None:
         self._folder, self._progress, self._inputs = folder, progress, dict[bytes, str]()
-        paths = [
-            os.path.relpath(each(path or ".")) for path in (file, folder) for each in (str, os.path.realpath)
-        ]
-        key = key_of([paths, digest_of(file), machine.name, machine.constants(), options, _compiler()])
+        path = os.path.relpath(file or ".")
+        key = key_of([path, digest_of(file), machine.name, machine.constants(), options, _compiler()])
         self._path = cache_root() / "compilations" / f"{key}.compiled"
 
     def on_file(self, path: str) -> None:
@@ -63,6 +70,7 @@ class Compilation(Watcher):
         if entry is None or any(digest_of(os.fsdecode(path)) != was for path, was in entry.inputs.items()):
             return False
         restore_artifacts(self._folder, entry.files)
+        write_description(self._folder, entry.description, entry.sources)
         with suppress(OSError):
             os.utime(self._path)
         _say(entry.printed, entry.warnings)
@@ -81,7 +89,10 @@ class Compilation(Watcher):
         with suppress(OSError, InputError, UnicodeError):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             discard_unused(self._path.parent.glob("*.compiled"))
-            entry = _Entry(self._inputs, artifact_files(self._folder), printed.getvalue(), said)
+            (description, sources), files = read_description(self._folder), artifact_files(self._folder)
+            entry = _Entry(
+                self._inputs, files, description, os.path.relpath(sources), printed.getvalue(), said
+            )
             write_entry(self._path, _HEADER, entry)
 
 
