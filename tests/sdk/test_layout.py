@@ -384,3 +384,38 @@ def test_a_script_with_the_placeholder_of_sdk_2_10():
     Path("commands.sh").write_text("set -e\n%python_sdk_paint WSE2\n")
     subprocess.run([sys.executable, "-m", "wsesim", "sdk", "--", "bash", "commands.sh"], check=True)
     assert Path("out/image.npz").exists()
+
+
+HALVES = """
+param rx: {rx}; param tx: {tx};
+const from = @get_color(@get_int(rx)); const to = @get_color(@get_int(tx));
+const iq = @get_input_queue(0); const oq = @get_output_queue(1);
+task main() void {{
+  @add16(@get_dsd(fabout_dsd, .{{ .extent = {extent}, .fabric_color = to, .output_queue = oq, {mode} }}),
+         @get_dsd(fabin_dsd, .{{ .extent = {extent}, .fabric_color = from, .input_queue = iq, {mode} }}), 1);
+}}
+comptime {{ @bind_local_task(main, @get_local_task_id(8)); @activate(main); }}
+"""
+
+
+@pytest.mark.parametrize(
+    ("rx", "tx", "mode", "extent", "upper"),
+    [
+        ("color", "color", "", N, 0),
+        ("u16", "u16", "", 2 * N, 8),
+        ("u16", "u16", ".simd_mode = .{ .simd_off = true }", N, 0),
+        ("color", "u16", "", N, None),
+    ],
+)
+def test_the_dialect_says_how_many_halves_a_wavelet_of_the_host_holds(layout, rx, tx, mode, extent, upper):
+    Path("halves.csl").write_text(HALVES.format(rx=rx, tx=tx, mode=mode, extent=extent))
+    made = region(layout, "halves", 1, 1)
+    to, back = layout.create_input_stream(input_of(made)), layout.create_output_stream(output_of(made))
+    if upper is None:
+        with pytest.raises(CompileError, match=r"SDK 1\.4 puts one operand"):
+            started(layout)
+        return
+    runtime, received = started(layout), np.zeros(N, np.uint32)
+    runtime.send(to, np.arange(N, dtype=np.uint32) + (7 << 16))
+    runtime.receive(back, received, N)
+    assert received.tolist() == [(upper << 16) + number + 1 for number in range(N)]

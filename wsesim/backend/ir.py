@@ -73,18 +73,19 @@ class Address:
 
 @dataclass(eq=False)
 class Procedure:
-    """Its frame is static, so it cannot recurse."""
+    """Its frame is static."""
 
     name: str
     source: Source
     _: KW_ONLY
     is_task: bool = False  # the scheduler starts it, and returning ends the task
     is_indirect: bool = False  # its address is taken
-    is_guarded: bool = False  # it fails if it is entered before it has returned, so it may lie on a circle
+    is_recursive: bool = False  # it looks after its own frame, so it may lie on a circle of calls
     is_generated: bool = False  # by a compiler, so its lines are poor ones to quote
     parameters: list[Scalar] = field(default_factory=list)
     result: Scalar | None = None
     body: list[Operation] = field(default_factory=list)
+    link: Register = field(default_factory=lambda: Register(Lifetime.PROCEDURE))  # holds the return address
 
     @property
     def callees(self) -> list[Procedure | Scalar]:
@@ -125,6 +126,7 @@ class Queue:
     id: int
     colors: np.ndarray  # a color or a channel for each PE
     source: Source
+    is_named: bool = True  # by the program, and not picked by a compiler
 
     @property
     def side(self) -> str:
@@ -281,6 +283,7 @@ class Call(Operation):
     callee: Procedure | Scalar
     arguments: tuple[Whole, ...] = ()
     result: Scalar | None = None
+    is_last: bool = False  # the callee returns to the caller's caller
 
 
 @dataclass(eq=False)

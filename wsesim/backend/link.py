@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 from wsesim.backend.budget import MAX_INSTRUCTIONS, check_size
@@ -14,7 +15,7 @@ from wsesim.image.contents import wrapping
 from wsesim.image.debug import Debug, Loop, Message, Subroutine
 from wsesim.image.isa import Instruction, Op, VectorOperation
 
-_FIELDS = Instruction.dtype.names or ()
+_in_order = itemgetter(*Instruction.dtype.names or ())
 
 
 class Linked:
@@ -46,26 +47,37 @@ class Linked:
 
     def _write(self, code: Code, unit: int) -> None:
         procedure, start = code.procedure, self.addresses[code.procedure]
-        for address, draft in enumerate(code.drafts, start):
-            self._fill(self.code[address], self._fields(draft, unit), unit)
-            self.debug.sources.append(draft.source)
-        link = None if procedure.is_task else self.numbers[unit][code.link]
+        self.code[start : start + len(code.drafts)] = [
+            self._instruction(draft, unit) for draft in code.drafts
+        ]
+        self.debug.sources += [draft.source for draft in code.drafts]
+        link = None if procedure.is_task else self.numbers[unit][procedure.link]
         self.debug.subroutines.append(Subroutine(procedure.name, start, link, procedure.is_generated))
         self.debug.loops += [
             Loop(start + top, start + end, label.is_counted) for label, top, end in code.loops()
         ]
 
-    def _fields(self, draft: Draft, unit: int) -> dict[str, Any]:
-        fields = {name: value for name, value in vars(draft).items() if name in _FIELDS}
-        if isinstance(draft.target, Message):
-            fields["target"] = self._messages.setdefault(draft.target, len(self._messages))
+    def _instruction(self, draft: Draft, unit: int) -> tuple[int, ...]:
+        numbers, target = self.numbers[unit], draft.target
+        if isinstance(target, Message):
+            target = self._messages.setdefault(target, len(self._messages))
         elif draft.op is Op.VECTOR:
-            fields["target"] = len(self._rows)
-            self._rows.append((draft.target, unit))
-        if draft.op is not Op.BRANCH:
-            fields["taken_cycles"] = 0
+            self._rows.append((target, unit))
+            target = len(self._rows) - 1
         lowest, mask = wrapping(draft.type.code)
-        return fields | {"type": draft.type.code, "lowest": lowest, "mask": mask, "kernel": unit}
+        fields = vars(draft) | {
+            "type": draft.type.code,
+            "result": numbers[draft.result],
+            "a": numbers[draft.a],
+            "b": numbers[draft.b],
+            "taken_cycles": draft.taken_cycles if draft.op is Op.BRANCH else 0,
+            "kernel": unit,
+            "target": self.addresses.get(target, target),
+            "lowest": lowest,
+            "mask": mask,
+            "constant": self.addresses.get(draft.constant, draft.constant),
+        }
+        return _in_order(fields)
 
     def _fill(self, record: Any, fields: dict[str, Any], unit: int) -> None:
         for name, value in fields.items():

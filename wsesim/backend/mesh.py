@@ -131,6 +131,7 @@ class _CompiledKernel:
         kernel, table = self._kernel, TaskTable.zeros(())
         table["main_priority"] = kernel.main_priority
         table["urgent"] = sum(task.is_urgent << slot for task, slot in self._slots.items())
+        table["teardown_colors"] = np.iinfo(np.uint32).max * kernel.handles_teardowns
         for handler in tasks.tasks_of(kernel, TaskKind.TEARDOWN):
             table["teardown_colors"] |= 1 << int(handler.id or 0)
         for queue in kernel.queues:

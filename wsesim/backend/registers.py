@@ -47,7 +47,10 @@ def number_registers(codes: list[Code], first: int) -> dict[Register, int]:
 
 def _interface(code: Code) -> list[Register]:
     procedure = code.procedure
-    return [code.link, *(scalar.register for scalar in (*procedure.parameters, procedure.result) if scalar)]
+    return [
+        procedure.link,
+        *(scalar.register for scalar in (*procedure.parameters, procedure.result) if scalar),
+    ]
 
 
 def _call_graph(codes: list[Code]) -> nx.DiGraph:
@@ -59,7 +62,7 @@ def _call_graph(codes: list[Code]) -> nx.DiGraph:
         for callee in code.procedure.callees:
             targets = [by_procedure[callee]] if isinstance(callee, Procedure) else indirect
             graph.add_edges_from((code, target) for target in targets)
-    if any(code.procedure.is_guarded for code in codes):
+    if any(code.procedure.is_recursive for code in codes):
         graph = _without_circles(graph)
     if not nx.is_directed_acyclic_graph(graph):
         circle = [caller.procedure for caller, _ in nx.find_cycle(graph)]

@@ -48,7 +48,6 @@ class Draft:
 @dataclass(eq=False)
 class Code:
     procedure: Procedure
-    link: Register  # holds the return address
     drafts: list[Draft] = field(default_factory=list)
     labels: dict[Label, int] = field(default_factory=dict)  # their places among the drafts
 
@@ -61,21 +60,21 @@ class Code:
 
 
 def select(procedures: list[Procedure], places: Places) -> list[Code]:
-    codes = {procedure: Code(procedure, Register(Lifetime.PROCEDURE)) for procedure in procedures}
-    for code in codes.values():
+    codes = [Code(procedure) for procedure in procedures]
+    for code in codes:
         verify(code.procedure)
-        _Selector(code, codes, places).run()
-    return list(codes.values())
+        _Selector(code, places).run()
+    return codes
 
 
 class _Selector:
-    def __init__(self, code: Code, codes: dict[Procedure, Code], places: Places) -> None:
-        self._code, self._codes, self._places = code, codes, places
+    def __init__(self, code: Code, places: Places) -> None:
+        self._code, self._places = code, places
         self._source, self._charge = code.procedure.source, Charge.FREE
 
     def run(self) -> None:
         if self._code.procedure.is_indirect:  # its callers cannot know its frame
-            self._emit(Op.RESUME, result=self._code.link, a=ir.fixed_register(RESUMED_FROM))
+            self._emit(Op.RESUME, result=self._code.procedure.link, a=ir.fixed_register(RESUMED_FROM))
         for operation in self._code.procedure.body:
             self._source, self._charge = operation.source, operation.charge
             self._select(operation)
@@ -113,7 +112,7 @@ class _Selector:
             case ir.Return() if self._code.procedure.is_task:
                 self._emit(Op.END)
             case ir.Return():
-                self._emit(Op.JUMP, b=self._code.link)
+                self._emit(Op.JUMP, b=self._code.procedure.link)
             case ir.Report(message, values, fails):
                 if fails:  # then the PRINTs are never reached: they tell the host which registers to read
                     self._emit(Op.FAIL, target=message)
@@ -184,8 +183,12 @@ class _Selector:
         elif not _is_empty(callee):
             for parameter, argument in zip(callee.parameters, call.arguments, strict=True):
                 self._move(parameter, argument)
-            link = resumed_from if callee.is_indirect else self._codes[callee].link
-            self._emit(Op.CALL, result=link, target=callee)
+            link = resumed_from if callee.is_indirect else callee.link
+            if call.is_last:
+                self._move(Scalar(link, U32), Scalar(self._code.procedure.link, U32), is_free=True)
+                self._emit(Op.JUMP, target=callee)
+            else:
+                self._emit(Op.CALL, result=link, target=callee)
             if call.result and callee.result:
                 self._move(call.result, callee.result, is_free=True)
 

@@ -17,7 +17,9 @@ from wsesim.machine import Machine
 
 
 def warn_if_reserved(machine: Machine, key: str, what: str, number: int, source: Source) -> None:
-    if number in machine[f"host.reserved_{key}"]:
+    if number in machine[f"host.reserved_{key}"] and not (
+        source.is_in_library and source.file.endswith(".csl")
+    ):
         taken = ", ".join(map(str, machine[f"host.reserved_{key}"]))
         rule = f"the vendor's host runtime reserves {what} {number}"
         warn(rule, f"to run on hardware, avoid {taken}", source)
@@ -38,7 +40,8 @@ def check_queues(kernel: Kernel, machine: Machine) -> None:
             rule = f"{queue.side} queue {queue.id} is already {names[queue.side, queue.id]}"
             raise CompileError(rule, "give each queue its own id, or share the queue", queue.source)
         names[queue.side, queue.id] = queue.name
-        warn_if_reserved(machine, f"{queue.side}_queues", f"{queue.side} queue", queue.id, queue.source)
+        if queue.is_named:
+            warn_if_reserved(machine, f"{queue.side}_queues", f"{queue.side} queue", queue.id, queue.source)
 
 
 def find_microthreads(kernel: Kernel, machine: Machine) -> set[int]:
@@ -64,7 +67,7 @@ def check_control_tasks(kernel: Kernel, machine: Machine) -> None:
 def choose_slots(kernel: Kernel, machine: Machine) -> dict[Task, int]:
     """For the data tasks and the local ones. The queues must have their colors."""
     slots = {task: isa.QUEUE_TASKS + int(task.id or 0) for task in tasks_of(kernel, TaskKind.DATA)}
-    taken = {isa.TEARDOWN_TASK}
+    taken = set() if kernel.handles_teardowns else {isa.TEARDOWN_TASK}
     if machine["core.data_tasks_by_color"]:
         bound = {task.id for task in slots if task.procedure}
         served = [queue for queue in kernel.queues if queue.is_input and queue.id in bound]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
@@ -109,6 +110,7 @@ class Image:
         return holders
 
 
+@cache
 def wrapping(type: Type) -> tuple[int, int]:
     """An instruction's `lowest` and `mask`."""
     bits = 8 * type.dtype.itemsize

@@ -111,7 +111,6 @@ IN_MAIN = {
     "f(¦1.5);": "expected i16, and this is comptime_float",
     "¦n();": "this i16 cannot be called",
     "var p = &f; ¦p();": "does not take 0 arguments",
-    "¦main();": "recursion at run time",
     # Builtins
     "¦@zero([2]i16);": "did you mean zeros?",
     "¦@as(i16);": "@as takes 2 arguments, and this gives 1",

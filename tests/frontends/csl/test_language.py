@@ -273,13 +273,15 @@ def test_a_parameter_that_a_module_lacks_draws_a_warning():
         ("n = @as(i16, 5 % @as(i64, n));", "assertion fails|zero"),
         ("n = partial();", "partial ends without returning a i16"),
         ("var p: *const fn() void; if (n == 1) p = idle; p();", "this pointer holds no function"),
-        ("hook = again; again();", "again calls itself"),
+        ("hook = again; again();", "the recursion needs over 2,048 bytes of stack"),
+        ("with_array();", "with_array calls itself, and has a local array"),
         ("var p: *i16; p.* = 1;", "outside"),
     ],
 )
 def test_a_fault_at_run_time_names_its_line(body, rule):
     code = "var n: i16; fn idle() void {} fn partial() i16 { if (n > 0) return 1; }"
-    code += "var hook: *const fn() void; fn again() void { hook(); }"
+    code += "var hook: *const fn() void; fn again() void { hook(); n += 1; }"
+    code += "fn with_array() void { var a: [2]i16; with_array(); n = a[n]; }"
     with pytest.raises(Fault, match=rule) as caught:
         run_pe(f"{code} fn main() void {{ {body} }}")
     assert caught.value.source.file.endswith("pe.csl") and caught.value.source.line == 1
@@ -317,3 +319,30 @@ def test_a_write_past_an_array_leaves_the_exported_pointers_alone():
     with Runtime(image) as runtime:
         runtime.launch("go")
     assert runtime.read("b").ravel().tolist() == list(range(8))
+
+
+@pytest.mark.parametrize("engine", ["tick", "fast"])
+def test_recursion_at_run_time(engine):
+    code = """var n: i16; var rounds: i32; var numbers: [4]i32; var mean: f32;
+    fn fibonacci(k: i16) i32 { return if (k < 2) k else fibonacci(k - 1) + fibonacci(k - 2); }
+    fn divisor(a: i32, b: i32) i32 { return if (b == 0) a else divisor(b, a % b); }
+    fn halves(x: f32, k: i16) f32 { return if (k == 0) x else 0.5 * halves(x, k - 1) + x; }
+    fn walk(depth: i16) i64 {
+      var total: i64 = -1;
+      for (@range(i16, depth)) |k| total += walk(k) * (k + 1);
+      return total;
+    }
+    fn ping() void { rounds += 1; if (rounds < 5000) pong(); }
+    fn pong() void { if (n > 0) { ping(); } else { rounds = -1; } }
+    fn main() void {
+      numbers = [4]i32{ fibonacci(n), divisor(1071 * n, 462), @as(i32, walk(n - 6)), n };
+      mean = halves(-3.0, n);
+      ping();
+    }"""
+
+    def walk(depth):
+        return sum(walk(k) * (k + 1) for k in range(depth)) - 1
+
+    after = run_pe(code, engine=engine, n=12)
+    assert after["numbers"].tolist() == [144, 42, walk(6), 12]
+    assert (after["mean"], after["rounds"]) == (-3 * (2 - 2**-12), 5000)

@@ -310,8 +310,8 @@ def test_a_task_of_high_priority_goes_first(first, when):
         ("wse3", "config.switch_config.set_rx_switch_pos2(c, RAMP)", "color 10 has no switch"),
         ("wse2", "config.switch_config.set_rxtx_switch_pos1(c, RAMP, EAST)", "not both"),
         ("wse3", "config.exceptions.set_exception_mask(1)", "tile_config.exceptions"),
-        ("wse3", "config.filters.get_pass_count(0)", "filters.get_pass_count"),
-        ("wse3", "const address = config.target.addresses.TIMESTAMP_COUNTER", "addresses"),
+        ("wse3", "config.filters.get_counter_value(0)", "filters.get_counter_value"),
+        ("wse3", "const address = config.target.addresses.FILTERS", "has no member FILTERS"),
     ],
 )
 def test_what_the_chip_or_the_simulator_lacks_is_refused_at_the_call(chip, statement, cause):

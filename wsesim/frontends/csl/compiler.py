@@ -91,6 +91,7 @@ def compile_rectangle(
     build: Build, rectangle: Rectangle, root: str, given: dict[str, Value], memcpy: bool
 ) -> Image:
     """Compile the code and the routes that have been laid out. Call it within `reporting`."""
+    build.has_memcpy = memcpy
     machine, whole = build.machine, _program(build, rectangle, root, given)
     image = compile_program(whole, _reserving(machine, memcpy))
     image.machine = machine
@@ -155,9 +156,10 @@ def _program(build: Build, rectangle: Rectangle, root: str, given: dict[str, Val
         code = group.code
         build.watcher.on_progress("kernels", number, number + 1 + group.later)
         tile = Tile(Path(code.path).stem, code.source, build.machine)
+        tile.packing = code.packing
         with _on(group):
             build.steps = 0
-            translate_kernel(Job(build, root, tile), group)
+            translate_kernel(Job(build, root, tile, group))
             whole.kernels.append(tile.finish(placement.shape, routed, partial(group.spread, placement.shape)))
             placement[group.pes] = number
             for color, config in tile.configs:

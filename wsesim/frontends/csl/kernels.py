@@ -8,7 +8,6 @@ from wsesim.backend.builder import temporary
 from wsesim.backend.ir import Scalar, TaskKind
 from wsesim.errors import Source
 from wsesim.frontends.csl.device.build import Function
-from wsesim.frontends.csl.device.rectangle import Group
 from wsesim.frontends.csl.device.scope import Job
 from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.evaluator.frame import Frame, load_module
@@ -20,10 +19,10 @@ from wsesim.frontends.csl.syntax.tree import Declaration
 from wsesim.image import isa
 
 
-def translate_kernel(job: Job, group: Group) -> None:
-    tile, code = job.tile, group.code
-    assert tile
-    root = load_module(job, code.path, group.parameters, "", code.source)
+def translate_kernel(job: Job) -> None:
+    assert job.tile and job.group
+    tile, code = job.tile, job.group.code
+    root = load_module(job, code.path, job.group.parameters, "", code.source)
     for module in job.modules:
         for block in module.file.comptime_blocks:
             Frame(job, module, Phase.SETUP, block.source).evaluate(block, types.VOID)
@@ -36,8 +35,14 @@ def translate_kernel(job: Job, group: Group) -> None:
         for name, member in module.file.members.items():
             if isinstance(member, Declaration) and member.storage_class == "export":
                 tile.address(frame.member(module, name))
-    for binding in tile.bindings.values():
-        binding.task.procedure = _entry(job, binding.function, binding.task.kind)
+    for (type, id), binding in tile.bindings.items():
+        is_flush = type in (types.INPUT_QUEUE, types.OUTPUT_QUEUE)
+        if tile.kernel.handles_teardowns and (is_flush or type is types.COLOR):
+            rule = f"a task is bound to the id {isa.TEARDOWN_TASK}, so there can be no such handler"
+            raise CslError(rule, "let that task do the work, or bind it to another id", binding.task.source)
+        binding.task.procedure = _entry(
+            job, binding.function, binding.task.kind, (type, id) if is_flush else None
+        )
     for name, exported in tile.exports.items():
         if isinstance(exported, Value):
             tile.kernel.exports[name] = _export(job, exported)
@@ -69,11 +74,15 @@ def _signature(function: Value) -> Signature:
     return function.type
 
 
-def _entry(job: Job, function: Value, kind: TaskKind | None) -> ir.Procedure:
+def _entry(
+    job: Job, function: Value, kind: TaskKind | None, flushed: tuple[Type, int] | None = None
+) -> ir.Procedure:
     """The function's body as a procedure that takes its arguments from a wavelet, or from a launch."""
     own: Function = function.data
     source, parameters = own.definition.source, _signature(function).parameters
     code = Frame(job, own.module, Phase.RUN, source).new_code(own.name, source, kind is not TaskKind.TEARDOWN)
+    if flushed and job.tile:
+        job.tile.note_flush(code, *flushed)
     width = (16 if kind is TaskKind.CONTROL and len(parameters) == 1 else 32) // max(len(parameters), 1)
     arguments = []
     for place, type in enumerate(parameters):

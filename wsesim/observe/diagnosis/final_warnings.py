@@ -18,7 +18,7 @@ _CLASH_SHARE = 0.2
 _CLASH_CYCLES = 1000
 _DOUBTS = {
     Bound.LENGTHS: (
-        "the operands differ in length, and the last source's {} is used",
+        "the operands differ in length, with {} elements in one, and the shortest is followed",
         "give them one length",
     ),
     Bound.SYMBOL: (

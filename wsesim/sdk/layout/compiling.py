@@ -23,7 +23,7 @@ from wsesim.machine import Machine
 from wsesim.sdk.artifacts import HostPort
 from wsesim.sdk.layout.colors import Color, Paint
 from wsesim.sdk.layout.geometry import Pe
-from wsesim.sdk.layout.nets import Connection, Nets
+from wsesim.sdk.layout.nets import Connection, Net, Nets
 from wsesim.sdk.layout.regions import CodeRegion
 from wsesim.sdk.layout.streams import Stream, attach, free_pe, port_at
 
@@ -59,9 +59,10 @@ def compile_layout(
     for net in nets.all:
         for (x, y), paint in net.paints.items():
             rectangle.routes.add(net.number or 0, _config(paint), (y, x))
+    streamed = [nets[each.tx.color] for each in attached.values()]
     with reporting():
         for region in regions:
-            _set_code(build, rectangle, region, nets)
+            _set_code(build, rectangle, region, nets, streamed)
         image = compile_rectangle(build, rectangle, regions[0].path, {}, memcpy=False)
     for region in regions:
         for name, (data, source) in region.symbols.items():
@@ -105,22 +106,32 @@ def _config(paint: Paint) -> ColorConfig:
     return ColorConfig((*positions, *[(0, 0)] * (SWITCH_POSITIONS - len(positions))), source=paint.source)
 
 
-def _set_code(build: Build, rectangle: Rectangle, region: CodeRegion, nets: Nets) -> None:
-    """SDK 1.4 declares a color's parameter as a `color`, and later ones as an integer."""
+def _set_code(
+    build: Build, rectangle: Rectangle, region: CodeRegion, nets: Nets, streamed: list[Net]
+) -> None:
+    """SDK 1.4 declares a color's parameter as a `color`, and later ones as an integer.
+
+    That also tells how many operands of 16 bits a wavelet of the host's streams holds: one, or two.
+    """
     members = build.file(region.path).members
 
-    def value(name: str, number: int) -> Value:
+    def is_color(name: str) -> bool | None:
         declared = getattr(members.get(name), "type", None)
-        is_color = declared is not None and (declared.kind, declared.parts) == ("name", ("color",))
-        return Value(types.COLOR if is_color else types.INT, number)
+        return declared and (declared.kind, declared.parts) == ("name", ("color",))
 
     for pe, given in region.parameters.items():
         x, y = region.in_layout(pe)
         parameters = {
-            name: value(name, nets[each].number or 0 if isinstance(each, Color) else each)
+            name: Value(
+                types.COLOR if is_color(name) else types.INT,
+                nets[each].number or 0 if isinstance(each, Color) else each,
+            )
             for name, each in sorted(given.items())
         }
-        rectangle.set_code(TileCode(region.path, parameters, region.source), (y, x))
+        marks = {is_color(name) for name, each in given.items() if isinstance(each, Color)} - {None}
+        default = not marks.pop() if len(marks) == 1 else None
+        packing = {net.number or 0: default for net in streamed if (x, y) in net.users}
+        rectangle.set_code(TileCode(region.path, parameters, region.source, packing), (y, x))
 
 
 def _set_symbol(image: Image, region: CodeRegion, name: str, data: np.ndarray, source: Source) -> None:

@@ -44,6 +44,12 @@ def assert_refused(rule, code, *args, **options):
         (f"@fmovs(all(&a), {CIRCLE});", "a circbuf_dsd cannot be an operand"),
         (f"@load_to_dsr(dest, {CIRCLE});", "needs an XDSR too"),
         (f"@load_to_dsr(dest, {CIRCLE.replace('8', '8, .wraparound = 0')});", "cannot wrap around after 0"),
+        (
+            "@fmovs(all(&a), from(4, .{}), .{ .on_control = .{ .activate = id } });",
+            "in a synchronous operation",
+        ),
+        ("comptime var q: input_queue; @block(q);", "this input_queue was never assigned"),
+        ("@queue_flush(oq);", "output queue 2 has no handler"),
         ("@fmovs(from(4, .{}), all(&a));", "a fabin_dsd cannot be a destination"),
         ("@fmovs(all(&a), to(4, .{}));", "a fabout_dsd cannot be a source"),
         (f"@fadds(all(&a), from(4, .{{}}), {OTHER_INPUT});", "two fabric inputs on wse3"),
@@ -79,13 +85,11 @@ def assert_refused(rule, code, *args, **options):
         ("_ = @set_dsd_length(all(&a), 1.5);", "expected u16"),
         ("_ = @set_dsd_base_addr(all(&a), n);", "expected an array, or a pointer to data"),
         ("_ = @increment_dsd_offset(all(&a), 1, u8);", "cannot move by elements of u8"),
-        (
-            f"@fmovs(all(&a), from(4, .{{}}), .{{ .on_control = .{{ .activate = {LATE_ID} }} }});",
-            "an on_control task",
-        ),
-        ("@fmovs(all(&a), from(4, .{}), .{ .on_control = .{ .terminate = true } });", "in a synchronous"),
         ("@fmovs(to(4, .{}), from(4, .{}), .{ .ut_id = 1.0 });", "expected ut_id"),
-        ("@mov16(to(4, .{}), from(4, .{ .simd_mode = .{ .simd_32 = true } }));", "a simd_mode on only one"),
+        (
+            "@mov16(to(4, .{}), from(4, .{ .simd_mode = .{ .simd_32 = true } }));",
+            "two operands a wavelet on only one",
+        ),
         ("@mov16(all(&a), @as(i32, n));", "expected u16, and this is i32"),
         ("@fmovs(&n, all(&a));", "expected *f32"),
         ("@fmovs(all(&a), dest);", "a dsr_dest cannot be a source"),
@@ -100,14 +104,9 @@ def assert_refused(rule, code, *args, **options):
         ("_ = @get_dsr(f32, 1);", "expected a type such as dsr_dest"),
         ("@load_to_dsr(n, all(&a));", "expected a DSR"),
         ("@load_to_dsr(dest, n);", "expected a DSD"),
-        (
-            "@load_to_dsr(dest, to(1, .{}), .{ .ut_id = @get_ut_id(@as(u16, n)) });",
-            "loading a DSR with a ut_id",
-        ),
         ("_ = @get_color(1.0);", "expected an integer"),
         ("@block(n);", "expected a task's id, a color or an input queue"),
         ("@queue_flush(c[0]);", "expected an input_queue or an output_queue"),
-        ("@queue_flush(@get_output_queue(@as(u16, n)));", "a queue that is known only at run time"),
         ("_ = @wsesim_bytes(type);", "has no size"),
         ('_ = @wsesim_math("logarithm", n);', "expected a float"),
         ('@wsesim_print("{d}", .{});', "more places than there are arguments"),
@@ -125,7 +124,6 @@ def assert_refused(rule, code, *args, **options):
         ("@queue_flush(oq);", "output queue 2 has no handler"),
         ("@bind_local_task(t, id);", "this belongs in a top-level comptime block"),
         ("@set_tile_code(0, 0);", "this belongs in the layout block"),
-        ("_ = @get_config(0x7e00);", "does not support @get_config, since what it does is not public"),
         ("@dfilt(from(1, .{}), .{});", "must be async"),
         ("_ = @get_symbol_id(n);", "this symbol is not exported"),
         ("_ = @get_color(24);", "there is no color 24 on wse3"),
@@ -237,6 +235,14 @@ def test_on_this_machine(code, options, rule):
             eastwards(0),
             "no microthread",
         ),
+        (
+            "var q: output_queue; if (n == 0) q = oq;"
+            "@fmovs(@get_dsd(fabout_dsd, .{ .output_queue = q }), 0.0);",
+            "",
+            "this output_queue was never assigned",
+        ),
+        ("_ = @get_config(0x7e00);", "", "no register whose bits are public"),
+        ("@set_config(0x7f20, 0);", "", "no register whose bits are public"),  # on a WSE-3
         ("@fmovs(dest, 0.0);", "", "dsr_dest[1] is used before it is loaded"),
         ("var d: mem1d_dsd; @fmovs(d, 0.0);", "", "a descriptor is used before it is assigned"),
         ("@activate(@get_local_task_id(@as(u16, n) + 10));", "", "no task is bound to the local_task_id 14"),
@@ -268,8 +274,6 @@ def test_a_fifos_actions():
     assert not run_row(code("terminate", push))["fits"].any()
     with pytest.raises(Fault, match="the FIFO in ring is full"):
         run_row(code("fault", push))
-    with pytest.raises(CompileError, match="the action suspend of a FIFO in a synchronous operation"):
-        compile_row(code("suspend", push))
     with pytest.raises(CompileError, match="the action fault of a FIFO in an async operation"):
         compile_row(code("fault", "@fmovs(fifo, from(4, .{}), .{ .async = true })"))
 
@@ -327,3 +331,16 @@ def test_a_deadlock_report_quotes_the_end_of_the_last_task():
         fn main() void { if (x == 0) @activate(idle) else @fmovs(all(&a), from(4, .{})); }"""
     with pytest.raises(Deadlock, match=r"ended at\n.*} // idle ends"):
         run_row(COMMON + code, 2, eastwards(0))
+
+
+def test_a_queue_without_a_color_when_none_is_left():
+    send = "@fmovs(@get_dsd(fabout_dsd, .{ .fabric_color = @get_color(k), .output_queue = oq }), 0.0);"
+    colorless = "@fmovs(@get_dsd(fabout_dsd, .{ .output_queue = @get_output_queue(3) }), 0.0);"
+    code = f"fn main() void {{ inline for (@range(u16, 24)) |k| {send} {colorless} }}"
+    assert_refused("output queue 3 has no color", code)
+
+
+def test_an_imported_file_that_cannot_be_read(monkeypatch):
+    monkeypatch.setattr("wsesim.frontends.csl.device.build.MAX_FILE_MIB", 1)
+    Path("large.csl").write_text(" " * ((1 << 20) + 1))
+    assert_refused("large.csl", 'const large = @import_module("../large.csl"); fn main() void {}')

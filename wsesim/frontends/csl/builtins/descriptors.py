@@ -6,7 +6,7 @@ from functools import partial
 from math import prod
 
 from wsesim.backend import types as machine_types
-from wsesim.backend.ir import Charge
+from wsesim.backend.ir import Charge, Whole
 from wsesim.frontends.csl.builtins.table import builtin
 from wsesim.frontends.csl.builtins.tasks import task_id
 from wsesim.frontends.csl.device.build import Function
@@ -20,15 +20,15 @@ from wsesim.frontends.csl.device.descriptors import (
     descriptor,
 )
 from wsesim.frontends.csl.device.fields import Fields, fields_of
-from wsesim.frontends.csl.device.queues import ANY_COLOR, ANY_QUEUE
+from wsesim.frontends.csl.device.queues import ANY_COLOR, ANY_QUEUE, unassigned
 from wsesim.frontends.csl.device.scope import Scope
 from wsesim.frontends.csl.device.vectors import fifo_length
-from wsesim.frontends.csl.errors import CslError, unsupported
+from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language import memory, operators, types
 from wsesim.frontends.csl.language.coercion import mismatch
 from wsesim.frontends.csl.language.context import Phase
 from wsesim.frontends.csl.language.types import Array, Integer, Pointer, Type
-from wsesim.frontends.csl.language.values import Value, Variable, zero
+from wsesim.frontends.csl.language.values import UNASSIGNED, Value, Variable, zero
 from wsesim.frontends.csl.syntax.tree import Node
 from wsesim.image.isa import DIMENSIONS, Completion, FifoWord, Op, Option
 
@@ -55,8 +55,9 @@ def number(scope: Scope, value: Value, type: Integer) -> Value:
     return scope.coerce(value, type) if value.is_known else operators.cast(scope, value, type)
 
 
-def _is_packed(fields: Fields) -> bool:
-    return fields.choice("simd_mode", *_SIMD_MODES) not in (None, "simd_off")
+def _is_packed(fields: Fields) -> bool | None:
+    mode = fields.choice("simd_mode", *_SIMD_MODES)
+    return None if mode is None else mode != "simd_off"
 
 
 @builtin("get_dsd")
@@ -174,6 +175,8 @@ def _on_fabric(scope: Scope, type: Type, fields: Fields) -> Value:
         color = scope.coerce(color, types.COLOR)
     if queue := fields.values.get(queue_type.name):
         queue = scope.coerce(queue, queue_type)
+        if queue.data == UNASSIGNED:
+            raise unassigned(queue_type)
     options = _ZEROED[fields.choice("zero", "first_source", "second_source")]
     if fields.flag("advance_switch"):
         options |= Option.ADVANCE_SWITCH
@@ -260,15 +263,14 @@ def _ending(scope: Scope, fields: Fields, activate: str = "activate") -> tuple[E
     return Ending(), None
 
 
-def read_settings(scope: Scope, fields: Fields) -> tuple[Settings, Value | None, Value | None]:
-    """With the id of a task and that of a microthread, if only the run tells them."""
-    ending, task = _ending(scope, fields)
+def read_settings(scope: Scope, fields: Fields) -> tuple[Settings, dict[str, Whole]]:
+    """With the ids of tasks and of a microthread that only the run tells, by the names of their settings."""
     control = fields.struct("on_control", "terminate", "activate", "unblock")
-    on_control, late = _ending(scope, control)
-    if late:
-        raise unsupported("an on_control task that is known only at run time")
+    (ending, task), (on_control, control_task) = _ending(scope, fields), _ending(scope, control)
     thread = fields.values.get("ut_id")
     thread = thread and scope.coerce(thread, types.MICROTHREAD)
+    ids = {"ending": task, "on_control": control_task, "thread": thread}
+    late = {name: id.data for name, id in ids.items() if id and not id.is_known}
     settings = Settings(
         fields.flag("async"),
         ending,
@@ -276,8 +278,9 @@ def read_settings(scope: Scope, fields: Fields) -> tuple[Settings, Value | None,
         thread.data if thread and thread.is_known else None,
         fields.priority(),
         fields.flag("save_address"),
+        tuple(late),
     )
-    return settings, task, thread if thread and not thread.is_known else None
+    return settings, late
 
 
 # FIFOs

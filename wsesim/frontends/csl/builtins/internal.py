@@ -17,6 +17,7 @@ from wsesim.frontends.csl.builtins.tasks import queues_of, task_id
 from wsesim.frontends.csl.device.fields import fields_of
 from wsesim.frontends.csl.device.routes import sides
 from wsesim.frontends.csl.device.scope import Scope
+from wsesim.frontends.csl.device.vectors import with_queue
 from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.language import constants, memory, operators, types, varying
 from wsesim.frontends.csl.language.code import Code
@@ -60,17 +61,19 @@ def _coordinate(scope: Scope, axis: Value) -> Value:
     )
 
 
-@builtin("wsesim_start_at_coordinate")
-def _start_at_coordinate(scope: Scope, pointer: Value, axis: Value) -> None:
-    """A global u16 starts as the PE's column or row, and PEs still share their code."""
-    scope.only_in(Phase.SETUP)
-    variable, (rows, columns) = (
-        pointer.data.variable,
-        np.indices(scope.rectangle.placement.shape, sparse=True),
-    )
-    scope.unit.address(variable)
-    coordinates = rows if scope.constant(axis, types.U16, "the axis") else columns
-    scope.unit.storage[variable].initial = coordinates[..., None].astype(np.uint16)
+@builtin("wsesim_place")
+def _place(scope: Scope, axis: Value) -> Value:
+    """The same at compile time."""
+    if (group := scope.job.group) is None:
+        raise CslError("this belongs in a PE's code, and the layout runs it", "move it to the PE's file")
+    y, x = group.pes
+    return varying.made(types.U16, y if scope.constant(axis, types.U16, "the axis") else x, group.lanes)
+
+
+@builtin("wsesim_spare_queue")
+def _spare_queue(scope: Scope, type: Value, number: Value) -> Value:
+    """One of those that the program does not name."""
+    return Value(type.data, isa.QUEUES + scope.constant(number, types.U16, "the number"))
 
 
 @builtin("wsesim_constant")
@@ -270,8 +273,10 @@ def _tie(scope: Scope, queue: Value, color: Value) -> None:
     """Give a queue another color, which may be a number."""
     scope.only_in(Phase.RUN)
     queues, number = queues_of(scope, queue), scope.code.word(color)
-    queues.retied.add(queue.data)
-    op = Op.TIE_INPUT if queue.type is types.INPUT_QUEUE else Op.TIE_OUTPUT
-    scope.code.later(
-        lambda code: code.emit(ir.Configure(op, number, queue=queues.serve(queue.data, None, code.source)[0]))
-    )
+    op, id = Op.TIE_INPUT if queue.type is types.INPUT_QUEUE else Op.TIE_OUTPUT, scope.code.word(queue)
+    queues.retied |= {id} if isinstance(id, int) else set(queues.initial)
+
+    def emit(code: Code, id: int) -> None:
+        code.emit(ir.Configure(op, number, queue=queues.serve(id, None, code.source)[0]))
+
+    scope.code.later(lambda code: with_queue(code, queue, partial(emit, code)))

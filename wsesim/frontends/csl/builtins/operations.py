@@ -135,7 +135,7 @@ def _split(scope: Scope, arguments: Sequence[Value], count: int) -> tuple[Sequen
 def _native(scope: Scope, *arguments: Value, function: Function, type: Type) -> Value:
     sources, type = 1 if function.is_unary else 2, scope.build.half if type is F16 else type
     values, fields = _split(scope, arguments, 1 + sources + (function is Function.MULTIPLY_ADD))
-    code, (settings, task, thread) = scope.code, read_settings(scope, fields)
+    code, (settings, late) = scope.code, read_settings(scope, fields)
     given = [_given(scope, value, type, place == 0) for place, value in enumerate(values[: 1 + sources])]
     has_fifo = any(isinstance(each, Operand) and isinstance(each.kind, Fifo) for each in given)
     target = replace(memory.target_of(values[0]), type=type) if isinstance(values[0].type, Pointer) else None
@@ -154,8 +154,7 @@ def _native(scope: Scope, *arguments: Value, function: Function, type: Type) -> 
         settings,
         code.word(_scalar(scope, values[-1], type)) if function is Function.MULTIPLY_ADD else 0,
         code.word(number(scope, fields.values["index"], U16)) if "index" in fields.values else 0,
-        code.word(task) if task else 0,
-        thread.data if thread else None,
+        late,
         code.retyped(1, machine_types.U16) if has_fifo else None,
     )
     code.later(lambda code: with_kinds(code, given, partial(operation.emit, code)))
@@ -203,13 +202,12 @@ def _by_element(scope: Scope, *arguments: Value, name: str, signature: tuple[Typ
 @builtin("dfilt")
 def _dfilt(scope: Scope, source: Value, given: Value) -> None:
     scope.only_in(Phase.RUN)
-    settings, task, thread = read_settings(scope, Fields(given, "@dfilt", *set(SETTINGS) - {"on_control"}))
+    settings, late = read_settings(scope, Fields(given, "@dfilt", *set(SETTINGS) - {"on_control"}))
     if source.type not in (types.FABIN, types.DSR_SRC1) or not settings.is_async:
         raise CslError("@dfilt takes a fabin_dsd or a dsr_src1, and must be async", "add .{ .async = true }")
     code = scope.code
     operands = [Operand(Memory(), code.unit.address(_scratch(code))), _given(scope, source, U32, False)]
-    late = {"task": code.word(task) if task else 0, "thread": thread.data if thread else None}
-    operation = Operation(Function.MOVE, machine_types.U32, settings, options=Option.DROP_DATA, **late)  # type: ignore[arg-type]
+    operation = Operation(Function.MOVE, machine_types.U32, settings, late=late, options=Option.DROP_DATA)
     code.later(lambda code: with_kinds(code, operands, partial(operation.emit, code)))
 
 
@@ -317,7 +315,9 @@ def _access(code: Code, operand: Operand, round: Scalar, value: Scalar, writes: 
         )
         return
     assert isinstance(operand.kind, Fabric)
-    if operand.kind.options & _AT_THE_END or (operand.kind.is_packed and value.type.bytes == 2):
+    if operand.kind.options & _AT_THE_END or (
+        value.type.bytes == 2 and vectors.is_packed(code, operand.kind)
+    ):
         raise unsupported("simd_mode, zero or advance_switch in an operation that goes element by element")
     move, wavelet = (
         Operation(Function.MOVE, value.type),

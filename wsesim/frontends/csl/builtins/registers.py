@@ -8,7 +8,7 @@ from wsesim.frontends.csl.builtins.table import builtin
 from wsesim.frontends.csl.device.descriptors import Load, Register
 from wsesim.frontends.csl.device.fields import Fields
 from wsesim.frontends.csl.device.scope import Scope
-from wsesim.frontends.csl.errors import CslError, unsupported
+from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language import memory, types
 from wsesim.frontends.csl.language.coercion import mismatch
 from wsesim.frontends.csl.language.context import Phase
@@ -93,11 +93,12 @@ def _load(scope: Scope, dsr: Value, dsd: Value, given: Value | None) -> None:
         raise CslError(
             f"a {dsd.type} cannot be loaded to a {dsr.type}", "send from a dsr_dest, and receive in a source"
         )
-    settings, task, thread = read_settings(
+    settings, late = read_settings(
         scope, Fields(given, "@load_to_dsr", *SETTINGS, "save_address", "single_step")
     )
-    if thread:
-        raise unsupported("loading a DSR with a ut_id that is known only at run time")
+    for name, id in late.items():
+        with scope.code.free():
+            memory.store(scope.code, register.late_place(name), Value(types.U16, id))
     kind = dsd.data["kind"]
     load = Load(tile.origin(kind), settings, register.numbers.setdefault(settings, len(register.numbers) + 1))
     register.loads[load] = None
@@ -105,7 +106,7 @@ def _load(scope: Scope, dsr: Value, dsd: Value, given: Value | None) -> None:
         "kind": Value(types.U16, tile.number(kind)) if kind.is_known else kind,
         "load": Value(types.U16, load.number),
     }
-    _set_register(scope, register, dsd.data | numbered | ({"task": task} if task else {}))
+    _set_register(scope, register, dsd.data | numbered)
     if scope.phase is Phase.RUN:
         scope.code.loaded[register] = load
 

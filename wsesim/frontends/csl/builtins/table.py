@@ -17,7 +17,7 @@ from wsesim.frontends.csl.syntax.tree import Node
 
 F = TypeVar("F", bound=Callable[..., Value | None])
 
-_NOT_PUBLIC = "get_config set_config get_config_unchecked set_config_unchecked fnormh fnorms addc16".split()  # noqa: SIM905
+_NOT_PUBLIC = ("fnormh", "fnorms", "addc16")
 _OF_SDK_0 = ("bind_task",)
 
 
@@ -52,9 +52,7 @@ def call_builtin(scope: Scope, name: str, arguments: list[Node]) -> Value:
         if name in _OF_SDK_0:
             raise old_dialect(f"@{name}")
         if name in _NOT_PUBLIC:
-            raise unsupported(
-                f"@{name}, since what it does is not public", "use <tile_config>, or plain code"
-            )
+            raise unsupported(f"@{name}, since what it does is not public", "use plain code")
         fix = suggest(name, BUILTINS)
         raise CslError(f"there is no builtin @{name}", fix if len(fix) < 100 else "check its spelling")
     if not found.least <= len(arguments) <= found.most:

@@ -10,15 +10,16 @@ from wsesim.backend.ir import TaskKind
 from wsesim.frontends.csl.builtins.table import builtin
 from wsesim.frontends.csl.device.build import Function
 from wsesim.frontends.csl.device.fields import Fields
-from wsesim.frontends.csl.device.queues import Queues
+from wsesim.frontends.csl.device.queues import Queues, unassigned
 from wsesim.frontends.csl.device.scope import Scope
+from wsesim.frontends.csl.device.vectors import with_queue
 from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.language import types
 from wsesim.frontends.csl.language.code import Code
 from wsesim.frontends.csl.language.coercion import mismatch
 from wsesim.frontends.csl.language.context import Phase
 from wsesim.frontends.csl.language.types import Type
-from wsesim.frontends.csl.language.values import Value
+from wsesim.frontends.csl.language.values import UNASSIGNED, Value, place_of
 from wsesim.image import isa
 from wsesim.image.isa import Op
 
@@ -100,7 +101,10 @@ def _bind(
     scope.only_in(Phase.SETUP)
     number = scope.constant(id, type, "the id")
     if kind is TaskKind.LOCAL and number == isa.TEARDOWN_TASK:
-        raise CslError(f"task id {number} is the teardown task's", "use another, or @set_teardown_handler")
+        if scope.build.has_memcpy:
+            rule = f"task id {number} is the teardown task's, which memcpy needs"
+            raise CslError(rule, "use another, or @set_teardown_handler")
+        scope.unit.kernel.handles_teardowns = True
     scope.unit.bind(type, number, _function(task, True, parameters), kind, scope.source)
 
 
@@ -128,6 +132,8 @@ def _set_control_task_table(scope: Scope, config: Value | None = None) -> None:
 def task_id(scope: Scope, value: Value, op: Op) -> Value:
     """A task may be named in its id's place."""
     id = scope.unit.id_of(value) if isinstance(value.data, Function) else value
+    if id.type is types.INPUT_QUEUE:
+        queues_of(scope, id)
     if id.type is types.MICROTHREAD:
         raise unsupported("blocking a microthread")
     if id.type not in (_SCHEDULED[:1] if op is Op.ACTIVATE else _SCHEDULED):
@@ -167,8 +173,8 @@ for _op in (Op.ACTIVATE, Op.BLOCK, Op.UNBLOCK):
 def queues_of(scope: Scope, queue: Value) -> Queues:
     if queue.type not in (types.INPUT_QUEUE, types.OUTPUT_QUEUE):
         raise mismatch(queue.type, "an input_queue or an output_queue")
-    if not queue.is_known:
-        raise unsupported("a queue that is known only at run time")
+    if queue.data == UNASSIGNED:
+        raise unassigned(queue.type)
     return scope.unit.inputs if queue.type is types.INPUT_QUEUE else scope.unit.outputs
 
 
@@ -206,11 +212,47 @@ def _set_empty_queue_handler(scope: Scope, handler: Value, queue: Value) -> None
 def _queue_flush(scope: Scope, queue: Value) -> None:
     scope.only_in(Phase.RUN)
     _needs(scope, "queues.flush", "queue flush")
-    queues = queues_of(scope, queue)
-    if (binding := scope.unit.bindings.get((queue.type, queue.data))) is None:
-        raise CslError(
-            f"{queues.side} queue {queue.data} has no handler", "give it one with @set_empty_queue_handler"
-        )
-    scope.code.later(
-        lambda code: code.emit(ir.Flush(queues.serve(queue.data, None, code.source)[0], binding.task))
-    )
+    queues, tile = queues_of(scope, queue), scope.unit
+
+    def emit(code: Code, id: int) -> None:
+        if (task := tile.flush_task(queue.type, id)) is None:
+            rule, fix = (
+                f"{queues.side} queue {id} has no handler",
+                "give it one with @set_empty_queue_handler",
+            )
+            if queue.is_known:
+                raise CslError(rule, fix)
+            code.fail(rule, fix)
+        else:
+            code.emit(ir.Flush(queues.serve(id, None, code.source)[0], task))
+
+    scope.code.later(lambda code: with_queue(code, queue, partial(emit, code)))
+
+
+@builtin("wsesim_flushed")
+def _flushed(scope: Scope) -> Value:
+    """A pointer to the word with a bit for each flushed input queue, and then each flushed output queue."""
+    return scope.pointer_to(place_of(scope.unit.flushed))
+
+
+# Configuration registers. Each may be told the ranges in which its address lies, which changes nothing here.
+
+
+@builtin("get_config")
+@builtin("get_config_unchecked")
+def _get_config(scope: Scope, address: Value, ranges: Value | None = None) -> Value:
+    return scope.support("registers.read", _byte_address(scope, address))
+
+
+@builtin("set_config")
+@builtin("set_config_unchecked")
+def _set_config(scope: Scope, address: Value, value: Value, ranges: Value | None = None) -> None:
+    scope.support("registers.write", _byte_address(scope, address), value)
+
+
+def _byte_address(scope: Scope, address: Value) -> Value:
+    if scope.phase is Phase.SETUP:
+        raise unsupported("configuration registers in a comptime block", "use <tile_config>")
+    scope.only_in(Phase.RUN)
+    with scope.code.free():
+        return scope.support("registers.from_words", address)

@@ -74,7 +74,8 @@ class Build:
     rectangle: Rectangle | None = None
     exported: dict[str, tuple[Type, bool, Source]] = field(default_factory=dict)  # and whether mutable
     colors: set[int] = field(default_factory=set)  # all that the program has named
-    support: Module | None = None
+    has_memcpy: bool = False
+    support: dict[str, Module] = field(default_factory=dict)
     steps: int = 0
     settings: int = 0  # how often the layout has given code or a configuration
     leaps: int = 0  # and how often it has run many rounds of a loop at once

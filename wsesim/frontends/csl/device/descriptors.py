@@ -13,9 +13,7 @@ from wsesim.image.isa import Completion
 
 ENDLESS = 0x7FFF  # as a length
 # A descriptor register's contents. `load` numbers the options that it was loaded with.
-DSR_STATE = Struct(
-    "dsr", (("kind", types.U16), *types.MEM1D.fields[1:], ("load", types.U16), ("task", types.U16))
-)
+DSR_STATE = Struct("dsr", (("kind", types.U16), *types.MEM1D.fields[1:], ("load", types.U16)))
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Fabric:
     queue: int | None
     color: int | None
     is_control: bool = False
-    is_packed: bool = False
+    is_packed: bool | None = None  # None without a simd_mode
     takes_index: bool = False
     options: int = 0  # a set of `Option`s
     priority: int | None = None
@@ -50,7 +48,7 @@ class Ending:
 
 @dataclass(frozen=True)
 class Settings:
-    """Of an operation, or of the load of a descriptor register."""
+    """Of an operation, or of the load of a descriptor register. `late` names those that the run decides."""
 
     is_async: bool = False
     ending: Ending = Ending()
@@ -58,6 +56,7 @@ class Settings:
     thread: int | None = None
     priority: int | None = None
     saves_address: bool = False
+    late: tuple[str, ...] = ()
 
 
 PLAIN = Settings()
@@ -92,10 +91,15 @@ class Register:
     loads: dict[Load, None] = field(default_factory=dict)
     numbers: dict[Settings, int] = field(default_factory=dict)
     fifo: Fifo | None = None
+    late: dict[str, Variable] = field(default_factory=dict)  # the numbers of its late settings
 
     def place(self, name: str) -> Place:
         """Of one field of `DSR_STATE`."""
         return place_of(self.state).part(DSR_STATE.parts[name], name, DSR_STATE.offsets[name])
+
+    def late_place(self, name: str) -> Place:
+        variable = Variable(f"{self.state.name}.{name}", types.U16, self.state.source, None, in_memory=True)
+        return place_of(self.late.setdefault(name, variable))
 
 
 def descriptor(type: Type, kind: Memory | Fabric, address: Value, length: Value, stride: Value) -> Value:

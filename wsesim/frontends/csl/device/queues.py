@@ -13,9 +13,14 @@ import numpy as np
 from wsesim.backend.ir import Queue
 from wsesim.errors import Source
 from wsesim.frontends.csl.errors import CslError
+from wsesim.image.isa import QUEUES
 from wsesim.machine import Machine
 
 ANY_COLOR = ANY_QUEUE = -1  # one that is known only at run time
+
+
+def unassigned(type: object) -> CslError:
+    return CslError(f"this {type} was never assigned", f"make it with @get_{type}")
 
 
 class Queues:
@@ -33,6 +38,7 @@ class Queues:
         self._by_color: dict[int | None, Queue] = {}
         self._shared: set[Queue] = set()
         self.queues: list[Queue] = []
+        self.pool: Queue | None = None  # for the colors that name no queue, and for which none is left
         self._is_planned = False
 
     def serve(self, id: int | None, color: int | None, source: Source) -> tuple[Queue, bool]:
@@ -54,19 +60,23 @@ class Queues:
         """`spread` makes an array over PEs. A queue that has no color at first gets an unused one."""
 
         def new(id: int | None, color: int | None, source: Source) -> Queue:
-            number = self._spare(source) if id is None or id in taken else id
+            number = self._spare(source) if id is None or id in taken or id >= QUEUES else id
             first = color if color is not None and color not in self._by_color else next(unused_colors, None)
             if first is None:
                 raise CslError(f"{self.side} queue {number} has no color", "use @initialize_queue", source)
             self.queues.append(
                 Queue(f"{self.side} queue {number}", self._is_input, number, spread(first), source)
             )
+            self.queues[-1].is_named = number == id
             self._by_color[first] = self.queues[-1]
             taken.add(number)
             return self.queues[-1]
 
         taken = self._taken = set[int]()
         claims = {(id, color): source for id, (color, source) in self.initial.items()} | self._claims
+        claims = dict(
+            sorted(claims.items(), key=lambda claim: (claim[0][0] or 0) >= QUEUES)
+        )  # spare ones last
         fixed: list[tuple[int | None, int | None, Source]] = [
             (id, color, at) for (id, color), at in claims.items() if color not in (None, ANY_COLOR)
         ]
@@ -87,8 +97,13 @@ class Queues:
         for id, color, source in sorted(fixed, key=lambda claim: claim[0] is not None):
             if color in self._by_color:
                 continue
+            unplaced = len({each for other, each, _ in fixed if other is None} - self._by_color.keys())
             # An input queue of its own keeps a color's early wavelets out of the way of another's.
-            if id is None or (self._is_input and len(taken) < self._count):
+            if id is None and self._dsds_name_colors and unplaced > self._count - len(taken) <= 1:
+                self.pool = self.pool or new(None, None, source)
+                self._by_color[color] = self.pool
+                self._shared.add(self.pool)
+            elif id is None or (self._is_input and len(taken) < self._count):
                 new(None, color, source)
             else:
                 self._by_color[color] = self._by_id[id]

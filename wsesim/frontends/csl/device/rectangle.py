@@ -17,12 +17,22 @@ from wsesim.frontends.csl.language.values import Value, Varying
 
 
 class TileCode:
-    """A file and its parameters. Those with one `key` differ only in their numbers."""
+    """A file and its parameters. Those with one `key` differ only in their numbers.
 
-    def __init__(self, path: str, parameters: Mapping[str, Value], source: Source) -> None:
-        self.path, self.parameters, self.source = path, parameters, source
+    `packing` has the colors whose wavelets hold two operands of 16 bits by default, or None if that is open.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        parameters: Mapping[str, Value],
+        source: Source,
+        packing: Mapping[int, bool | None] = {},
+    ) -> None:
+        self.path, self.parameters, self.source, self.packing = path, parameters, source, packing
         self.numbers: list[Value] = []
-        self.key = path, tuple(parameters), *[varying.pattern(v, self.numbers) for v in parameters.values()]
+        patterns = [varying.pattern(value, self.numbers) for value in parameters.values()]
+        self.key = path, tuple(packing.items()), tuple(parameters), *patterns
 
 
 @dataclass

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from wsesim.frontends.csl.device.build import Build, Module
-from wsesim.frontends.csl.device.rectangle import Rectangle
+from wsesim.frontends.csl.device.rectangle import Group, Rectangle
 from wsesim.frontends.csl.device.tile import Tile
 from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language.context import Context, Phase
@@ -23,6 +23,7 @@ class Job:
     build: Build
     root: str  # the program's first file
     tile: Tile | None = None
+    group: Group | None = None  # the PEs that are to run it
     modules: list[Module] = field(default_factory=list)  # each after those that it imports
     depth: int = 0  # of calls and imports
     scratch: Tile | None = None  # takes the code of an expression of which only the type is wanted

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,12 +13,12 @@ from wsesim.errors import Source
 from wsesim.frontends.csl.device.descriptors import DSR_STATE, Register
 from wsesim.frontends.csl.device.queues import Queues
 from wsesim.frontends.csl.errors import CslError
-from wsesim.frontends.csl.language import types
-from wsesim.frontends.csl.language.circles import guard_circles
+from wsesim.frontends.csl.language import memory, types
+from wsesim.frontends.csl.language.circles import allow_recursion
 from wsesim.frontends.csl.language.code import Code, Unit, code_for, flattened
 from wsesim.frontends.csl.language.types import Type
-from wsesim.frontends.csl.language.values import Value, Variable, zero
-from wsesim.image.isa import Op
+from wsesim.frontends.csl.language.values import Value, Variable, place_of, zero
+from wsesim.image.isa import QUEUES, TEARDOWN_TASK, Op
 from wsesim.machine import Machine
 
 DEFAULT_MAIN_PRIORITY = 1  # between low and medium microthreads
@@ -43,6 +43,11 @@ class Tile(Unit):
         self.configs: list[tuple[int, Value]] = []  # colors, and the numbers of their configurations
         self.streams: dict[int, Source] = {}
         self.at_start: list[Callable[[], object]] = []  # what comptime blocks do to tasks, in their order
+        self.packing: Mapping[int, bool | None] = {}  # as a `TileCode` has it
+        self.flushed = Variable("wsesim.flushed", types.U16, source, zero(types.U16), in_memory=True)
+        self._last_word: Variable | None = None
+        self._is_rehearsed = False
+        self._own_tasks: dict[str, ir.Task] = {}
         self._registers: dict[tuple[str, int], Register] = {}
         self._queue_tasks: dict[ir.Queue, ir.Task] = {}
 
@@ -52,6 +57,42 @@ class Tile(Unit):
             raise CslError(f"{type} {id} is already bound to {earlier.task.name}", "use another, or drop one")
         self.bindings[type, id] = Binding(function, ir.Task(name, kind, id, source))
         return self.bindings[type, id].task
+
+    def end_of_data(self) -> int:
+        """The address of a spare word behind all variables. It is right only after the rehearsal."""
+        self._last_word = self._last_word or Variable("wsesim.end", types.U32, self.source, None)
+        return self.address(self._last_word) if self._is_rehearsed else 0
+
+    def own_task(self, name: str, source: Source, emit: Callable[[Code], object]) -> ir.Task:
+        """One that the program has not written. It gets an id that the program leaves free."""
+        if name not in self._own_tasks:
+            procedure = ir.Procedure(name, source, is_task=True, is_generated=True)
+            self.procedures.append(procedure)
+            self._own_tasks[name] = ir.Task(name, TaskKind.LOCAL, None, source, procedure=procedure)
+            emit(code := Code(self, procedure))
+            code.emit(ir.Return())
+        return self._own_tasks[name]
+
+    def flush_task(self, type: Type, id: int) -> ir.Task | None:
+        """A queue's handler, or else one that goes on to the program's own teardown task."""
+        if binding := self.bindings.get((type, id)):
+            return binding.task
+        if (teardown := self.task(types.LOCAL_TASK, TEARDOWN_TASK)) is None:
+            return None
+
+        def emit(code: Code) -> None:
+            self.note_flush(code, type, id)
+            code.emit(ir.Schedule(Op.ACTIVATE, teardown))
+
+        return self.own_task(f"flush of {type} {id}", teardown.source, emit)
+
+    def note_flush(self, code: Code, type: Type, id: int) -> None:
+        if id < QUEUES:
+            with code.free():
+                place, bit = place_of(self.flushed), 1 << id + QUEUES * (type is types.OUTPUT_QUEUE)
+                memory.store(
+                    code, place, Value(types.U16, code.aside(Op.OR, memory.load(code, place).data, bit))
+                )
 
     def id_of(self, function: Value) -> Value:
         for (type, id), binding in self.bindings.items():
@@ -116,7 +157,9 @@ class Tile(Unit):
         data_tasks = {id: each.task for (type, id), each in self.bindings.items() if type is types.DATA_TASK}
         for id, task in data_tasks.items():
             self.inputs.serve(*self.queue_for(types.DATA_TASK, id), task.source)
+        self._open_colors(routed | {color for color, _ in self.configs})
         self._fill()  # a rehearsal, in which the operations claim their queues
+        self._is_rehearsed = True
         used = (
             routed
             | {color for color, _ in self.configs}
@@ -133,14 +176,24 @@ class Tile(Unit):
         self._fill()
         for procedure in self.procedures:
             procedure.body = list(flattened(procedure.body))
-        guard_circles(self)
+        allow_recursion(self)
         kernel = self.kernel
         kernel.storage, kernel.procedures = self.in_address_order(spread), self.procedures
         kernel.queues = self.inputs.queues + self.outputs.queues
-        kernel.tasks = list(
-            dict.fromkeys([*(each.task for each in self.bindings.values()), *self._queue_tasks.values()])
-        )
+        bound = [each.task for each in self.bindings.values()]
+        kernel.tasks = list(dict.fromkeys([*bound, *self._own_tasks.values(), *self._queue_tasks.values()]))
         return kernel
+
+    def _open_colors(self, routed: set[int]) -> None:
+        """On a WSE-2 a color shares its id with a local task. Binding that lets its control wavelets in."""
+        if self.machine["core.data_tasks_by_color"] and any(
+            type is types.CONTROL_TASK for type, _ in self.bindings
+        ):
+            later, self.at_start = self.at_start, []
+            for color in sorted(routed):
+                if task := self.task(types.LOCAL_TASK, color):
+                    self.schedule(Op.UNBLOCK, types.COLOR, color, task.source)
+            self.at_start += later
 
     def _give_queues_tasks(self, data_tasks: dict[int, ir.Task]) -> None:
         """A queue without a data task starts blocked, so that control wavelets wait in it."""

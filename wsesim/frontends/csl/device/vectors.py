@@ -7,12 +7,14 @@ each combination, and lets free branches choose.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from wsesim.backend import ir
 from wsesim.backend import types as machine_types
+from wsesim.backend.builder import temporary
 from wsesim.backend.ir import Charge, Scalar, Whole
 from wsesim.backend.types import ScalarType
 from wsesim.frontends.csl.device.descriptors import (
@@ -26,7 +28,7 @@ from wsesim.frontends.csl.device.descriptors import (
     Register,
     Settings,
 )
-from wsesim.frontends.csl.device.queues import ANY_COLOR, ANY_QUEUE
+from wsesim.frontends.csl.device.queues import ANY_COLOR, ANY_QUEUE, unassigned
 from wsesim.frontends.csl.device.tile import Tile
 from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.language import memory, types
@@ -42,6 +44,7 @@ from wsesim.image.isa import (
     Op,
     Option,
     Order,
+    Setting,
 )
 
 
@@ -62,7 +65,6 @@ class Operand:
     length: Whole | None = None  # None for a scalar, and for a pointer to one
     stride: Whole = 0
     settings: Settings = PLAIN
-    task: Whole = 0  # of an ending that is known only at run time
     register: Register | None = None
 
     @property
@@ -111,8 +113,8 @@ def with_kinds(code: Code, given: Sequence[Given], emit: Callable[[list[Operand]
 def with_queue(code: Code, queue: Value, emit: Callable[[int], object]) -> None:
     """Emit something for each queue that a value may hold: those that the kernel has as numbers."""
     ids = [queue.data] if queue.is_known else sorted(code.unit.handles[queue.type])
-    rule, fix = f"this {queue.type} was never assigned", f"make it with @get_{queue.type}"
-    code.choose(queue.data, {id: id for id in ids}, emit, lambda: code.fail(rule, fix))
+    error = unassigned(queue.type)
+    code.choose(queue.data, {id: id for id in ids}, emit, lambda: code.fail(error.rule, error.fix))
 
 
 def _with_kind(code: Code, given: Given, emit: Callable[[Operand, bool], object]) -> None:
@@ -146,22 +148,36 @@ def _with_loaded_kind(code: Code, given: InRegister, emit: Callable[[Operand, bo
     code.choose(
         key,
         cases,
-        lambda case: emit(Operand(case[0], *numbers, case[1], state["task"], register), len(cases) == 1),
+        lambda case: emit(Operand(case[0], *numbers, case[1], register), len(cases) == 1),
         lambda: code.fail(f"{register.state.name} is used before it is loaded", "use @load_to_dsr first"),
     )
 
 
+def is_packed(code: Code, kind: Fabric) -> bool:
+    """Whether a wavelet holds two operands of 16 bits."""
+    tile = code.unit
+    assert isinstance(tile, Tile)
+    if kind.is_packed is not None or not tile.packing:
+        return bool(kind.is_packed)
+    queues = tile.inputs if kind.is_input else tile.outputs
+    color = queues.initial.get(kind.queue or 0, (None,))[0] if kind.color is None else kind.color
+    default = None if color in (None, ANY_COLOR) else tile.packing.get(color, False)
+    if default is None:
+        rule = "on the host's stream, SDK 1.4 puts one operand of 16 bits into a wavelet, and SDK 2.10 two"
+        raise CslError(rule, "say which, with .simd_mode = .{ .simd_off = true } or .{ .simd_32 = true }")
+    return default
+
+
 @dataclass(frozen=True)
 class Operation:
-    """destination = function(a, b, factor). `task` and `thread` are what `settings` leaves to run time."""
+    """destination = function(a, b, factor). `late` has the numbers that `settings` leaves to run time."""
 
     function: Function
     type: ScalarType
     settings: Settings = PLAIN
     factor: Whole = 0
     index: Whole = 0
-    task: Whole = 0
-    thread: Scalar | None = None
+    late: Mapping[str, Whole] = field(default_factory=dict)
     result: Scalar | None = None  # whether a FIFO let it finish
     options: int = 0
 
@@ -170,21 +186,31 @@ class Operation:
         assert isinstance(tile, Tile)
         fabric = [each.kind for each in operands if isinstance(each.kind, Fabric)]
         self._check(tile, operands, fabric)
-        settings, task = self._combined(operands)
-        length = length_of(code, operands)
+        operation, length = self._combined(code, operands), length_of(code, operands)
+        is_async = operation.settings.is_async
+        _check_actions(operands, is_async)
+        if is_async and fabric:
+            operation._start_within_data(code, tile, operands, length)
+        else:
+            length = operation._run(code, tile, operands, length)
+        for operand in operands:
+            save_address(code, operand, length, self.type.bytes)
+
+    def _vector(self, code: Code, tile: Tile, operands: list[Operand], length: Whole) -> ir.Vector:
+        fabric = [each.kind for each in operands if isinstance(each.kind, Fabric)]
         sides = [self._side(code, tile, each, length, place == 0) for place, each in enumerate(operands)]
         vector = ir.Vector(self.function, self.type, sides[0], sides[1], sides[2] if len(sides) > 2 else None)
         vector.factor = self.factor
         vector.is_control = any(kind.is_control for kind in fabric)
-        vector.is_packed = self.type.bytes == 2 and any(kind.is_packed for kind in fabric)
+        packings = {is_packed(code, kind) for kind in fabric if self.type.bytes == 2}
+        if len(packings) > 1:
+            what = "two operands a wavelet on only one of an operation's two fabric operands"
+            raise unsupported(what, "give both one simd_mode")
+        vector.is_packed = any(packings)
         vector.options = self._options(tile, code, operands)
-        _check_actions(operands, settings.is_async)
-        if settings.is_async and fabric:
-            self._start(code, tile, vector, operands, settings, task)
-        else:
-            self._run(code, tile, vector, operands, length, settings, task)
-        for operand in operands:
-            save_address(code, operand, vector.result or length, self.type.bytes)
+        if self.settings.on_control and any(kind.is_input for kind in fabric):
+            vector.options |= Option.END_ON_CONTROL
+        return vector
 
     def _check(self, tile: Tile, operands: list[Operand], fabric: list[Fabric]) -> None:
         destination, *sources = (each.kind for each in operands)
@@ -202,20 +228,19 @@ class Operation:
             raise CslError("a FIFO cannot be the first of two sources", "swap the sources")
         if any(kind.queue is None and kind.color is None for kind in fabric):
             raise CslError("a fabric descriptor has neither a color nor a queue", "give it one")
-        if self.type.bytes == 2 and len({kind.is_packed for kind in fabric}) > 1:
-            raise unsupported("a simd_mode on only one of an operation's two fabric operands")
 
-    def _combined(self, operands: list[Operand]) -> tuple[Settings, Whole]:
+    def _combined(self, code: Code, operands: list[Operand]) -> Operation:
         """The options with which a register was loaded come before the operation's."""
-        settings, task = self.settings, self.task
+        settings, late = self.settings, dict(self.late)
         for operand in operands:
-            if operand.settings.is_async or operand.settings.ending.completion:
-                loaded = vars(operand.settings).items()
-                given = {name: v for name, v in loaded if v is not False and v not in (None, Ending())}
-                settings, task = replace(settings, **given), operand.task if "ending" in given else task
-            if operand.settings.on_control:  # which may equal the plain `Ending`
-                settings = replace(settings, on_control=operand.settings.on_control)
-        return settings, task
+            loaded = {name: v for name, v in vars(operand.settings).items() if v != getattr(PLAIN, name)}
+            settings = replace(settings, **loaded)
+            late = {name: id for name, id in late.items() if name not in loaded}
+            for name in operand.settings.late:
+                assert operand.register
+                with code.free():
+                    late[name] = memory.load(code, operand.register.late_place(name)).data
+        return replace(self, settings=settings, late=late)
 
     def _side(
         self, code: Code, tile: Tile, operand: Operand, length: Whole, is_destination: bool
@@ -261,31 +286,53 @@ class Operation:
             options ^= Option.ZERO_A | Option.ZERO_B
         return options
 
-    def _run(
-        self,
-        code: Code,
-        tile: Tile,
-        vector: ir.Vector,
-        operands: list[Operand],
-        length: Whole,
-        settings: Settings,
-        task: Whole,
-    ) -> None:
-        """On the main thread."""
-        fifos = _fifos(operands)
+    def _run(self, code: Code, tile: Tile, operands: list[Operand], length: Whole) -> Whole:
+        """On the main thread. Returns how many elements it has done."""
+        fifos, settings = _fifos(operands), self.settings
         if fifos and settings.is_async:
             raise unsupported("an async operation on a FIFO that has no fabric operand")
-        if settings.on_control and any(
-            isinstance(each.kind, Fabric) and each.kind.is_input for each in operands
-        ):
-            raise unsupported("on_control in a synchronous operation", "add .async = true")
+        if settings.on_control and settings.on_control.completion:
+            raise unsupported("a task for on_control in a synchronous operation", "add .async = true")
+        if any(fifo.actions[is_written] == "suspend" for fifo, is_written in fifos):
+            self._retry(code, tile, operands, length)
+        else:
+            done = self._attempt(code, tile, operands, length)
+            self._note_shortage(code, fifos, length, done)
+            length = done
+        op = Op.ACTIVATE if settings.ending.completion is Completion.ACTIVATE else Op.UNBLOCK
+        self._with_task(code, tile, "ending", lambda _, task: task and code.emit(ir.Schedule(op, task)))
+        return length
+
+    def _attempt(self, code: Code, tile: Tile, operands: list[Operand], length: Whole) -> Whole:
+        vector = self._vector(code, tile, operands, length)
         vector.priority = tile.kernel.main_priority
-        vector.result = code.retyped(0, machine_types.I32) if fifos else None
+        vector.result = code.retyped(0, machine_types.I32) if _fifos(operands) else None
         code.emit(vector)
+        if any(isinstance(side, ir.OnQueue) and side.queue is tile.inputs.pool for side in vector.operands):
+            _park(code, tile.inputs.pool)
+        return vector.result or length
+
+    def _retry(self, code: Code, tile: Tile, operands: list[Operand], length: Whole) -> None:
+        """A simulated main thread cannot wait at a FIFO, so it goes on trying what is left."""
+        if any(isinstance(each.kind, Memory) and each.kind.dimensions for each in operands):
+            raise unsupported("the action suspend of a FIFO beside a mem4d_dsd or a circbuf_dsd")
+        done, top = code.retyped(0, machine_types.I32), ir.Label()
+        code.place(top)
+        size, rest = code.aside(Op.MULTIPLY, done, self.type.bytes), []
+        for each in operands:
+            if isinstance(each.kind, Memory):
+                each = replace(
+                    each, address=code.aside(Op.ADD, code.aside(Op.MULTIPLY, size, each.stride), each.address)
+                )
+            rest.append(each)
+        more = self._attempt(code, tile, rest, code.aside(Op.SUBTRACT, length, done))
+        code.emit(ir.Arithmetic(done, Op.ADD, done, more, charge=Charge.FREE))
+        code.emit(ir.Branch(Order.LESS, done, length, top))
+
+    def _note_shortage(self, code: Code, fifos: list[tuple[Fifo, bool]], length: Whole, done: Whole) -> None:
         with code.free():
             for fifo, is_destination in fifos:
-                assert vector.result
-                left, is_done = code.aside(Op.SUBTRACT, length, vector.result), ir.Label()
+                left, is_done = code.aside(Op.SUBTRACT, length, done), ir.Label()
                 code.emit(ir.Branch(Order.EQUAL, left, 0, is_done))
                 if fifo.actions[is_destination] == "fault":
                     state = "full" if is_destination else "empty"
@@ -294,22 +341,37 @@ class Operation:
                 if self.result:
                     code.emit(ir.Move(self.result, 0))
                 code.place(is_done)
-        if settings.ending.completion:
-            op = Op.ACTIVATE if settings.ending.completion is Completion.ACTIVATE else Op.UNBLOCK
-            _with_ending(
-                code, tile, settings.ending, task, lambda each: each and code.emit(ir.Schedule(op, each))
+
+    def _start_within_data(self, code: Code, tile: Tile, operands: list[Operand], length: Whole) -> None:
+        """One that a control wavelet is to end may be longer than the PE's data. It is cut to fit."""
+        to = operands[0]
+        if not (self.settings.on_control and isinstance(to.kind, Memory) and not to.kind.dimensions):
+            self._start(code, tile, operands, length)
+            return
+        end, fits, done = tile.end_of_data(), ir.Label(), ir.Label()
+        with code.free():
+            code.emit(ir.Branch(~Order.GREATER, to.stride, 0, fits))
+            step = code.aside(Op.MULTIPLY, to.stride, self.type.bytes)
+            room = code.aside(
+                Op.ADD, code.aside(Op.QUOTIENT, code.aside(Op.SUBTRACT, end, to.address), step), 1
             )
+            code.emit(ir.Branch(~Order.LESS, room, length, fits))
+        rule, fix = (
+            "no control wavelet came before the end of the PE's data",
+            "send one sooner, or enlarge the array",
+        )
+        overrun = tile.own_task("overrun", code.source, lambda code: code.fail(rule, fix))
+        self._start(code, tile, operands, room, overrun)
+        code.emit(ir.Jump(done, charge=Charge.FREE))
+        code.place(fits)
+        self._start(code, tile, operands, length)
+        code.place(done)
 
     def _start(
-        self,
-        code: Code,
-        tile: Tile,
-        vector: ir.Vector,
-        operands: list[Operand],
-        settings: Settings,
-        task: Whole,
+        self, code: Code, tile: Tile, operands: list[Operand], length: Whole, overrun: ir.Task | None = None
     ) -> None:
         """On a microthread: by default that of the output queue, or else of the first input queue."""
+        vector, settings = self._vector(code, tile, operands, length), self.settings
         kind, side = next(
             pair
             for pair in zip((o.kind for o in operands), vector.operands, strict=False)
@@ -324,24 +386,53 @@ class Operation:
             if isinstance(each.kind, Fabric) and each.kind.is_input
         ]
         vector.priority = next((each for each in priorities if each is not None), 0)
-        if settings.on_control is not None:
-            vector.options |= Option.END_ON_CONTROL
 
-        def start(thread: int, ending: ir.Task | None) -> None:
-            own = replace(vector, thread=thread, task=ending)
-            own.completion = settings.ending.completion if ending else Completion.NOTHING
-            own.control_completion, own.control_task = own.completion, ending
-            if (other := settings.on_control) and other.id is not None:
-                own.control_task = tile.task(other.type, other.id)
-                own.control_completion = other.completion if own.control_task else Completion.NOTHING
-            code.emit(own)
+        def start(thread: int, completion: Completion, task: ir.Task | None) -> None:
+            own = replace(vector, thread=thread, completion=completion, task=task)
+            if overrun:
+                own.completion, own.task = Completion.ACTIVATE, overrun
+
+            def emit(completion: Completion, task: ir.Task | None) -> None:
+                code.emit(replace(own, control_completion=completion, control_task=task))
+
+            if settings.on_control and settings.on_control.completion:
+                self._with_task(code, tile, "on_control", emit)
+            else:
+                emit(completion, task)
 
         code.choose(
-            self.thread or (default if settings.thread is None else settings.thread),
+            self.late.get("thread", default if settings.thread is None else settings.thread),
             {thread: thread for thread in range(MICROTHREADS) if thread != MAIN_THREAD},
-            lambda thread: _with_ending(code, tile, settings.ending, task, lambda each: start(thread, each)),
+            lambda thread: self._with_task(code, tile, "ending", partial(start, thread)),
             lambda: code.fail("this ut_id is no microthread", f"use 0 to {MICROTHREADS - 1}"),
         )
+
+    def _with_task(
+        self, code: Code, tile: Tile, setting: str, emit: Callable[[Completion, ir.Task | None], object]
+    ) -> None:
+        """Emit something for each task that an ending may name."""
+        ending: Ending = getattr(self.settings, setting)
+        if not ending.completion:
+            emit(Completion.NOTHING, None)
+            return
+        tile.with_task(
+            code,
+            ending.type,
+            self.late[setting] if ending.id is None else ending.id,
+            lambda task: emit(ending.completion if task else Completion.NOTHING, task),
+            must_exist=ending.completion is Completion.ACTIVATE,
+        )
+
+
+def _park(code: Code, queue: ir.Queue | None) -> None:
+    """If it is empty, give it a color on which nothing comes. Early wavelets then wait in the router."""
+    assert queue
+    status, is_filled = temporary(machine_types.U32), ir.Label()
+    with code.free():
+        code.emit(ir.Configure(Op.READ_SETTING, 0, position=Setting.INPUT_STATUS, result=status))
+        code.emit(ir.Branch(Order.EQUAL, code.aside(Op.AND, status, 1 << queue.id), 0, is_filled))
+        code.emit(ir.Configure(Op.TIE_INPUT, int(queue.colors.flat[0]), queue=queue))
+        code.place(is_filled)
 
 
 def _fifos(operands: list[Operand]) -> list[tuple[Fifo, bool]]:
@@ -350,25 +441,13 @@ def _fifos(operands: list[Operand]) -> list[tuple[Fifo, bool]]:
 
 
 def _check_actions(operands: list[Operand], is_async: bool) -> None:
-    """At a full or an empty FIFO, a simulated microthread always waits, and the main thread never does."""
-    fifos = _fifos(operands)
-    for fifo, is_written in fifos:
-        action = fifo.actions[is_written]
-        if action in (("terminate", "fault") if is_async else ("suspend",)):
-            how = "an async" if is_async else "a synchronous"
-            raise unsupported(f"the action {action} of a FIFO in {how} operation", "use test_or_suspend")
-        if action == "fault" and len(fifos) > 1:
-            raise unsupported("the action fault in an operation on two FIFOs", "use test_or_suspend")
-
-
-def _with_ending(
-    code: Code, tile: Tile, ending: Ending, task: Whole, emit: Callable[[ir.Task | None], object]
-) -> None:
-    if ending.completion:
-        id = task if ending.id is None else ending.id
-        tile.with_task(code, ending.type, id, emit, must_exist=ending.completion is Completion.ACTIVATE)
-    else:
-        emit(None)
+    """At a full or an empty FIFO, a simulated microthread always waits."""
+    actions = [fifo.actions[is_written] for fifo, is_written in _fifos(operands)]
+    for action in actions:
+        if is_async and action in ("terminate", "fault"):
+            raise unsupported(f"the action {action} of a FIFO in an async operation", "use test_or_suspend")
+        if not is_async and action in ("fault", "suspend") and len(actions) > 1:
+            raise unsupported(f"the action {action} in an operation on two FIFOs", "use test_or_suspend")
 
 
 def fifo_length(fifo: Fifo, is_written: bool) -> Place:
@@ -376,7 +455,7 @@ def fifo_length(fifo: Fifo, is_written: bool) -> Place:
 
 
 def length_of(code: Code, operands: list[Operand]) -> Whole:
-    """A fabric input decides. Else the last source does, and else the destination or a FIFO."""
+    """A fabric input decides, and else the last source of a send. In memory the shortest operand does."""
     sized = [each for each in reversed(operands) if each.length is not None]
     if not sized:
         fifos = _fifos(operands)
@@ -388,7 +467,7 @@ def length_of(code: Code, operands: list[Operand]) -> Whole:
     if not any(isinstance(each.kind, Fabric) for each in operands):
         for other in sized[1:]:
             if other.length != length:
-                code.emit(ir.Check(Bound.LENGTHS, length, Order.EQUAL, other.length or 0, charge=Charge.FREE))
+                length = _shorter(code, length, other.length or 0)
     elif isinstance(length, int):
         return MAX_VECTOR_LENGTH if length == ENDLESS else length
     elif all(not isinstance(each.kind, Memory) for each in operands):
@@ -397,6 +476,18 @@ def length_of(code: Code, operands: list[Operand]) -> Whole:
             code.emit(ir.Branch(~Order.EQUAL, length, ENDLESS, is_finite))
             code.emit(ir.Move(length, MAX_VECTOR_LENGTH))
             code.place(is_finite)
+    return length
+
+
+def _shorter(code: Code, a: Whole, b: Whole) -> Whole:
+    with code.free():
+        code.emit(ir.Check(Bound.LENGTHS, a, Order.EQUAL, b))
+        if isinstance(a, int) and isinstance(b, int):
+            return min(a, b)
+        length, is_shorter = code.aside(Op.ADD, a, 0), ir.Label()
+        code.emit(ir.Branch(Order.LESS, length, b, is_shorter))
+        code.emit(ir.Move(length, b))
+        code.place(is_shorter)
     return length
 
 

@@ -16,6 +16,7 @@ from wsesim.backend import ir
 from wsesim.backend import types as machine_types
 from wsesim.backend.ir import Charge, Label
 from wsesim.errors import CompileError, Source, suggest
+from wsesim.frontends.csl.device import configuration
 from wsesim.frontends.csl.device.build import Module
 from wsesim.frontends.csl.device.scope import Scope
 from wsesim.frontends.csl.errors import CslError
@@ -138,7 +139,7 @@ class Expressions(Scope):
         variable = place.variable
         if self.phase is not Phase.RUN and variable and variable.value and place.path is not None:
             return memory.held(place)  # nothing has changed a global variable yet
-        return memory.load(self.code, place)
+        return configuration.load(self, place)
 
     def write(self, place: Place, value: Value) -> None:
         variable = place.variable
@@ -160,7 +161,7 @@ class Expressions(Scope):
         elif memory.is_held(place):
             memory.move(self.code, memory.held(place), value)
         else:
-            memory.store(self.code, place, value)
+            configuration.store(self, place, value)
 
     def _name(self, name: str) -> Place:
         if variable := self.names.get(name):

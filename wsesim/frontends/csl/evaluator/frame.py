@@ -15,7 +15,7 @@ from wsesim.frontends.csl.builtins import call_builtin
 from wsesim.frontends.csl.device.build import Function, Module
 from wsesim.frontends.csl.device.scope import Job
 from wsesim.frontends.csl.device.tile import Tile
-from wsesim.frontends.csl.errors import CslError, unsupported
+from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.evaluator.expressions import ELEMENTS_A_STEP
 from wsesim.frontends.csl.evaluator.statements import STEPS_A_ROUND, Exit, Statements, first_value
 from wsesim.frontends.csl.language import memory, types
@@ -35,7 +35,6 @@ class Compiled:
     procedure: ir.Procedure
     parameters: list[Value | None]  # None for one that is known at compile time
     result: Value
-    is_finished: bool = False
 
 
 class Frame(Statements):
@@ -167,10 +166,11 @@ class Frame(Statements):
             raise
 
     def support(self, name: str, *arguments: Value) -> Value:
-        if self.build.support is None:
-            path = self.build.find("<wsesim/support>", "", "")
-            self.build.support = Module(self.build.file(path), {}, "wsesim.", None)
-        return self.call(self.read(place_of(self.member(self.build.support, name))), arguments)
+        file, _, name = name.rpartition(".")
+        if file not in self.build.support:
+            path = self.build.find(f"<wsesim/{file or 'support'}>", "", "")
+            self.build.support[file] = Module(self.build.file(path), {}, "wsesim.", None)
+        return self.call(self.read(place_of(self.member(self.build.support[file], name))), arguments)
 
     def type_without_effects(self, node: Node) -> Type:
         if node.kind == "name" and (type := self.place(node).type) is not types.ANY_STRUCT:
@@ -297,8 +297,6 @@ class Frame(Statements):
         self.build.count(sum(value.type.weight for value, is_fixed in values if is_fixed) // ELEMENTS_A_STEP)
         key = function, tuple(identity(value) if is_fixed else value.type for value, is_fixed in values)
         if compiled := self.unit.compiled.get(key):
-            if not compiled.is_finished:
-                raise unsupported(f"recursion at run time, and {function} calls itself", "write it as a loop")
             return compiled
         code = frame._code = self.new_code(function.name, function.definition.source)
         frame.is_comptime = False
@@ -318,7 +316,6 @@ class Frame(Statements):
             if value.type is not types.NEVER:
                 memory.put(code, held, value)
         code.emit(ir.Return())
-        compiled.is_finished = True
         return compiled
 
     def new_code(self, name: str, source: Source, is_task: bool = False) -> Code:

@@ -140,6 +140,7 @@ class Statements(Expressions):
         elif (type.is_bulky or is_addressed) and not type.is_comptime_only:
             variable.name, variable.in_memory = f"{definition.name if definition else ''}.{name}", True
             variable.value = None if is_set else value
+            code.unit.have_memory.add(code.procedure)
             if is_set:
                 memory.store(code, place_of(variable), value)
         elif variable.is_const:

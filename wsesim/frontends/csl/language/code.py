@@ -22,7 +22,7 @@ from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.language import types, varying
 from wsesim.frontends.csl.language.constants import float_bits
 from wsesim.frontends.csl.language.types import Array, Float, Handle, KindOf, Pointer, Signature, rounded_up
-from wsesim.frontends.csl.language.values import Place, Value, Variable, Varying, identity
+from wsesim.frontends.csl.language.values import UNASSIGNED, Place, Value, Variable, Varying, identity
 from wsesim.image.debug import Message
 from wsesim.image.isa import Op, Order
 
@@ -46,6 +46,8 @@ class Unit:
     def __init__(self) -> None:
         self.budget = Budget()
         self.procedures: list[ir.Procedure] = []
+        self.have_memory: set[ir.Procedure] = set()  # those with locals in memory
+        self.has_raw_pointers = False  # so that a pointer may lead to a configuration register
         self.compiled: dict[Hashable, Any] = {}  # functions, by their comptime arguments
         self.storage: dict[Variable, ir.Storage] = {}
         self.deferred: list[Later] = []
@@ -162,6 +164,7 @@ class Unit:
         if isinstance(type, Float):
             return float_bits(data, type)
         if isinstance(data, Place):
+            self.has_raw_pointers |= data.is_register
             if data.variable and data.variable.type in types.DESCRIPTORS:  # a pointer may now change it
                 kind = data.variable.type.parts["kind"]
                 self.flow.add_edges_from([(data.variable, kind), (kind, data.variable)])
@@ -170,7 +173,7 @@ class Unit:
             return data and self.kinds.setdefault(data, len(self.kinds) + 1)
         if isinstance(type, Pointer) and isinstance(type.target, Signature):
             return self.functions.setdefault(data, len(self.functions) + 1)
-        if isinstance(type, Handle):
+        if isinstance(type, Handle) and data != UNASSIGNED:
             self.handles[type].add(data)
         return int(data)
 

@@ -64,7 +64,10 @@ class Context(ABC):
 
     @abstractmethod
     def support(self, name: str, *arguments: Value) -> Value:
-        """Call one of the compiler's own CSL functions, which do what no instruction does."""
+        """Call one of the compiler's own CSL functions, which do what no instruction does.
+
+        It lies in <wsesim/support>, or in a file beside that, as `registers.read` does.
+        """
 
     def coerce(self, value: Value, type: Type) -> Value:
         """As `coerced`, and with the conversions that need instructions."""

@@ -122,6 +122,7 @@ def holder(code: Code, type: Type, name: str, new: Callable[[ScalarType], Scalar
     if not type.is_bulky:
         return NOTHING if type is types.VOID else registers_for(type, new)
     variable = Variable(f"{code.procedure.name}.{name}", type, code.source, None, in_memory=True)
+    code.unit.have_memory.add(code.procedure)
     return Value(type, place_of(variable))
 
 

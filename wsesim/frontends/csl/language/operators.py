@@ -259,6 +259,8 @@ def bitcast(context: Context, value: Value, type: Type) -> Value:
     if isinstance(value, Varying):
         return varying.each(lambda value: bitcast(context, value, type), value)
     width = _width(type)
+    if isinstance(type, Pointer) and types.is_integer(value.type) and not value.is_known:
+        context.unit.has_raw_pointers = True
     if value.type is types.INT:
         value = cast(context, value, types.integer(width, False))
     elif value.type is types.FLOAT:

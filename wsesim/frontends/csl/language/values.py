@@ -18,6 +18,8 @@ from wsesim.frontends.csl.language.lanes import Lanes
 from wsesim.frontends.csl.language.types import Array, Enum, Float, Key, Pointer, Struct, Type, Union
 
 NOWHERE = 0xFFF0  # what a pointer holds before it is assigned, so that using it is a fault
+UNASSIGNED = 0xFFFF  # and what a queue holds
+FIRST_REGISTER = 0xC000  # the configuration registers lie above the SRAM
 
 
 class Value:
@@ -106,6 +108,10 @@ class Place:
     scale: int = 1
     is_const: bool = False
 
+    @property
+    def is_register(self) -> bool:
+        return self.variable is None and self.index is None and FIRST_REGISTER <= self.offset < NOWHERE
+
     def part(self, type: Type, key: Key | None, offset: int) -> Place:
         path = None if self.path is None or key is None else (*self.path, key)
         return Place(type, self.variable, path, self.offset + offset, self.index, self.scale, self.is_const)
@@ -135,6 +141,8 @@ def zero(type: Type) -> Value:
         return Value(type, Place(type.target, None, None, NOWHERE))
     if type is types.BOOL:
         return FALSE
+    if type in (types.INPUT_QUEUE, types.OUTPUT_QUEUE):
+        return Value(type, UNASSIGNED)
     if type.scalar or type.parts or types.is_float(type) or types.is_integer(type):
         return Value(type, 0.0 if types.is_float(type) else 0)
     if type is types.ANY_STRUCT:
