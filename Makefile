@@ -27,7 +27,7 @@ check: $(DEV)
 	$(BIN)/lint-imports
 
 fuzz: $(DEV)
-	NUMBA_BOUNDSCHECK=1 WSESIM_FUZZ_SECONDS=$(SECONDS) $(BIN)/python -m pytest -q -s --timeout 0 tests/fuzz
+	WSESIM_CHECK_BOUNDS=1 WSESIM_FUZZ_SECONDS=$(SECONDS) $(BIN)/python -m pytest -q -s --timeout 0 tests/fuzz
 
 bench: $(BASE)
 	$(BIN)/python experiments/benchmark.py

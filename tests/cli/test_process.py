@@ -97,10 +97,10 @@ def test_ctrl_c_abandons_the_first_compilation(write_program):
         process.send_signal(signal.SIGINT)
         assert process.stderr.read() == "interrupted\n"
     assert process.returncode == 130
-    assert not list(Path("cache").rglob("*.nbc"))
+    assert not list(Path("cache").rglob("engine"))
 
 
 @pytest.mark.parametrize("line", ["--help", "machines", "check two_pes", "run two_pes --help"])
-def test_commands_that_simulate_nothing_leave_numba_alone(line):
-    code = f"import sys, wsesim.cli as c; sys.exit(c.main({line.split()}) or 'numba' in sys.modules)"
+def test_commands_that_simulate_nothing_leave_the_engine_alone(line):
+    code = f"import sys, wsesim.cli as c; sys.exit(c.main({line.split()}) or 'llvmlite' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], stdout=PIPE).returncode == 0

@@ -1,13 +1,14 @@
+import linecache
 import os
 import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from wsesim.engine.jit import cache
-from wsesim.engine.jit.decorators import entry_point
+from wsesim.engine.jit import cache, expressions, library
 
 
 @pytest.fixture
@@ -16,12 +17,14 @@ def start(tmp_path, monkeypatch):
     monkeypatch.setenv("WSESIM_CACHE", str(tmp_path / "cache"))
 
     def start(factor=2):
-        (path := tmp_path / "scaling.py").write_text(f"def scale(x):\n    return {factor} * x\n")
+        (path := tmp_path / "scaling.py").write_text(f"def scale(x: int) -> int:\n    return {factor} * x\n")
         exec(compile(path.read_text(), path, "exec"), names := {"__name__": "builtins"})
         cache.cache_folder.cache_clear()
-        scale = entry_point(names["scale"])
-        assert scale(21) == factor * 21
-        return not scale.stats.cache_hits
+        linecache.clearcache()
+        expressions._functions_in.cache_clear()
+        with mock.patch.object(library, "machine_code", wraps=library.machine_code) as compile_:
+            assert library.Library(path).entry_point(names["scale"])(21) == factor * 21
+        return compile_.called
 
     yield start
     cache.cache_folder.cache_clear()
@@ -36,13 +39,12 @@ def test_each_processor_has_a_folder_of_its_own():
         command = [sys.executable, "-c", "from wsesim.engine.jit.cache import *; print(cache_folder())"]
         return subprocess.check_output(command, env=os.environ | settings, text=True).strip()
 
-    assert folder() == str(cache.cache_folder()) != folder(NUMBA_CPU_NAME="generic")
+    assert folder() == str(cache.cache_folder()) != folder(WSESIM_CPU="generic")
 
 
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_damaged_file_is_replaced(start, tmp_path, suffix):
+def test_a_damaged_file_is_replaced(start, tmp_path):
     start()
-    (path,) = tmp_path.glob(f"cache/*/*.{suffix}")
+    (path,) = tmp_path.glob("cache/*/*")
     path.write_bytes(path.read_bytes()[:40])
     assert [start(), start()] == [True, False]
 

@@ -24,8 +24,7 @@ from wsesim import (
     var,
 )
 from wsesim.engine import drivers
-from wsesim.engine.fast.leads import find_leads
-from wsesim.engine.jit import translations
+from wsesim.engine.fast import translations
 
 WAIT = routine("wait", 40)
 
@@ -72,22 +71,6 @@ def layout():
     chores = Layout(1, 1)
     chores.place(Chores())
     return chores
-
-
-def test_a_lead_is_the_shortest_way_to_a_vector_operation():
-    image = layout().compile()
-    (kernel,) = image.kernels
-    (leads,) = find_leads(image.code, np.array([kernel.table]), 2)
-    lead = {name: leads["cycles"][slot] for slot, name in kernel.task_names.items()}
-    assert lead["branching"] < 20
-    assert 40 < lead["direct"] < 60
-    assert 80 < lead["indirect"] < 120
-    assert lead["harmless"] == 255
-    touched = {
-        byte for low, high in leads["touched"][: leads["ranges"]].tolist() for byte in range(low, high)
-    }
-    assert {kernel.symbols["count"].address, kernel.symbols["log"].address + 4} <= touched
-    assert kernel.symbols["data"].address + 200 not in touched
 
 
 class Peeker(Kernel):

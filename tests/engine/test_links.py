@@ -150,17 +150,17 @@ def test_a_checkpoint_holds_what_is_under_way_on_links_of_several_depths(tmp_pat
 def test_a_slow_link_costs_memory_only_for_the_colors_that_cross_it():
     machine = load_machine()
     image = stream(1).compile(machine)
-    usual = host_bytes(image, machine)[0]
+    usual = host_bytes(image, machine)[1]
     with link(1, delay=50_000):
-        assert host_bytes(image, machine)[0] - usual == pytest.approx(50_000 * 16, rel=0.001)
+        assert host_bytes(image, machine)[1] - usual == pytest.approx(50_000 * 25, rel=0.001)
     with link(1, side=WEST, delay=50_000):
-        assert host_bytes(image, machine)[0] == usual
+        assert host_bytes(image, machine)[1] == usual
 
 
 def test_links_too_slow_for_the_hosts_memory_are_refused(monkeypatch):
     monkeypatch.setattr("wsesim.host.memory.available_bytes", lambda: 2_000_000)
     Runtime(stream(1)).launch("main")
-    with pytest.raises(InputError, match=r"4\.8 MB for routers and cores"):
+    with pytest.raises(InputError, match=r"7\.5 MB for routers and cores"):
         Runtime(stream(1), overrides={"router.hop_cycles": 100_000}).launch("main")
 
 

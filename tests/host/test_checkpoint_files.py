@@ -23,7 +23,7 @@ from wsesim import (
     output_queue,
     pe,
 )
-from wsesim.engine.model.state import Route, Slot, Tile, Walk
+from wsesim.engine.model.state import Route, Slot, Thread, Tile, Walk
 from wsesim.host.checkpoint.fingerprints import fingerprint
 from wsesim.host.checkpoint.state import (
     RAW_ROUTE_FIELDS,
@@ -37,36 +37,36 @@ from wsesim.image.archive import write_arrays
 # A new field of the engine is either saved, or set by `restore_state` or a new wafer and then listed here.
 WITH_THE_BUFFERS = """
     tile.inputs.color tile.outputs.color tile.inputs.slot tile.outputs.slot route.reader route.writer
-    slot.stamp slot.payload slot.control
+    slot.arrival slot.room slot.payload slot.control
 """
 FROM_THE_IMAGE = """
-    tile.index tile.x tile.y tile.kernel tile.listening tile.teardown_colors tile.users
-    tile.fixed tile.routes tile.words tile.halves tile.registers slot.next slot.previous
+    tile.index tile.kernel tile.listening tile.teardown_colors
+    tile.threads tile.routes tile.words tile.halves tile.registers
     route.is_filtered tile.walks tile.links.delay tile.links.credit tile.links.burst_words
     tile.links.rest_cycles
 """
 FROM_THE_RUNNING_THREADS = """
-    tile.sending tile.inputs_in_use tile.outputs_in_use tile.entangled tile.streamed_from tile.streamed_until
-    tile.threads.function tile.threads.type tile.threads.priority tile.threads.input tile.threads.output
-    tile.threads.needs tile.threads.shape tile.threads.packed tile.threads.control tile.threads.completion
-    tile.threads.task tile.threads.destination.place tile.threads.a.place tile.threads.b.place
-    tile.threads.is_irregular tile.irregular
+    tile.inputs_in_use tile.outputs_in_use tile.irregular threads.function threads.type threads.priority
+    threads.input threads.output threads.needs threads.packed threads.control threads.completion threads.task
+    threads.destination.place threads.a.place threads.b.place threads.is_irregular
 """
-HINTS = "tile.clock tile.occupied tile.failures tile.retry"
+ONLY_TO_FIND_LIVELOCKS = "tile.clock_read"
 EMPTY_WITHOUT_A_FAULT = "tile.trouble"
 REFUSED_WITH_CHECKPOINTS = "tile.streaming"
 DERIVED = [
     WITH_THE_BUFFERS,
     FROM_THE_IMAGE,
     FROM_THE_RUNNING_THREADS,
-    HINTS,
+    ONLY_TO_FIND_LIVELOCKS,
     EMPTY_WITHOUT_A_FAULT,
     REFUSED_WITH_CHECKPOINTS,
 ]
 
 
 def test_every_field_of_the_engine_is_saved_or_derived():
-    known = {f"tile.{name}" for name in (*TILE_FIELDS, *RAW_TILE_FIELDS)}
+    known = {
+        name if name.startswith("threads.") else f"tile.{name}" for name in (*TILE_FIELDS, *RAW_TILE_FIELDS)
+    }
     known |= {f"route.{name}" for name in (*ROUTE_FIELDS, *RAW_ROUTE_FIELDS)}
     known |= set(" ".join(DERIVED).split())
 
@@ -75,7 +75,8 @@ def test_every_field_of_the_engine_is_saved_or_derived():
             return {name}
         return {leaf for part in dtype.base.names for leaf in fields(f"{name}.{part}", dtype.base[part])}
 
-    assert fields("tile", Tile.dtype) | fields("route", Route.dtype) | fields("slot", Slot.dtype) == known
+    records = {"tile": Tile, "route": Route, "slot": Slot, "threads": Thread}
+    assert {field for name, record in records.items() for field in fields(name, record.dtype)} == known
     assert Walk.dtype.names == WALK_FIELDS
 
 

@@ -292,7 +292,7 @@ def test_a_return_address_from_a_checkpoint_is_checked(tmp_path, monkeypatch, ad
     arrays["registers"][..., 1:] = address
     write_arrays(path, arrays.items())
     monkeypatch.setattr("wsesim.engine.drivers._NATIVE_AFTER", 0 if translated else 10**9)
-    monkeypatch.setattr("wsesim.engine.jit.translations._keep", lambda *_: None)
+    monkeypatch.setattr("wsesim.engine.fast.translations._keep", lambda *_: None)
     with pytest.raises(Fault, match=f"returns to the address {address},"):
         Runtime(layout, resume=path).launch("main")
 

@@ -31,7 +31,7 @@ def test_sram_counts(no_wafer, monkeypatch):
 
 
 def test_a_wafer_beyond_the_engines_indices_is_refused(no_wafer, monkeypatch):
-    monkeypatch.setattr(memory, "host_bytes", lambda *_: (32 << 30, 0))
+    monkeypatch.setattr(memory, "host_bytes", lambda *_: (0, 48 << 30, 0))
     monkeypatch.setattr(memory, "available_bytes", lambda: None)
     with pytest.raises(InputError, match="the engine's limit"):
         run(TwoPes())

@@ -6,7 +6,7 @@ import pytest
 from ipu.parts import on_a_tile
 from pe_code import cell
 from wsesim import CompileError, f16, f32
-from wsesim.engine.jit.decorators import entry_point
+from wsesim.engine.jit.library import Library
 from wsesim.ipu import convert, matmul
 from wsesim.ipu.engine.rounding import draw
 from wsesim.ipu.engine.state import Generator
@@ -128,9 +128,7 @@ def test_the_seed_decides():
     assert not np.array_equal(first, other)
 
 
-@entry_point
-def drawn(generators):
-    return draw(generators[0])
+drawn = Library(__file__).entry_point(draw)
 
 
 def test_the_generator_is_xoroshiro128aox():

@@ -155,7 +155,7 @@ class Case:
 
         # These programs are too short to be translated to machine code, unless that is forced.
         translation = mock.patch("wsesim.engine.drivers._NATIVE_AFTER", 0 if self.seed % 7 == 0 else 10**9)
-        forgetting = mock.patch("wsesim.engine.jit.translations._keep")
+        forgetting = mock.patch("wsesim.engine.fast.translations._keep")
         with (
             translation,
             forgetting,

@@ -157,10 +157,9 @@ def test_cslc_takes_flags_as_scripts_write_them(compile):
     assert os.getcwd() not in Path("out/out.json").read_text()
 
 
-def test_cslc_needs_no_numba():
-    code = (
-        "import sys; from wsesim.cli import cslc; cslc.main(sys.argv[1:]); assert 'numba' not in sys.modules"
-    )
+def test_cslc_needs_no_engine():
+    code = "import sys; from wsesim.cli import cslc; cslc.main(sys.argv[1:]); "
+    code += "assert 'llvmlite' not in sys.modules"
     subprocess.run([sys.executable, "-c", code, *COMPILE.split()], check=True)
 
 

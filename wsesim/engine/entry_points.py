@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from wsesim.engine.fast.blocks import run_blocks
-from wsesim.engine.jit.decorators import entry_point
+from wsesim.engine.fast.bands import earliest_work, run_alone, share_window
+from wsesim.engine.fast.loading import heed_host, load
+from wsesim.engine.fast.nets import find_nets
+from wsesim.engine.fast.storing import store
+from wsesim.engine.jit.library import Library
 from wsesim.engine.model.tasks import close_accounts
 from wsesim.engine.tick import run_tick
 
+LIBRARY = Library(__file__)
 
-@entry_point
-def tick(chips: np.ndarray, start: int, stop: int, settle: int) -> int:
-    return run_tick(chips[0], start, stop, settle)
+tick = LIBRARY.entry_point(run_tick)
+count_waits = LIBRARY.entry_point(close_accounts)
 
-
-@entry_point
-def fast(chips: np.ndarray, workers: np.ndarray, schedules: np.ndarray) -> bool:
-    return run_blocks(chips[0], workers[0], schedules[0])
-
-
-@entry_point
-def count_waits(chips: np.ndarray, cycle: int) -> None:
-    """Count every tile's cycles up to this one."""
-    close_accounts(chips[0], cycle)
+nets = LIBRARY.entry_point(find_nets)
+load_planes = LIBRARY.entry_point(load)
+store_planes = LIBRARY.entry_point(store)
+heed = LIBRARY.entry_point(heed_host)
+next_work = LIBRARY.entry_point(earliest_work)
+alone = LIBRARY.entry_point(run_alone)
+shared = LIBRARY.entry_point(share_window)

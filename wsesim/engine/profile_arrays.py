@@ -16,6 +16,7 @@ from wsesim.engine.model.state import (
     TileRecording,
     Track,
 )
+from wsesim.engine.wafer import Wafer
 from wsesim.errors import Source
 from wsesim.image.contents import Image, KernelImage
 from wsesim.image.isa import LAUNCH_TASK, LINKS, NONE, QUEUE_TASKS, QUEUES, TASK_SLOTS, Op
@@ -59,12 +60,13 @@ class ProfileArrays:
         a_pe = sum(int(np.prod(shape)) * dtype.itemsize for shape, dtype in self._shapes.values())
         return a_pe * self._image.placement.size
 
-    def attach(self, chip: np.ndarray, traced: Sequence[tuple[int, int]], cycles: tuple[int, int]) -> None:
+    def attach(self, wafer: Wafer, traced: Sequence[tuple[int, int]], cycles: tuple[int, int]) -> None:
         """Allocate the arrays, and have the engine fill them."""
-        mesh, record = self._image.placement.shape, chip["recording"]
+        mesh, record = self._image.placement.shape, wafer.chip["recording"]
         self.arrays = {
             name: np.zeros((*mesh, *shape), dtype) for name, (shape, dtype) in self._shapes.items()
         }
+        wafer.scalar_columns = self.column_of[:, Activity.SCALAR]
         self.traced, self.tracks = list(traced), Track.zeros((len(traced), 2))
         self.events = Event.zeros((len(traced), 2, MAX_EVENTS // max(self.tracks.size, 1)))
         self.tracks["cut"], self.arrays["observed"]["track"] = NEVER, NONE

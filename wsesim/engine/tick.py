@@ -1,4 +1,4 @@
-"""The `tick` engine, which defines a cycle: every tile is stepped in every cycle, and none runs ahead."""
+"""The `tick` engine, which defines a cycle: every tile is stepped in every cycle."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def run_tick(chip: Chip, start: int, stop: int, settle: int) -> int:
         busy_until = 0
         for index in range(chip.tiles.length):
             tile = chip.tiles[index]
-            step(chip, tile, now, now + 1)
+            step(chip, tile, now)
             busy_until = max(busy_until, tile.finish, tile.launch if tile.launch != NEVER else 0)
         if chip.faulted or now > busy_until + settle:
             return NEVER

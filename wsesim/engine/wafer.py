@@ -7,73 +7,72 @@ from math import ceil
 
 import numpy as np
 
-from wsesim.engine.fast.processor import LINE_BYTES, SCAN_WIDTH
 from wsesim.engine.model.buffers import MISSING
 from wsesim.engine.model.state import (
-    FROM_CORE,
     NEVER,
     SPARE_WALK,
     Chip,
-    Hint,
     HostStream,
     Printed,
     Route,
     Slot,
+    Thread,
     Tile,
     Walk,
 )
-from wsesim.engine.rings import Rings, empty_ring, has_neighbour
+from wsesim.engine.rings import Rings, all_rings
 from wsesim.image.contents import Image
 from wsesim.image.functions import Function
-from wsesim.image.isa import NONE, PORTS, RAMP, STEP_X, STEP_Y, Op, Place, TaskTable, X, Y
-from wsesim.image.records import aim, point
+from wsesim.image.isa import MICROTHREADS, NONE, RAMP, STEP_X, STEP_Y, Op, Place, TaskTable, X, Y
+from wsesim.image.records import LINE_BYTES, aligned_zeros, point, whole_lines
 from wsesim.image.routing import Filter, color_beyond, current_route
 from wsesim.machine import Machine
 from wsesim.machine.links import LinkMap
 
+_THREADS = MICROTHREADS + 1
+_FIRST_INPUT = np.array([max((ports & -ports).bit_length() - 1, 0) for ports in range(256)], np.uint8)
 _PRINTED_VALUES = 1 << 23  # in one launch, shared equally among the PEs
 _PRINTED_VALUES_A_PE = 1 << 16
 
 
 class Wafer:
-    """Owns the arrays that a `Chip` points into. Those over PEs are indexed [y, x]."""
+    """Owns the arrays that a `Chip` points into. Those over PEs are indexed [y, x].
+
+    All that the tiles own lies in `memory`, where they find it by distances. What is never written there
+    or in `slots` takes up no room.
+    """
 
     def __init__(self, image: Image, machine: Machine) -> None:
         self.image, self.machine = image, machine
         shape, count = image.placement.shape, image.placement.size
         self.links = LinkMap(machine, image.width, image.height)
-        rings = Rings(image, machine, self.links)
-        row = _row_type(image, rings)
-        # The first line holds the slot that stands for a missing buffer. The deep rings come last.
-        self._arena = _aligned_zeros(_arena_bytes(image, rings))
-        self._rows = self._arena[LINE_BYTES:][: count * row.itemsize].view(row).reshape(shape)
-        self.tiles, self.routes, self.registers = (
-            self._rows[part] for part in ("tile", "routes", "registers")
-        )
-        self.slots = self._arena.view(Slot.dtype)  # most of these overlay the other parts, and are never used
-        self._padded_wake = np.full(count + SCAN_WIDTH, NEVER, np.int64)
-        self.wake = self._padded_wake[:count].reshape(shape)
-        self.hints = Hint.zeros(shape)
+        sizes = _sizes(image)
+        self.memory = aligned_zeros(sum(sizes))
+        rows, routes, threads, walks, *srams = np.split(self.memory, list(accumulate(sizes))[:-1])
+        self._rows = rows.view(_row_type(image)).reshape(shape)
+        self.tiles, self.registers = self._rows["tile"], self._rows["registers"]
+        self.routes = np.ndarray((*shape, _colors(image)), Route.dtype, routes)
+        self.threads = np.moveaxis(np.ndarray((_THREADS, *shape), Thread.dtype, threads), 0, -1)
+        self.walks = np.ndarray((*shape, _walks_a_tile(image)), Walk.dtype, walks)
         self.task_tables = np.array([kernel.table for kernel in image.kernels], TaskTable.dtype)
         self.memories: list[np.ndarray] = []  # for each kernel, a row of bytes for each of its PEs
         self.ranks = np.zeros(shape, np.int32)  # each PE's row there
+        self.scalar_columns = np.zeros(0, np.int32)  # of a profile, by instruction
         self.chip = Chip.zeros(1)
         self.chip["most_printed"] = room = _printing_room(image)
         self.printed, self.printed_counts = Printed.zeros((count, room)), np.zeros(count, np.int64)
-        self.walks = Walk.zeros((*shape, _walks_a_tile(image)))
         self.streams = HostStream.zeros((len(image.streams), *shape))
         self._set_constants()
         self._set_cores()
-        self._set_memories()
+        self._set_memories(srams)
         self._set_routes()
         self._set_filters()
         self._set_links()
-        self._set_buffers(rings)
+        self._set_buffers(list(all_rings(image, machine, self.links)))
         for name, array in (
             ("tiles", self._rows.reshape(-1)),
             ("slots", self.slots),
-            ("wake", self._padded_wake),
-            ("hints", self.hints),
+            ("following", self.following),
             ("task_tables", self.task_tables),
             ("filters", self.filters),
             ("streams", self.streams),
@@ -85,20 +84,23 @@ class Wafer:
             point(self.chip[name], array)
 
     def is_filled(self, slots: np.ndarray) -> np.ndarray:
-        return self.slots["stamp"][slots] < NEVER
+        return self.slots["arrival"][slots] > self.slots["room"][slots]
 
-    def _address(self, part: str) -> np.ndarray:
-        """Where each tile keeps a part of its state."""
-        return self._rows[part].ctypes.data + self.tiles["index"].astype(np.int64) * self._rows.itemsize
+    def _own(self, name: str, tiles: np.ndarray | slice, part: np.ndarray) -> None:
+        """Give some tiles, by their indices, a row each of an array in `memory`."""
+        spans, numbers = self.tiles.reshape(-1)[name], np.arange(len(part))
+        distances = numbers * part.strides[0] - self._indices[tiles] * self._rows.itemsize
+        own = np.zeros(len(part), spans.dtype)
+        own["start"] = part.ctypes.data - spans.ctypes.data + distances
+        own["length"], own["pitch"] = part.shape[1], part.strides[1]
+        spans[tiles] = own
 
     def _set_constants(self) -> None:
         chip, machine, constants = self.chip, self.machine, self.chip["constants"]
         chip["width"], chip["height"] = self.image.width, self.image.height
         chip["neighbour"] = np.add(STEP_X, np.multiply(STEP_Y, self.image.width))
         chip["colors"] = sum(1 << color for color in self.image.switches)
-        chip["rewritten"] = sum(1 << color for color in self.image.rewritten)
         chip["is_raw"] = self.image.is_raw
-        chip["swapped"] = sum(1 << color for color in self.image.swaps)
         for key, value in machine.constants().items():
             name = key.rpartition(".")[2]
             if name in (constants.dtype.names or ()):
@@ -111,74 +113,60 @@ class Wafer:
         constants["widths_32"][0, products] = machine["vector.multiply_width_32"]
 
     def _set_cores(self) -> None:
-        tiles, index = self.tiles, np.arange(self.tiles.size).reshape(self.tiles.shape)
-        tiles["index"], tiles["kernel"], tiles["launch"] = index, self.image.placement, NEVER
-        tiles["pc"] = tiles["last_pc"] = NONE
-        tiles["y"], tiles["x"] = np.indices(tiles.shape)
-        self.registers[..., Y], self.registers[..., X] = tiles["y"], tiles["x"]
-        for part in ("registers", "routes"):
-            aim(tiles[part], self._address(part), self._rows[part].shape[-1])
-        walks = self.walks.shape[-1]
-        aim(tiles["walks"], self.walks.ctypes.data + index * walks * Walk.dtype.itemsize, walks)
-        for number, kernel in enumerate(self.image.kernels):
-            here = self.image.placement == number
-            tiles["blocked"][here], tiles["activated"][here] = kernel.blocked, kernel.activated
-            self.wake[here] = 0 if kernel.activated else NEVER
-            for name in ("listening", "main_priority", "teardown_colors"):
-                tiles[name][here] = kernel.table[name]
+        image, count = self.image, self.tiles.size
+        starts = np.zeros(len(image.kernels) + 1, self._rows.dtype)  # the last is for no kernel
+        tiles = starts["tile"]
+        tiles["pc"], tiles["last_pc"], tiles["launch"] = NONE, NONE, NEVER
+        tiles["kernel"] = [*range(len(image.kernels)), NONE]
+        for name in ("blocked", "activated"):
+            tiles[name][:-1] = [getattr(kernel, name) for kernel in image.kernels]
+        for name in ("listening", "main_priority", "teardown_colors"):
+            tiles[name][:-1] = self.task_tables[name]
+        as_bytes = starts.view(np.uint8).reshape(len(starts), -1)
+        as_bytes.take(image.placement.ravel(), 0, self._rows.reshape(-1, 1).view(np.uint8), "wrap")
+        self._indices = np.arange(count)
+        self.tiles["index"] = self._indices.reshape(self.tiles.shape)
+        self.registers[..., Y], self.registers[..., X] = np.indices(self.tiles.shape)
+        for name in ("registers", "routes", "threads", "walks"):
+            part = getattr(self, name)
+            self._own(name, slice(None), part.reshape(count, part.shape[-1]))
 
-    def _set_memories(self) -> None:
-        for number, kernel in enumerate(self.image.kernels):
-            here = self.image.placement == number
-            count, pitch = int(here.sum()), _in_lines(kernel.data_bytes)
-            memory = _aligned_zeros(count * pitch).reshape(count, pitch)
+    def _set_memories(self, srams: list[np.ndarray]) -> None:
+        placement = self.image.placement.ravel()
+        order = np.argsort(placement, kind="stable")
+        firsts = np.searchsorted(placement[order], np.arange(len(srams) + 1))
+        for number, (kernel, sram) in enumerate(zip(self.image.kernels, srams, strict=True)):
+            here = order[firsts[number] : firsts[number + 1]]
+            memory = sram.reshape(len(here), whole_lines(kernel.data_bytes))
             self.memories.append(memory)
-            self.ranks[here] = np.arange(count)
-            self.hints["sram"][here] = addresses = memory.ctypes.data + np.arange(count) * pitch
+            self.ranks.flat[here] = np.arange(len(here))
             for name, size in (("words", 4), ("halves", 2)):
-                spans = self.tiles[name][here]
-                aim(spans, addresses, ceil(kernel.data_bytes / size))
-                self.tiles[name][here] = spans
+                self._own(name, here, memory.view(f"u{size}")[:, : ceil(kernel.data_bytes / size)])
             for symbol in kernel.symbols.values():
                 if symbol.initial is not None:
                     values = np.atleast_1d(symbol.initial)
                     if values.size > values.shape[-1]:  # differs from PE to PE
-                        values = np.broadcast_to(values, (*here.shape, values.shape[-1]))[here]
+                        values = np.broadcast_to(values, (*self.tiles.shape, values.shape[-1]))
+                        values = values[np.divmod(here, self.image.width)]
                     elements = memory[:, symbol.address : symbol.address + symbol.bytes].view(symbol.dtype)
                     elements[:] = values.reshape(-1, values.shape[-1])
 
     def _set_routes(self) -> None:
         self.tiles["halted"] = self.image.halted
         for color, switches in self.image.switches.items():
-            routes = self.routes[..., color]
-            routes["switch"] = switches
-            routes["inputs"], routes["outputs"] = current_route(switches)
-            for port in reversed(range(PORTS)):
-                listens = (routes["inputs"] >> port) & 1 == 1
-                routes["source"][listens] = port
-            self._list_uses(color, switches)
+            y, x = np.nonzero(switches.view((np.uint32, 3)).any(axis=-1))
+            routes = Route.zeros(len(y))
+            routes["switch"] = switches[y, x]
+            routes["inputs"], routes["outputs"] = current_route(routes["switch"])
+            routes["source"] = _FIRST_INPUT[routes["inputs"]]
+            self.routes[y, x, color] = routes
 
     def _set_filters(self) -> None:
         self.filters = Filter.zeros(self.routes.shape if self.image.filters else 0)
         for color, filters in self.image.filters.items():
             self.filters[..., color], self.routes["is_filtered"][..., color] = filters, filters["is_set"]
 
-    def _list_uses(self, color: int, switches: np.ndarray) -> None:
-        """Tell the `fast` engine what a color may compete for, and where it always comes from."""
-        inputs, outputs = (np.bitwise_or.reduce(switches[side], -1) for side in ("inputs", "outputs"))
-        is_rewritten, bit = color in self.image.rewritten, np.uint32(1 << color)
-        from_core = inputs >> RAMP
-        wanted = outputs | (from_core << FROM_CORE)
-        for output in range(FROM_CORE + 1):
-            is_wanted = (wanted >> output) & 1 == 1
-            self.tiles["users"][..., output] |= bit * (is_rewritten | is_wanted)
-        is_fixed = (switches["last"] == 0) & (not is_rewritten and color not in self.image.swaps)
-        for port in range(PORTS):
-            has_feeder = port == RAMP or has_neighbour(self.image, port)
-            self.tiles["fixed"][..., port] |= bit * (is_fixed & (inputs == 1 << port) & has_feeder)
-
     def _set_links(self) -> None:
-        self.chip["shortest_delay"] = self.links.least("delay")
         for port, timing in enumerate(self.links.sides):
             ends, far_ends = self.tiles["links"][..., port], self.tiles["links"][..., port ^ 1]
             ends["delay"], ends["rest_cycles"] = timing["delay"], timing["rest_cycles"]
@@ -186,45 +174,63 @@ class Wafer:
             ends["burst_words"] = np.where(timing["rest_cycles"], timing["burst_words"], 1)
             far_ends["credit"] = np.roll(timing["credit"], (STEP_Y[port], STEP_X[port]), axis=(0, 1))
 
-    def _connect(self, color: int, port: int, senders: tuple[np.ndarray, ...], rings: np.ndarray) -> None:
-        """Put rings, given by their first slots, between some tiles and their neighbours across a port."""
-        y, x = senders
-        taken_as = color_beyond(self.image.swaps, color, port, self.tiles.shape)[senders]
-        self.routes["writer"][y, x, color, port] = rings
-        self.routes["reader"][y + STEP_Y[port], x + STEP_X[port], taken_as, port ^ 1] = rings
+    def _set_buffers(self, groups: list[Rings]) -> None:
+        starts = list(accumulate((rings.slots for rings in groups), initial=MISSING + 1))
+        self.slots, self.following = Slot.zeros(starts[-1]), np.zeros(starts[-1], np.int8)
+        self.deepest_queues = {
+            side: max((rings.depth for rings in groups if rings.side == side), default=0)
+            for side in ("input", "output")
+        }
+        for rings, start in zip(groups, starts, strict=False):
+            self.following[start : start + rings.slots].reshape(-1, rings.depth)[:] = rings.distances()
+            firsts = np.arange(start, start + rings.slots, rings.depth)
+            (self._tie if rings.side else self._connect)(rings, firsts)
 
-    def _set_buffers(self, rings: Rings) -> None:
-        image = self.image
-        self.slots["stamp"][MISSING] = NEVER
-        self._rows["slots"].view(np.uint8)[:] = rings.of_a_tile().view(np.uint8)
-        first = (self._address("slots") - self._arena.ctypes.data) // Slot.dtype.itemsize
-        for (color, port), offset in rings.links.items():
-            y, x = np.nonzero(has_neighbour(image, port))
-            self._connect(color, port, (y, x), first[y + STEP_Y[port], x + STEP_X[port]] + offset)
-        start = len(self.slots) - rings.deep_slots
-        for color, port, depth, senders in rings.deep():
-            end = start + depth * len(senders[0])
-            self.slots[start:end].reshape(-1, depth)[:] = empty_ring(depth)
-            self._connect(color, port, senders, np.arange(start, end, depth))
-            start = end
-        for number, kernel in enumerate(image.kernels):
-            here = np.nonzero(image.placement == number)
-            for side, router_end in (("input", "writer"), ("output", "reader")):
-                for queue, colors in getattr(kernel, f"{side}_colors").items():
-                    ends, ring = self.tiles[f"{side}s"][..., queue], first[here] + rings.queues[side, queue]
-                    ends["slot"][here], ends["color"][here] = ring, colors[here]
-                    self.routes[router_end][(*here, colors[here], RAMP)] = ring
+    def _connect(self, rings: Rings, firsts: np.ndarray) -> None:
+        """Put rings, given by their first slots, between some tiles and their neighbours."""
+        (y, x), color, port = np.nonzero(rings.tiles), rings.number, rings.port
+        taken_as = color_beyond(self.image.swaps, color, port, self.tiles.shape)[y, x]
+        self.routes["writer"][y, x, color, port] = firsts
+        self.routes["reader"][y + STEP_Y[port], x + STEP_X[port], taken_as, port ^ 1] = firsts
+
+    def _tie(self, rings: Rings, firsts: np.ndarray) -> None:
+        (y, x), queue = np.nonzero(rings.tiles), rings.number
+        placement, ends = self.image.placement[y, x], np.zeros(len(firsts), self.tiles["inputs"].dtype)
+        ends["slot"] = firsts
+        for number, kernel in enumerate(self.image.kernels):
+            if (colors := getattr(kernel, f"{rings.side}_colors").get(queue)) is not None:
+                own = np.flatnonzero(placement == number)
+                ends["color"][own] = colors[y[own], x[own]]
+        self.tiles[f"{rings.side}s"][y, x, queue] = ends
+        self.routes["writer" if rings.side == "input" else "reader"][y, x, ends["color"], RAMP] = firsts
 
 
-def host_bytes(image: Image, machine: Machine) -> tuple[int, int]:
-    """The host memory that a wafer takes for its tiles, and for the contents of their SRAM."""
-    counts = np.bincount(image.placement[image.placement != NONE])
-    sram = sum(
-        int(count) * _in_lines(kernel.data_bytes) for count, kernel in zip(counts, image.kernels, strict=True)
+def host_bytes(image: Image, machine: Machine) -> tuple[int, int, int]:
+    """The most that a wafer takes for its tiles, for their buffers, and for the contents of their SRAM."""
+    sizes, links = _sizes(image), LinkMap(machine, image.width, image.height)
+    slots = sum(rings.slots for rings in all_rings(image, machine, links))
+    return sum(sizes[:4]), slots * (Slot.dtype.itemsize + 1), sum(sizes[4:])
+
+
+def _sizes(image: Image) -> list[int]:
+    """The bytes of all tiles with their registers, of routes, threads, walks and each kernel's SRAM."""
+    records = (
+        _colors(image) * Route.dtype.itemsize,
+        _THREADS * Thread.dtype.itemsize,
+        _walks_a_tile(image) * Walk.dtype.itemsize,
     )
-    walks = image.placement.size * _walks_a_tile(image) * Walk.dtype.itemsize
-    rings = Rings(image, machine, LinkMap(machine, image.width, image.height))
-    return _arena_bytes(image, rings) + walks, sram
+    counts = np.bincount(image.placement[image.placement != NONE], minlength=len(image.kernels)).tolist()
+    srams = (
+        count * whole_lines(kernel.data_bytes) for count, kernel in zip(counts, image.kernels, strict=True)
+    )
+    return [
+        *(whole_lines(size * image.placement.size) for size in (_row_type(image).itemsize, *records)),
+        *srams,
+    ]
+
+
+def _colors(image: Image) -> int:
+    return max(image.switches, default=0) + 1
 
 
 def _walks_a_tile(image: Image) -> int:
@@ -237,31 +243,8 @@ def _printing_room(image: Image) -> int:
     return max(room, 1) if (image.code["op"] == Op.PRINT).any() else 0
 
 
-def _arena_bytes(image: Image, rings: Rings) -> int:
-    rows = image.placement.size * _row_type(image, rings).itemsize
-    return LINE_BYTES + rows + rings.deep_slots * Slot.dtype.itemsize
-
-
-def _row_type(image: Image, rings: Rings) -> np.dtype:
-    """All the state of one tile lies together, since fetching it is much of the cost of a step."""
-    parts = {
-        "tile": Tile.dtype,
-        "registers": np.dtype((np.int64, (image.registers,))),
-        "routes": np.dtype((Route.dtype, (max(image.switches, default=0) + 1,))),
-        "slots": np.dtype((Slot.dtype, (max(rings.slots, 1),))),
-    }
-    *offsets, size = accumulate((_in_lines(part.itemsize) for part in parts.values()), initial=0)
+def _row_type(image: Image) -> np.dtype:
+    size = whole_lines(Tile.dtype.itemsize + 8 * image.registers)
     size |= LINE_BYTES  # an odd number of lines spreads the tiles over the cache's sets
-    return np.dtype(
-        {"names": list(parts), "formats": list(parts.values()), "offsets": offsets, "itemsize": size}
-    )
-
-
-def _in_lines(size: int) -> int:
-    return ceil(size / LINE_BYTES) * LINE_BYTES
-
-
-def _aligned_zeros(size: int) -> np.ndarray:
-    spare = np.zeros(size + LINE_BYTES, np.uint8)
-    start = -spare.ctypes.data % LINE_BYTES
-    return spare[start : start + size]
+    formats = [Tile.dtype, np.dtype((np.int64, (image.registers,)))]
+    return np.dtype({"names": ["tile", "registers"], "formats": formats, "itemsize": size})

@@ -14,7 +14,7 @@ from wsesim.errors import InputError, OutOfMemory
 from wsesim.image.contents import Image
 from wsesim.machine import Machine
 
-MAX_TILE_BYTES = Slot.dtype.itemsize << 31  # slots are numbered in 32 bits, across all tiles' state
+MAX_BUFFER_BYTES = Slot.dtype.itemsize << 31  # slots are numbered in 32 bits
 _WORKING_BYTES_A_PE = 256  # the counters of a result, and other arrays over PEs
 
 # For each version of cgroups: its controller, and its names for the limit, the use and reclaimable pages.
@@ -30,13 +30,13 @@ _CGROUPS = (
 
 
 def check_fit(image: Image, machine: Machine, host_code_bytes: int, profile_bytes: int = 0) -> None:
-    tiles, sram = host_bytes(image, machine)
-    if tiles >= MAX_TILE_BYTES:
+    tiles, buffers, sram = host_bytes(image, machine)
+    if buffers >= MAX_BUFFER_BYTES:
         raise InputError(
-            f"routers and cores take {_amount(tiles)}, and the engine's limit is {_amount(MAX_TILE_BYTES)}",
+            f"buffers take {_amount(buffers)}, and the engine's limit is {_amount(MAX_BUFFER_BYTES)}",
             "use fewer PEs or colors, shallower buffers or links of a shorter delay",
         )
-    state = {"SRAM": sram, "routers and cores": tiles + _WORKING_BYTES_A_PE * image.placement.size}
+    state = {"SRAM": sram, "routers and cores": tiles + buffers + _WORKING_BYTES_A_PE * image.placement.size}
     check_room(state | {"the host code": host_code_bytes, "the profile": profile_bytes})
 
 

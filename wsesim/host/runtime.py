@@ -157,16 +157,13 @@ class Runtime:
         return CommandQueue(self.image, self._simulation)
 
     def _start(self, settings: Settings) -> Simulation:
-        # Imported late, since compiling a layout has no need of numba.
+        # Imported late, since compiling a layout has no need of the engine.
         from wsesim.host.checkpoint.resumable import ResumableSimulation
-        from wsesim.host.simulation import Simulation, load_engines
+        from wsesim.host.simulation import Simulation
 
         if self._subject:
-            simulation: Simulation = ResumableSimulation(self._subject, settings)
-        else:
-            simulation = Simulation(self.image, self.machine, settings)
-        load_engines()  # after all that may refuse the run
-        return simulation
+            return ResumableSimulation(self._subject, settings)
+        return Simulation(self.image, self.machine, settings)
 
     def load(self) -> None:
         """Give the PEs their memory and routes. Any other call does so if need be."""

@@ -1,4 +1,4 @@
-"""How to run, as opposed to what. Nothing here loads the engine, which takes numba's time to import."""
+"""How to run, as opposed to what. Nothing here loads the engine, which takes time."""
 
 from __future__ import annotations
 

@@ -10,8 +10,8 @@ from itertools import count
 import numpy as np
 
 from wsesim.cores import available_cores
-from wsesim.engine.drivers import ENGINES, prepare
-from wsesim.engine.entry_points import count_waits
+from wsesim.engine.drivers import ENGINES
+from wsesim.engine.entry_points import LIBRARY, count_waits
 from wsesim.engine.model.state import NEVER, Activity
 from wsesim.engine.profile_arrays import ProfileArrays
 from wsesim.engine.wafer import Wafer
@@ -33,34 +33,37 @@ from wsesim.observe.profile_taking import take_profile
 from wsesim.observe.snapshot import Snapshot, take_snapshot
 
 _PAUSE_SECONDS = 0.25  # how often a long run comes up for progress and checkpoints
-_SLOW_MESH = 10_000  # PEs
+_MOST_PE_CYCLES = 10**9  # between two pauses
 _DIGEST_PES = 4096  # hashed at a time, so that Ctrl-C is heard
 
 
 @cache
 def load_engines() -> None:
-    interruptibly(prepare)
+    interruptibly(LIBRARY.load)
 
 
 class Simulation:
-    """Call `load_engines` before the first launch."""
-
     def __init__(self, image: Image, machine: Machine, settings: Settings) -> None:
         self._recording = ProfileArrays(image) if settings.is_profiled else None
         check_fit(image, machine, int(settings.host_bytes), self._recording.bytes if self._recording else 0)
         self.wafer = Wafer(image, machine)
         if self._recording:
-            self._recording.attach(self.wafer.chip, settings.trace_pes, settings.trace_cycles or (0, NEVER))
+            self._recording.attach(self.wafer, settings.trace_pes, settings.trace_cycles or (0, NEVER))
         self._printer = Printer(self.wafer, settings.on_print)
-        threads = int(settings.threads or min(available_cores(), MAX_THREADS))
-        self._engine = ENGINES[settings.engine](self.wafer, threads)
         self._settings, self._max_cycles = settings, int(settings.max_cycles)
         self._stride = 16  # cycles between pauses
-        self._now = 0  # the cycle from which to go on, or NEVER at rest
-        self._horizon = 0  # nothing has run ahead into this cycle
         self._streams: list[Stream] = []  # those that are not through yet
         self.cycles = 0
         self.wall_seconds = 0.0
+        self._now = self._first_cycle()  # the cycle from which to go on, or NEVER at rest
+        self._horizon = self._now  # nothing has run ahead into this cycle
+        load_engines()  # after all that may refuse the run
+        threads = int(settings.threads or min(available_cores(), MAX_THREADS))
+        self._engine = ENGINES[settings.engine](self.wafer, threads, self._now)
+
+    def _first_cycle(self) -> int:
+        """Only a resumable simulation starts later."""
+        return 0
 
     def read(self, region: Region, count: int) -> np.ndarray:
         return region.read(self.wafer, count)
@@ -199,13 +202,12 @@ class Simulation:
     def _send_to(self, where: np.ndarray, address: int, arguments: list[int]) -> None:
         tiles, (y, x) = self.wafer.tiles, np.nonzero(where)
         tiles["launch"][where] = self._arrival(y, x)
-        np.minimum(self.wafer.wake, tiles["launch"], out=self.wafer.wake)
         tiles["launch_pc"][where], tiles["holds_host"][where] = address, True
         self.wafer.registers[y, x, FIRST_ARGUMENT : FIRST_ARGUMENT + len(arguments)] = arguments
 
     def _arrival(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
         """When a command that the host sends now reaches these PEs."""
-        self.wafer.hints["silent"] = 0  # those promises were made without the command in mind
+        self._engine.heed_host()
         return self.cycles + self.wafer.machine["host.launch_cycles"] + self.wafer.links.launch_skew[y, x]
 
     def _hold_at(self, cycle: int) -> bool:
@@ -273,10 +275,8 @@ class Simulation:
         self._horizon = max(self._horizon, min(pause + self._stride, limit))
         spent = self._run_engine(pause)
         tiles, wanted = self.wafer.tiles.size, self._stride * min(_PAUSE_SECONDS / max(spent, 1e-6), 2)
-        # A stream of `fast` is cut at the horizon, so that must lie well ahead, however long it takes.
-        floor = 512 if tiles >= _SLOW_MESH else 16
         # Idle cycles are cheap and say little about the next ones, so the stride has a ceiling.
-        self._stride = int(max(min(wanted, 100_000_000 // tiles), floor))
+        self._stride = int(max(min(wanted, _MOST_PE_CYCLES // tiles), 16))
 
     def _pause(self) -> None:
         if not self.wafer.chip["faulted"][0]:

@@ -11,7 +11,6 @@ import numpy as np
 from wsesim.errors import CallError, quoted
 from wsesim.host.symbols import Window
 from wsesim.image.contents import Image
-from wsesim.image.records import aim
 
 if TYPE_CHECKING:
     from wsesim.engine.wafer import Wafer
@@ -28,18 +27,17 @@ class Stream:
 
     def attach(self, wafer: Wafer, arrival: np.ndarray, chosen: np.ndarray | bool = True) -> None:
         """`arrival` is the first cycle in which each PE's first word can move."""
-        tiles, wake = wafer.tiles[self.window], wafer.wake[self.window]
+        tiles = wafer.tiles[self.window]
         records, here = wafer.streams[self.number][self.window].copy(), np.broadcast_to(chosen, tiles.shape)
         height, width, count = self.words.shape
         rows = np.arange(height * width).reshape(height, width) * self.words[0, 0].nbytes
-        aim(records["words"], self.words.ctypes.data + rows, count)
+        records["words"]["start"], records["words"]["length"] = self.words.ctypes.data + rows, count
         records["color"], records["is_inbound"] = wafer.image.streams[self.number]
         records["done"], records["ready"] = 0, arrival
         wafer.streams[self.number][self.window][here] = records[here]
         tiles["streaming"][here] |= 1 << self.number
         # Without this, the wafer would count as at rest until then.
         np.maximum(tiles["finish"], arrival, out=tiles["finish"], where=here)
-        np.minimum(wake, arrival, out=wake, where=here)
 
     def is_done(self, wafer: Wafer) -> bool:
         return not (wafer.tiles["streaming"][self.window] >> self.number & 1).any()

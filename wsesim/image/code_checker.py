@@ -16,6 +16,7 @@ from wsesim.image.isa import (
     DIMENSIONS,
     MAIN_THREAD,
     NONE,
+    PRIORITIES,
     QUEUE_TASKS,
     QUEUES,
     SWITCH_POSITIONS,
@@ -207,6 +208,7 @@ def _check_vectors(code: _Instructions, kernel: KernelImage) -> None:
     code.need(rows["type"] < len(Type), "has elements of an unknown type")
     code.need(~rows["packed"] | (element_sizes(rows["type"]) == 2), "packs elements of 32 bits")
     code.need(within(rows["thread"], MAIN_THREAD + 1), "names a thread that does not exist")
+    code.need(within(rows["priority"], PRIORITIES), "has a priority that does not exist")
     code.need((rows["thread"] == MAIN_THREAD) | has_queue, "runs on a microthread, and has no queue")
     for kind in ("", "control_"):
         completion, task = rows[f"{kind}completion"], rows[f"{kind}task"]

@@ -16,7 +16,7 @@ Formula = Callable[[Any, Any, Any], Any]
 
 @dataclass(frozen=True)
 class Meaning:
-    """The formulas take the operands a and b, and the factor s. numba compiles them.
+    """The formulas take the operands a and b, and the factor s. The engine compiles them.
 
     The engine wraps an integer to its type. It rounds a float, which is computed in 64 bits.
     """

@@ -20,6 +20,7 @@ STEP_Y = (0, 0, -1, 1)
 QUEUES = 8
 MICROTHREADS = 8
 MAIN_THREAD = MICROTHREADS
+PRIORITIES = 8  # of threads
 SWITCH_POSITIONS = 4
 DIMENSIONS = 4  # of a descriptor
 MAX_VECTOR_LENGTH = 1 << 24  # an operation in memory is one step, which no cycle limit can stop

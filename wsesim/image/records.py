@@ -20,16 +20,13 @@ I32 = Annotated[int, np.int32]
 I64 = Annotated[int, np.int64]
 Flag = Annotated[bool, np.bool_]
 
-# A span's first field is named after its elements, which is how compiled code learns their type.
-SPAN_ELEMENTS: dict[str, np.dtype] = {}
+LINE_BYTES = 64  # of the host's cache
 
 
 class Span(Generic[T]):
-    """A field that points at a run of elements in another array.
+    """A field that points at a run of elements in another array. Only compiled code indexes it."""
 
-    Only compiled code indexes it, and never with a constant, which numba would take for a field's number.
-    """
-
+    dtype = np.dtype([("start", np.int64), ("length", np.int64)], align=True)
     length: int
 
     def __getitem__(self, index: int) -> T:
@@ -40,46 +37,65 @@ class Span(Generic[T]):
 
 
 class Rows(Span[T]):
-    """A span whose elements lie `pitch` bytes apart, with other things in between."""
+    """A span of records that lie `pitch` bytes apart, with other things in between."""
 
-    pitch: int
+    dtype = np.dtype([("start", np.int64), ("length", np.int32), ("pitch", np.int32)], align=True)
+
+
+class Own(Rows[T]):
+    """Rows whose start is counted from the field itself, so that it holds no address of the host's."""
 
 
 class Record:
     """Fields are scalars, records, spans, or `Annotated[list[T], n]` for n elements in place."""
 
     dtype: ClassVar[np.dtype]
+    hints: ClassVar[dict[str, Any]]
+    alignment: ClassVar[int]
 
-    def __init_subclass__(cls) -> None:
-        fields = get_type_hints(cls, include_extras=True)
-        del fields["dtype"]
-        cls.dtype = np.dtype([(name, _dtype(hint)) for name, hint in fields.items()], align=True)
+    def __init_subclass__(cls, in_lines: bool = False) -> None:
+        hints = get_type_hints(cls, include_extras=True)
+        cls.hints = {name: hint for name, hint in hints.items() if get_origin(hint) is not ClassVar}
+        cls.alignment = max(LINE_BYTES * in_lines, *map(_alignment, cls.hints.values()))
+        formats, offsets, size = [dtype_of(hint) for hint in cls.hints.values()], [], 0
+        for hint, dtype in zip(cls.hints.values(), formats, strict=True):
+            offsets.append(size + -size % _alignment(hint))
+            size = offsets[-1] + dtype.itemsize
+        size += -size % cls.alignment
+        cls.dtype = np.dtype(
+            {"names": list(cls.hints), "formats": formats, "offsets": offsets, "itemsize": size}, align=True
+        )
 
     @classmethod
     def zeros(cls, shape: int | tuple[int, ...]) -> np.ndarray:
-        return np.zeros(shape, cls.dtype)
+        return aligned_zeros(shape, cls.dtype)
 
 
-def _dtype(hint: Any) -> np.dtype:
-    if get_origin(hint) in (Span, Rows):
-        (element,) = get_args(hint)
-        name = f"{element.__name__ if isinstance(element, type) else _dtype(element).name}_address"
-        SPAN_ELEMENTS[name] = _dtype(element)
-        fields = [name, "length", "pitch"] if get_origin(hint) is Rows else [name, "length"]
-        return np.dtype([(field, np.int64) for field in fields], align=True)
+def dtype_of(hint: Any) -> np.dtype:
     if get_origin(hint) is Annotated:
         base, detail = get_args(hint)
-        return np.dtype((_dtype(get_args(base)[0]), detail) if get_origin(base) is list else detail)
-    return hint.dtype
+        return np.dtype((dtype_of(get_args(base)[0]), detail) if get_origin(base) is list else detail)
+    return (get_origin(hint) or hint).dtype
+
+
+def _alignment(hint: Any) -> int:
+    if get_origin(hint) is Annotated and get_origin(items := get_args(hint)[0]) is list:
+        return _alignment(get_args(items)[0])
+    return getattr(hint, "alignment", dtype_of(hint).alignment)
+
+
+def whole_lines(size: int) -> int:
+    return -(-size // LINE_BYTES) * LINE_BYTES
+
+
+def aligned_zeros(shape: int | tuple[int, ...], dtype: Any = np.uint8) -> np.ndarray:
+    """They start with a line of the cache, and take up memory only where they are written."""
+    spare = np.zeros(int(np.prod(shape)) * np.dtype(dtype).itemsize + LINE_BYTES, np.uint8)
+    return np.ndarray(shape, dtype, spare, -spare.ctypes.data % LINE_BYTES)
 
 
 def point(spans: np.ndarray, array: np.ndarray) -> None:
     """Aim a span at an array, which the caller keeps alive."""
-    aim(spans, array.ctypes.data, array.size)
+    spans["start"], spans["length"] = array.ctypes.data, array.size
     if "pitch" in (spans.dtype.names or ()):
         spans["pitch"] = array.strides[-1]
-
-
-def aim(spans: np.ndarray, addresses: Any, length: int) -> None:
-    assert spans.dtype.names
-    spans[spans.dtype.names[0]], spans["length"] = addresses, length

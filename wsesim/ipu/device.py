@@ -8,18 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from wsesim.engine.jit.cache import announcing_compilation
 from wsesim.errors import warn
 from wsesim.host.interrupts import interruptibly
 from wsesim.image.records import point
 from wsesim.ipu.engine import state
-from wsesim.ipu.engine.entry_points import move_bytes, run_tiles
+from wsesim.ipu.engine.entry_points import LIBRARY, move_bytes, run_tiles
 from wsesim.ipu.engine.marks import CLEAN
 from wsesim.ipu.faults import explain
 from wsesim.ipu.graph import Graph
 from wsesim.ipu.plan import Compute, Executable
 from wsesim.ipu.tensors import Tensor
-from wsesim.ipu.transfers import TRANSFER
 
 _CHUNK_TILES = 64  # between two looks for Ctrl-C
 _WORTH_THREADS = 0.005  # seconds
@@ -62,15 +60,9 @@ class Device:
         for key, value in machine.constants().items():
             if (name := key.rpartition(".")[2]) in (state.Constants.dtype.names or ()):
                 self._record["constants"][name] = value
-        self._load_code()
+        interruptibly(LIBRARY.load)  # now, so that it does not count as simulating
         self._seconds: dict[Compute, float] = {}
         self._room = _PRINTED_VALUES if executable.linked.debug.messages else 0
-
-    def _load_code(self) -> None:
-        """Now, so that it does not count as simulating."""
-        with announcing_compilation():
-            interruptibly(lambda: run_tiles(self._record, state.Job.zeros(1), state.Worker.zeros(1), 0, 0))
-            self.move(np.zeros(0, TRANSFER), 0, 0)
 
     def elements(self, tensor: Tensor) -> np.ndarray:
         return self.bytes[tensor._address :][: tensor.size * tensor.type.bytes].view(tensor.type.dtype)
@@ -86,9 +78,7 @@ class Device:
         return self._marks[first : first + count].reshape(tensor.size, -1)
 
     def move(self, transfers: np.ndarray, source_shift: int, destination_shift: int) -> None:
-        move_bytes(self._spans["halves"], transfers, source_shift, destination_shift)
-        if self._record["has_unwritten"]:
-            move_bytes(self._marks, transfers, source_shift, destination_shift)
+        move_bytes(self._record, transfers, source_shift, destination_shift)
 
     def compute(self, stage: Compute) -> None:
         """Raises for the first tile that has a problem."""

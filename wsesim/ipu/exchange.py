@@ -11,13 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.recfunctions import unstructured_to_structured
 
-from wsesim.engine.jit.cache import announcing_compilation
+from wsesim.image.records import point
 from wsesim.ipu.engine.entry_points import place_messages
+from wsesim.ipu.engine.messages import Claim, Exchange, Sender
 from wsesim.ipu.tensors import offsets, ramps
 from wsesim.ipu.topology import Topology
 from wsesim.machine import Machine
-
-CLAIM = np.dtype([(name, np.int64) for name in ("message", "resource", "offset", "cycles")])
 
 
 @dataclass(frozen=True)
@@ -74,11 +73,25 @@ def compile_exchange(transfers: np.ndarray, machine: Machine, topology: Topology
     # Each sender starts with the receiver after itself, so that they do not all want the same one first.
     turns = np.lexsort(((receivers[is_new] - senders) % tiles, senders))
     queues = np.append(np.flatnonzero(np.diff(senders, prepend=-1)), len(senders))
-    with announcing_compilation():
-        schedule = Schedule(tiles, claims, place_messages(claims, firsts, turns, queues))
+    schedule = Schedule(tiles, claims, _sends(claims, firsts, turns, queues))
     if problem := collision(schedule):
         raise AssertionError(f"the exchange compiler has a bug: {problem}")
     return schedule
+
+
+def _sends(claims: np.ndarray, firsts: np.ndarray, turns: np.ndarray, queues: np.ndarray) -> np.ndarray:
+    """Sender s has the messages in `turns` from `queues[s]` on."""
+    exchange, senders, sends = (
+        Exchange.zeros(1),
+        Sender.zeros(len(queues) - 1),
+        np.zeros(len(turns), np.int64),
+    )
+    senders["head"], senders["end"] = queues[:-1], queues[1:]
+    free, heap = np.zeros(claims["resource"].max() + 1, np.int64), np.arange(len(senders))
+    for name, array in zip(Exchange.hints, (claims, firsts, turns, senders, free, heap, sends), strict=True):
+        point(exchange[name], array)
+    place_messages(exchange)
+    return sends
 
 
 def collision(schedule: Schedule) -> str | None:
@@ -100,7 +113,7 @@ def collision(schedule: Schedule) -> str | None:
 
 def _claims(*columns: np.ndarray | int) -> np.ndarray:
     """From the messages, the resources, the offsets and the cycles."""
-    return unstructured_to_structured(np.stack(np.broadcast_arrays(*columns), axis=-1), CLAIM)
+    return unstructured_to_structured(np.stack(np.broadcast_arrays(*columns), axis=-1), Claim.dtype)
 
 
 def _hops(

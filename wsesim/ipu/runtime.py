@@ -35,7 +35,7 @@ class Runtime:
         progress: Progress | None = None,
         host_bytes: int = 0,
     ) -> None:
-        from wsesim.ipu.compiler import compile_graph  # imported late, with numba
+        from wsesim.ipu.compiler import compile_graph  # imported late, with the engine
 
         if not isinstance(graph, Graph):
             raise InputError(f"{quoted(graph)} is not a Graph", "build one with Graph(machine)")

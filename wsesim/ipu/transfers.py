@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from wsesim.ipu.engine.state import Transfer
 from wsesim.ipu.tensors import Tensor, View, offsets, ramps
 
 # `source` and `destination` are addresses on the host.
-TRANSFER = np.dtype([(name, np.int64) for name in ("source", "destination", "bytes", "sender", "receiver")])
+TRANSFER = Transfer.dtype
 
 
 def runs_of(view: View) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

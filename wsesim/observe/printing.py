@@ -26,6 +26,8 @@ class Printer:
     def show(self, until: int) -> None:
         """Print what comes before a cycle that every tile has reached, and was not printed yet."""
         wafer, lines = self._wafer, []
+        if not wafer.printed.size:
+            return
         held = np.minimum(wafer.printed_counts, wafer.printed.shape[-1])
         for pe in np.flatnonzero(held > self._shown).tolist():
             entries, at = wafer.printed[pe, : held[pe]], int(self._shown[pe])

@@ -123,7 +123,7 @@ def take_snapshot(view: WaferView, pe: int) -> Snapshot:
                 int(thread["remaining"]),
                 *(None if thread[side] == NONE else int(thread[side]) for side in ("input", "output")),
             )
-            for index, thread in enumerate(tile["threads"])
+            for index, thread in enumerate(view.threads[pe])
             if tile["running"] >> index & 1
         },
         activated=[name for slot, name in names if slot < QUEUE_TASKS and tile["activated"] >> slot & 1],
@@ -157,5 +157,5 @@ def _wavelets(view: WaferView, oldest: int) -> list[Wavelet]:
     while view.wafer.is_filled(np.asarray(index)) and not (wavelets and index == oldest):
         slot = view.wafer.slots[index]
         wavelets.append(Wavelet(int(slot["payload"]), bool(slot["control"])))
-        index = int(index) + int(slot["next"])
+        index = int(index) + int(view.wafer.following[index])
     return wavelets

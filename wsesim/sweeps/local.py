@@ -14,7 +14,7 @@ from wsesim.sweeps.jobs import Description, Job, Origin, Outcome
 from wsesim.sweeps.runner import PointRunner
 from wsesim.sweeps.worker import Worker
 
-WORKER_BYTES = 300 << 20  # Python, numba and the engine
+WORKER_BYTES = 300 << 20  # Python and the engine
 RESERVE = 0.05  # of the memory that was available at the start
 LOOK_SECONDS = 0.1
 
@@ -112,6 +112,6 @@ def _available_bytes() -> int | None:
 
 def _is_engine_compiled() -> bool:
     """Until it is, one worker compiles it for all."""
-    from wsesim.engine.jit.cache import cache_folder
+    from wsesim.engine.jit.cache import ENGINE_FILE, cache_folder
 
-    return any(cache_folder().rglob("*.nbc"))
+    return (cache_folder() / ENGINE_FILE).exists()

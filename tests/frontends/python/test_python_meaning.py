@@ -48,7 +48,7 @@ def fill(self, part):
 @pytest.fixture(params=["tick", "fast", "native"])
 def result_of(request, monkeypatch):
     monkeypatch.setattr("wsesim.engine.drivers._NATIVE_AFTER", 0 if request.param == "native" else 10**9)
-    monkeypatch.setattr("wsesim.engine.jit.translations._keep", lambda *_: None)
+    monkeypatch.setattr("wsesim.engine.fast.translations._keep", lambda *_: None)
 
     def result_of(text):
         *steps, last = text.replace("; ", "\n").splitlines()

@@ -303,7 +303,7 @@ def random_values(generator, type):
 def test_random_code_computes_what_python_does(seed, monkeypatch):
     if seed % 4 == 0:
         monkeypatch.setattr("wsesim.engine.drivers._NATIVE_AFTER", 0)  # translate it to machine code at once
-        monkeypatch.setattr("wsesim.engine.jit.translations._keep", lambda *_: None)
+        monkeypatch.setattr("wsesim.engine.fast.translations._keep", lambda *_: None)
     pe_code, python = Writer(seed).methods()
     generator = np.random.default_rng(seed)
     inputs = {type: random_values(generator, type) for type in TYPES}

@@ -1,6 +1,13 @@
 """The `fast` engine. It gives the results of `tick`, and saves work.
 
-`blocks` steps a tile only in the cycles in which it can change. `ahead` lets a core run on, and
-`flows` lets a stream run on, for as long as `bounds` proves that nothing else can interfere.
-`stages` and `chains` move a flow's words, and `prefetching` fetches tiles before they are needed.
+Timing depends on how full the buffers are, and seldom on what they hold. So the mesh is cut into patches
+of 16 x 16 tiles, each tile is a lane, and each bit of the fabric's timing is a plane over those lanes.
+
+- `nets` finds the *plain* routes, which never change and carry only data. `plain` steps them in planes,
+  and `payloads` moves their words several at a time, past the routers.
+- All other routes are *watched*: `watched` asks the model about each lane in which something may happen.
+- `threads` steps the vector operations on both kinds, and `rivals` settles who goes first.
+- `cores` visits a tile when its `agenda` says so, and lets its core run ahead.
+- `patches` is one cycle of all that, and `bands` shares the patches among the host's threads.
+- `loading` fills the planes from the model's state, and `storing` puts them back.
 """

@@ -1,1 +1,5 @@
-"""All that is about numba or LLVM, and not about the chip."""
+"""All that is about LLVM, and not about the chip.
+
+The engines are written in a small part of Python, which `expressions` and `statements` translate to
+LLVM's text. `library` turns that into machine code for the host, and `cache` keeps it on disk.
+"""

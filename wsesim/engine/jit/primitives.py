@@ -1,79 +1,97 @@
-"""What the engine needs and numba lacks: loops over set bits, and exact float operations."""
+"""What the engines need and Python lacks: set bits, exact float operations, and the host's memory."""
+
+# mypy: disable-error-code="empty-body"
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
-from llvmlite import ir
-from numba.core import cgutils, imputils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+import numpy as np
 
-_I64 = ir.IntType(64)
+from wsesim.engine.jit.decorators import inline, intrinsic
+from wsesim.image.records import I64, Record
 
 
+@intrinsic(
+    "%n = call i64 @llvm.cttz.i64(i64 %mask, i1 false)\nret i64 %n", "declare i64 @llvm.cttz.i64(i64, i1)"
+)
+def lowest_bit(mask: int) -> int:
+    return int(mask & -mask).bit_length() - 1
+
+
+@intrinsic(
+    "%zeros = call i64 @llvm.ctlz.i64(i64 %number, i1 false)\n%n = sub i64 64, %zeros\nret i64 %n",
+    "declare i64 @llvm.ctlz.i64(i64, i1)",
+)
+def bit_length(number: int) -> int: ...
+
+
+@inline
 def bits(mask: int) -> Iterator[int]:
-    """The numbers of the set bits, lowest first."""
-    return (bit for bit in range(64) if int(mask) >> bit & 1)
+    """The numbers of the set bits, lowest first. Python may call it too."""
+    mask = int(mask)
+    while mask:
+        yield lowest_bit(mask)
+        mask &= mask - 1
 
 
-class _Bits(types.SimpleIteratorType):
-    def __init__(self) -> None:
-        super().__init__("set_bits", types.int64)
-
-
-@register_model(_Bits)
-class _BitsModel(models.StructModel):
-    def __init__(self, manager: Any, front_type: Any) -> None:
-        super().__init__(manager, front_type, [("left", types.EphemeralPointer(types.int64))])
-
-
-@type_callable(bits)
-def _type_bits(_: Any) -> Any:
-    return lambda mask: _Bits()
-
-
-@lower_builtin(bits, types.Integer)
-def _start_bits(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    iterator = context.make_helper(builder, signature.return_type)
-    mask = context.cast(builder, args[0], signature.args[0], types.int64)
-    iterator.left = cgutils.alloca_once_value(builder, mask)
-    return iterator._getvalue()
-
-
-@lower_builtin("iternext", _Bits)
-@imputils.iternext_impl(imputils.RefType.UNTRACKED)
-def _next_bit(context: Any, builder: Any, signature: Any, args: Any, result: Any) -> None:
-    left = context.make_helper(builder, signature.args[0], args[0]).left
-    mask = builder.load(left)
-    result.set_valid(builder.icmp_unsigned("!=", mask, _I64(0)))
-    result.yield_(builder.cttz(mask, cgutils.false_bit))
-    builder.store(builder.and_(mask, builder.sub(mask, _I64(1))), left)
-
-
-@intrinsic
-def lowest_bit(_: Any, mask: Any) -> Any:
-    return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], cgutils.false_bit)
-
-
-@intrinsic
-def as_float(_: Any, word: Any) -> Any:
+@intrinsic("%low = trunc i64 %word to i32\n%x = bitcast i32 %low to float\nret float %x")
+def as_float(word: int) -> np.float32:
     """The float32 that has these bits."""
-    return types.float32(types.uint32), lambda _, builder, __, args: builder.bitcast(args[0], ir.FloatType())
 
 
-@intrinsic
-def as_word(_: Any, value: Any) -> Any:
+@intrinsic("%low = bitcast float %value to i32\n%word = zext i32 %low to i64\nret i64 %word")
+def as_word(value: np.float32) -> int:
     """The bits of a float32."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.zext(builder.bitcast(args[0], ir.IntType(32)), _I64)
 
-    return types.int64(types.float32), emit
+@intrinsic(
+    "%x = call float @llvm.fma.f32(float %a, float %b, float %c)\nret float %x",
+    "declare float @llvm.fma.f32(float, float, float)",
+)
+def fused_multiply_add(a: np.float32, b: np.float32, c: np.float32) -> np.float32:
+    """a * b + c, rounded once."""
 
 
-@intrinsic
-def fused_multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c in float32, rounded once."""
-    f32 = types.float32
-    return f32(f32, f32, f32), lambda _, builder, __, args: builder.fma(*args)
+@intrinsic(
+    """
+    %line = inttoptr i64 %address to ptr
+    call void @llvm.prefetch.p0(ptr %line, i32 0, i32 3, i32 1)
+    ret void
+    """,
+    "declare void @llvm.prefetch.p0(ptr, i32, i32, i32)",
+)
+def prefetch(address: int) -> None:
+    """Start loading a line of the cache. It is only a hint, so any address will do."""
+
+
+def address_of(place: object) -> int:
+    """Of a field or an element, in the host's memory. The translator knows this name."""
+
+
+class Shared(Record, in_lines=True):
+    """A number through which the host's threads hand work to one another."""
+
+    value: I64
+
+
+@intrinsic("%value = load atomic i64, ptr %shared acquire, align 8\nret i64 %value")
+def acquire(shared: Shared) -> int:
+    """Its value, and with that all which was written before it."""
+
+
+@intrinsic("store atomic i64 %value, ptr %shared release, align 8\nret void")
+def release(shared: Shared, value: int) -> None:
+    """Set its value, once all earlier writes can be seen."""
+
+
+@intrinsic(
+    """
+    %outcome = cmpxchg ptr %shared, i64 %old, i64 %new acquire monotonic
+    %bit = extractvalue {i64, i1} %outcome, 1
+    %is_done = zext i1 %bit to i64
+    ret i64 %is_done
+    """
+)
+def try_change(shared: Shared, old: int, new: int) -> bool:
+    """Change its value, unless another thread has done so first."""

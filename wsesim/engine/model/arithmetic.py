@@ -7,20 +7,20 @@ NaN has the same bits. f16 is done in software.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from types import FunctionType
-from typing import Any
 
 import numpy as np
 
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import as_float, as_word, fused_multiply_add
-from wsesim.image.functions import Formula, Function
+from wsesim.image.functions import Function
 from wsesim.image.isa import Instruction, Op, Type
 
 NAN_32, SIGN_32 = 0x7FC00000, 0x80000000
 NAN_16, SIGN_16, INFINITY_16 = 0x7E00, 0x8000, 0x7C00
 MANTISSA_BITS_16, LOWEST_EXPONENT_16 = 10, -14
+
+_INTEGER_FORMULAS = [(each, each.meaning.integers) for each in Function if each.meaning.integers]
+_FLOAT_FORMULAS = [(each, each.meaning.floats) for each in Function if each.meaning.floats]
 
 
 @inline
@@ -69,9 +69,9 @@ def compute_32(function: int, a: int, b: int, factor: int) -> int:
 def decode(bits: int, type: int) -> float:
     """The exact value of an element."""
     if type == Type.F32:
-        return np.float64(as_float(bits))
+        return float(as_float(bits))
     if type == Type.BF16:
-        return np.float64(as_float((bits & 0xFFFF) << 16))
+        return float(as_float((bits & 0xFFFF) << 16))
     if type != Type.F16:
         return float(wrap(bits, type))
     leading_one = 1 << MANTISSA_BITS_16
@@ -103,7 +103,7 @@ def encode(value: float, type: int) -> int:
 def _encode_brain(value: float) -> int:
     """Where rounding to f32 has made a tie, the value itself says which way to go."""
     word = result_32(np.float32(value))
-    excess = abs(value) - abs(np.float64(as_float(word)))
+    excess = abs(value) - abs(float(as_float(word)))
     goes_up = excess > 0 or (excess == 0 and word >> 16 & 1 == 1)
     return (word + 0x7FFF + int(goes_up)) >> 16
 
@@ -122,40 +122,34 @@ def _encode_16(value: float) -> int:
     return sign | ((steps << MANTISSA_BITS_16) + int(np.rint(units)))
 
 
-def _formula_by_number(kind: type) -> Callable[[int, Any, Any, Any], Any]:
-    """Compiled code that applies the formula, for ints or for floats, of the function with a given number."""
-
-    def typed(code: Callable[..., Any], name: str, **parameters: type) -> Callable[..., Any]:
-        copy = FunctionType(code.__code__, code.__globals__, closure=code.__closure__)
-        copy.__qualname__ = f"{name}_{kind.__name__}"  # numba's symbols must differ
-        copy.__annotations__ = parameters | dict.fromkeys(("a", "b", "s", "return"), kind)
-        return inline(copy)
-
-    def preferring(function: Function, formula: Formula, others: Callable[..., Any]) -> Callable[..., Any]:
-        own, apply = function.value, typed(formula, function.name)
-        return typed(
-            lambda number, a, b, s: apply(a, b, s) if number == own else others(number, a, b, s),
-            f"from_{function.name}",
-            number=int,
-        )
-
-    choice = typed(lambda number, a, b, s: a, "none", number=int)
-    for function in reversed(Function):
-        if formula := function.meaning.integers if kind is int else function.meaning.floats:
-            choice = preferring(function, formula, choice)
-    return choice
+@inline
+def _on_integers(function: int, a: int, b: int, factor: int) -> int:
+    for number, formula in _INTEGER_FORMULAS:
+        if function == number:
+            return formula(a, b, factor)
+    return a
 
 
-_on_integers, _on_floats = _formula_by_number(int), _formula_by_number(float)
+@inline
+def _on_floats(function: int, a: float, b: float, factor: float) -> float:
+    for number, formula in _FLOAT_FORMULAS:
+        if function == number:
+            return formula(a, b, factor)
+    return a
+
+
+@inline
+def compute(function: int, type: int, a: int, b: int, factor: int) -> int:
+    """function(a, b, factor) on elements of one type."""
+    if function == Function.MOVE:
+        return a
+    if type == Type.F32 and function <= Function.NEGATE:
+        return compute_32(function, a, b, factor)
+    return _by_formula(function, type, a, b, factor)
 
 
 @compiled
-def compute(function: int, type: int, a: int, b: int, factor: int) -> int:
-    """function(a, b, factor) on elements of one type."""
-    if type == Type.F32 and function <= Function.NEGATE:
-        return compute_32(function, a, b, factor)
-    if function == Function.MOVE:
-        return a
+def _by_formula(function: int, type: int, a: int, b: int, factor: int) -> int:
     if not is_float(type):
         return wrap(_on_integers(function, wrap(a, type), wrap(b, type), wrap(factor, type)), type)
     sign = SIGN_32 if type == Type.F32 else SIGN_16

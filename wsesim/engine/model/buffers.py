@@ -11,35 +11,35 @@ MISSING = 0  # the slot that stands for a buffer that does not exist
 @inline
 def readable(slot: Slot) -> int:
     """The cycle from which a slot's wavelet can be taken; NEVER while it is empty."""
-    return min(slot.stamp, NEVER)
+    arrival = slot.arrival
+    return arrival if arrival > slot.room else NEVER
 
 
 @inline
 def writable(slot: Slot) -> int:
     """The cycle from which a slot can be filled; NEVER while it is full."""
-    return min(slot.stamp ^ NEVER, NEVER)
+    room = slot.room
+    return room if room >= slot.arrival else NEVER
+
+
+@inline
+def after(chip: Chip, index: int) -> int:
+    return index + chip.following[index]
 
 
 @inline
 def put(chip: Chip, index: int, payload: int, control: bool, arrival: int) -> int:
     """Fill a slot, and return the one after it."""
     slot = chip.slots[index]
-    slot.stamp, slot.payload, slot.control = arrival, payload, control
-    return index + slot.next
+    slot.payload, slot.control, slot.arrival = payload, control, arrival
+    return after(chip, index)
 
 
 @inline
 def drop(chip: Chip, index: int, room: int) -> int:
     """Empty a slot, and return the one after it."""
-    slot = chip.slots[index]
-    slot.stamp = room + NEVER
-    return index + slot.next
-
-
-@inline
-def is_full(chip: Chip, reader: int) -> bool:
-    """Whether the slot behind the oldest wavelet is taken too."""
-    return readable(chip.slots[reader + chip.slots[reader].previous]) != NEVER
+    chip.slots[index].room = room
+    return after(chip, index)
 
 
 @inline
@@ -56,5 +56,4 @@ def receive(chip: Chip, tile: Tile, queue: int, now: int) -> int:
 def send(chip: Chip, tile: Tile, queue: int, payload: int, control: bool, now: int) -> None:
     end = tile.outputs[queue]
     end.slot = put(chip, end.slot, payload, control, now + chip.constants.to_router_cycles)
-    tile.occupied |= 1 << end.color
     tile.counters.sent += 1

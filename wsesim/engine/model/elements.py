@@ -45,7 +45,7 @@ def _fetch(tile: Tile, cursor: Cursor, size: int, arrived: int) -> int:
     return int(tile.words[at] if size == 4 else tile.halves[at])
 
 
-@compiled
+@inline
 def next_element(tile: Tile, thread: Thread, arrived_a: int, arrived_b: int) -> int:
     """Compute one element, and store it if the destination is memory. What has arrived stands for a queue."""
     size, destination = element_bytes(thread.type), thread.destination
@@ -58,26 +58,6 @@ def next_element(tile: Tile, thread: Thread, arrived_a: int, arrived_b: int) -> 
             tile.words[at] = value
         else:
             tile.halves[at] = value
-    thread.remaining -= 1
-    return value
-
-
-@inline
-def _fetch_single(tile: Tile, cursor: Cursor, arrived: int) -> int:
-    if cursor.place != Place.MEMORY:
-        return arrived if cursor.place == Place.QUEUE else cursor.at
-    cursor.at += cursor.stride
-    return int(tile.words[cursor.at - cursor.stride])
-
-
-@compiled
-def next_single(tile: Tile, thread: Thread, arrived: int) -> int:
-    """The same, sooner, for what `compute_32` does on operands in one line."""
-    a, b = _fetch_single(tile, thread.a, arrived), _fetch_single(tile, thread.b, arrived)
-    value, destination = compute_32(thread.function, a, b, thread.factor), thread.destination
-    if destination.place == Place.MEMORY:
-        tile.words[destination.at] = value
-        destination.at += destination.stride
     thread.remaining -= 1
     return value
 

@@ -55,7 +55,9 @@ def broken_rule(tile: Tile, operation: VectorOperation) -> tuple[int, int]:
     sink = queue_of(operation.destination)
     if sink != NONE and tile.outputs_in_use >> sink & 1:
         return Problem.OUTPUT_QUEUE_BUSY.value, sink
-    return _broken_fifo_rule(tile, operation, length) if operation.is_irregular else (Problem.NONE.value, 0)
+    if operation.is_irregular:
+        return _broken_fifo_rule(tile, operation, length)
+    return Problem.NONE.value, 0
 
 
 @compiled

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.model.arithmetic import element_bytes
-from wsesim.engine.model.buffers import MISSING
+from wsesim.engine.model.buffers import MISSING, after
 from wsesim.engine.model.faults import fault
 from wsesim.engine.model.queues import is_empty, move_queue
 from wsesim.engine.model.state import Chip, Cursor, Problem, Thread, Tile
@@ -48,7 +48,6 @@ def take_color(chip: Chip, tile: Tile, thread: Thread, now: int) -> None:
     elif tile.routes[color].reader[RAMP] != MISSING:
         fault(chip, tile, Problem.COLOR_TIED, color, thread.pc, now)
     else:
-        tile.sending ^= (1 << color) | (1 << tile.outputs[thread.output].color)
         move_queue(tile, False, thread.output, color)
 
 
@@ -68,6 +67,6 @@ def advance_after_last(chip: Chip, tile: Tile, queue: int) -> None:
     end = tile.outputs[queue]
     route, ahead = tile.routes[end.color], 0
     slot = route.reader[RAMP]
-    while slot + chip.slots[slot].next != end.slot and ahead < _MOST_PENDING:
-        slot, ahead = slot + chip.slots[slot].next, ahead + 1
+    while after(chip, slot) != end.slot and ahead < _MOST_PENDING:
+        slot, ahead = after(chip, slot), ahead + 1
     route.advances |= 1 << ahead

@@ -45,6 +45,7 @@ def charge_line(chip: Chip, tile: Tile, pc: int, kind: int, cycles: int) -> None
 
 @inline
 def count_hops(chip: Chip, tile: Tile, color: int, port: int, hops: int) -> None:
+    tile.links[port].words += hops
     if chip.recording.is_on:
         chip.recording.hops[(tile.index * tile.routes.length + color) * LINKS + port] += hops
 

@@ -4,62 +4,68 @@ from __future__ import annotations
 
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import bits, lowest_bit
-from wsesim.engine.model.buffers import MISSING, drop, is_full, put, readable, writable
+from wsesim.engine.model.buffers import MISSING, drop, put, readable, writable
 from wsesim.engine.model.faults import fault
 from wsesim.engine.model.profiling import count_hops
 from wsesim.engine.model.state import FROM_CORE, NEVER, Chip, Link, Problem, Route, Slot, Tile
 from wsesim.engine.model.switches import after_pop, apply_command
 from wsesim.engine.model.tasks import control_task
-from wsesim.image.isa import COMMAND_SHIFT, INDEX_SHIFT, KEEP_FROM_CORE, NO_CONTROL_TASK, NONE, RAMP, Command
+from wsesim.image.isa import (
+    COMMAND_SHIFT,
+    INDEX_SHIFT,
+    KEEP_FROM_CORE,
+    LINKS,
+    NO_CONTROL_TASK,
+    NONE,
+    RAMP,
+    Command,
+)
 from wsesim.image.routing import Filter
 
+ALL_LINKS = (1 << LINKS) - 1
 _ANY_INDEX = 0xFFFF
 
 
 @inline
-def run_router(chip: Chip, tile: Tile, now: int) -> int:
-    """Move at most one wavelet of each color. Returns the next cycle in which another might move."""
-    wake, ready, wanted, contested = NEVER, 0, 0, 0
-    for color in bits(tile.occupied & ~tile.halted):
-        due = route_due(chip, tile, color)
-        if due > now:
-            wake = min(wake, due)
-        else:
-            needs = _wanted_outputs(chip, tile, color)
+def run_router(chip: Chip, tile: Tile, now: int) -> None:
+    """Move at most one wavelet of each color."""
+    ready = 0
+    for color in bits(chip.colors & ~tile.halted):
+        if route_due(chip, tile, color, now) <= now and _links_are_free(chip, tile, color, now):
             ready |= 1 << color
-            contested |= wanted & needs
-            wanted |= needs
-    if not ready:
-        return wake
-    winners = _arbitrate(chip, tile, ready) if contested else ready
-    for color in bits(winners):
+    for color in bits(_arbitrate(chip, tile, ready)):
+        for port in bits(wanted_outputs(chip, tile, color) & ALL_LINKS):
+            if tile.routes[color].writer[port] != MISSING:
+                pace(tile.links[port], now)
         move(chip, tile, color, now)
-        route = tile.routes[color]
-        if route.inputs == 1 << route.source and readable(chip.slots[route.reader[route.source]]) == NEVER:
-            ready &= ~(1 << color)
-            tile.occupied &= ~(1 << color)
-    return now + 1 if ready else wake
 
 
 @inline
-def route_due(chip: Chip, tile: Tile, color: int) -> int:
-    """When the color's next wavelet is here and every one of its outputs can take it."""
+def route_due(chip: Chip, tile: Tile, color: int, now: int) -> int:
+    """When the color's next wavelet is here; or, once it is, when all its outputs have room for it."""
     route = tile.routes[color]
+    if not route.inputs:
+        return NEVER
     has_several_inputs = route.inputs & (route.inputs - 1)
     if has_several_inputs:
         _listen_to_earliest(chip, route)
     slot = chip.slots[route.reader[route.source]]
-    if readable(slot) == NEVER or not route.inputs:
-        tile.occupied &= ~(1 << color)
-        return NEVER
-    due = max(readable(slot), route.ready)
+    due = readable(slot)
+    if due > now:
+        return due
     for port in bits(_outputs(chip, tile, color, slot)):
         due = max(due, writable(chip.slots[route.writer[port]]))
-        if port != RAMP:
-            due = max(due, tile.links[port].free)
-        elif chip.is_raw and route.writer[RAMP] == MISSING:
+        if port == RAMP and chip.is_raw and route.writer[RAMP] == MISSING:
             due = NEVER  # until the core ties a queue to the color
     return due
+
+
+@inline
+def _links_are_free(chip: Chip, tile: Tile, color: int, now: int) -> bool:
+    are_free = True
+    for port in bits(wanted_outputs(chip, tile, color) & ALL_LINKS):
+        are_free &= tile.links[port].free <= now
+    return are_free
 
 
 @compiled
@@ -108,13 +114,13 @@ def _advance_filter(filter: Filter, is_control: bool) -> None:
 
 
 @inline
-def _wanted_outputs(chip: Chip, tile: Tile, color: int) -> int:
+def wanted_outputs(chip: Chip, tile: Tile, color: int) -> int:
     route = tile.routes[color]
     slot = chip.slots[route.reader[route.source]]
     return _outputs(chip, tile, color, slot) | ((route.source == RAMP) << FROM_CORE)
 
 
-@compiled
+@inline
 def _arbitrate(chip: Chip, tile: Tile, ready: int) -> int:
     """The color that has waited longest goes first, which is round robin among the ready ones."""
     winners, taken = 0, 0
@@ -123,7 +129,7 @@ def _arbitrate(chip: Chip, tile: Tile, ready: int) -> int:
         for color in bits(ready):
             if tile.routes[color].ready < tile.routes[first].ready:
                 first = color
-        needs = _wanted_outputs(chip, tile, first)
+        needs = wanted_outputs(chip, tile, first)
         if not needs & taken:
             winners |= 1 << first
             taken |= needs
@@ -131,7 +137,7 @@ def _arbitrate(chip: Chip, tile: Tile, ready: int) -> int:
     return winners
 
 
-@inline
+@compiled
 def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
     """Pass on the color's next wavelet, which is due."""
     route = tile.routes[color]
@@ -152,15 +158,8 @@ def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
         else:
             arrival = now + tile.links[port].delay
             route.writer[port] = put(chip, route.writer[port], onward, control, arrival)
-            pace(tile.links[port], now)
             count_hops(chip, tile, color, port, 1)
-            neighbour = tile.index + chip.neighbour[port]
-            twin = (chip.swapped >> color & 1) << (color ^ 1)  # the neighbour may take it as that color
-            chip.tiles[neighbour].occupied |= (1 << color) | twin
-            _wake(chip, neighbour, arrival)
     room = now + (1 if source == RAMP else tile.links[source].credit)
-    if source != RAMP and is_full(chip, reader):
-        _wake(chip, tile.index + chip.neighbour[source], room)
     route.reader[source] = drop(chip, reader, room)
     route.ready, tile.finish = now + 1, max(tile.finish, now + 1)
     if route.is_filtered and route.outputs >> RAMP:
@@ -176,13 +175,7 @@ def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
 @inline
 def pace(link: Link, now: int) -> None:
     """A link rests after a full burst. Any gap in the stream starts a new burst."""
-    link.words += 1
     link.burst = link.burst + 1 if link.free == now else 1
     link.free = now + 1
     if link.burst == link.burst_words:
         link.burst, link.free = 0, now + 1 + link.rest_cycles
-
-
-@inline
-def _wake(chip: Chip, index: int, cycle: int) -> None:
-    chip.wake[index] = min(chip.wake[index], cycle)

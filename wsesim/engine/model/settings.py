@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import lowest_bit
-from wsesim.engine.model.buffers import MISSING, is_full, readable
+from wsesim.engine.model.buffers import MISSING, readable, writable
 from wsesim.engine.model.faults import fault
 from wsesim.engine.model.state import NEVER, Chip, Problem, Tile
 from wsesim.image.isa import PORTS, QUEUES, RAMP, SWITCH_POSITIONS, TASK_SLOTS, Instruction, Op, Setting
@@ -74,7 +74,6 @@ def _follow_switch(tile: Tile, color: int) -> None:
             route.inputs = switch.inputs[position] or route.inputs
             route.outputs = switch.outputs[position] or route.outputs
     route.source = lowest_bit(route.inputs) if route.inputs else RAMP
-    tile.occupied |= 1 << color
 
 
 @inline
@@ -102,10 +101,12 @@ def _status(chip: Chip, tile: Tile, setting: int) -> int:
         return int(tile.halted)
     status = 0
     for queue in range(QUEUES):
-        reader = tile.inputs[queue].slot
-        if setting == Setting.OUTPUT_STATUS:
-            end = tile.outputs[queue]
-            reader = MISSING if end.slot == MISSING else tile.routes[end.color].reader[RAMP]
+        end = tile.outputs[queue] if setting == Setting.OUTPUT_STATUS else tile.inputs[queue]
+        reader = writer = end.slot
+        if end.slot != MISSING and setting == Setting.OUTPUT_STATUS:
+            reader = tile.routes[end.color].reader[RAMP]
+        elif end.slot != MISSING:
+            writer = tile.routes[end.color].writer[RAMP]
         status |= (readable(chip.slots[reader]) == NEVER) << queue
-        status |= is_full(chip, reader) << (QUEUES + queue)
+        status |= (writable(chip.slots[writer]) == NEVER) << (QUEUES + queue)
     return status

@@ -12,16 +12,14 @@ from wsesim.image.isa import (
     MICROTHREADS,
     PORTS,
     QUEUES,
-    TASK_SLOTS,
     Instruction,
     TaskTable,
     VectorOperation,
 )
-from wsesim.image.records import I8, I16, I32, I64, U8, U16, U32, Flag, Record, Rows, Span
+from wsesim.image.records import I8, I16, I32, I64, U8, U16, U32, Flag, Own, Record, Rows, Span
 from wsesim.image.routing import Filter, Switch
 
 NEVER = 1 << 62
-MAX_TOUCHED = 6
 
 # Of a tile's walks, each thread has one for each operand. The last serves to check an operand.
 OPERANDS = 3
@@ -81,15 +79,14 @@ class Problem(IntEnum):
 class Slot(Record):
     """Room for one wavelet, in the ring that makes up a buffer or a queue.
 
-    The stamp is the commit of "evaluate, then commit": each change names the later cycle in which
-    the other side first sees it, so the order in which tiles are visited cannot matter.
+    Only the ring's reader sets `room`, and only its writer the rest. Each names the later cycle in which
+    the other side first sees the change, so the order in which tiles are visited cannot matter.
     """
 
-    stamp: I64  # full: the cycle from which it can be read; empty: from which it can be written, plus NEVER
+    arrival: I64  # of the latest wavelet. The slot is full while this lies after `room`
+    room: I64  # the cycle from which it could last be written
     payload: U32
     control: Flag
-    next: I8  # distances to the neighbours in the ring
-    previous: I8
 
 
 class Route(Record):
@@ -167,7 +164,6 @@ class Thread(Record):
     input: I8  # queue ids, or NONE; of two inputs, the first
     output: I8
     needs: U8  # parts of the datapath
-    shape: U8
     packed: Flag
     control: Flag
     completion: U8
@@ -212,95 +208,60 @@ class Counters(Record):
 
 
 class Tile(Record):
-    """A PE: its core, its SRAM and its router. Sets of colors, queues, threads and tasks are bit masks."""
+    """A PE: its core, its SRAM and its router. Sets of colors, queues, threads and tasks are bit masks.
 
-    index: I32
+    What is used most comes first, so that a step needs few lines of the host's cache.
+    """
+
     pc: I32  # NONE between tasks
-    occupied: U32  # colors that may have a wavelet to move
-    halted: U32  # colors in teardown
-    sending: U32  # colors on which a thread is running
-    running: U16  # threads
-    inputs_in_use: U8
-    outputs_in_use: U8
-    listening: U8  # this and the next two are copies from the task table
-    main_priority: I8
-    teardown_colors: U32
-    irregular: U16  # running threads
-    flushing: U16  # input queues, then output queues
-    streaming: U32  # the host's streams that are under way
-    entangled: Flag  # one running thread writes memory that another uses
-    last_task: U8
-    x: I16
-    y: I16
-    failures: U8  # this and the next are hints of the `fast` engine
-    retry: I64
-    clock: I64  # the cycle after the last step
+    kernel: I32
     ready: I64  # when the core can next issue
     activated: I64
     blocked: I64
     launch: I64  # when the host's launch arrives
     accounted: I64  # the first cycle that `counters` does not cover
     finish: I64  # the cycle after the last one in which anything happened
+    running: U16  # threads
+    irregular: U16  # running threads
+    inputs_in_use: U8
+    outputs_in_use: U8
+    last_task: U8
+    listening: U8  # this and the next two are copies from the task table
+    teardown_colors: U32
+    main_priority: I8
+    holds_host: Flag
+    flushing: U16  # input queues, then output queues
+    halted: U32  # colors in teardown
+    streaming: U32  # the host's streams that are under way
+    index: I32
+    last_pc: I32  # of the last task's end
     shared_from: I64  # the cycles in which the main thread holds the datapath against running threads
     shared_until: I64
-    routes: Span[Route]  # by color
-    words: Span[U32]  # the SRAM, seen two ways
-    halves: Span[U16]
-    registers: Span[I64]
-    streamed_from: I32  # addresses that cover all memory which running threads use
-    streamed_until: I32
-    users: Annotated[list[U32], FROM_CORE + 1]  # the colors that may ever want each output
-    fixed: Annotated[list[U32], PORTS]  # by their one input, the colors whose routes never change
-    links: Annotated[list[Link], LINKS]
-    inputs: Annotated[list[Queue], QUEUES]
-    outputs: Annotated[list[Queue], QUEUES]
+    reprioritised: I64  # the slots whose priority is not the task table's
+    merged: I64  # the tasks whose activations have merged
+    clock_read: I64  # the latest cycle in which the core has read the clock
+    registers: Own[I64]
+    words: Own[U32]  # the SRAM, seen two ways
+    halves: Own[U16]
+    threads: Own[Thread]
     counters: Counters
     wide_groups: I64  # full-width SIMD groups done back to back, up to `wide_until`
     wide_until: I64
-    torn_down: U32  # colors whose teardown awaits its handler
-    holds_host: Flag
-    kernel: I32
-    clash_pc: I32  # the operation that clashes most, and by how many cycles it leads
-    clash_lead: I64
-    merged: I64  # the tasks whose activations have merged
+    routes: Own[Route]  # by color
+    inputs: Annotated[list[Queue], QUEUES]
+    outputs: Annotated[list[Queue], QUEUES]
     nan: Notice
-    launch_pc: I32
-    last_pc: I32  # of the last task's end
-    threads: Annotated[list[Thread], MICROTHREADS + 1]
+    clash_lead: I64  # the operation that clashes most, and by how many cycles it leads
+    clash_pc: I32
+    torn_down: U32  # colors whose teardown awaits its handler
+    links: Annotated[list[Link], LINKS]
     trouble: Trouble
     overwrite: Notice  # of words that had yet to be sent,
     overwritten_pc: I32  # by this operation
+    launch_pc: I32
     doubt: Notice  # a check that only warns has failed
-    reprioritised: I64  # the slots whose priority is not the task table's
     flush_tasks: Annotated[list[U8], 2 * QUEUES]
-    walks: Span[Walk]  # empty if the program has none
-
-
-class Hint(Record):
-    """What the `fast` engine keeps about a tile in a small array, to spare itself a look at the tile."""
-
-    silent: U32  # a promise: no wavelet of these colors leaves the router before `silent_until`,
-    silent_for: U16  # nor for this many cycles once the tile goes on
-    fetched: U16  # the last block to ask for its state
-    silent_until: I64
-    relayed: U32  # a color that only passes on what comes in `relay_color` from `relay_port`
-    relay_port: U8
-    relay_color: U8
-    partners: U8  # the links over which its threads stream
-    sram: I64  # the host's address
-
-
-class Extent(Record):
-    low: I32  # addresses
-    high: I32
-
-
-class Leads(Record):
-    """What the `fast` engine knows about a kernel's tasks."""
-
-    cycles: Annotated[list[U8], TASK_SLOTS]  # for which each is sure to leave streams alone,
-    ranges: I32
-    touched: Annotated[list[Extent], MAX_TOUCHED]  # except those that use this memory
+    walks: Own[Walk]  # empty if the program has none
 
 
 class Event(Record):
@@ -370,21 +331,14 @@ class Constants(Record):
 class Chip(Record):
     tiles: Rows[Tile]  # row by row
     slots: Span[Slot]  # slot 0 is always empty, and stands for a missing buffer
-    wake: Span[I64]  # for each tile, a cycle before which stepping it would change nothing
-    hints: Span[Hint]
+    following: Span[I8]  # for each slot, the distance to the next one in its ring
     code: Span[Instruction]
-    native_code: I64  # the address of a `NativeCode`, or 0
-    native_entries: Span[Flag]
     vector_operations: Span[VectorOperation]
     task_tables: Span[TaskTable]
-    leads: Span[Leads]
     width: I32
     height: I32
     neighbour: Annotated[list[I32], LINKS]  # the distance in `tiles` across each link
-    shortest_delay: I32  # of any link
     colors: U32  # that the layout uses
-    rewritten: U32  # the colors whose routes PE code may set
-    swapped: U32  # the colors that some router takes as their twin, color ^ 1
     faulted: Flag
     is_raw: Flag  # as the image is
     constants: Constants

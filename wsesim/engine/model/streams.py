@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from wsesim.engine.jit.decorators import compiled, inline
+from wsesim.engine.jit.decorators import inline
 from wsesim.engine.jit.primitives import bits
 from wsesim.engine.model.buffers import MISSING, drop, put, readable, writable
 from wsesim.engine.model.state import NEVER, Chip, HostStream, Tile
@@ -23,15 +23,11 @@ def stream_due(chip: Chip, tile: Tile, stream: HostStream) -> int:
     return NEVER if end == MISSING else max(stream.ready, writable(chip.slots[end]))
 
 
-@compiled
-def run_streams(chip: Chip, tile: Tile, now: int) -> int:
-    """Returns the next cycle in which a stream might move."""
-    wake = NEVER
+@inline
+def run_streams(chip: Chip, tile: Tile, now: int) -> None:
     for number in bits(tile.streaming):
         stream = stream_of(chip, tile, number)
-        due = stream_due(chip, tile, stream)
-        wake = min(wake, max(due, now + 1))
-        if due > now:
+        if stream_due(chip, tile, stream) > now:
             continue
         route = tile.routes[stream.color]
         if stream.is_inbound:
@@ -44,4 +40,3 @@ def run_streams(chip: Chip, tile: Tile, now: int) -> int:
         stream.ready, tile.finish = now + 1, max(tile.finish, now + 1)
         if stream.done == stream.words.length:
             tile.streaming &= ~(1 << number)
-    return wake

@@ -89,7 +89,6 @@ def _set_position(tile: Tile, color: int, position: int) -> None:
         route.source = lowest_bit(route.inputs)
     if switch.outputs[position]:
         route.outputs = switch.outputs[position]
-    tile.occupied |= 1 << color
 
 
 @compiled

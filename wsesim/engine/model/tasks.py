@@ -60,57 +60,63 @@ def _awaited_operation(tile: Tile) -> int:
 def close_accounts(chip: Chip, cycle: int) -> None:
     for index in range(chip.tiles.length):
         account_waiting(chip, chip.tiles[index], cycle)
-        chip.tiles[index].clock = cycle
 
 
 @inline
-def eligible_tasks(chip: Chip, tile: Tile, now: int) -> tuple[int, int]:
-    """The tasks that could start now, and the next cycle in which a wavelet or the host adds one."""
-    eligible, wake = tile.activated, tile.launch
+def eligible_tasks(chip: Chip, tile: Tile, queues: int, now: int) -> tuple[int, int]:
+    """The tasks that could start now, and the next cycle in which the host or one of some queues adds one."""
+    eligible, later = tile.activated, tile.launch
     if tile.launch <= now:
-        eligible, wake = eligible | (1 << LAUNCH_TASK), NEVER
-    for queue in bits(tile.listening):
+        eligible, later = eligible | (1 << LAUNCH_TASK), NEVER
+    for queue in bits(queues):
         slot = chip.slots[tile.inputs[queue].slot]
-        has_data_task = chip.task_tables[tile.kernel].entries[QUEUE_TASKS + queue] != NONE
         if readable(slot) > now:
-            wake = min(wake, readable(slot))
+            later = min(later, readable(slot))
         elif tile.inputs_in_use >> queue & 1:
             eligible |= (slot.control and not chip.is_raw) << (QUEUE_TASKS + queue)
-        elif slot.control or has_data_task:
+        elif slot.control or has_data_task(chip, tile, queue):
             eligible |= 1 << (QUEUE_TASKS + queue)
-    return eligible & ~tile.blocked, wake
+    return eligible & ~tile.blocked, later
 
 
 @inline
-def start_task(chip: Chip, tile: Tile, eligible: int, now: int) -> None:
-    """Start one of the eligible tasks: high priority first, and round robin among equals."""
-    account_waiting(chip, tile, now)
-    table = chip.task_tables[tile.kernel]
-    urgent = eligible & (table.urgent ^ tile.reprioritised)
+def has_data_task(chip: Chip, tile: Tile, queue: int) -> bool:
+    return chip.task_tables[tile.kernel].entries[QUEUE_TASKS + queue] != NONE
+
+
+@inline
+def pick_task(chip: Chip, tile: Tile, eligible: int) -> int:
+    """High priority goes first, and equals take turns."""
+    urgent = eligible & (chip.task_tables[tile.kernel].urgent ^ tile.reprioritised)
     candidates = urgent or eligible
     later = candidates & (-1 << (tile.last_task + 1))
-    task = lowest_bit(later or candidates)
-    tile.last_task = task
-    tile.activated &= ~(1 << task)
-    tile.pc = table.entries[task]
+    return lowest_bit(later or candidates)
+
+
+@compiled
+def start_task(chip: Chip, tile: Tile, task: int, now: int) -> None:
+    table = chip.task_tables[tile.kernel]
+    pc = table.entries[task]
     if task == LAUNCH_TASK:
-        tile.pc, tile.launch = tile.launch_pc, NEVER
+        pc, tile.launch = tile.launch_pc, NEVER
     elif task >= QUEUE_TASKS:
         is_control = chip.slots[tile.inputs[task - QUEUE_TASKS].slot].control
-        payload = receive(chip, tile, task - QUEUE_TASKS, now)
-        _set_register(tile, WAVELET, payload)
+        payload = tile.registers[WAVELET] = receive(chip, tile, task - QUEUE_TASKS, now)
         if is_control:
-            tile.pc = table.control_entries[control_task(payload)]
-            if tile.pc == NONE and control_task(payload) != NO_CONTROL_TASK:
+            pc = table.control_entries[control_task(payload)]
+            if pc == NONE and control_task(payload) != NO_CONTROL_TASK:
                 fault(chip, tile, Problem.UNBOUND_CONTROL_TASK, control_task(payload), NONE, now)
+    enter_task(chip, tile, task, pc, now)
+
+
+@inline
+def enter_task(chip: Chip, tile: Tile, task: int, pc: int, now: int) -> None:
+    account_waiting(chip, tile, now)
+    tile.pc, tile.last_task = pc, task
+    tile.activated &= ~(1 << task)
     tile.counters.tasks += 1
     tile.counters.cycles[Activity.SCALAR.value] += chip.constants.task_entry_cycles
     if chip.recording.is_on:
-        charge(chip, tile, max(tile.pc, 0), Activity.SCALAR.value, now, chip.constants.task_entry_cycles)
+        charge(chip, tile, max(pc, 0), Activity.SCALAR.value, now, chip.constants.task_entry_cycles)
     tile.ready = tile.accounted = now + chip.constants.task_entry_cycles
     tile.finish = max(tile.finish, tile.ready)
-
-
-@inline
-def _set_register(tile: Tile, register: int, value: int) -> None:
-    tile.registers[register] = value

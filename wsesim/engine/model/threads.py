@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
-
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import bits, lowest_bit
-from wsesim.engine.model.arithmetic import NAN_32
 from wsesim.engine.model.buffers import readable, receive, send, writable
-from wsesim.engine.model.elements import next_element, next_single
+from wsesim.engine.model.elements import next_element
 from wsesim.engine.model.fifos import awaits_fifo
 from wsesim.engine.model.notices import is_nan, notice_nan
 from wsesim.engine.model.options import (
@@ -29,16 +26,6 @@ from wsesim.image.isa import INDEX_SHIFT, MAIN_THREAD, NONE, Completion, Option,
 SENDING, RECEIVING, WHOLE_DATAPATH = 1, 2, 3
 
 
-class Shape(IntEnum):
-    """The common operations, which skip the general path."""
-
-    GENERAL = 0
-    SINGLE = 1  # f32 arithmetic on operands in one line
-    SEND = 2  # from here on, 32-bit moves
-    RECEIVE = 3
-    FORWARD = 4
-
-
 @inline
 def second_input(thread: Thread) -> int:
     return thread.b.at if thread.a.place == Place.QUEUE and thread.b.place == Place.QUEUE else NONE
@@ -52,51 +39,47 @@ def inputs_of(thread: Thread) -> int:
 
 
 @inline
-def run_threads(chip: Chip, tile: Tile, now: int) -> int:
-    """Let threads move a wavelet each. Returns the next cycle in which a thread might do more."""
-    wake, ready, wanted, contested = NEVER, 0, 0, 0
-    shared = tile.shared_from <= now < tile.shared_until
+def run_threads(chip: Chip, tile: Tile, now: int) -> None:
+    """Let threads complete, or move a wavelet each."""
+    complete_due(chip, tile, now)
+    ready = 0
     for index in bits(tile.running):
         thread = tile.threads[index]
-        due = thread_due(chip, tile, thread)
-        if due > now:
-            wake = min(wake, due)
-        elif thread.remaining == 0:
-            complete(chip, tile, index, now)
-        elif shared and thread.priority <= tile.main_priority:
-            wake = min(wake, tile.shared_until)
-        else:
+        if thread.remaining and thread_due(chip, tile, thread) <= now and not is_held(tile, thread, now):
             ready |= 1 << index
-            contested |= wanted & thread.needs
-            wanted |= thread.needs
-    if not ready:
-        return wake
-    winners = _arbitrate(tile, ready) if contested else ready
-    for index in bits(winners):
-        if chip.is_raw and operation_of(chip, tile.threads[index]).options:
-            _advance_with_options(chip, tile, index, now)
-        else:
-            advance(chip, tile, index, now)
-    if shared:
-        _delay_main_thread(chip, tile)
-    return now + 1
+    for index in bits(_arbitrate(tile, ready)):
+        advance(chip, tile, index, now)
+    if ready and is_shared(tile, now):
+        delay_main_thread(chip, tile)
+
+
+@inline
+def is_shared(tile: Tile, now: int) -> bool:
+    return tile.shared_from <= now < tile.shared_until
+
+
+@inline
+def is_held(tile: Tile, thread: Thread, now: int) -> bool:
+    """Whether it has to wait for the main thread's operation in memory."""
+    return is_shared(tile, now) and thread.priority <= tile.main_priority
 
 
 @inline
 def thread_due(chip: Chip, tile: Tile, thread: Thread) -> int:
-    """When the thread has its next wavelet and room for the result, or else completes."""
-    due = thread.ready
-    if thread.remaining and thread.input != NONE:
-        due = max(due, _data_arrival(chip, tile, thread.input))
-    if thread.remaining and thread.output != NONE:
-        due = max(due, writable(chip.slots[tile.outputs[thread.output].slot]))
-    if thread.is_irregular and thread.remaining:
-        due = max(due, _irregular_due(chip, tile, thread))
-    return due
+    """When the thread has its next wavelet, and room for the result."""
+    due = max(thread.ready, input_due(chip, tile, thread.input), output_due(chip, tile, thread.output))
+    return max(due, _irregular_due(chip, tile, thread)) if thread.is_irregular else due
 
 
 @inline
-def _data_arrival(chip: Chip, tile: Tile, queue: int) -> int:
+def output_due(chip: Chip, tile: Tile, queue: int) -> int:
+    return 0 if queue == NONE else writable(chip.slots[tile.outputs[queue].slot])
+
+
+@inline
+def input_due(chip: Chip, tile: Tile, queue: int) -> int:
+    if queue == NONE:
+        return 0
     slot = chip.slots[tile.inputs[queue].slot]
     return NEVER if slot.control and not chip.is_raw else readable(slot)  # then it is for a task
 
@@ -105,10 +88,10 @@ def _data_arrival(chip: Chip, tile: Tile, queue: int) -> int:
 def _irregular_due(chip: Chip, tile: Tile, thread: Thread) -> int:
     if awaits_fifo(tile, thread) or awaits_color(chip, tile, thread):
         return NEVER
-    return 0 if second_input(thread) == NONE else _data_arrival(chip, tile, second_input(thread))
+    return input_due(chip, tile, second_input(thread))
 
 
-@compiled
+@inline
 def _arbitrate(tile: Tile, ready: int) -> int:
     """The highest priority goes first, and among equals the thread that has waited longest."""
     winners, taken = 0, 0
@@ -126,52 +109,53 @@ def _arbitrate(tile: Tile, ready: int) -> int:
     return winners
 
 
-@inline
+@compiled
 def advance(chip: Chip, tile: Tile, index: int, now: int) -> None:
     """Move the next wavelet of a thread that is due."""
     thread = tile.threads[index]
-    payload = int(receive(chip, tile, thread.input, now)) if thread.input != NONE else 0
-    if thread.shape == Shape.GENERAL:
-        payload = _next_wavelet(chip, tile, thread, payload, now)
-    elif thread.shape == Shape.SINGLE:
-        payload = next_single(tile, thread, payload)
-        if payload == NAN_32:
-            notice_nan(tile, thread.pc, NONE, now)
-    else:
-        thread.remaining -= 1
-        if thread.shape == Shape.SEND:
-            payload = tile.words[thread.a.at]
-            thread.a.at += thread.a.stride
-        elif thread.shape == Shape.RECEIVE:
-            tile.words[thread.destination.at] = payload
-            thread.destination.at += thread.destination.stride
+    if thread.is_irregular and operation_of(chip, thread).options:
+        _advance_with_options(chip, tile, index, now)
+        return
+    payload = _take_and_compute(chip, tile, thread, now)
     if thread.output != NONE:
         send(chip, tile, thread.output, payload, thread.control, now)
-    _rest(chip, tile, index, now)
+    rest(chip, tile, index, now)
 
 
 @inline
-def _rest(chip: Chip, tile: Tile, index: int, now: int) -> None:
+def rest(chip: Chip, tile: Tile, index: int, now: int) -> None:
+    """After a move."""
     thread = tile.threads[index]
     goes_on = thread.remaining or index == MAIN_THREAD
     thread.ready = now + (1 if goes_on else chip.constants.completion_cycles)
     tile.finish = max(tile.finish, now + 1)
 
 
-@compiled
-def _next_wavelet(chip: Chip, tile: Tile, thread: Thread, a: int, now: int) -> int:
-    """A 16-bit element lies in a wavelet's low half, and a packed second one or an index in its high half."""
+@inline
+def _take_and_compute(chip: Chip, tile: Tile, thread: Thread, now: int) -> int:
+    a = 0 if thread.input == NONE else receive(chip, tile, thread.input, now)
     b = a if second_input(thread) == NONE else receive(chip, tile, second_input(thread), now)
-    payload = next_element(tile, thread, a, b)
+    payload, makes_nan = next_wavelet(tile, thread, a, b)
+    if makes_nan:
+        notice_nan(tile, thread.pc, NONE, now)  # the core may have gone on, so the state says nothing
+    return payload
+
+
+@compiled
+def next_wavelet(tile: Tile, thread: Thread, a: int, b: int) -> tuple[int, bool]:
+    """Compute the elements of one wavelet from those that have arrived. Also says whether one is a NaN.
+
+    A 16-bit element lies in a wavelet's low half, and a packed second one or an index in its high half.
+    """
+    first = next_element(tile, thread, a, b)
     second = next_element(tile, thread, a >> 16, b >> 16) if thread.packed and thread.remaining else 0
-    if thread.function != Function.MOVE and (is_nan(payload, thread.type) or is_nan(second, thread.type)):
-        notice_nan(tile, thread.pc, NONE, now)  # a stream may be ahead of its core, so the state is unknown
+    has_nan = is_nan(first, thread.type) or is_nan(second, thread.type)
     index = thread.destination.stride & 0xFFFF  # a queue has no stride, so the index is kept there
-    return payload | (second << 16) | (index << INDEX_SHIFT)
+    return first | (second << 16) | (index << INDEX_SHIFT), has_nan and thread.function != Function.MOVE
 
 
 @inline
-def _delay_main_thread(chip: Chip, tile: Tile) -> None:
+def delay_main_thread(chip: Chip, tile: Tile) -> None:
     if chip.recording.is_on:
         charge(chip, tile, tile.pc - 1, Activity.VECTOR.value, tile.ready, 1)
     tile.shared_until += 1
@@ -179,6 +163,13 @@ def _delay_main_thread(chip: Chip, tile: Tile) -> None:
     tile.accounted += 1
     tile.finish = max(tile.finish, tile.ready)
     tile.counters.cycles[Activity.VECTOR.value] += 1
+
+
+@inline
+def complete_due(chip: Chip, tile: Tile, now: int) -> None:
+    for index in bits(tile.running):
+        if not tile.threads[index].remaining and tile.threads[index].ready <= now:
+            complete(chip, tile, index, now)
 
 
 @compiled
@@ -191,9 +182,6 @@ def complete(chip: Chip, tile: Tile, index: int, now: int) -> None:
     tile.inputs_in_use &= ~inputs_of(thread)
     if thread.output != NONE:
         tile.outputs_in_use &= ~(1 << thread.output)
-        tile.sending &= ~(1 << tile.outputs[thread.output].color)
-    if not tile.running:
-        tile.streamed_from, tile.streamed_until, tile.entangled = 0, 0, False
     if index == MAIN_THREAD:
         tile.ready = now
     elif thread.completion == Completion.ACTIVATE:
@@ -217,13 +205,12 @@ def _advance_with_options(chip: Chip, tile: Tile, index: int, now: int) -> None:
             return
         if options & Option.DROP_DATA.value and not arrived.control:
             receive(chip, tile, thread.input, now)
-            _rest(chip, tile, index, now)
+            rest(chip, tile, index, now)
             return
         if options & Option.MARK_CONTROL.value:
             arrived.payload = arrived.payload & ~CONTROL_MARK | CONTROL_MARK * arrived.control
     take_color(chip, tile, thread, now)
-    payload = int(receive(chip, tile, thread.input, now)) if thread.input != NONE else 0
-    payload = _next_wavelet(chip, tile, thread, payload, now)
+    payload = _take_and_compute(chip, tile, thread, now)
     if options & (Option.ZERO_A.value | Option.ZERO_B.value):
         source = thread.a if options & Option.ZERO_A.value else thread.b
         zero_source(tile, thread, source, remaining - thread.remaining)
@@ -233,4 +220,4 @@ def _advance_with_options(chip: Chip, tile: Tile, index: int, now: int) -> None:
         send(chip, tile, thread.output, payload, is_control, now)
         if options & Option.ADVANCE_SWITCH.value and not thread.remaining:
             advance_after_last(chip, tile, thread.output)
-    _rest(chip, tile, index, now)
+    rest(chip, tile, index, now)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.jit.primitives import bits, lowest_bit
+from wsesim.engine.jit.primitives import lowest_bit
 from wsesim.engine.model.arithmetic import element_bytes
 from wsesim.engine.model.banks import throttled_cycles, vector_cycles
 from wsesim.engine.model.elements import all_elements, has_walk
@@ -12,10 +12,10 @@ from wsesim.engine.model.notices import check_results, notice_clashes
 from wsesim.engine.model.operands import queue_of
 from wsesim.engine.model.profiling import charge_line, record_start
 from wsesim.engine.model.state import BANK_CLASH, OPERANDS, Activity, Chip, Cursor, Thread, Tile
-from wsesim.engine.model.threads import RECEIVING, SENDING, WHOLE_DATAPATH, Shape, inputs_of
-from wsesim.engine.model.walks import extent, is_walk, plan_walk, value_of
+from wsesim.engine.model.threads import RECEIVING, SENDING, WHOLE_DATAPATH, inputs_of
+from wsesim.engine.model.walks import is_walk, plan_walk, value_of
 from wsesim.image.functions import Function
-from wsesim.image.isa import NONE, Operand, Place, Type, VectorOperation
+from wsesim.image.isa import NONE, Operand, Place, VectorOperation
 
 
 @inline
@@ -95,54 +95,18 @@ def start_thread(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, is
     thread.input = queue_of(operation.a if operation.a.place == Place.QUEUE else operation.b)
     thread.output, thread.is_irregular = queue_of(operation.destination), operation.is_irregular
     thread.color = min(value_of(tile, operation.destination.phase) & 0xFFFF, 127)
-    _classify(chip, thread)
+    thread.needs = _needs(chip, thread)
     record_start(chip, tile, operation.thread, issued)
     tile.running |= 1 << operation.thread
     tile.irregular |= operation.is_irregular << operation.thread
     tile.inputs_in_use |= inputs_of(thread)
     if thread.output != NONE:
         tile.outputs_in_use |= 1 << thread.output
-        tile.sending |= 1 << tile.outputs[thread.output].color
-    if thread.remaining:
-        _mark_streamed(tile, thread, thread.destination)
-        _mark_streamed(tile, thread, thread.a)
-        _mark_streamed(tile, thread, thread.b)
-    for other in bits(tile.running & ~(1 << operation.thread)):
-        rival = tile.threads[other]
-        tile.entangled |= _overwrites(tile, thread, rival) or _overwrites(tile, rival, thread)
 
 
 @inline
-def _classify(chip: Chip, thread: Thread) -> None:
-    moves = thread.function == Function.MOVE
+def _needs(chip: Chip, thread: Thread) -> int:
     sends, receives = thread.output != NONE, thread.input != NONE
-    thread.needs, thread.shape = WHOLE_DATAPATH, Shape.GENERAL.value
-    if moves and sends != receives and chip.constants.paired_moves:
-        thread.needs = SENDING if sends else RECEIVING
-    if has_walk(thread) or thread.is_irregular:
-        return
-    if thread.type == Type.F32 and not moves and thread.function <= Function.NEGATE:
-        thread.shape = Shape.SINGLE.value
-    if moves and element_bytes(thread.type) == 4 and thread.a.place != Place.SCALAR:
-        one_way = Shape.SEND.value if sends else Shape.RECEIVE.value
-        thread.shape = Shape.FORWARD.value if sends and receives else one_way
-
-
-@inline
-def _mark_streamed(tile: Tile, thread: Thread, cursor: Cursor) -> None:
-    if cursor.place >= Place.MEMORY:
-        low, high = extent(tile, thread, cursor)
-        tile.streamed_from = min(tile.streamed_from, low) if tile.streamed_until else low
-        tile.streamed_until = max(tile.streamed_until, high)
-
-
-@compiled
-def _overwrites(tile: Tile, writer: Thread, other: Thread) -> bool:
-    if writer.destination.place < Place.MEMORY or not writer.remaining or not other.remaining:
-        return False
-    low, high = extent(tile, writer, writer.destination)
-    for cursor in (other.destination, other.a, other.b):
-        other_low, other_high = extent(tile, other, cursor)
-        if cursor.place >= Place.MEMORY and low < other_high and other_low < high:
-            return True
-    return False
+    if thread.function == Function.MOVE and sends != receives and chip.constants.paired_moves:
+        return SENDING if sends else RECEIVING
+    return WHOLE_DATAPATH

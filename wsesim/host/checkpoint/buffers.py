@@ -9,7 +9,6 @@ from itertools import chain, product
 import numpy as np
 
 from wsesim.engine.model.buffers import MISSING
-from wsesim.engine.model.state import NEVER
 from wsesim.engine.rings import has_neighbour, may_send
 from wsesim.engine.wafer import Wafer
 from wsesim.host.checkpoint.ranges import is_cycle
@@ -31,7 +30,7 @@ class _Buffer:
     def ring(self, wafer: Wafer) -> np.ndarray:
         """The slots, indexed [PE, age]."""
         ring = [self.readers]
-        while (following := ring[-1] + wafer.slots["next"][ring[-1]])[0] != self.readers[0]:
+        while (following := ring[-1] + wafer.following[ring[-1]])[0] != self.readers[0]:
             ring.append(following)
         return np.stack(ring, axis=-1)
 
@@ -41,9 +40,9 @@ def buffer_arrays(wafer: Wafer) -> Arrays:
         yield f"{side}.color", wafer.tiles[side]["color"]
     for buffer in _buffers(wafer):
         slots = wafer.slots[buffer.ring(wafer)]
-        is_filled = slots["stamp"] < NEVER
+        is_filled = slots["arrival"] > slots["room"]
         yield f"{buffer.name}.count", is_filled.sum(axis=-1, dtype=np.int32)
-        yield f"{buffer.name}.cycle", slots["stamp"] % NEVER
+        yield f"{buffer.name}.cycle", np.maximum(slots["arrival"], slots["room"])
         yield f"{buffer.name}.payload", slots["payload"] * is_filled
         yield f"{buffer.name}.control", slots["control"] & is_filled
 
@@ -58,7 +57,11 @@ def restore_buffers(wafer: Wafer, reader: Reader) -> None:
         count = reader.read(f"{buffer.name}.count", (pes,))
         cycles = reader.read(f"{buffer.name}.cycle", ring.shape)
         require((count >= 0) & (count <= depth) & is_cycle(cycles).all(axis=-1), buffer.name)
-        wafer.slots["stamp"][ring] = cycles + NEVER * (np.arange(depth) >= count[:, np.newaxis])
+        is_filled = np.arange(depth) < count[:, np.newaxis]
+        wafer.slots["arrival"][ring], wafer.slots["room"][ring] = (
+            np.maximum(cycles, 1) * is_filled,
+            cycles * ~is_filled,
+        )
         for field in ("payload", "control"):
             wafer.slots[field][ring] = reader.read(
                 f"{buffer.name}.{field}", ring.shape, wafer.slots[field].dtype

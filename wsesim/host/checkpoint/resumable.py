@@ -40,13 +40,16 @@ class ResumableSimulation(Simulation):
         self._signals: list[int] = []
         with self._closing_on_failure():
             super().__init__(subject.image, subject.image.machine, settings)
-            if settings.resume is not None:
-                with reading(settings.resume) as reader:
-                    if reader.version != subject.origin:
-                        rule = f"{os.fspath(settings.resume)} has changed since this run read its image"
-                        raise CheckpointError(rule, "stop the run that writes it, and try again")
-                    self._restore(reader)
         self._saved_at = time.monotonic()
+
+    def _first_cycle(self) -> int:
+        if (path := self._settings.resume) is None:
+            return 0
+        with reading(path) as reader:
+            if reader.version != self._subject.origin:
+                rule = f"{os.fspath(path)} has changed since this run read its image"
+                raise CheckpointError(rule, "stop the run that writes it, and try again")
+            return self._restore(reader)
 
     def read(self, region: Region, count: int) -> np.ndarray:
         action, blank = super().read, np.empty((region.height, region.width, count), region.dtype)
@@ -222,13 +225,13 @@ class ResumableSimulation(Simulation):
         yield from self._journal.arrays()
         yield from state_arrays(self.wafer)
 
-    def _restore(self, reader: Reader) -> None:
+    def _restore(self, reader: Reader) -> int:
         cycle, microseconds = reader.read("cycle"), reader.read("wall_microseconds")
         require(is_cycle(cycle) & (microseconds >= 0), "cycle or wall_microseconds")
         self._unfinished = reader.read(
             "journal.launch", (reader.length("journal.launch"),), np.uint8
         ).tobytes()
         self._journal.restore(reader)
-        restore_state(self.wafer, reader, int(cycle))
-        self._now = self._horizon = int(cycle)
+        restore_state(self.wafer, reader)
         self.wall_seconds = int(microseconds) / 1e6
+        return int(cycle)

@@ -45,8 +45,8 @@ def state_arrays(wafer: Wafer) -> Arrays:
     yield from buffer_arrays(wafer)
 
 
-def restore_state(wafer: Wafer, reader: Reader, cycle: int) -> None:
-    """Bring a new wafer to the start of `cycle`."""
+def restore_state(wafer: Wafer, reader: Reader) -> None:
+    """Bring a new wafer to the start of the cycle that was saved."""
     for name, view in _views(wafer):
         reader.read_into(name, view)
     check_cores(wafer)
@@ -54,17 +54,14 @@ def restore_state(wafer: Wafer, reader: Reader, cycle: int) -> None:
         check_routes(wafer, color)
     restore_buffers(wafer, reader)
     complete_threads(wafer)
-    # Nothing is known of what comes next, so every tile takes a look at every color.
-    wafer.wake[...] = wafer.tiles["clock"] = cycle
-    wafer.tiles["occupied"] = wafer.chip["colors"][0]
-    wafer.hints["silent"] = 0
 
 
 def _views(wafer: Wafer) -> Arrays:
     """What is saved as it is."""
     is_raw = wafer.image.is_raw
     for name in (*TILE_FIELDS, *RAW_TILE_FIELDS * is_raw):
-        yield name, _field(wafer.tiles, name)
+        whole, _, part = name.partition(".")
+        yield name, _field(wafer.threads, part) if whole == "threads" else _field(wafer.tiles, name)
     yield "registers", wafer.registers
     for name in WALK_FIELDS if wafer.walks.size else ():
         yield f"walks.{name}", wafer.walks[name][..., :SPARE_WALK]

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from itertools import permutations
-
 import numpy as np
 
 from wsesim.engine.model.buffers import MISSING
 from wsesim.engine.model.state import OPERANDS
-from wsesim.engine.model.threads import RECEIVING, SENDING, WHOLE_DATAPATH, Shape
+from wsesim.engine.model.threads import RECEIVING, SENDING, WHOLE_DATAPATH
 from wsesim.engine.wafer import Wafer
 from wsesim.host.checkpoint.ranges import is_cycle
 from wsesim.image.archive import require
@@ -27,34 +25,22 @@ _AS_IN_THE_OPERATION = (
     "task",
     "is_irregular",
 )
-_NOWHERE = np.iinfo(np.int32).max
 
 
 def complete_threads(wafer: Wafer) -> None:
     """Check the running threads, and fill in what starting them sets, in them and in their tiles."""
     busy = np.nonzero(wafer.tiles["running"])
     running = wafer.tiles["running"][busy]
-    # The addresses that each operand has yet to reach, indexed [thread, operand, busy tile].
-    low = np.full((MAIN_THREAD + 1, len(_OPERANDS), len(running)), _NOWHERE, np.int32)
-    high = np.zeros_like(low)
     for index in range(MAIN_THREAD + 1):
         runs = running >> index & 1 == 1
         where = busy[0][runs], busy[1][runs]
-        threads = wafer.tiles["threads"][(*where, index)]
+        threads = wafer.threads[(*where, index)]
         require(is_own(wafer.image.code, threads["pc"], wafer.image.placement[where]), "threads.pc")
         _decode(wafer, threads, index)
         _take_queues(wafer, where, threads)
+        _check_extents(wafer, where, threads, index)
         wafer.tiles["irregular"][where] |= threads["is_irregular"] * np.uint16(1 << index)
-        low[index][:, runs], high[index][:, runs] = _extents(wafer, where, threads, index)
-        wafer.tiles["threads"][(*where, index)] = threads
-    until = high.max(axis=(0, 1))
-    wafer.tiles["streamed_from"][busy] = np.minimum(low.min(axis=(0, 1)), until)
-    wafer.tiles["streamed_until"][busy] = until
-    overlaps = (
-        ((low[writer, 0] < high[other]) & (low[other] < high[writer, 0])).any(axis=0)
-        for writer, other in permutations(range(MAIN_THREAD + 1), 2)
-    )
-    wafer.tiles["entangled"][busy] = sum(overlaps)
+        wafer.threads[(*where, index)] = threads
 
 
 def _decode(wafer: Wafer, threads: np.ndarray, index: int) -> None:
@@ -77,7 +63,6 @@ def _decode(wafer: Wafer, threads: np.ndarray, index: int) -> None:
         (threads["function"] == Function.MOVE) & (sends != receives) & wafer.machine["vector.paired_moves"]
     )
     threads["needs"] = np.where(is_half, np.where(sends, SENDING, RECEIVING), WHOLE_DATAPATH)
-    threads["shape"] = Shape.GENERAL  # the others are only short cuts
 
 
 def _take_queues(wafer: Wafer, where: tuple[np.ndarray, np.ndarray], threads: np.ndarray) -> None:
@@ -88,13 +73,11 @@ def _take_queues(wafer: Wafer, where: tuple[np.ndarray, np.ndarray], threads: np
         ends, in_use = tiles[f"{side}s"][y, x, queue], tiles[f"{side}s_in_use"]
         require((ends["slot"] != MISSING) & (in_use[y, x] >> queue & 1 == 0), "threads.pc")
         in_use[y, x] |= np.uint8(1) << queue.astype(np.uint8)
-        if side == "output":
-            tiles["sending"][y, x] |= np.uint32(1) << ends["color"].astype(np.uint32)
 
 
-def _extents(
+def _check_extents(
     wafer: Wafer, where: tuple[np.ndarray, np.ndarray], threads: np.ndarray, index: int
-) -> tuple[np.ndarray, ...]:
+) -> None:
     cursors = np.stack([threads[name] for name in _OPERANDS])
     in_memory = (cursors["place"] >= Place.MEMORY) & (threads["remaining"] > 0)
     size = element_sizes(threads["type"])
@@ -109,7 +92,6 @@ def _extents(
             wafer.walks[(*where, number)][walks], threads[walks], cursors["place"][role, walks], size[walks]
         )
     require(~in_memory | (low >= 0) & (high < data_bytes // size), "threads")
-    return np.where(in_memory, low * size, _NOWHERE), np.where(in_memory, (high + 1) * size, 0)
 
 
 def _reach(

@@ -60,6 +60,14 @@ class Code(Record):
     types: Annotated[list[U8], MAX_FIELDS]
 
 
+class Transfer(Record):
+    source: I64  # addresses among all tensors
+    destination: I64
+    bytes: I64
+    sender: I64  # tiles
+    receiver: I64
+
+
 class Generator(Record):
     low: I64
     high: I64

@@ -51,7 +51,7 @@ def _execute(device: Device, job: Job, worker: Worker, number: int, clock: int) 
     registers, turn, code = worker.registers, device.constants.workers, code_of(device, job, worker)
     for member in range(code.members):
         registers[FIRST_FIELD + member] = binding_at(job, worker, member << FIELD_SHIFT).value
-    _set_register(worker, WORKER, number)
+    registers[WORKER] = number
     worker.number, worker.own_end, pc = number, 0, int(code.entry)
     while True:
         instruction = device.code[pc]
@@ -135,8 +135,3 @@ def _print(worker: Worker, pc: int, value: int, cycle: int) -> None:
         entry = worker.printed[worker.printed_count]
         entry.tile, entry.pc, entry.cycle, entry.value = worker.tile, pc, cycle, value
     worker.printed_count += 1
-
-
-@inline
-def _set_register(worker: Worker, register: int, value: int) -> None:
-    worker.registers[register] = value

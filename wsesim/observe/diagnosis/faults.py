@@ -118,11 +118,12 @@ def earliest_fault(wafer: Wafer) -> Fault:
 
 def missing_route(view: WaferView) -> Fault | None:
     """Wavelets in an output queue that no route, switch position or code can ever let out."""
-    stamps, found = view.wafer.slots["stamp"], []
+    found = []
     for color in sorted(view.image.switches.keys() - view.image.rewritten - view.host_colors):
         sides = np.bitwise_or.reduce(view.image.switches[color]["inputs"], axis=-1).reshape(-1)
         pes = np.flatnonzero(sides >> RAMP == 0)
-        arrivals = stamps[view.routes["reader"][pes, color, RAMP]]
+        slots = view.routes["reader"][pes, color, RAMP]
+        arrivals = np.where(view.wafer.is_filled(slots), view.wafer.slots["arrival"][slots], NEVER)
         if (is_stuck := arrivals < NEVER).any():
             found.append((int(arrivals.min()), int(pes[arrivals.argmin()]), color, pes[is_stuck]))
     if not found:
@@ -136,7 +137,7 @@ def missing_route(view: WaferView) -> Fault | None:
         pe=view.place(pe),
         cycle=cycle,
         # A PE that has gone on since may be in a later state.
-        state=view.state(pe) if view.tiles["sending"][pe] >> color & 1 else None,
+        state=view.state(pe) if view.tiles["outputs_in_use"][pe] >> queue & 1 else None,
         details=[f"such wavelets wait at {view.name(pes)}"] * (len(pes) > 1),
     )
 

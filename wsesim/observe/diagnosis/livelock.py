@@ -50,8 +50,8 @@ def livelock(view: WaferView) -> CycleLimit:
 def _loops(view: WaferView) -> np.ndarray:
     """For each PE, the innermost `while` that it is in, be that in a caller."""
     tiles, code_index, around = view.tiles, view.code_index, view.code_index.while_loops()
-    pcs = np.where(tiles["running"] >> MAIN_THREAD, tiles["threads"]["pc"][:, MAIN_THREAD], tiles["pc"])
-    loops, y, x = np.full(tiles.size, NONE), tiles["y"].copy(), tiles["x"].copy()
+    pcs = np.where(tiles["running"] >> MAIN_THREAD, view.threads["pc"][:, MAIN_THREAD], tiles["pc"])
+    loops, (y, x) = np.full(tiles.size, NONE), np.divmod(np.arange(tiles.size), view.image.width)
     for _ in around:  # no stack is deeper, unless a checkpoint was altered
         if (pcs == NONE).all():
             break

@@ -39,6 +39,7 @@ class WaferView:
         self.wafer, self.image, self.cycle = wafer, wafer.image, cycle
         self.tiles = wafer.tiles.reshape(-1)
         self.routes = wafer.routes.reshape(self.tiles.size, -1)
+        self.threads = wafer.threads.reshape(self.tiles.size, -1)
         self.terms = self.image.debug.terms
         self.host_colors = {color for color, _ in self.image.streams}
 
@@ -78,7 +79,7 @@ class WaferView:
         """Where a PE's task is, or has the instruction `pc`, and the calls that led there."""
         tile, (x, y) = self.tiles[pe], self.place(pe)
         if pc is None:
-            pc = tile["threads"]["pc"][MAIN_THREAD] if tile["running"] >> MAIN_THREAD else tile["pc"]
+            pc = self.threads["pc"][pe, MAIN_THREAD] if tile["running"] >> MAIN_THREAD else tile["pc"]
         return self.code_index.stack(pc, self.wafer.registers, y, x)
 
     def last_line(self, pe: int) -> list[Source]:
@@ -86,7 +87,7 @@ class WaferView:
 
     def last_use(self, pe: int, side: str, queue: int) -> Source | None:
         """The latest operation on a queue, as far as the threads' registers still show it."""
-        threads = self.tiles["threads"][pe]
+        threads = self.threads[pe]
         users = threads[self.code_index.queues[side][threads["pc"]] == queue]
         return self.image.debug.sources[users["pc"][users["ready"].argmax()]] if users.size else None
 
@@ -99,7 +100,7 @@ class WaferView:
 
     def awaited_inputs(self, pes: np.ndarray, index: int) -> np.ndarray:
         """A thread's input queue, or NONE. Of two, it is the second if the first has data."""
-        threads = self.tiles["threads"][pes, index]
+        threads = self.threads[pes, index]
         slots = self.tiles["inputs"]["slot"][pes, threads["input"]]
         has_data = self.wafer.is_filled(slots) & ~self.wafer.slots["control"][slots]
         return np.where(
@@ -108,7 +109,7 @@ class WaferView:
 
     def awaited_fifos(self, pes: np.ndarray, index: int, role: str) -> np.ndarray:
         """The address of the FIFO in which an operand of a thread finds no room or no elements, or NONE."""
-        threads, found = self.tiles["threads"][pes, index], np.full(len(pes), NONE)
+        threads, found = self.threads[pes, index], np.full(len(pes), NONE)
         for number, memory in enumerate(self.wafer.memories):
             here = (threads[role]["place"] == Place.FIFO) & (self.tiles["kernel"][pes] == number)
             walks = self.wafer.walks[(*np.divmod(pes[here], self.image.width), threads[role]["at"][here])]
@@ -156,7 +157,7 @@ class WaferView:
         pcs, running = tiles["last_pc"].copy(), tiles["running"].copy()
         for index in (*reversed(range(MAIN_THREAD)), MAIN_THREAD):
             pes = np.flatnonzero(running >> index & 1)
-            pcs[pes] = tiles["threads"]["pc"][pes, index]
+            pcs[pes] = self.threads["pc"][pes, index]
         lines = np.array([numbers.setdefault(source, len(numbers)) for source in self.image.debug.sources])
         return np.where(pcs == NONE, NONE, lines[pcs])
 
@@ -218,15 +219,15 @@ class WaferView:
 
     def thread_lines(self, pe: int, index: int) -> list[Source]:
         """A microthread's task has moved on, so its callers are lost."""
-        pc = self.tiles["threads"]["pc"][pe, index]
+        pc = self.threads["pc"][pe, index]
         return self.stack(pe) if index == MAIN_THREAD else [self.image.debug.sources[pc]]
 
     def thread_remark(self, pe: int, index: int, suffix: str = "") -> Remark:
-        text = f"{thread_name(index)} {self._thread_wait(self.tiles[pe], index)}{suffix}"
+        text = f"{thread_name(index)} {self._thread_wait(pe, index)}{suffix}"
         return text, ends(self.thread_lines(pe, index))
 
-    def _thread_wait(self, tile: np.void, index: int) -> str:
-        thread = tile["threads"][index]
+    def _thread_wait(self, pe: int, index: int) -> str:
+        tile, thread = self.tiles[pe], self.threads[pe, index]
         if not thread["remaining"]:
             return "is about to complete"
         left = counted(thread["remaining"], "more element")

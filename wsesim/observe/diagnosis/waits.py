@@ -120,7 +120,7 @@ def _new(pes: np.ndarray, thread: int) -> np.ndarray:
 
 def _of_thread(view: WaferView, pes: np.ndarray, index: int) -> np.ndarray:
     tiles, waits = view.tiles, _new(pes, index)
-    source, sink = view.awaited_inputs(pes, index), tiles["threads"]["output"][pes, index]
+    source, sink = view.awaited_inputs(pes, index), view.threads["output"][pes, index]
     inboxes = tiles["inputs"][pes, source]
     is_filled = (source != NONE) & view.wafer.is_filled(inboxes["slot"])
     is_control = is_filled & view.wafer.slots["control"][inboxes["slot"]]
@@ -178,7 +178,7 @@ def _traced(view: WaferView, color: int, waits: np.ndarray) -> np.ndarray:
         source[listens] = port
         has_wavelet |= listens & is_filled(routes["reader"][:, port])
         jam[(outputs >> port & 1 == 1) & is_filled(routes["writer"][:, port])] = port
-    x, y = (np.tile(view.tiles[axis], len(twins)) for axis in "xy")
+    y, x = np.divmod(pes % plane, view.image.width)
     at_rim = np.array([x == 0, x == view.image.width - 1, y == 0, y == view.image.height - 1, x < 0])
 
     halves = []

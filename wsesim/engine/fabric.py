@@ -1,0 +1,210 @@
+"""Allocating the state of the `fast` engine for a wafer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import ceil
+
+import numpy as np
+
+from wsesim.engine import entry_points
+from wsesim.engine.fast import state
+from wsesim.engine.fast.bands import CALLERS
+from wsesim.engine.fast.state import EPOCH, LOW_BITS, MOST_CREDIT, MOST_LOOKAHEAD, NUMBERS
+from wsesim.engine.jit.planes import LANES, SIDE, Plane
+from wsesim.engine.model.router import ALL_LINKS
+from wsesim.engine.model.state import NEVER
+from wsesim.engine.rings import has_neighbour
+from wsesim.engine.wafer import Wafer
+from wsesim.image.contents import Image
+from wsesim.image.isa import LINKS, MICROTHREADS, QUEUES, RAMP, STEP_X, STEP_Y, Op, Place, Setting
+from wsesim.image.records import aligned_zeros, point
+from wsesim.image.routing import beyond
+
+_THREADS = MICROTHREADS + 1
+
+
+class Fabric:
+    """Owns the arrays that a `state.Fabric` points into."""
+
+    def __init__(self, wafer: Wafer, now: int) -> None:
+        self._wafer = wafer
+        self._arrays: list[np.ndarray] = []
+        self._shape = rows, columns = tuple(ceil(side / SIDE) for side in wafer.tiles.shape)
+        self.record, self.patches = state.Fabric.zeros(1), state.Patch.zeros(rows * columns)
+        self.bands = state.Band.zeros(rows)
+        self._stops = state.Stop.zeros((wafer.routes.shape[-1], *wafer.tiles.shape))
+        self._set_timing()
+        self._hold("patches", self.patches)
+        self._hold("bands", self.bands)
+        self._hold("dues", np.zeros(rows * columns, np.int64))
+        self._hold("calls", np.zeros((2, CALLERS, rows * columns), np.int64))
+        self._hold("stops", self._stops)
+        self._hold("words", wafer.memory.view(np.uint32))
+        self._hold("tame", _tame_queues(wafer.image))
+        self._hold("rings", aligned_zeros(entry_points.nets(wafer.chip, self.record), np.uint32))
+        self._set_patches()
+        self._set_links()
+        self._set_threads()
+        self._set_colors(self._set_slow_links())
+        entry_points.load_planes(wafer.chip, self.record, now)
+
+    def _hold(self, name: str, array: np.ndarray) -> None:
+        self._arrays.append(array)
+        point(self.record[name], array)
+
+    def _share_out(self, spans: np.ndarray, array: np.ndarray, lengths: np.ndarray | int) -> None:
+        """Give each span the next so many elements of an array."""
+        self._arrays.append(array)
+        spans["length"] = lengths
+        starts = np.cumsum(spans["length"]) - spans["length"]
+        spans["start"] = array.ctypes.data + starts * array.strides[0]
+
+    def _by_patch(self, values: np.ndarray) -> np.ndarray:
+        """From [y, x] to [patch, lane], with zeros past the mesh."""
+        (rows, columns), (height, width) = self._shape, values.shape
+        padded = np.zeros((rows * SIDE, columns * SIDE), values.dtype)
+        padded[:height, :width] = values
+        return padded.reshape(rows, SIDE, columns, SIDE).swapaxes(1, 2).reshape(-1, LANES)
+
+    def _planes(self, mask: np.ndarray) -> np.ndarray:
+        return np.packbits(self._by_patch(mask), axis=-1, bitorder="little").view(np.uint64)
+
+    def _set_timing(self) -> None:
+        record, image, machine, links = self.record, self._wafer.image, self._wafer.machine, self._wafer.links
+        credit, to_core = machine["router.credit_cycles"], machine["router.to_core_cycles"]
+        record["columns"], record["credit"] = self._shape[1], credit
+        record["delay"] = delay = min(links.least("delay"), MOST_LOOKAHEAD)
+        record["lookahead"] = min(delay, links.least("credit"))
+        record["period"] = min(1 << (to_core + machine["router.to_router_cycles"]).bit_length() - 1, EPOCH)
+        if credit <= MOST_CREDIT and to_core <= EPOCH:  # or else the planes would have forgotten the move
+            changing = image.rewritten | image.swaps.keys() | {color for color, _ in image.streams}
+            record["steady_colors"] = sum(1 << color for color in image.switches.keys() - changing)
+
+    def _set_patches(self) -> None:
+        patches, wafer, (rows, columns) = self.patches, self._wafer, self._shape
+        y, x = SIDE * np.indices(self._shape).reshape(2, -1)
+        patches["index"], patches["first_tile"] = np.arange(len(patches)), y * wafer.image.width + x
+        patches["far_due"], patches["tiles"] = NEVER, self._planes(np.ones(wafer.tiles.shape, bool))
+        self._share_out(patches["cores"], state.Core.zeros(len(patches) * LANES), LANES)
+        rivals = max(2 * len(wafer.image.switches), _THREADS)
+        firsts, pairs = patches["clashes"][::columns], rivals * rivals // 2
+        self._share_out(firsts, state.Clash.zeros(rows * pairs), pairs)
+        patches["clashes"] = np.repeat(firsts, columns)  # the patches of a band take turns
+
+    def _set_links(self) -> None:
+        patches, wafer = self.patches, self._wafer
+        deepest = np.zeros((len(patches), state.COUNTERS), np.int64)
+        for port, timing in enumerate(wafer.links.sides):
+            links, is_linked = patches["links"][:, port], has_neighbour(wafer.image, port)
+            is_paced = is_linked & (timing["rest_cycles"] > 0)
+            links["paced"], links["long"] = (
+                self._planes(is_paced),
+                self._planes(is_linked & (timing["rest_cycles"] > 1)),
+            )
+            last = (timing["burst_words"] - 1) * is_paced
+            for bit in range(int(last.max()).bit_length()):
+                links["last"][:, bit] = self._planes(last >> bit & 1 == 1)
+            patches["has_long_bursts"] |= links["last"][:, LOW_BITS:].any(axis=(1, 2))
+            patches["has_long_rests"] |= links["long"].any(axis=1)
+            depths = wafer.links.depths(port) * is_linked
+            deepest[:, port] = self._by_patch(depths).max(axis=1)
+            arriving = self._by_patch(beyond(depths, port ^ 1)).max(axis=1)
+            deepest[:, state.WAITING] = np.maximum(deepest[:, state.WAITING], arriving)
+        deepest[:, [RAMP, state.INBOX]] = wafer.deepest_queues["input"]
+        deepest[:, state.OUTBOX] = wafer.deepest_queues["output"]
+        deepest[:, state.WAITING] = np.maximum(deepest[:, state.WAITING], deepest[:, state.OUTBOX])
+        patches["high_bits"] = np.maximum(_bits_for(deepest) - LOW_BITS, 0)
+
+    def _set_slow_links(self) -> np.ndarray:
+        """Returns the longest delay into each patch."""
+        groups = [*self._slow_links()]
+        owners = np.concatenate([np.zeros(0, int), *(patches for patches, _ in groups)])
+        slow = state.SlowLinks.zeros(len(owners))
+        slow[:] = np.concatenate([slow[:0], *(links for _, links in groups)])[
+            np.argsort(owners, kind="stable")
+        ]
+        self._share_out(self.patches["slow_links"], slow, np.bincount(owners, minlength=len(self.patches)))
+        longest = np.zeros(len(self.patches), np.int64)
+        np.maximum.at(longest, np.sort(owners), slow["delay"])
+        return longest + self.record["delay"]
+
+    def _slow_links(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for port in range(LINKS):
+            delays = beyond(self._wafer.links.sides[port ^ 1]["delay"] - self.record["delay"][0], port)
+            for delay in np.unique(delays[delays > 0]):
+                planes = self._planes(delays == delay)
+                patches = np.flatnonzero(planes.any(axis=1))
+                links = state.SlowLinks.zeros(len(patches))
+                links["lanes"], links["port"], links["delay"] = planes[patches], port, delay
+                yield patches, links
+
+    def _set_threads(self) -> None:
+        """Only the threads that the program has."""
+        numbers, count = np.unique(self._wafer.image.vector_operations["thread"]), len(self.patches)
+        threads = state.Threads.zeros(len(numbers) * count)
+        self._hold("threads", threads)
+        self._share_out(threads["movers"], state.Mover.zeros(len(threads) * LANES), LANES)
+        point(self.patches["threads"]["rivals"], threads["rival"])
+        self.patches["threads"]["rows"][:, numbers] = np.arange(len(threads)).reshape(-1, count).T
+
+    def _set_colors(self, longest_delays: np.ndarray) -> None:
+        image, contest = self._wafer.image, self.patches["colors"]
+        members = dict(self._members())
+        is_present = np.zeros((len(self.patches), NUMBERS), bool)
+        for number, planes in members.items():
+            is_present[:, number] = planes.any(axis=1)
+        owners, numbers = np.nonzero(is_present)
+        colors, rows = state.Color.zeros(1 + len(owners)), contest["rows"]
+        rows[is_present] = 1 + np.arange(len(owners))
+        contest["present"] = np.packbits(is_present, axis=1, bitorder="little").view(np.int64)[:, 0]
+        self._hold("colors", colors)
+        point(contest["rivals"], colors["rival"])
+        own = colors[1:]
+        cycles = np.maximum(
+            longest_delays[owners] * (numbers % 2 == 0), self._wafer.machine["router.to_router_cycles"]
+        )
+        lengths = 1 << _bits_for(np.maximum(cycles + 1, EPOCH))
+        self._share_out(own["incoming"], aligned_zeros(int(lengths.sum()), Plane.dtype), lengths)
+        around = np.pad(rows.reshape(*self._shape, NUMBERS), ((1, 1), (1, 1), (0, 0)))
+        y, x = np.divmod(owners, self._shape[1])
+        for port, (down, right) in enumerate([*zip(STEP_Y, STEP_X, strict=True), (0, 0)]):
+            own["twins"][:, port] = around[1 + y + down, 1 + x + right, numbers ^ 2]
+            if port < LINKS:
+                own["beyond"][:, port] = around[1 + y + down, 1 + x + right, numbers]
+        own["is_swapped"], own["unwarned"] = np.isin(numbers // 2, list(image.swaps)), ALL_LINKS
+        for number, planes in members.items():
+            own["members"][numbers == number] = planes[is_present[:, number]]
+        own["counters"]["low"] = own["counters"]["is_zero"] = -1 % 2**64
+        own["high"]["bits"][:, :, : self.patches["high_bits"].max()] = -1 % 2**64
+
+    def _members(self) -> Iterator[tuple[int, np.ndarray]]:
+        """For each number of a color, its lanes."""
+        image = self._wafer.image
+        for color, switches in image.switches.items():
+            is_plain = self._stops["size"][color] != 0
+            is_routed = (switches["inputs"].view(np.uint32)[..., 0] != 0) | (color in image.rewritten)
+            yield 2 * color, self._planes(is_plain)
+            yield 2 * color + 1, self._planes(is_routed & ~is_plain)
+
+
+def _bits_for(counts: np.ndarray) -> np.ndarray:
+    """So many numbers need."""
+    return np.frexp(np.maximum(counts, 1) - 1)[1].astype(np.int64)
+
+
+def _tame_queues(image: Image) -> np.ndarray:
+    """For each kernel, the queues that its code only sends data to and takes data from."""
+    wild, code = np.zeros(len(image.kernels), np.uint16), image.code
+    for op, first in ((Op.TIE_INPUT, 0), (Op.TIE_OUTPUT, QUEUES), (Op.FLUSH, 0)):
+        chosen = code[code["op"] == op]
+        np.bitwise_or.at(wild, chosen["kernel"], (1 << first + chosen["target"]).astype(np.uint16))
+    wild[code["kernel"][(code["op"] == Op.READ_SETTING) & (code["target"] >= Setting.INPUT_STATUS)]] = 0xFFFF
+    vectors = code[code["op"] == Op.VECTOR]
+    operations = image.vector_operations[vectors["target"]]
+    for role, first in (("destination", QUEUES), ("a", 0), ("b", 0)):
+        is_wild = operations["is_irregular"] | operations["control"] & (role == "destination")
+        is_wild &= operations[role]["place"] == Place.QUEUE
+        queues = operations[role]["start"]["constant"][is_wild]
+        np.bitwise_or.at(wild, vectors["kernel"][is_wild], (1 << first + queues).astype(np.uint16))
+    return ~wild

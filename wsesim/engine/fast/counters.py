@@ -1,0 +1,51 @@
+"""Numbers in planes: one plane for each bit, so that all lanes count at once."""
+
+from __future__ import annotations
+
+from wsesim.engine.fast.state import LOW_BITS, Color, Patch
+from wsesim.engine.jit.decorators import inline
+from wsesim.engine.jit.planes import Plane, filled, has, merged, only
+
+
+@inline
+def count(patch: Patch, color: Color, which: int, up: Plane, down: Plane) -> Plane:
+    """Add and subtract one in some lanes. Returns those that are then at zero."""
+    counter, carry = color.counters[which], up ^ down
+    for bit in range(LOW_BITS):
+        old = counter.low[bit]
+        counter.low[bit] = old ^ carry
+        carry &= old ^ down
+    for bit in range(patch.high_bits[which]):
+        old = color.high[which].bits[bit]
+        color.high[which].bits[bit] = old ^ carry
+        carry &= old ^ down
+    counter.is_zero ^= carry
+    return counter.is_zero
+
+
+@inline
+def with_lane(plane: Plane, lane: int, bit: int) -> Plane:
+    """The plane, with the lowest bit of a number in one lane."""
+    return merged(plane, only(lane), filled(bit & 1))
+
+
+@inline
+def count_of(patch: Patch, color: Color, which: int, lane: int) -> int:
+    counter, number = color.counters[which], 1
+    if has(counter.is_zero, lane):
+        return 0
+    for bit in range(LOW_BITS):
+        number += has(counter.low[bit], lane) << bit
+    for bit in range(patch.high_bits[which]):
+        number += has(color.high[which].bits[bit], lane) << LOW_BITS + bit
+    return number
+
+
+@inline
+def set_count(patch: Patch, color: Color, which: int, lane: int, number: int) -> None:
+    counter, high = color.counters[which], color.high[which]
+    counter.is_zero = with_lane(counter.is_zero, lane, number == 0)
+    for bit in range(LOW_BITS):
+        counter.low[bit] = with_lane(counter.low[bit], lane, number - 1 >> bit)
+    for bit in range(patch.high_bits[which]):
+        high.bits[bit] = with_lane(high.bits[bit], lane, number - 1 >> LOW_BITS + bit)

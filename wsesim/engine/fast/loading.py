@@ -1,0 +1,219 @@
+"""From the model's state at the start of a cycle to the planes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from wsesim.engine.fast.bands import next_work
+from wsesim.engine.fast.buffers import count_arrivals, count_moves, delay_to
+from wsesim.engine.fast.counters import set_count, with_lane
+from wsesim.engine.fast.nets import depth_of, queue_of, routers
+from wsesim.engine.fast.places import color_at, locate, stop_at, threads_at, tile_at, wake
+from wsesim.engine.fast.plain import expect
+from wsesim.engine.fast.plans import note_issue, plan
+from wsesim.engine.fast.rivals import note_move, set_ready
+from wsesim.engine.fast.state import BURST_BITS, INBOX, OUTBOX, WAITING, WATCHED, Color, Fabric, Patch, Stop
+from wsesim.engine.jit.decorators import compiled, inline
+from wsesim.engine.jit.planes import lanes, only
+from wsesim.engine.jit.primitives import bits
+from wsesim.engine.model.buffers import MISSING, after, readable
+from wsesim.engine.model.router import ALL_LINKS
+from wsesim.engine.model.state import FROM_CORE, NEVER, Chip, Slot, Tile
+from wsesim.image.isa import LINKS, NONE, QUEUES, RAMP
+
+
+@inline
+def load(chip: Chip, fabric: Fabric, now: int) -> None:
+    """In cycle 0 all buffers are empty, and their memory is left untouched."""
+    for index in range(chip.tiles.length):
+        tile = chip.tiles[index]
+        for queue in range(QUEUES):
+            color = tile.outputs[queue].color
+            if tile.outputs[queue].slot != MISSING and tile.routes[color].source == RAMP:  # noqa: SIM102
+                if stop_at(chip, fabric, index, color).size:
+                    _load_net(chip, fabric, index, color, now)
+    for number in range(fabric.patches.length):
+        patch = fabric.patches[number]
+        wake(patch.colors, patch.colors.present)
+        _load_watched(chip, fabric, patch, now)
+        for lane in lanes(patch.tiles):
+            _load_tile(chip, fabric, patch, lane, now)
+    _list_work(fabric, now)
+
+
+@inline
+def heed_host(chip: Chip, fabric: Fabric, now: int) -> None:
+    """The host has sent a launch or a stream. It may go on from before the planes came to rest."""
+    for number in range(fabric.patches.length):
+        patch = fabric.patches[number]
+        for port in range(LINKS):
+            patch.links[port].resting |= patch.links[port].long
+        for lane in lanes(patch.tiles):
+            tile = tile_at(chip, patch, lane)
+            if tile.streaming:
+                patch.unusual |= only(lane)
+            if tile.streaming or tile.launch != NEVER:
+                _plan_start(chip, fabric, patch, lane, now)
+    _list_work(fabric, now)
+
+
+@compiled
+def _plan_start(chip: Chip, fabric: Fabric, patch: Patch, lane: int, now: int) -> None:
+    plan(chip, fabric, patch, lane, tile_at(chip, patch, lane), now - 1)
+
+
+@inline
+def _list_work(fabric: Fabric, now: int) -> None:
+    for row in range(fabric.bands.length):
+        fabric.bands[row].due = NEVER
+        for number in range(row * fabric.columns, (row + 1) * fabric.columns):
+            fabric.dues[number] = next_work(fabric.patches[number], now)
+            fabric.bands[row].due = min(fabric.bands[row].due, fabric.dues[number])
+
+
+@inline
+def _load_tile(chip: Chip, fabric: Fabric, patch: Patch, lane: int, now: int) -> None:
+    tile = tile_at(chip, patch, lane)
+    for port in range(LINKS if now else 0):
+        link, links = tile.links[port], patch.links[port]
+        links.resting = with_lane(links.resting, lane, link.free > now)
+        for bit in range(BURST_BITS if link.free == now and link.rest_cycles else 0):
+            links.burst[bit] = with_lane(links.burst[bit], lane, link.burst >> bit)
+    for index in bits(tile.running):
+        note_issue(patch.cores[lane], tile, index)
+        if tile.threads[index].ready <= now:
+            set_ready(threads_at(fabric, patch, index).rival, lane, tile.threads[index].ready, now)
+    if (
+        tile.pc != NONE
+        or tile.activated
+        or tile.launch != NEVER
+        or (now and tile.kernel != NONE)
+        or tile.listening
+    ):
+        _plan_start(chip, fabric, patch, lane, now)
+
+
+@inline
+def _load_watched(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
+    for number in bits(patch.colors.present & WATCHED):
+        color = color_at(fabric, patch, number)
+        expect(color, color.members, now)
+        color.needs = ALL_LINKS  # so that their bursts and rests end
+        for lane in lanes(color.members):
+            set_ready(color.rival, lane, tile_at(chip, patch, lane).routes[number >> 1].ready, now)
+
+
+@compiled
+def _load_net(chip: Chip, fabric: Fabric, source: int, color: int, now: int) -> None:
+    """The counters leave out what the remembered moves will yet add to them, so those come first."""
+    for tile in routers(chip, source, color):
+        patch, lane = locate(chip, fabric, tile.index)
+        _describe(chip, fabric, patch, lane, tile, color)
+        if now:
+            _remember_moves(chip, fabric, color_at(fabric, patch, 2 * color), lane, tile, color, now)
+    for tile in routers(chip, source, color):
+        _load_buffers(chip, fabric, tile, color, now)
+
+
+@inline
+def _describe(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, color: int) -> None:
+    planes, route, core = color_at(fabric, patch, 2 * color), tile.routes[color], patch.cores[lane]
+    wants = route.outputs | (route.source == RAMP) << FROM_CORE
+    planes.needs |= wants
+    for resource in bits(wants):
+        planes.rival.wants[resource] |= only(lane)
+    if route.outputs >> RAMP:
+        core.plain_inputs |= 1 << queue_of(tile, True, color)
+    if route.source == RAMP:
+        core.plain_outputs |= 1 << queue_of(tile, False, color)
+    else:
+        planes.inputs |= 1 << route.source
+        planes.sources[route.source] |= only(lane)
+        planes.is_delayed |= delay_to(chip, tile, route.source) != fabric.delay
+    planes.unwarned = planes.inputs | planes.needs & ALL_LINKS
+
+
+@inline
+def _slots(chip: Chip, first: int) -> Iterator[Slot]:
+    for _ in range(depth_of(chip, first)):
+        yield chip.slots[first]
+        first = after(chip, first)
+
+
+@compiled
+def _remember_moves(
+    chip: Chip, fabric: Fabric, planes: Color, lane: int, tile: Tile, color: int, now: int
+) -> None:
+    """The stamps that lie ahead tell when the router moved."""
+    route, rival = tile.routes[color], planes.rival
+    set_ready(rival, lane, route.ready, now)
+    for slot in _slots(chip, route.reader[route.source]):
+        if readable(slot) == NEVER:
+            if route.source != RAMP and slot.room >= now:
+                note_move(rival, lane, slot.room - fabric.credit, now)
+        elif slot.arrival >= now and (
+            route.source == RAMP or slot.arrival - delay_to(chip, tile, route.source) < now - fabric.delay
+        ):
+            expect(planes, only(lane), slot.arrival)
+    for port in bits(route.outputs):
+        delay = chip.constants.to_core_cycles if port == RAMP else tile.links[port].delay
+        for slot in _slots(chip, route.writer[port]):
+            if now <= readable(slot) < NEVER:
+                note_move(rival, lane, slot.arrival - delay, now)
+
+
+@inline
+def _load_buffers(chip: Chip, fabric: Fabric, tile: Tile, color: int, now: int) -> None:
+    """Those that this router reads, and its input queue."""
+    patch, lane = locate(chip, fabric, tile.index)
+    planes, route, stop = (
+        color_at(fabric, patch, 2 * color),
+        tile.routes[color],
+        stop_at(chip, fabric, tile.index, color),
+    )
+    source, last = route.source, count_moves(planes, lane, 1, now)
+    held, depth = _held(chip, route.reader[source], now), depth_of(chip, route.reader[source])
+    coming = count_arrivals(chip, fabric, planes, lane, tile, source, now) if now else 0
+    set_count(patch, planes, WAITING, lane, held + last - coming)
+    if source == RAMP:
+        stop.sent = held
+        planes.unsettled = with_lane(planes.unsettled, lane, now != 0)
+        set_count(patch, planes, OUTBOX, lane, depth - held - last)
+    else:
+        feeder = tile.index + chip.neighbour[source]
+        stop.passed = stop_at(chip, fabric, feeder, color).passed - held
+        its_patch, its_lane = locate(chip, fabric, feeder)
+        its_planes = color_at(fabric, its_patch, 2 * color)
+        room = (
+            depth
+            - held
+            + count_moves(its_planes, its_lane, 1, now)
+            - count_moves(planes, lane, fabric.credit, now)
+        )
+        set_count(its_patch, its_planes, source ^ 1, its_lane, room)
+    _copy_words(chip, fabric, stop, route.reader[source], stop.passed, held)
+    if route.outputs >> RAMP:
+        reader = tile.inputs[queue_of(tile, True, color)].slot
+        held = _held(chip, reader, now)
+        stop.taken = stop.passed - held
+        set_count(patch, planes, RAMP, lane, depth_of(chip, reader) - held + last)
+        set_count(
+            patch, planes, INBOX, lane, held - count_moves(planes, lane, chip.constants.to_core_cycles, now)
+        )
+        _copy_words(chip, fabric, stop, reader, stop.taken, held)
+
+
+@inline
+def _held(chip: Chip, reader: int, now: int) -> int:
+    held = 0
+    if now:
+        for slot in _slots(chip, reader):
+            held += readable(slot) != NEVER
+    return held
+
+
+@inline
+def _copy_words(chip: Chip, fabric: Fabric, stop: Stop, slot: int, first: int, count: int) -> None:
+    for position in range(first, first + count):
+        fabric.rings[stop.ring + (position & stop.size - 1)] = chip.slots[slot].payload
+        slot = after(chip, slot)

@@ -1,0 +1,125 @@
+"""One cycle of a patch, in the order of the model's `step`."""
+
+from __future__ import annotations
+
+from wsesim.engine.fast.agenda import take_visits
+from wsesim.engine.fast.cores import visit
+from wsesim.engine.fast.links import end_long_rests, pace_links
+from wsesim.engine.fast.places import color_at, tile_at
+from wsesim.engine.fast.plain import due_plain, expects_any
+from wsesim.engine.fast.plans import allow_watched
+from wsesim.engine.fast.rivals import arbitrate, stamp_epoch
+from wsesim.engine.fast.state import EPOCH, INBOX, RESOURCES, WATCHED, Color, Fabric, Patch
+from wsesim.engine.fast.threads import end_epoch_of_threads, move_lagging, run_threads
+from wsesim.engine.fast.watched import due_watched, look_at_all, move_watched
+from wsesim.engine.jit.decorators import compiled, inline
+from wsesim.engine.jit.planes import NO_LANES, Plane, lanes
+from wsesim.engine.jit.primitives import bits
+from wsesim.engine.model.router import ALL_LINKS
+from wsesim.engine.model.state import FROM_CORE, Chip
+from wsesim.engine.model.streams import run_streams
+from wsesim.image.isa import EAST, LINKS, NORTH, RAMP, SOUTH, WEST
+
+
+@inline
+def step(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
+    patch.due = take_visits(patch, now)
+    if patch.colors.live:
+        _run_routers(chip, fabric, patch, now)
+    if patch.due & patch.unusual:
+        _run_streams(chip, fabric, patch, now)
+    run_threads(chip, fabric, patch, now)
+    for lane in lanes(patch.due):
+        visit(chip, fabric, patch, lane, now)
+    if now + 1 & fabric.period - 1 == 0:
+        move_lagging(chip, fabric, patch, now)
+    if now + 1 & EPOCH - 1 == 0:
+        _end_epoch(fabric, patch, now)
+
+
+@inline
+def _run_routers(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
+    live, needs, contested = patch.colors.live, 0, NO_LANES
+    if patch.has_long_rests:
+        end_long_rests(chip, patch, now)
+    for resource in range(RESOURCES):
+        patch.used[resource] = NO_LANES
+    for number in bits(live):
+        color = color_at(fabric, patch, number)
+        if number & 1:
+            due_watched(chip, fabric, patch, number, now)
+            due = color.due
+        else:
+            due = due_plain(chip, fabric, patch, color, now)
+            _start_data_tasks(patch, color)
+        patch.colors.kept |= bool(due) << number
+        contested |= _claim(patch, color, due, now)
+        needs |= color.needs
+    if contested:
+        _settle(fabric, patch, contested, now)
+    for port in bits(needs & ALL_LINKS):
+        pace_links(chip, patch, port, now)
+    for number in bits(live & WATCHED):
+        move_watched(chip, fabric, patch, number, now)
+
+
+@inline
+def _start_data_tasks(patch: Patch, color: Color) -> None:
+    arrived = color.awaited & ~color.counters[INBOX].is_zero
+    color.awaited ^= arrived
+    patch.due |= arrived
+
+
+@inline
+def _claim(patch: Patch, color: Color, due: Plane, now: int) -> Plane:
+    """Enter the moves of the lanes whose links are free. Returns those that another color has claimed."""
+    rival, contested = color.rival, NO_LANES
+    for port in (WEST, EAST, NORTH, SOUTH):
+        if color.needs >> port & 1:
+            due &= ~(rival.wants[port] & patch.links[port].resting)
+    rival.moved[now & EPOCH - 1] = due
+    for resource in (WEST, EAST, NORTH, SOUTH, RAMP, FROM_CORE):
+        if color.needs >> resource & 1:
+            wanted = due & rival.wants[resource]
+            contested |= patch.used[resource] & wanted
+            patch.used[resource] |= wanted
+    return contested
+
+
+@compiled
+def _settle(fabric: Fabric, patch: Patch, contested: Plane, now: int) -> None:
+    arbitrate(patch, patch.colors, patch.colors.live, contested, now)
+    for port in range(LINKS):
+        patch.used[port] = NO_LANES
+    for number in bits(patch.colors.live):
+        rival = color_at(fabric, patch, number).rival
+        for port in range(LINKS):
+            patch.used[port] |= rival.moved[now & EPOCH - 1] & rival.wants[port]
+
+
+@compiled
+def _run_streams(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
+    """Then ask the irregular threads again: one may take a new color as soon as its queue is empty."""
+    for lane in lanes(patch.due & patch.unusual):
+        tile = tile_at(chip, patch, lane)
+        if tile.streaming:
+            run_streams(chip, tile, now)
+            look_at_all(fabric, patch, lane, now + 1)
+        for index in bits(tile.irregular & ~patch.cores[lane].unstarted):
+            if tile.threads[index].remaining:
+                allow_watched(chip, fabric, patch, lane, tile, index, now)
+
+
+@compiled
+def _end_epoch(fabric: Fabric, patch: Patch, now: int) -> None:
+    """A color goes to sleep once it has nothing to remember and nothing to expect."""
+    contest = patch.colors
+    for number in bits(contest.live):
+        color = color_at(fabric, patch, number)
+        if stamp_epoch(color.rival, now) or (not contest.kept >> number & 1 and expects_any(color)):
+            contest.kept |= 1 << number
+        color.unwarned = ALL_LINKS if number & 1 else color.inputs | color.needs & ALL_LINKS
+        if number & 1 and not contest.kept >> number & 1:
+            color.needs = 0
+    contest.live, contest.kept = contest.kept, 0
+    end_epoch_of_threads(fabric, patch, now)
