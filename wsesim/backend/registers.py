@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import networkx as nx
 
 from wsesim.backend.ir import Lifetime, Procedure, Register
-from wsesim.backend.select import Code
+from wsesim.backend.select import Code, Draft
 from wsesim.errors import CompileError
+from wsesim.image.isa import Op
 
 MAX_REGISTERS = 2048
 
@@ -89,23 +91,28 @@ def _without_circles(graph: nx.DiGraph) -> nx.DiGraph:
 def _spans(code: Code) -> dict[Register, Span]:
     spans: dict[Register, Span] = {}
     for place, draft in enumerate(code.drafts):
-        for register in _registers_in([draft.a, draft.b, draft.result, draft.target]):
+        for register in _mentioned(draft):
             spans.setdefault(register, [place, place])[1] = place
     return spans
+
+
+def _mentioned(draft: Draft) -> Iterable[Register]:
+    plain = draft.a, draft.b, draft.result
+    return (*plain, *_registers_in(draft.target)) if draft.op is Op.VECTOR else plain
 
 
 def _registers_in(fields: Any) -> Iterator[Register]:
     for value in fields.values() if isinstance(fields, dict) else fields:
         if isinstance(value, Register):
             yield value
-        elif isinstance(value, dict | list):
+        elif isinstance(value, (dict, list)):
             yield from _registers_in(value)
 
 
 def _through_loops(spans: dict[Register, Span], code: Code) -> dict[Register, Span]:
     """What is set before a loop and read in it must last for all its rounds."""
     for _, top, end in code.loops():
-        for register in _registers_in([[d.a, d.b, d.result, d.target] for d in code.drafts[top : end + 1]]):
+        for register in chain.from_iterable(map(_mentioned, code.drafts[top : end + 1])):
             if register in spans and spans[register][0] < top:
                 spans[register][1] = max(spans[register][1], end)
     return spans

@@ -176,3 +176,14 @@ def test_a_loop_prints_in_each_round(capsys):
 def test_too_many_programs_are_refused_at_the_line_that_needs_them():
     with pytest.raises(CslError, match=r"pe.csl:2:.*over 16,384 different programs"):
         compile_mesh(f"{PARAMETERS}\nexport var a: [1 + id]u8; fn main() void {{}}", 130, 130)
+
+
+def test_pes_with_their_own_directions_share_code():
+    code = """param side: direction; const config = @import_module("<tile_config>"); export var route: u32;
+    fn main() void {
+      config.color_config.reset_routes(@get_color(0), .{ .rx = RAMP, .tx = [1]direction{side} });
+      route = @wsesim_read(0, @get_color(0));
+    }"""
+    loops = 'for (.{ WEST, EAST, NORTH, SOUTH }) |side, x| @set_tile_code(x, 0, "pe.csl", .{ .side = side });'
+    image = compile_mesh(code, 4, 1, loops)
+    assert (len(image.kernels), run(image, "route")[0].ravel().tolist()) == (1, [0x110, 0x210, 0x410, 0x810])

@@ -268,7 +268,7 @@ def test_a_parameter_that_a_module_lacks_draws_a_warning():
     ("body", "rule"),
     [
         ("@assert(n == 1);", "an assertion fails"),
-        ("var a: [4]i16; a[n + 4] = 1;", "outside"),
+        ("var a: [4]i16; a[n + 400] = 1;", "outside"),
         ("n = 5 / n;", "zero"),
         ("n = @as(i16, 5 % @as(i64, n));", "assertion fails|zero"),
         ("n = partial();", "partial ends without returning a i16"),

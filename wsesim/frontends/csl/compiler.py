@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -34,6 +35,9 @@ from wsesim.machine import Machine, load_machine
 MAX_INSTRUCTIONS = 4_000_000  # in all kernels
 
 _PYTHON_FRAMES = 8000
+_OBJECTS_A_COLLECTION = (
+    200_000  # nearly all that a compilation makes lasts, so looking for garbage only costs
+)
 _TERMS = Terms(
     route="@set_color_config",
     set_route="color_config.reset_routes",
@@ -113,7 +117,8 @@ def _whole(name: str, number: object) -> int:
 @contextmanager
 def reporting() -> Iterator[None]:
     """The evaluator's own limits come before Python's, and the back end's errors take CSL's form."""
-    limit = sys.getrecursionlimit()
+    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     sys.setrecursionlimit(max(limit, _PYTHON_FRAMES))
     try:
         yield
@@ -123,6 +128,7 @@ def reporting() -> Iterator[None]:
         raise CslError(error.rule, error.fix, error.source, details=error.details) from None
     finally:
         sys.setrecursionlimit(limit)
+        gc.set_threshold(*thresholds)
 
 
 def _lay_out(job: Job, given: dict[str, Value]) -> Rectangle:

@@ -172,3 +172,32 @@ def test_a_wse2s_local_task_lets_the_control_wavelets_of_its_color_in():
     }
     comptime { @bind_control_task(on_control, @get_control_task_id(40)); }"""
     assert run_row(COMMON + code, 1, route(0, 11, "RAMP", "RAMP"), "wse2")["seen"].item() == 5
+
+
+@pytest.mark.parametrize("machine", ["wse2", "wse3"])
+def test_a_wavelet_leaves_before_the_next_line_changes_its_route(machine):
+    code = """fn main() void {
+      if (x == 1) return @fmovs(all(&d), from(4, .{}));
+      @fmovs(to(4, .{}), all(&a));
+      config.color_config.reset_routes(c[0], .{ .rx = EAST, .tx = RAMP });
+    }"""
+    assert run_row(COMMON + code, 2, eastwards(0), machine)["d"][1].tolist() == [1, 2, 3, 4]
+
+
+def test_a_wse2s_data_tasks_and_named_queues_may_be_more_than_eight():
+    named = ".{ .fabric_color = @get_color(k), .input_queue = @get_input_queue(k - 3), .extent = 1 }"
+    code = f"""export var words: [10]u32;
+    task on_data(word: u32) void {{ words[word] = word; }}
+    fn main() void {{
+      inline for (@range(u16, 10)) |k| {{
+        if (x == 0) @mov32(@get_dsd(fabout_dsd, .{{ .fabric_color = @get_color(k), .extent = 1 }}), k);
+        if (x == 1 and k >= 5) @mov32(&words[k], @get_dsd(fabin_dsd, {named}));
+      }}
+    }}
+    comptime {{ for (@range(u16, 5)) |k| @bind_data_task(on_data, @get_data_task_id(@get_color(k))); }}"""
+    assert run_row(code, 2, eastwards(*range(10)), "wse2")["words"][1].tolist() == list(range(10))
+
+
+def test_a_small_overrun_of_the_last_array_is_a_warning():
+    after = run_row("var four: u16 = 4; var last: [4]u32; fn main() void { last[four] = 1; }")
+    assert after["warnings"] == ["index 4 is outside the array, where the chip keeps other data"]

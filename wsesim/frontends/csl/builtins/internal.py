@@ -205,7 +205,7 @@ def _sides(scope: Scope, directions: Value) -> Value:
     """A known direction, or a tuple or an array of them, as the mask that a route's setting has."""
     if not directions.is_known:
         raise unsupported("directions that are known only at run time")
-    return Value(types.U16, sides(directions))
+    return varying.each(lambda each: Value(types.U16, sides(each)), directions)
 
 
 def _setting(scope: Scope, name: Value) -> int:
@@ -237,7 +237,9 @@ def _write(scope: Scope, name: Value, index: Value, value: Value) -> None:
     if adds_position and index.is_known and index.data not in machine["router.switch_colors"]:
         fix = f"use one of {', '.join(map(str, machine['router.switch_colors']))}"
         raise CslError(f"color {index.data} has no switch on {machine.name}", fix)
-    code.emit(ir.Configure(Op.WRITE_SETTING, code.word(index), code.word(value), setting))
+    # The chip reads the register, changes it and writes it back. So the effect comes after the time.
+    code.emit(ir.Configure(Op.READ_SETTING, 0, position=Setting.HALTED, result=temporary(machine_types.U32)))
+    code.emit(ir.Configure(Op.WRITE_SETTING, code.word(index), code.word(value), setting, charge=Charge.FREE))
 
 
 @builtin("wsesim_prioritise")

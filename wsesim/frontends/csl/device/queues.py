@@ -6,6 +6,7 @@ color, they become one. Where it names one queue for several colors, the queue c
 
 from __future__ import annotations
 
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -17,6 +18,8 @@ from wsesim.image.isa import QUEUES
 from wsesim.machine import Machine
 
 ANY_COLOR = ANY_QUEUE = -1  # one that is known only at run time
+
+Claims = dict[tuple[int | None, int | None], Source]  # by a queue's id and a color, either of which may lack
 
 
 def unassigned(type: object) -> CslError:
@@ -33,12 +36,13 @@ class Queues:
         self.initial: dict[int, tuple[int | None, Source]] = {}
         self.priorities: dict[int | None, int | None] = {}  # of the microthreads that read each
         self.retied: set[int] = set()  # by the program itself
-        self._claims: dict[tuple[int | None, int | None], Source] = {}
+        self._claims: Claims = {}
         self._by_id: dict[int, Queue] = {}
         self._by_color: dict[int | None, Queue] = {}
         self._shared: set[Queue] = set()
         self.queues: list[Queue] = []
-        self.pool: Queue | None = None  # for the colors that name no queue, and for which none is left
+        self.pool: Queue | None = None  # for the colors for which no other is left
+        self.awaited: set[int | None] = set()  # the colors whose wavelets start tasks, at any time
         self._is_planned = False
 
     def serve(self, id: int | None, color: int | None, source: Source) -> tuple[Queue, bool]:
@@ -77,6 +81,8 @@ class Queues:
         claims = dict(
             sorted(claims.items(), key=lambda claim: (claim[0][0] or 0) >= QUEUES)
         )  # spare ones last
+        pooled = self._too_many(claims) if self._dsds_name_colors else {}
+        claims = {claim: source for claim, source in claims.items() if claim not in pooled}
         fixed: list[tuple[int | None, int | None, Source]] = [
             (id, color, at) for (id, color), at in claims.items() if color not in (None, ANY_COLOR)
         ]
@@ -94,21 +100,36 @@ class Queues:
                 self._by_id[key] = alike[0] if alike and color is None else new(id, None, source)
             if color == ANY_COLOR:
                 self._shared.add(self._by_id[key])
+        for (id, color), source in pooled.items():
+            self.pool = self._by_color[color] = self.pool or new(None, None, source)
+            self._by_id |= {} if id is None else {id: self.pool}
+            self._shared.add(self.pool)
         for id, color, source in sorted(fixed, key=lambda claim: claim[0] is not None):
             if color in self._by_color:
                 continue
-            unplaced = len({each for other, each, _ in fixed if other is None} - self._by_color.keys())
             # An input queue of its own keeps a color's early wavelets out of the way of another's.
-            if id is None and self._dsds_name_colors and unplaced > self._count - len(taken) <= 1:
-                self.pool = self.pool or new(None, None, source)
-                self._by_color[color] = self.pool
-                self._shared.add(self.pool)
-            elif id is None or (self._is_input and len(taken) < self._count):
+            if id is None or (self._is_input and len(taken) < self._count):
                 new(None, color, source)
             else:
                 self._by_color[color] = self._by_id[id]
                 self._shared.add(self._by_id[id])
         self._is_planned = True
+
+    def _too_many(self, claims: Claims) -> Claims:
+        """A WSE-2 serves more colors than it has queues. These must share one here."""
+        named = {color: id for id, color in claims if id is not None}
+        users: dict[tuple[int | None, int | None], Claims] = defaultdict(dict)  # each needs one queue
+        for (id, color), source in claims.items():
+            own = named.get(color) if id is None else id
+            users[own, color if own is None else None][id, color] = source
+        lasting = {None, ANY_COLOR, *self.awaited}
+        movable = [
+            users[user]
+            for user in sorted(users, key=lambda user: user[0] is None)
+            if user[0] not in (*self.initial, *self.retied) and lasting.isdisjoint(c for _, c in users[user])
+        ]
+        excess = len(users) - self._count
+        return dict(ChainMap(*movable[-excess - 1 :])) if excess > 0 else {}
 
     def _spare(self, source: Source) -> int:
         if free := set(range(self._count)) - self._taken:

@@ -77,6 +77,8 @@ def read_config(value: Value, source: Source) -> ColorConfig:
     later = [switches.struct(f"pos{number}", "rx", "tx", "invalid") for number in (1, 2, 3)]
     if any(each.flag("invalid") and len(each.values) > 1 for each in later):
         raise CslError("a switch position is invalid, and has a route", "drop one")
+    if any("tx" in each.values and "rx" in each.values and not sides(each.values["tx"]) for each in later):
+        raise unsupported("a later switch position that sends nowhere", "give its tx a side")
     return ColorConfig(
         tuple((sides(each.values.get("rx")), sides(each.values.get("tx"))) for each in (routes, *later)),
         switches.flag("ring_mode"),

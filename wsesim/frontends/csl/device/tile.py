@@ -22,6 +22,8 @@ from wsesim.image.isa import QUEUES, TEARDOWN_TASK, Op
 from wsesim.machine import Machine
 
 DEFAULT_MAIN_PRIORITY = 1  # between low and medium microthreads
+# Room behind the data, so that a small overrun of the last array is no worse than that of any other.
+_SLACK = types.Array((16,), types.U32)
 
 
 @dataclass
@@ -45,7 +47,7 @@ class Tile(Unit):
         self.at_start: list[Callable[[], object]] = []  # what comptime blocks do to tasks, in their order
         self.packing: Mapping[int, bool | None] = {}  # as a `TileCode` has it
         self.flushed = Variable("wsesim.flushed", types.U16, source, zero(types.U16), in_memory=True)
-        self._last_word: Variable | None = None
+        self._slack = Variable("wsesim.slack", _SLACK, source, None)
         self._is_rehearsed = False
         self._own_tasks: dict[str, ir.Task] = {}
         self._registers: dict[tuple[str, int], Register] = {}
@@ -59,9 +61,8 @@ class Tile(Unit):
         return self.bindings[type, id].task
 
     def end_of_data(self) -> int:
-        """The address of a spare word behind all variables. It is right only after the rehearsal."""
-        self._last_word = self._last_word or Variable("wsesim.end", types.U32, self.source, None)
-        return self.address(self._last_word) if self._is_rehearsed else 0
+        """The address behind all variables. It is right only after the rehearsal."""
+        return self.address(self._slack) if self._is_rehearsed else 0
 
     def own_task(self, name: str, source: Source, emit: Callable[[Code], object]) -> ir.Task:
         """One that the program has not written. It gets an id that the program leaves free."""
@@ -141,6 +142,7 @@ class Tile(Unit):
         """Activate, block or unblock a task before the run begins."""
         if op is Op.UNBLOCK and type is types.COLOR and self.machine["core.data_tasks_by_color"]:
             self.inputs.serve(None, id, source)
+            self.inputs.awaited.add(id)
 
         def act() -> None:
             if (task := self.task(type, id)) and op is Op.ACTIVATE:
@@ -157,6 +159,7 @@ class Tile(Unit):
         data_tasks = {id: each.task for (type, id), each in self.bindings.items() if type is types.DATA_TASK}
         for id, task in data_tasks.items():
             self.inputs.serve(*self.queue_for(types.DATA_TASK, id), task.source)
+        self.inputs.awaited |= data_tasks.keys()
         self._open_colors(routed | {color for color, _ in self.configs})
         self._fill()  # a rehearsal, in which the operations claim their queues
         self._is_rehearsed = True
@@ -176,6 +179,7 @@ class Tile(Unit):
         self._fill()
         for procedure in self.procedures:
             procedure.body = list(flattened(procedure.body))
+        self.end_of_data()
         allow_recursion(self)
         kernel = self.kernel
         kernel.storage, kernel.procedures = self.in_address_order(spread), self.procedures

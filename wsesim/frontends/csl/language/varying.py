@@ -51,8 +51,8 @@ def lanes_of(*values: Value) -> Lanes | None:
 
 
 def _is_number(value: Value) -> bool:
-    """A NaN is none, since an array would lose its bits."""
-    if isinstance(value, Varying) or types.is_integer(value.type):
+    """A direction counts as one. A NaN does not, since an array would lose its bits."""
+    if isinstance(value, Varying) or types.is_integer(value.type) or value.type is types.DIRECTION:
         return True
     return types.is_float(value.type) and value.data == value.data
 
