@@ -45,6 +45,7 @@ def test_pes_with_their_own_numbers_share_code():
     code = """const table = [4]i32{ 7, -11, 13, 17 };
     export var start = [3]f32{ @as(f32, x) / 4.0, 2.0, -@as(f32, id) };
     export var out = @zeros([5]i32);
+    export var marks = @zeros([46]u16);
     var three: i32 = 3;
     fn main() void {
       out[0] = id * three - y;
@@ -52,14 +53,18 @@ def test_pes_with_their_own_numbers_share_code():
       out[2] = if (x == y) 1 else 2;
       out[3] = @as(i32, (@as(i64, id) << 33) / @as(i64, three) >> 30);
       for (@range(i16, y)) |i| out[4] += i;
+      marks[x] = 1;
+      @mov16(@get_dsd(mem1d_dsd, .{ .tensor_access = |i|{2} -> marks[24 + y + i] }), 2);
     }"""
     image = compile_mesh(PARAMETERS + code, 24, 20)
-    start, out = run(parse_image(format_image(image)), "start", "out")
+    start, out, marks = run(parse_image(format_image(image)), "start", "out", "marks")
     y, x = np.indices((20, 24))
     id, table = 24 * y + x, np.array([7, -11, 13, 17])
     wanted = [3 * id - y, table[(x + y) % 4], 2 - (x == y), (id << 33) // 3 >> 30, y * (y - 1) // 2]
     assert np.array_equal(out, np.stack(wanted, -1))
     assert np.array_equal(start, np.stack([x / 4, 2 + 0 * x, -id], -1))
+    at = np.arange(46)[:, None, None]
+    assert np.array_equal(marks.transpose(2, 0, 1), (at == x) + 2 * ((at == 24 + y) | (at == 25 + y)))
     assert len(image.kernels) < 12
 
 
@@ -94,9 +99,10 @@ def test_sharing_changes_no_value_and_no_cycle(seed, monkeypatch):
     )
     body = "".join(f"{name} += {expression(rng, type, 2)};" for name, type in zip(names, types, strict=True))
     code += f"""const time = @import_module("<time>");
-    export var cycles: [3]u16; export var a = @constants([8]f32, @as(f32, y)); var late: i16 = 5;
-    const some = @get_dsd(mem1d_dsd, .{{ .tensor_access = |i|{{x + 1}} -> a[i] }});
-    fn main() void {{ {body} @fmacs(some, some, some, @as(f32, id)); a[7] = a[y];
+    export var cycles: [3]u16; export var a = @constants([12]f32, @as(f32, y)); var late: i16 = 5;
+    const some = @get_dsd(mem1d_dsd, .{{ .tensor_access = |i|{{x + 1}} -> a[i + y] }});
+    fn main() void {{ {body} @fmacs(some, some, some, @as(f32, id)); a[x + 2] += a[y];
+    @fadds(@increment_dsd_offset(some, y - x + 3, f32), some, 0.5);
     time.get_timestamp(&cycles); }}"""
     shared = run(compile_mesh(PARAMETERS + code, 4, 3), *names, "a", "cycles")
     one_by_one(monkeypatch)

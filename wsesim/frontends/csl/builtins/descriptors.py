@@ -24,11 +24,11 @@ from wsesim.frontends.csl.device.queues import ANY_COLOR, ANY_QUEUE, unassigned
 from wsesim.frontends.csl.device.scope import Scope
 from wsesim.frontends.csl.device.vectors import fifo_length
 from wsesim.frontends.csl.errors import CslError
-from wsesim.frontends.csl.language import memory, operators, types
+from wsesim.frontends.csl.language import memory, operators, types, varying
 from wsesim.frontends.csl.language.coercion import mismatch
 from wsesim.frontends.csl.language.context import Phase
 from wsesim.frontends.csl.language.types import Array, Integer, Pointer, Type
-from wsesim.frontends.csl.language.values import UNASSIGNED, Value, Variable, zero
+from wsesim.frontends.csl.language.values import UNASSIGNED, Shifted, Value, Variable, zero
 from wsesim.frontends.csl.syntax.tree import Node
 from wsesim.image.isa import DIMENSIONS, Completion, FifoWord, Op, Option
 
@@ -152,17 +152,19 @@ def _stride(scope: Scope, value: Value) -> Value:
 
 
 def _moved(scope: Scope, pointer: Value, elements: Value, size: int) -> Value:
-    if pointer.is_known and elements.is_known:
-        return (
-            Value(types.ADDRESS, pointer.data.part(types.U16, None, elements.data * size))
-            if elements.data
-            else pointer
-        )
-    if elements.data == 0:
+    if elements.is_known and varying.is_between(elements, 0, 1):
         return pointer
+    reach = elements.is_known and varying.arithmetic("*", elements.retyped(types.I32), Value(types.I32, size))
+    if reach and pointer.is_known:
+        base, shift = (pointer.base, pointer.numbers) if isinstance(pointer, Shifted) else (pointer.data, 0)
+        shift = shift + varying.numbers_of(reach)
+        lanes = varying.lanes_of(pointer, reach)
+        return (
+            Shifted(base, shift, lanes) if lanes else Value(types.ADDRESS, base.part(types.U16, None, shift))
+        )
     code = scope.code
-    reach = elements.data * size if elements.is_known else code.aside(Op.MULTIPLY, elements.data, size)
-    return Value(types.ADDRESS, code.operate(Op.ADD, machine_types.U16, code.word(pointer), reach))
+    word = code.word(reach) if reach else code.aside(Op.MULTIPLY, elements.data, size)
+    return Value(types.ADDRESS, code.operate(Op.ADD, machine_types.U16, code.word(pointer), word))
 
 
 def _on_fabric(scope: Scope, type: Type, fields: Fields) -> Value:

@@ -103,5 +103,5 @@ class Register:
 
 
 def descriptor(type: Type, kind: Memory | Fabric, address: Value, length: Value, stride: Value) -> Value:
-    fields = {"kind": Value(type.parts["kind"], kind), "address": Value(types.ADDRESS, address.data)}
+    fields = {"kind": Value(type.parts["kind"], kind), "address": address.retyped(types.ADDRESS)}
     return Value(type, fields | {"length": length, "stride": stride})

@@ -6,9 +6,8 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from math import prod
 from operator import mul
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -39,6 +38,8 @@ from wsesim.image.isa import Bound, Op, Order
 
 ELEMENTS_A_STEP = 16  # that are made or copied at once
 
+Use = Literal["read", "write", "address"]  # of a place
+
 _INTEGER = re.compile(r"[iu](0|[1-9][0-9]{0,8})")
 _SOME_LENGTH = 5  # for trying the indices of a tensor access whose length depends on the run
 _PLACES = {"name", "field", "index", "target"}
@@ -60,7 +61,7 @@ class Expressions(Scope):
         """Only if it `may_leave` can the value be `UNREACHED`."""
         try:
             if node.kind in _PLACES:
-                return self.read(self.place(node, needs_address=False))
+                return self.read(self.place(node, "read"))
             self.job.build.count(1)
             value = getattr(self, f"_{node.kind}")(node, hint, *node.parts)
             if value.type is types.NEVER and not may_leave:
@@ -106,8 +107,7 @@ class Expressions(Scope):
 
     # Places
 
-    def place(self, node: Node, needs_address: bool = True) -> Place:
-        """One that needs no address is only read."""
+    def place(self, node: Node, use: Use = "address") -> Place:
         if node.is_field_builtin:
             owner, name = node.parts[1]
             node = Node(
@@ -117,7 +117,7 @@ class Expressions(Scope):
             if node.kind in _PLACES:
                 self.job.build.count(1)
                 if node.kind == "index":
-                    return self._index(node.parts[0], node.parts[1], needs_address)
+                    return self._index(node.parts[0], node.parts[1], use)
                 return getattr(self, f"_{node.kind}")(*node.parts)
         except CompileError as error:
             error.source = error.source or node.source
@@ -210,7 +210,7 @@ class Expressions(Scope):
             raise CslError(f".* does not apply to {pointer.type}", "index a [*] pointer, as in p[0]")
         return memory.target_of(pointer)
 
-    def _index(self, node: Node, nodes: list[Node], needs_address: bool) -> Place:
+    def _index(self, node: Node, nodes: list[Node], use: Use) -> Place:
         owner, indices = self._through(self.place(node)), [self.evaluate(each, types.I32) for each in nodes]
         type = owner.type
         for index in indices:
@@ -232,7 +232,8 @@ class Expressions(Scope):
                 raise CslError(
                     f"index {constants.spelled(index.data)} is outside {type}", f"use 0 to {length - 1}"
                 )
-        place = None if needs_address else self._in_lanes(owner, indices)
+        is_direct = use == "read" or (use == "write" and not memory.is_held(owner))
+        place = self._in_lanes(owner, indices) if is_direct else None
         return place or self.element(owner, self._flat(indices, type.dimensions))
 
     def _in_lanes(self, array: Place, indices: list[Value]) -> Place | None:
@@ -433,27 +434,33 @@ class Expressions(Scope):
                 f"{array.type} does not take {len(indices)} indices", "give one for each dimension"
             )
 
-        def position(point: list[int]) -> int:
+        def position(point: list[int]) -> Value:
             """Of the element that the variables lead to, if they have these values."""
             outer, self.names = self.names, dict(self.names)
             for name, number in zip(names, point, strict=True):
                 self.names[name] = Variable(
                     name, types.INT, node.source, Value(types.INT, number), is_const=True
                 )
-            numbers = [self.known(index, types.INT).data for index in indices]
+            total = Value(types.INT, 0)
+            for index, length in zip(indices, dimensions, strict=True):
+                total = varying.arithmetic("*", total, Value(types.INT, length))
+                total = varying.arithmetic("+", total, self.known(index, types.INT))
             self.names = outer
-            return sum(number * prod(dimensions[axis + 1 :]) for axis, number in enumerate(numbers))
+            return total
 
         extents = [self.evaluate(length, types.U16) for length in lengths]
         outer = _SOME_LENGTH
         if extents[0].is_known:
             outer = int(np.max(varying.numbers_of(self.coerce(extents[0], types.INT))))
         inner = [self.constant(extent, types.U16, "an inner length") for extent in extents[1:]]
-        offset, strides = _affine(position, [outer, *inner])
+        offset = position([0] * len(names))
+        strides = _strides(
+            lambda point: varying.arithmetic("-", position(point), offset).data, [outer, *inner]
+        )
         return struct_of(
             {
                 "base_address": pointer,
-                "offset": Value(types.INT, offset),
+                "offset": offset,
                 "stride": struct_of({place: Value(types.INT, each) for place, each in enumerate(strides)}),
                 "extent": struct_of(dict(enumerate(extents))),
             }
@@ -512,21 +519,20 @@ class Expressions(Scope):
         return Value(types.TYPE, Enum("enum", base, numbered, node))
 
 
-def _affine(position: Callable[[list[int]], int], lengths: list[int]) -> tuple[int, list[int]]:
-    """The offset and the strides of a walk. Each stride starts where the dimensions within it have ended."""
+def _strides(distance: Callable[[list[int]], int], lengths: list[int]) -> list[int]:
+    """Of a walk, given how far each point is from the first. Each starts where those within it have ended."""
     axes = range(len(lengths))
-    offset = position([0 for _ in axes])
-    steps = [position([int(axis == other) for other in axes]) - offset for axis in axes]
+    steps = [distance([int(axis == other) for other in axes]) for axis in axes]
     last = [max(length - 1, 0) for length in lengths]
     for point in (last, [min(number, 2) for number in last]):
-        if position(point) != offset + sum(map(mul, point, steps)):
+        if distance(point) != sum(map(mul, point, steps)):
             rule = "the indices of a tensor access must be affine"
             raise CslError(rule, "use sums of multiples of its variables")
     strides, reach = [], 0
     for axis in reversed(axes):
         strides.append(steps[axis] - reach)
         reach += steps[axis] * (lengths[axis] - 1)
-    return offset, strides
+    return strides
 
 
 def _suggestion(name: str, known: list[str]) -> str:

@@ -154,7 +154,7 @@ class Statements(Expressions):
         if target.kind == "name" and target.parts[0] == "_":
             self.evaluate(source)
             return NOTHING
-        place = self.place(target)
+        place = self.place(target, "write")
         value = self.follow(source, place.type if sign not in ("<<", ">>") else types.U16)
         if value.type is types.NEVER:
             return value

@@ -22,7 +22,15 @@ from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.language import types, varying
 from wsesim.frontends.csl.language.constants import float_bits
 from wsesim.frontends.csl.language.types import Array, Float, Handle, KindOf, Pointer, Signature, rounded_up
-from wsesim.frontends.csl.language.values import UNASSIGNED, Place, Value, Variable, Varying, identity
+from wsesim.frontends.csl.language.values import (
+    UNASSIGNED,
+    Place,
+    Shifted,
+    Value,
+    Variable,
+    Varying,
+    identity,
+)
 from wsesim.image.debug import Message
 from wsesim.image.isa import Op, Order
 
@@ -113,8 +121,16 @@ class Unit:
             if variable.type in types.DESCRIPTORS:
                 self.flow.add_edge(self.origin(variable.value.data["kind"]), variable)
 
+    def _as_number(self, value: Varying) -> Varying:
+        if not isinstance(value, Shifted):
+            return value
+        return Varying(
+            types.U16, (self.number(Value(value.type, value.base)) + value.numbers) & 0xFFFF, value.lanes
+        )
+
     def own_number(self, value: Varying) -> ir.Element | None:
         """Where each PE keeps its own, behind all other data. None if the PEs are to agree on it instead."""
+        value = self._as_number(value)
         own, scalar, bits = self._own_numbers, value.type.scalar, varying.bits_of
         # A zero costs less than other constants, so the PEs that have one get code of their own.
         if not (scalar and varying.holds("!=", value, Value(types.INT, 0)) and np.ptp(value.numbers)):
@@ -135,7 +151,7 @@ class Unit:
     ) -> None:
         type = value.type
         if isinstance(value, Varying):
-            self._own_values[storage].append((at, value))
+            self._own_values[storage].append((at, self._as_number(value)))
         elif isinstance(type, Array):
             first, size = value.data[:1], type.element.size
             is_uniform = first and all(each is first[0] for each in value.data) and not varying.within(*first)

@@ -71,6 +71,23 @@ class Varying(Value):
         return Varying(type, self.numbers, self.lanes)
 
 
+class Shifted(Varying):
+    """A descriptor's address: `base`, and so many bytes more in each lane."""
+
+    __slots__ = ("base",)
+
+    def __init__(self, base: Place, numbers: np.ndarray, lanes: Lanes) -> None:
+        super().__init__(types.ADDRESS, numbers, lanes)
+        self.base = base
+
+    @property
+    def data(self) -> Any:
+        return self.base.part(types.U16, None, self.lanes.agree(self.numbers))
+
+    def retyped(self, type: Type) -> Value:
+        return self
+
+
 _is_known = attrgetter("is_known")
 next_serial = count().__next__
 
