@@ -201,3 +201,21 @@ def test_a_wse2s_data_tasks_and_named_queues_may_be_more_than_eight():
 def test_a_small_overrun_of_the_last_array_is_a_warning():
     after = run_row("var four: u16 = 4; var last: [4]u32; fn main() void { last[four] = 1; }")
     assert after["warnings"] == ["index 4 is outside the array, where the chip keeps other data"]
+
+
+def test_a_wide_index_wraps_as_an_address_does():
+    after = run_row(COMMON + "var index: u32 = 0x30002; fn main() void { d[0] = a[index]; }")
+    assert after["d"][0, 0] == 3 and "outside the array" in after["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("loaded", "seen"), [(".async = true", 0), (".async = true, .activate = second", 10), ("", 1)]
+)
+def test_a_register_that_was_loaded_with_async_says_how_the_operation_ends(loaded, seen):
+    code = f"""fn main() void {{
+      if (x == 1) return @fmovs(all(&d), from(4, .{{}}));
+      const out = @get_dsr(dsr_dest, 1);
+      @load_to_dsr(out, to(4, .{{}}), .{{ {loaded} }});
+      @fmovs(out, all(&a), .{{ .async = true, .activate = first }});
+    }}"""
+    assert run_row(COMMON + code, 2, eastwards(0))["seen"][0] == seen

@@ -20,9 +20,9 @@ from wsesim.frontends.csl.device.descriptors import (
     descriptor,
 )
 from wsesim.frontends.csl.device.fields import Fields, fields_of
+from wsesim.frontends.csl.device.operands import fifo_length
 from wsesim.frontends.csl.device.queues import ANY_COLOR, ANY_QUEUE, unassigned
 from wsesim.frontends.csl.device.scope import Scope
-from wsesim.frontends.csl.device.vectors import fifo_length
 from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language import memory, operators, types, varying
 from wsesim.frontends.csl.language.coercion import mismatch

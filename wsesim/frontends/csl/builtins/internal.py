@@ -15,9 +15,9 @@ from wsesim.frontends.csl.builtins.general import text
 from wsesim.frontends.csl.builtins.table import builtin
 from wsesim.frontends.csl.builtins.tasks import queues_of, task_id
 from wsesim.frontends.csl.device.fields import fields_of
+from wsesim.frontends.csl.device.operands import with_queue
 from wsesim.frontends.csl.device.routes import sides
 from wsesim.frontends.csl.device.scope import Scope
-from wsesim.frontends.csl.device.vectors import with_queue
 from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.language import constants, memory, operators, types, varying
 from wsesim.frontends.csl.language.code import Code

@@ -13,11 +13,19 @@ from wsesim.backend.ir import Charge, Scalar
 from wsesim.frontends.csl.builtins.descriptors import SETTINGS, number, read_settings
 from wsesim.frontends.csl.builtins.registers import register_of
 from wsesim.frontends.csl.builtins.table import builtin
-from wsesim.frontends.csl.device import vectors
 from wsesim.frontends.csl.device.descriptors import PLAIN, Fabric, Fifo, Memory
 from wsesim.frontends.csl.device.fields import Fields
+from wsesim.frontends.csl.device.operands import (
+    Given,
+    InRegister,
+    Operand,
+    element_of,
+    is_packed,
+    save_address,
+    with_kinds,
+)
 from wsesim.frontends.csl.device.scope import Scope
-from wsesim.frontends.csl.device.vectors import Given, InRegister, Operand, Operation, with_kinds
+from wsesim.frontends.csl.device.vectors import Operation
 from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.language import memory, operators, types, varying
 from wsesim.frontends.csl.language.code import Code
@@ -280,7 +288,7 @@ def _map(
         elif output:
             scope.write(memory.target_of(scope.coerce(output, Pointer(result))), value)
     for given, scalar in operands.values():
-        _for_kinds(code, given, partial(vectors.save_address, length=count, size=scalar.bytes))
+        _for_kinds(code, given, partial(save_address, length=count, size=scalar.bytes))
 
 
 def _element_type(type: Type) -> machine_types.ScalarType:
@@ -307,7 +315,7 @@ def _shorten(code: Code, operand: Operand, count: Scalar) -> None:
 def _access(code: Code, operand: Operand, round: Scalar, value: Scalar, writes: bool) -> None:
     """The hardware walks memory by itself, at no cost. A wavelet goes through a word of memory."""
     if isinstance(operand.kind, Memory):
-        element = vectors.element_of(code, operand, round, value.type)
+        element = element_of(code, operand, round, value.type)
         code.emit(
             ir.Store(element, value, charge=Charge.FREE)
             if writes
@@ -315,9 +323,7 @@ def _access(code: Code, operand: Operand, round: Scalar, value: Scalar, writes: 
         )
         return
     assert isinstance(operand.kind, Fabric)
-    if operand.kind.options & _AT_THE_END or (
-        value.type.bytes == 2 and vectors.is_packed(code, operand.kind)
-    ):
+    if operand.kind.options & _AT_THE_END or (value.type.bytes == 2 and is_packed(code, operand.kind)):
         raise unsupported("simd_mode, zero or advance_switch in an operation that goes element by element")
     move, wavelet = (
         Operation(Function.MOVE, value.type),

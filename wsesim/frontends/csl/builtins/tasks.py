@@ -10,9 +10,9 @@ from wsesim.backend.ir import TaskKind
 from wsesim.frontends.csl.builtins.table import builtin
 from wsesim.frontends.csl.device.build import Function
 from wsesim.frontends.csl.device.fields import Fields
+from wsesim.frontends.csl.device.operands import with_queue
 from wsesim.frontends.csl.device.queues import Queues, unassigned
 from wsesim.frontends.csl.device.scope import Scope
-from wsesim.frontends.csl.device.vectors import with_queue
 from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.language import types
 from wsesim.frontends.csl.language.code import Code

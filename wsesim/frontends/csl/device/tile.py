@@ -23,7 +23,7 @@ from wsesim.machine import Machine
 
 DEFAULT_MAIN_PRIORITY = 1  # between low and medium microthreads
 # Room behind the data, so that a small overrun of the last array is no worse than that of any other.
-_SLACK = types.Array((16,), types.U32)
+_SLACK = types.Array((64,), types.U32)
 
 
 @dataclass

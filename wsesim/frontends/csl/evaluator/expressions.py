@@ -279,6 +279,8 @@ class Expressions(Scope):
         if variable and memory.is_held(array) and not (variable.is_global and variable.is_const):
             array = replace(memory.in_memory(code, self.read(array)), is_const=True)
         code.emit(ir.Check(Bound.SYMBOL, index, Order.LESS, type.length, charge=Charge.FREE))
+        if index.type == machine_types.U32:  # an address has 16 bits
+            index = code.retyped(index, machine_types.U16)
         return memory.indexed(code, array, index, type.element)
 
     def _pointed_at(self, pointer: Value, index: Value) -> Place:

@@ -62,6 +62,10 @@ def _parts(value: Value) -> Any:
     return data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
 
 
+def _is_long(value: Value) -> bool:
+    return isinstance(value.type, types.Array) and value.type.length > _LONGEST
+
+
 def _with_parts(value: Value, change: Callable[[Value], Value]) -> Value:
     if isinstance(value.data, dict):
         return Value(value.type, {key: change(part) for key, part in value.data.items()})
@@ -93,7 +97,7 @@ def pattern(value: Value, numbers: list[Value]) -> Hashable:
     if _is_number(value):
         numbers.append(value)
         return value.type.name
-    if not (parts := _parts(value)) or len(parts) > _LONGEST:
+    if not (parts := _parts(value)) or _is_long(value):
         return identity(agreed(value) if parts else value)
     return (
         value.type,
@@ -106,7 +110,7 @@ def filled(value: Value, numbers: Iterator[Value]) -> Value:
     """With other numbers in the places of those that `pattern` lists."""
     if _is_number(value):
         return next(numbers)
-    if len(_parts(value)) > _LONGEST:
+    if _is_long(value):
         return at_lane(value, 0)
     return _with_parts(value, lambda part: filled(part, numbers))
 
