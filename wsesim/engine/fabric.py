@@ -77,7 +77,9 @@ class Fabric:
         record["delay"] = delay = min(links.least("delay"), MOST_LOOKAHEAD)
         record["lookahead"] = min(delay, links.least("credit"))
         record["period"] = min(1 << (to_core + machine["router.to_router_cycles"]).bit_length() - 1, EPOCH)
-        if credit <= MOST_CREDIT and to_core <= EPOCH:  # or else the planes would have forgotten the move
+        record["longest_delay"] = longest = machine["host.launch_cycles"] + 1
+        is_remembered = credit <= MOST_CREDIT and to_core <= EPOCH  # the move, by the planes
+        if is_remembered and max(to_core, machine["router.to_router_cycles"]) <= longest:
             changing = image.rewritten | image.swaps.keys() | {color for color, _ in image.streams}
             record["steady_colors"] = sum(1 << color for color in image.switches.keys() - changing)
 

@@ -23,7 +23,7 @@ from wsesim.engine.model.queues import end_flushes
 from wsesim.engine.model.state import NEVER, Activity, Chip, Tile
 from wsesim.engine.model.tasks import eligible_tasks, enter_task, pick_task, start_task
 from wsesim.engine.model.threads import complete, complete_due
-from wsesim.image.isa import LAUNCH_TASK, NONE, QUEUE_TASKS, WAVELET, Instruction, Op, Place
+from wsesim.image.isa import LAUNCH_TASK, NONE, QUEUE_TASKS, TEARDOWN_TASK, WAVELET, Instruction, Op, Place
 
 
 @compiled
@@ -78,7 +78,7 @@ def _run_ahead(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, 
         free = max(tile.ready, core.clock, now + 1) if eligible or not is_idle else NEVER
         if first != NONE and completion <= free and completion < fabric.stop:
             complete(chip, tile, first, completion)
-            core.clock = completion
+            core.clock = max(core.clock, completion)
         elif free >= fabric.stop or (is_idle and completion <= free):
             return
         else:
@@ -110,8 +110,9 @@ def _next_completion(fabric: Fabric, patch: Patch, lane: int, tile: Tile, now: i
             bound = now + 1
         else:
             bound = max(thread.ready, now + 1) + wavelets_of(thread)
-        if bound < completion or (bound == completion and thread.remaining):
-            first, completion = NONE if thread.remaining else index, bound
+        is_unsure = thread.remaining or thread.task == TEARDOWN_TASK  # the router may activate that first
+        if bound < completion or (bound == completion and is_unsure):
+            first, completion = NONE if is_unsure else index, bound
     return first, completion
 
 
@@ -126,6 +127,7 @@ def _execute(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, no
                 break
         instruction, running = chip.code[tile.pc], tile.running
         configures = Op.SET_ROUTE <= instruction.op <= Op.FLUSH or instruction.op >= Op.READ_SETTING
+        configures |= instruction.op == Op.ACTIVATE and instruction.constant == TEARDOWN_TASK
         if configures or _meets_threads(chip, tile, core, instruction):
             if tile.ready > now:
                 break
@@ -140,7 +142,10 @@ def _execute(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, no
             note_issue(core, tile, index)
         if configures:
             look_at_all(fabric, patch, lane, now + 1)
-    return tile.counters.instructions != before
+    has_run = tile.counters.instructions != before
+    if has_run and tile.pc == NONE and not chip.code[tile.last_pc].cycles:
+        core.clock = tile.ready + 1  # no task starts in the cycle in which another ends
+    return has_run
 
 
 @inline

@@ -16,7 +16,7 @@ import numpy as np
 from wsesim.engine.jit.values import Body
 from wsesim.engine.model.state import Counters, Tile
 from wsesim.image.functions import Function
-from wsesim.image.isa import ACCESS_BYTES, NONE, TIMESTAMP_MASK, ZERO, Op, Order, Type
+from wsesim.image.isa import ACCESS_BYTES, NONE, TEARDOWN_TASK, TIMESTAMP_MASK, ZERO, Op, Order, Type
 
 FUNCTION = "run"
 _PARAMETERS = "ptr %tile, i64 %low, i64 %high, i64 %unblocks, i64 %stop, i64 %lines"
@@ -24,7 +24,6 @@ _UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 999}'
 
 _ARITHMETIC = {
     Op.ADD: "add",
-    Op.RESUME: "add",
     Op.SUBTRACT: "sub",
     Op.MULTIPLY: "mul",
     Op.AND: "and",
@@ -48,7 +47,7 @@ _COMPARISONS = {
 }
 _TRANSFERS = (Op.BRANCH, Op.JUMP, Op.CALL)
 _SHIFTS = {Op.SHIFT_LEFT: ("shl", 32), Op.SHIFT_RIGHT: ("ashr", 63)}  # and by how much no bit is left
-_OTHERS = (Op.END, Op.ACTIVATE, Op.UNBLOCK, Op.BLOCK, Op.TIMESTAMP, Op.SPEND, Op.CHECK)
+_OTHERS = (Op.END, Op.ACTIVATE, Op.UNBLOCK, Op.BLOCK, Op.TIMESTAMP, Op.SPEND, Op.CHECK, Op.RESUME)
 
 
 class Program:
@@ -60,6 +59,9 @@ class Program:
         is_single = (ops == Op.COMPUTE) & (code["type"] == Type.F32)
         self.is_translated |= is_single & np.isin(code["function"], (*_FLOATS, *_FLOAT_ORDERS))
         self.is_translated &= (ops != Op.CALL) | (code["b"] == ZERO)  # the model checks a continuation
+        self.is_translated &= (ops != Op.ACTIVATE) | (
+            code["constant"] != TEARDOWN_TASK
+        )  # it races the router
         self.is_translated[0] = False  # it holds no instruction
         if columns.size:  # a whole run of machine code is charged to one state and one activity
             offsets = state_addresses[code["kernel"]] - code["constant"]
@@ -143,6 +145,8 @@ class _Translator:
             now = self._on("add", self._load(self._clock), self._owed[self._clock])
             self._store(self._field("clock_read"), now)
             self._write(instruction.result, self._on("and", now, TIMESTAMP_MASK))
+        elif op == Op.RESUME:
+            self._write(instruction.result, a)
         elif op == Op.CALL:
             self._write(instruction.result, pc + 1)
         elif op == Op.JUMP and instruction.b != ZERO:

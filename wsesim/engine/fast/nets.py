@@ -107,6 +107,7 @@ def _is_plain(chip: Chip, fabric: Fabric, tile: Tile, color: int) -> bool:
         neighbour = chip.tiles[tile.index + chip.neighbour[port]]
         is_plain &= neighbour.routes[color].inputs == 1 << (port ^ 1)
         is_plain &= neighbour.links[port ^ 1].credit == fabric.credit
+        is_plain &= tile.links[port].delay <= fabric.longest_delay
     if route.source == RAMP:
         is_plain &= fabric.tame[tile.kernel] >> QUEUES + queue_of(tile, False, color) & 1 == 1
     if route.outputs >> RAMP:

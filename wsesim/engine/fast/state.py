@@ -223,6 +223,7 @@ class Fabric(Record):
     steady_colors: I64  # those that no code changes
     delay: I64  # of the quickest link, and at most MOST_LOOKAHEAD
     credit: I64  # of a plain link
+    longest_delay: I64  # of a plain link or ramp: its wavelets arrive before a launch that follows a rest
     lookahead: I64  # cycles in a slice; no patch affects another sooner
     period: I64  # movers catch up every so many cycles, which is before their words are needed
     native_code: I64  # the address of a `NativeCode`, or 0

@@ -86,7 +86,7 @@ def _attend(chip: Chip, fabric: Fabric, patch: Patch, index: int, ended: Plane, 
     moved = threads.rival.moved[now & EPOCH - 1]
     watched, urgent = moved & threads.watched, ended | moved & patch.entangled & ~threads.watched
     threads.allowed &= ~(ended | watched)
-    patch.due |= ended | watched
+    patch.due |= ended | watched | urgent & patch.unusual  # it may have written to a FIFO's state
     if urgent:
         move_words(chip, fabric, patch, index, urgent, now)
     for lane in lanes(ended):

@@ -175,7 +175,7 @@ def integer_result(instruction: Instruction, a: int, b: int) -> int:
     elif op == Op.SUBTRACT:
         value = a - b
     elif op == Op.MULTIPLY:
-        value = wrap(a, Type.I32) * wrap(b, Type.I32)  # the same low bits, with no overflow
+        value = a * b  # past 64 bits it keeps its low ones
     elif op == Op.AND:
         value = a & b
     elif op == Op.OR:

@@ -89,7 +89,8 @@ def run_in_memory(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, s
 @compiled
 def start_thread(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, issued: int) -> None:
     thread = _load_thread(chip, tile, operation, pc)
-    thread.ready, thread.pc = issued + chip.constants.start_cycles, pc
+    thread.pc = pc
+    thread.ready = max(issued + chip.constants.start_cycles, tile.ready + 1)  # threads have done this cycle
     thread.priority, thread.packed, thread.control = operation.priority, operation.packed, operation.control
     thread.completion, thread.task = operation.completion, operation.task
     thread.input = queue_of(operation.a if operation.a.place == Place.QUEUE else operation.b)
