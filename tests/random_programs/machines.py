@@ -58,7 +58,7 @@ def draw_constants(rng, streaming=False):
         "router.rest_cycles": rng.choice([0, 1, 1, 2, 5]),
         "queues.input_words": [rng.choice(depths) for _ in range(QUEUES)],
         "queues.output_words": [rng.choice(depths) for _ in range(QUEUES)],
-        "host.launch_cycles": rng.choice([1, 7, 430]),
+        "host.launch_cycles": rng.choice([1, 7, 50, 430, 430]),
     }
     if streaming and rng.random() < 0.7:  # a stream settles only once the buffers have filled
         constants["router.buffer_words"] = rng.randint(2, 7)
