@@ -21,6 +21,7 @@ from wsesim.image.isa import PORTS, SWITCH_POSITIONS
 
 _POP_MODES = ("no_pop", "always_pop", "pop_on_advance", "pop_on_advance_nop")  # in the order of `Pop`
 _FROM_DIRECTIONS = 0x8000  # marks the library's bits, since the chip's are not public
+_SIDES = (1 << PORTS) - 1
 _SWITCH = ("pos1", "pos2", "pos3", "current_switch_pos", "ring_mode", "pop_mode")
 _COUNTER = ("count_data", "count_control", "init_counter", "limit1", "max_counter", "filter_control")
 _FAST = "fast_mode"  # a simulated filter never holds a wavelet up, so this changes nothing
@@ -56,7 +57,8 @@ def _spell_out_bits(fields: Fields, *names: str) -> None:
                 raise unsupported(
                     "a route as a plain number", "build it with <directions>, or give rx and tx"
                 )
-            route = {"rx": _directions(bits), "tx": _directions(bits >> 8)}
+            masks = {"rx": bits & _SIDES, "tx": bits >> 8 & _SIDES}
+            route = {end: _directions(mask) for end, mask in masks.items() if mask}
             fields.values = fields.values | {name: struct_of(route)}
 
 
