@@ -51,7 +51,7 @@ def syntax_of(function: Function) -> Any:
 
 @cache
 def signature(function: Function) -> tuple[dict[str, Any], Any]:
-    hints = get_type_hints(function)
+    hints = get_type_hints(function, include_extras=True)
     return hints, hints.pop("return")
 
 
