@@ -18,6 +18,18 @@ from wsesim.machine import load_machine
 
 _WORD = np.dtype(np.uint32)
 _ODD_FLOATS = np.array([np.inf, -np.inf, np.nan, 0, 3e38], np.float32)
+_EXTREMES = [
+    ("core.task_entry_cycles", 65),
+    ("vector.start_cycles", 70),
+    ("vector.completion_cycles", 64),
+    ("router.die_crossing_cycles", 130),
+    ("router.hop_cycles", 17),
+    ("router.buffer_words", 64),
+    ("router.burst_words", 33),
+    ("router.burst_words", 1024),
+    ("router.rest_cycles", 70),
+    ("router.to_router_cycles", 32),
+]
 _EVERYTHING = {
     "router.colors": 32,
     "router.switch_colors": list(range(32)),
@@ -167,6 +179,8 @@ def _draw_machine(rng):
             "router.to_core_cycles": [1, 1, 1, 2, 2, 3, 3, 5, 7, 8, 8, 9],
         }
         constants |= {key: rng.choice(values) for key, values in choices.items()}
+        if rng.random() < 0.25:
+            constants |= dict(rng.sample(_EXTREMES, 2))
         constants |= {f"queues.{side}_words": rng.choices(depths, k=QUEUES) for side in ("input", "output")}
     settings = _wse3().settings  # `load_machine` would take longer than the simulation
     constants["host.launch_cycles"] = rng.choice(
@@ -185,7 +199,7 @@ def _soonest_launch(constants):
 def _draw_round(rng, is_first):
     cycles = rng.randint(1, rng.choice([40, 200, 400, 600, 900]))
     launched = rng.choice([1, 1, 1, 0.8] if is_first else [0, 0, 0.3, 1])
-    stride = rng.choice([1000, 1000, 1000, rng.randint(5, 100)])
+    stride = rng.choice([1000, 1000, 1000, rng.randint(1, 3 + cycles // 10)])
     return Round(cycles, launched, rng.choice([3, 20, 60]), rng.choice([0, 5, 30]), stride)
 
 

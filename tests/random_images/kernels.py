@@ -110,8 +110,9 @@ class KernelWriter:
         kinds += [self._steer, self._in_memory, self._start_any, self._choose, self._loop, self._call]
         kinds += [self._observe, self._setting]
         kinds += [self._setting for each in self._channels if each.kind == "filtered"]
+        kinds += [self._reroute for each in self._channels if each.kind == "rewritten"] * 3
         if self._wild:
-            kinds += [self._send_control, self._send_control, self._flush, self._reroute]
+            kinds += [self._send_control, self._send_control, self._flush]
         return [kind for kind in kinds if self._rng.random() < 0.6] or [self._access]
 
     def _write_subroutine(self):
@@ -270,7 +271,8 @@ class KernelWriter:
         rng, code = self._rng, self._code
         if rng.random() < 0.4:
             with self._when_fuelled():
-                code.add(Op.ACTIVATE, b=(ZERO, rng.choice(LOOSE_TASKS)))
+                for task in rng.choices(LOOSE_TASKS, k=rng.choice([1, 1, 3])):
+                    code.add(Op.ACTIVATE, b=(ZERO, task))
             return
         slots = [*LOOSE_TASKS, *(QUEUE_TASKS + queue for queue in self._data_tasks)]
         slot = ZERO, rng.choice(slots)
