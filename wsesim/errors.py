@@ -195,7 +195,7 @@ class Fault(SimulationError):
 
 
 class CycleLimit(SimulationError):
-    """The program was still running at the cycle limit."""
+    """The program was still running at the cycle limit, or would be at any."""
 
 
 class ProgramWarning(Diagnosis, UserWarning):

@@ -82,7 +82,7 @@ def features(case):
         yield f"completion {Completion(operation['completion']).name}"
         yield from ["two inputs"] * (places[1:] == [Place.QUEUE] * 2)
         yield from ["main thread"] * int(operation["thread"] == MAIN_THREAD and Place.QUEUE in places)
-    is_plain = np.moveaxis(Fabric(Wafer(image, case.machine), 0)._stops["size"] != 0, 0, -1)
+    is_plain = np.moveaxis(Fabric(Wafer(image, case.machine), 0)._stops["ring"] != 0, 0, -1)
     hops = run.profile.arrays["hops"]
     plain, watched = ((hops * lanes[..., np.newaxis]).any(axis=2) for lanes in (is_plain, ~is_plain))
     has_moved = routes["ready"] > 0

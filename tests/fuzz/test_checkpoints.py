@@ -73,7 +73,7 @@ def checkpoints(number):
 
     if not case.uses_host:
         with (
-            mock.patch("wsesim.host.checkpoint.resumable.write_arrays", keep),
+            mock.patch("wsesim.host.resumable.write_arrays", keep),
             mock.patch("wsesim.host.simulation._PAUSE_SECONDS", 0),
         ):
             case.max_cycles, usual = min(case.max_cycles, 600), case.max_cycles

@@ -49,7 +49,14 @@ def relay(tmp_path, ctrl_c, monkeypatch):
 def check_random_program(seed, large, engines, relay, monkeypatch):
     def attempt(engine, threads, **settings):
         monkeypatch.setattr("random_programs.cases.Runtime", partial(Runtime, **settings))
-        return case.run(engine, threads, printed)
+        path, length = settings.get("checkpoint"), printed and printed.tell()
+        saved = path and path.exists() and path.read_bytes()
+        try:
+            return case.run(engine, threads, printed)
+        except KeyboardInterrupt:
+            if saved == (path.exists() and path.read_bytes()):  # a fault came first, so this part runs again
+                printed.truncate(printed.seek(length))
+            raise
 
     case, rng, reached = Case(seed, large), random.Random(seed), []
     while case.uses_host:  # a run with checkpoints cannot stream

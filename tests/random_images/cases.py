@@ -83,7 +83,8 @@ class Case:
         code = Code(rng, rng.choice([[1], [1], [0, 0, 1], [0, 1, 2, 5]]))
         wildness, mischief = rng.choice([0, 0, 0.3]), 0.05 * (rng.random() < 0.1)
         for code.kernel in range(image.placement.max() + 1):
-            writer = KernelWriter(rng, code, self.channels, wildness, mischief)
+            shares_outputs = not self.machine["core.named_microthreads"]
+            writer = KernelWriter(rng, code, self.channels, wildness, mischief, shares_outputs)
             image.kernels.append(self._kernel(f"kernel{code.kernel}", writer, memory))
         image.code, image.vector_operations = code.tables()
         image.debug = Debug([*map(_line, range(code.here))], messages=[Message(((Type.U32, ""),))])
@@ -167,6 +168,7 @@ def _draw_machine(rng):
             "vector.start_cycles": [0, 0, 1, 2, 3, 11],
             "vector.completion_cycles": [1, 1, 2, 9],
             "vector.paired_moves": [False, True],
+            "core.named_microthreads": [False, True, True],
             "mesh.die_width": [2, 5, 16, 64],
             "mesh.die_height": [2, 5, 16, 64],
             "router.die_crossing_cycles": [0, 0, 1, 7, 32],

@@ -64,12 +64,12 @@ _NOT_EQUAL = Order.LESS | Order.GREATER
 class KernelWriter:
     """Writes its code when it is made. `table` and `main` then say where the tasks and a launch start."""
 
-    def __init__(self, rng, code, channels, wildness, mischief):
+    def __init__(self, rng, code, channels, wildness, mischief, shares_outputs):
         self._rng, self._code, self._channels, self._mischief = rng, code, channels, mischief
         self._wild = [
             each for each in channels if rng.random() < (wildness if each.kind == "steady" else 0.8)
         ]
-        self._operations = Operations(rng, code, LOOSE_TASKS)
+        self._operations = Operations(rng, code, LOOSE_TASKS, shares_outputs)
         self._data_tasks = [each.queue for each in channels if rng.random() < 0.25]
         self._flushed = rng.choice(self._wild) if self._wild else None
         self._flushes_input = rng.random() < 0.3

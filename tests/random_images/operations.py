@@ -50,8 +50,9 @@ class Job:
 
 
 class Operations:
-    def __init__(self, rng, code, tasks):
+    def __init__(self, rng, code, tasks, shares_outputs):
         """`tasks` may be activated and unblocked at any time."""
+        self._shares_outputs = shares_outputs
         self._rng, self._code, self._tasks = rng, code, tasks
         self.spread = rng.choice([1, 40, ARENA])  # of the places at which operands start
         self._overruns = rng.random() < 0.1
@@ -103,7 +104,7 @@ class Operations:
             to = operand(
                 Place.QUEUE, (ZERO, sink.queue), length, index, phase=(ZERO, rng.choice(sink.colors))
             )
-            needs |= 1 << OUTPUTS + sink.queue
+            needs |= (not self._shares_outputs) << OUTPUTS + sink.queue
             options |= rng.choice(_OF_SENDS) if is_wild and rng.random() < 0.4 else 0
             options |= Option.RECOLOR if sink.kind == "retied" and rng.random() < 0.6 else 0
             fields["control"] = is_wild and words == 1

@@ -66,6 +66,8 @@ class Run:
             pause = min(self._now + stride, limit)
             self._horizon = max(self._horizon, min(pause + stride, limit))
             self._now = self.engine.advance(self._now, pause, self._horizon)
+            if self._now >= self._horizon:
+                self.engine.make_whole(pause)
         self.cycles = limit
 
     def end_launch(self):

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from math import ceil
 from typing import Protocol
 
 from wsesim.cores import available_cores
@@ -18,10 +17,12 @@ from wsesim.engine.wafer import Wafer
 from wsesim.image.records import point
 
 _WINDOW_SLICES = 1024  # between two looks for idle time to skip, on several threads
+_DEPTH = 4  # slices
 _BANDS_A_THREAD = 2  # with fewer, it would mostly wait for its neighbours
 _PATIENCE = 20_000  # of a thread that has a processor to itself
 _NAP_SECONDS = 100e-6
 _TILES_TO_SHARE = 1024  # on smaller meshes, threads cost more than they bring
+_MOST_UNSTORED = 1 << 30  # cycles. No pause is further off, and positions in a ring wrap at 32 bits
 # Translating an instruction takes about as long as interpreting it this often.
 _NATIVE_AFTER = 20_000
 _LARGE_MESH = 10_000  # tiles; there, code that has run a tenth as much is sure to go on
@@ -31,9 +32,11 @@ class Engine(Protocol):
     def advance(self, start: int, pause: int, stop: int) -> int:
         """Simulate from `start` up to `pause`; cores may run on up to `stop`.
 
-        Returns the cycle from which to go on, or NEVER if all is at rest. Unless that lies before `stop`,
-        the wafer's state is then whole.
+        Returns the cycle from which to go on, or NEVER if all is at rest.
         """
+
+    def make_whole(self, now: int) -> None:
+        """Bring the wafer's routers, threads and memory up to the start of a cycle that it has come to."""
 
     def heed_host(self) -> None:
         """The host has given the wafer a launch or a stream."""
@@ -55,15 +58,19 @@ class Tick:
     def heed_host(self) -> None:
         """It looks at everything anyway."""
 
+    def make_whole(self, now: int) -> None:
+        """They always are."""
+
 
 class Fast:
     def __init__(self, wafer: Wafer, threads: int, now: int) -> None:
         self._wafer, self._fabric = wafer, Fabric(wafer, now)
         self._chip, self._record = wafer.chip, self._fabric.record
-        self._has_news = False
+        self._has_news, self._stored = False, now
         bands = len(self._fabric.bands)
         threads = max(min(threads, bands // _BANDS_A_THREAD), 1) if wafer.tiles.size >= _TILES_TO_SHARE else 1
         self._shares = list(pairwise(bands * number // threads for number in range(threads + 1)))
+        self._record["depth"] = _DEPTH
         self._patience = _PATIENCE if threads <= available_cores() else 1
         self._program = Program(wafer.image.code, wafer.task_tables["state_address"], wafer.scalar_columns)
         self._use(kept_translation(self._program))
@@ -81,25 +88,28 @@ class Fast:
             entry_points.alone(self._chip, self._record, pause)
         else:
             self._run_windows(pause)
-        now = entry_points.next_work(self._record)
-        if now >= stop or self._chip["faulted"][0]:
-            entry_points.store_planes(self._chip, self._record, min(now, pause))
-        return now
+        if pause >= self._stored + _MOST_UNSTORED:
+            self.make_whole(pause)
+        return entry_points.next_work(self._record)
+
+    def make_whole(self, now: int) -> None:
+        entry_points.store_planes(self._chip, self._record, now)
+        self._stored = now
 
     def _run_windows(self, pause: int) -> None:
-        record, lookahead = self._record, int(self._record["lookahead"][0])
         with ThreadPoolExecutor(len(self._shares) - 1) as pool:
-            while (start := entry_points.next_work(record)) < pause and not self._chip["faulted"][0]:
-                slices = min(_WINDOW_SLICES, ceil((pause - start) / lookahead))
-                record["start"], record["end"] = start, min(start + slices * lookahead, pause)
-                jobs = [pool.submit(self._work, *share) for share in self._shares[1:]]
-                self._work(*self._shares[0])
+            while (
+                entry_points.next_window(self._record, pause, _WINDOW_SLICES) and not self._chip["faulted"][0]
+            ):
+                jobs = [pool.submit(self._work, number) for number in range(1, len(self._shares))]
+                self._work(0)
                 for job in jobs:
                     job.result()
-                record["first_slice"] += slices
 
-    def _work(self, first: int, end: int) -> None:
-        while not entry_points.shared(self._chip, self._record, first, end, self._patience):
+    def _work(self, number: int) -> None:
+        """Neighbours go opposite ways, so that both come to their border at about the same time."""
+        first, end = self._shares[number]
+        while not entry_points.shared(self._chip, self._record, first, end, number % 2, self._patience):
             time.sleep(_NAP_SECONDS)
 
     def _translate_hot_code(self) -> None:
@@ -113,7 +123,6 @@ class Fast:
     def _use(self, native: NativeCode | None) -> None:
         self._native = native
         if native:
-            self._record["native_code"] = native.address
             point(self._record["native_entries"], native.entries)
 
 

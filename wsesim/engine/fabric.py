@@ -17,8 +17,8 @@ from wsesim.engine.model.state import NEVER
 from wsesim.engine.rings import has_neighbour
 from wsesim.engine.wafer import Wafer
 from wsesim.image.contents import Image
-from wsesim.image.isa import LINKS, MICROTHREADS, QUEUES, RAMP, STEP_X, STEP_Y, Op, Place, Setting
-from wsesim.image.records import aligned_zeros, point
+from wsesim.image.isa import LINKS, MICROTHREADS, QUEUES, STEP_X, STEP_Y, Op, Place, Setting
+from wsesim.image.records import LINE_BYTES, aligned_zeros, point
 from wsesim.image.routing import beyond
 
 _THREADS = MICROTHREADS + 1
@@ -41,7 +41,10 @@ class Fabric:
         self._hold("calls", np.zeros((2, CALLERS, rows * columns), np.int64))
         self._hold("stops", self._stops)
         self._hold("words", wafer.memory.view(np.uint32))
-        self._hold("tame", _tame_queues(wafer.image))
+        self._hold("thread_records", np.moveaxis(wafer.threads, -1, 0))
+        self._hold("routes", np.moveaxis(wafer.routes, -1, 0))
+        self._hold("native_entries", np.zeros(len(wafer.image.code), np.int64))
+        self._hold("tame", _tame_queues(wafer.image, wafer.chip["shares_outputs"][0]))
         self._hold("rings", aligned_zeros(entry_points.nets(wafer.chip, self.record), np.uint32))
         self._set_patches()
         self._set_links()
@@ -73,7 +76,11 @@ class Fabric:
     def _set_timing(self) -> None:
         record, image, machine, links = self.record, self._wafer.image, self._wafer.machine, self._wafer.links
         credit, to_core = machine["router.credit_cycles"], machine["router.to_core_cycles"]
-        record["columns"], record["credit"] = self._shape[1], credit
+        record["columns"], record["hop"], record["credit"] = (
+            self._shape[1],
+            machine["router.hop_cycles"],
+            credit,
+        )
         record["delay"] = delay = min(links.least("delay"), MOST_LOOKAHEAD)
         record["lookahead"] = min(delay, links.least("credit"))
         record["period"] = min(1 << (to_core + machine["router.to_router_cycles"]).bit_length() - 1, EPOCH)
@@ -89,14 +96,37 @@ class Fabric:
         patches["index"], patches["first_tile"] = np.arange(len(patches)), y * wafer.image.width + x
         patches["far_due"], patches["tiles"] = NEVER, self._planes(np.ones(wafer.tiles.shape, bool))
         self._share_out(patches["cores"], state.Core.zeros(len(patches) * LANES), LANES)
+        self._share_out(
+            patches["ends"], state.End.zeros(len(patches) * 2 * QUEUES * LANES), 2 * QUEUES * LANES
+        )
+        self._share_out(
+            patches["next_starts"], np.zeros(len(patches) * _THREADS * LANES, np.uint16), _THREADS * LANES
+        )
+        self._share_out(self.bands["visits"], np.zeros(len(patches) * LANES, np.int32), columns * LANES)
+        self._share_out(self.bands["parked"], np.zeros(len(patches), np.int32), columns)
+        self._set_hints()
         rivals = max(2 * len(wafer.image.switches), _THREADS)
-        firsts, pairs = patches["clashes"][::columns], rivals * rivals // 2
-        self._share_out(firsts, state.Clash.zeros(rows * pairs), pairs)
-        patches["clashes"] = np.repeat(firsts, columns)  # the patches of a band take turns
+        for name, record, count in (
+            ("clashes", state.Clash, rivals * rivals // 2),
+            ("habits", state.Habit, state.HABITS),
+        ):
+            firsts = patches[name][::columns]
+            self._share_out(firsts, record.zeros(rows * count), count)
+            patches[name] = np.repeat(firsts, columns)  # the patches of a band take turns
+
+    def _set_hints(self) -> None:
+        wafer, hints = self._wafer, state.Hint.zeros(len(self.patches) * LANES)
+        placement = np.maximum(wafer.image.placement, 0)
+        firsts = np.array([memory.ctypes.data - wafer.memory.ctypes.data for memory in wafer.memories])
+        pitches = np.array([memory.shape[1] for memory in wafer.memories])
+        hints["sram"] = self._by_patch(
+            (firsts[placement] + pitches[placement] * wafer.ranks) // LINE_BYTES
+        ).ravel()
+        hints["cause"] = state.TIMED
+        self._share_out(self.patches["hints"], hints, LANES)
 
     def _set_links(self) -> None:
         patches, wafer = self.patches, self._wafer
-        deepest = np.zeros((len(patches), state.COUNTERS), np.int64)
         for port, timing in enumerate(wafer.links.sides):
             links, is_linked = patches["links"][:, port], has_neighbour(wafer.image, port)
             is_paced = is_linked & (timing["rest_cycles"] > 0)
@@ -109,14 +139,6 @@ class Fabric:
                 links["last"][:, bit] = self._planes(last >> bit & 1 == 1)
             patches["has_long_bursts"] |= links["last"][:, LOW_BITS:].any(axis=(1, 2))
             patches["has_long_rests"] |= links["long"].any(axis=1)
-            depths = wafer.links.depths(port) * is_linked
-            deepest[:, port] = self._by_patch(depths).max(axis=1)
-            arriving = self._by_patch(beyond(depths, port ^ 1)).max(axis=1)
-            deepest[:, state.WAITING] = np.maximum(deepest[:, state.WAITING], arriving)
-        deepest[:, [RAMP, state.INBOX]] = wafer.deepest_queues["input"]
-        deepest[:, state.OUTBOX] = wafer.deepest_queues["output"]
-        deepest[:, state.WAITING] = np.maximum(deepest[:, state.WAITING], deepest[:, state.OUTBOX])
-        patches["high_bits"] = np.maximum(_bits_for(deepest) - LOW_BITS, 0)
 
     def _set_slow_links(self) -> np.ndarray:
         """Returns the longest delay into each patch."""
@@ -177,14 +199,13 @@ class Fabric:
         own["is_swapped"], own["unwarned"] = np.isin(numbers // 2, list(image.swaps)), ALL_LINKS
         for number, planes in members.items():
             own["members"][numbers == number] = planes[is_present[:, number]]
-        own["counters"]["low"] = own["counters"]["is_zero"] = -1 % 2**64
-        own["high"]["bits"][:, :, : self.patches["high_bits"].max()] = -1 % 2**64
+        own["counters"]["is_zero"][:, state.WAITING] = -1 % 2**64
 
     def _members(self) -> Iterator[tuple[int, np.ndarray]]:
         """For each number of a color, its lanes."""
         image = self._wafer.image
         for color, switches in image.switches.items():
-            is_plain = self._stops["size"][color] != 0
+            is_plain = self._stops["ring"][color] != 0
             is_routed = (switches["inputs"].view(np.uint32)[..., 0] != 0) | (color in image.rewritten)
             yield 2 * color, self._planes(is_plain)
             yield 2 * color + 1, self._planes(is_routed & ~is_plain)
@@ -195,7 +216,7 @@ def _bits_for(counts: np.ndarray) -> np.ndarray:
     return np.frexp(np.maximum(counts, 1) - 1)[1].astype(np.int64)
 
 
-def _tame_queues(image: Image) -> np.ndarray:
+def _tame_queues(image: Image, shares_outputs: bool) -> np.ndarray:
     """For each kernel, the queues that its code only sends data to and takes data from."""
     wild, code = np.zeros(len(image.kernels), np.uint16), image.code
     for op, first in ((Op.TIE_INPUT, 0), (Op.TIE_OUTPUT, QUEUES), (Op.FLUSH, 0)):
@@ -209,4 +230,15 @@ def _tame_queues(image: Image) -> np.ndarray:
         is_wild &= operations[role]["place"] == Place.QUEUE
         queues = operations[role]["start"]["constant"][is_wild]
         np.bitwise_or.at(wild, vectors["kernel"][is_wild], (1 << first + queues).astype(np.uint16))
+    if shares_outputs:
+        sends = operations["destination"]["place"] == Place.QUEUE
+        queues = operations["destination"]["start"]["constant"][sends]
+        writers = np.zeros((len(wild), QUEUES), np.int64)
+        np.bitwise_or.at(
+            writers, (vectors["kernel"][sends], queues), 1 << operations["thread"][sends].astype(int)
+        )
+        wild |= (
+            np.packbits(np.bitwise_count(writers) > 1, axis=1, bitorder="little")[:, 0].astype(np.uint16)
+            << QUEUES
+        )
     return ~wild

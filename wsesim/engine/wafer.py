@@ -51,7 +51,7 @@ class Wafer:
         rows, routes, threads, walks, *srams = np.split(self.memory, list(accumulate(sizes))[:-1])
         self._rows = rows.view(_row_type(image)).reshape(shape)
         self.tiles, self.registers = self._rows["tile"], self._rows["registers"]
-        self.routes = np.ndarray((*shape, _colors(image)), Route.dtype, routes)
+        self.routes = np.moveaxis(np.ndarray((_colors(image), *shape), Route.dtype, routes), 0, -1)
         self.threads = np.moveaxis(np.ndarray((_THREADS, *shape), Thread.dtype, threads), 0, -1)
         self.walks = np.ndarray((*shape, _walks_a_tile(image)), Walk.dtype, walks)
         self.task_tables = np.array([kernel.table for kernel in image.kernels], TaskTable.dtype)
@@ -93,7 +93,7 @@ class Wafer:
         own = np.zeros(len(part), spans.dtype)
         own["start"] = part.ctypes.data - spans.ctypes.data + distances
         own["length"], own["pitch"] = part.shape[1], part.strides[1]
-        spans[tiles] = own
+        _whole(spans)[tiles] = _whole(own)
 
     def _set_constants(self) -> None:
         chip, machine, constants = self.chip, self.machine, self.chip["constants"]
@@ -101,6 +101,7 @@ class Wafer:
         chip["neighbour"] = np.add(STEP_X, np.multiply(STEP_Y, self.image.width))
         chip["colors"] = sum(1 << color for color in self.image.switches)
         chip["is_raw"] = self.image.is_raw
+        chip["shares_outputs"] = self.image.is_raw and not machine["core.named_microthreads"]
         for key, value in machine.constants().items():
             name = key.rpartition(".")[2]
             if name in (constants.dtype.names or ()):
@@ -154,12 +155,12 @@ class Wafer:
     def _set_routes(self) -> None:
         self.tiles["halted"] = self.image.halted
         for color, switches in self.image.switches.items():
-            y, x = np.nonzero(switches.view((np.uint32, 3)).any(axis=-1))
-            routes = Route.zeros(len(y))
-            routes["switch"] = switches[y, x]
-            routes["inputs"], routes["outputs"] = current_route(routes["switch"])
-            routes["source"] = _FIRST_INPUT[routes["inputs"]]
-            self.routes[y, x, color] = routes
+            routes, (inputs, outputs) = self.routes[..., color], current_route(switches)
+            words = switches.view((np.uint32, 3))
+            is_set = words[..., 0] | words[..., 1] | words[..., 2] != 0  # the others are left untouched
+            np.copyto(_whole(routes["switch"]), _whole(switches), where=is_set)
+            for name, values in (("inputs", inputs), ("outputs", outputs), ("source", _FIRST_INPUT[inputs])):
+                np.copyto(routes[name], values, where=is_set)
 
     def _set_filters(self) -> None:
         self.filters = Filter.zeros(self.routes.shape if self.image.filters else 0)
@@ -177,10 +178,6 @@ class Wafer:
     def _set_buffers(self, groups: list[Rings]) -> None:
         starts = list(accumulate((rings.slots for rings in groups), initial=MISSING + 1))
         self.slots, self.following = Slot.zeros(starts[-1]), np.zeros(starts[-1], np.int8)
-        self.deepest_queues = {
-            side: max((rings.depth for rings in groups if rings.side == side), default=0)
-            for side in ("input", "output")
-        }
         for rings, start in zip(groups, starts, strict=False):
             self.following[start : start + rings.slots].reshape(-1, rings.depth)[:] = rings.distances()
             firsts = np.arange(start, start + rings.slots, rings.depth)
@@ -201,7 +198,7 @@ class Wafer:
             if (colors := getattr(kernel, f"{rings.side}_colors").get(queue)) is not None:
                 own = np.flatnonzero(placement == number)
                 ends["color"][own] = colors[y[own], x[own]]
-        self.tiles[f"{rings.side}s"][y, x, queue] = ends
+        _whole(self.tiles[f"{rings.side}s"])[y, x, queue] = _whole(ends)
         self.routes["writer" if rings.side == "input" else "reader"][y, x, ends["color"], RAMP] = firsts
 
 
@@ -227,6 +224,11 @@ def _sizes(image: Image) -> list[int]:
         *(whole_lines(size * image.placement.size) for size in (_row_type(image).itemsize, *records)),
         *srams,
     ]
+
+
+def _whole(records: np.ndarray) -> np.ndarray:
+    """NumPy copies these in one piece, and records field by field."""
+    return records.view(f"V{records.itemsize}")
 
 
 def _colors(image: Image) -> int:

@@ -115,9 +115,11 @@ class CommandQueue:
         self.start.waiting, self.start.working = self.start.working, self.start.waiting
         self._pending = [self.start]
         self._is_at_rest = self.is_running = False
+        self._has_news = False  # a command has come, or gone to a PE, since the last round
 
     def add(self, command: Command) -> None:
         self._pending.append(command)
+        self._has_news = True
         if self._is_at_rest and len(self._pending) == 1:  # so that a mistake shows in its own call
             self._serve()
 
@@ -126,11 +128,11 @@ class CommandQueue:
         self._pending.append(launch)
         self._is_at_rest = False
 
-    def poll(self, command: Command) -> bool:
+    def poll(self, command: Command, is_awaited: bool = False) -> bool:
         """Whether it is done, once the wafer has gone as far as it can, or has been busy for a round."""
         while not command.is_done:
             if not self._is_at_rest:
-                self._run_round()
+                self._run_round(is_awaited)
             was_busy = not self._is_at_rest
             self._serve()
             if was_busy or self._is_at_rest:
@@ -138,7 +140,7 @@ class CommandQueue:
         return command.is_done
 
     def wait(self, command: Command) -> None:
-        while not self.poll(command):
+        while not self.poll(command, is_awaited=True):
             if self._is_at_rest:
                 raise self._stall()
 
@@ -149,7 +151,7 @@ class CommandQueue:
     def wait_for_rest(self) -> None:
         self.wait_for_all()
         while not self._is_at_rest:
-            self._run_round()
+            self._run_round(is_awaited=True)
 
     def _serve(self) -> None:
         free = np.ones(self._shape, bool)
@@ -173,13 +175,15 @@ class CommandQueue:
             command.waiting[:], error.source = False, error.source or command.source
             raise
         command.waiting &= ~chosen
+        self._has_news |= bool(chosen.any())
         if command.takes_time and chosen.any():
             command.working |= chosen
             self._is_at_rest = False
 
-    def _run_round(self) -> None:
-        self.is_running = True
-        self._is_at_rest, holds_host = self._simulation.run_round(self._round_cycles)
+    def _run_round(self, is_awaited: bool) -> None:
+        is_stuck = is_awaited and not (self._has_news or any(each.ending.any() for each in self._pending))
+        self.is_running, self._has_news = True, False
+        self._is_at_rest, holds_host = self._simulation.run_round(self._round_cycles, is_stuck)
         self.is_running = False
         for command in (command for command in self._pending if command.working.any()):
             through = command.working & ~command.holds(self._simulation, holds_host)

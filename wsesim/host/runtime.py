@@ -158,7 +158,7 @@ class Runtime:
 
     def _start(self, settings: Settings) -> Simulation:
         # Imported late, since compiling a layout has no need of the engine.
-        from wsesim.host.checkpoint.resumable import ResumableSimulation
+        from wsesim.host.resumable import ResumableSimulation
         from wsesim.host.simulation import Simulation
 
         if self._subject:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import time
+from collections.abc import Generator
 from functools import cache
 from itertools import count
 
@@ -18,6 +19,7 @@ from wsesim.engine.wafer import Wafer
 from wsesim.errors import InputError, SimulationError
 from wsesim.host.interrupts import interruptibly
 from wsesim.host.memory import check_fit
+from wsesim.host.repeats import Look, looks
 from wsesim.host.settings import MAX_THREADS, Settings
 from wsesim.host.streams import Stream
 from wsesim.host.symbols import Arguments, Region
@@ -55,6 +57,8 @@ class Simulation:
         self._streams: list[Stream] = []  # those that are not through yet
         self.cycles = 0
         self.wall_seconds = 0.0
+        self._looks: Generator[Look, None, int] | None = None  # for a livelock
+        self._look = Look(NEVER)
         self._now = self._first_cycle()  # the cycle from which to go on, or NEVER at rest
         self._horizon = self._now  # nothing has run ahead into this cycle
         load_engines()  # after all that may refuse the run
@@ -125,11 +129,13 @@ class Simulation:
         records = self.wafer.streams[stream.number][stream.window]
         return records["words"]["length"] - records["done"]
 
-    def run_round(self, cycles: int) -> tuple[bool, np.ndarray]:
+    def run_round(self, cycles: int, is_stuck: bool) -> tuple[bool, np.ndarray]:
         """Simulate until nothing moves, or for about so many cycles.
 
+        `is_stuck` says that the host can do nothing until the wafer has got further.
         Returns whether the wafer is at rest, and which PEs hold the host.
         """
+        self._watch_for_livelock(is_stuck)
         tiles, end = self.wafer.tiles, min(self.cycles + cycles, self._max_cycles)
         # Engines differ in how soon they see a rest, so only work past the end counts as being busy.
         for limit in count(max(end, self._horizon)):
@@ -164,6 +170,7 @@ class Simulation:
             self._horizon, began = min(cycle, self._max_cycles), time.perf_counter()
             if self._now < self._horizon:  # a few cycles, so Ctrl-C needs no thread to be heard
                 self._now = self._engine.advance(self._now, self._horizon, self._horizon)
+                self._engine.make_whole(self._horizon)
             self.wall_seconds += time.perf_counter() - began
             if not self._hold_at(cycle):
                 return []
@@ -222,12 +229,14 @@ class Simulation:
 
     def _settle(self) -> None:
         wafer = self.wafer
+        self._watch_for_livelock(True)
         while self._now != NEVER and not wafer.chip["faulted"][0]:
             if self._now >= self._max_cycles and self._is_over_the_limit():
                 break
             # Only further cycles show whether a wafer is at rest, so past the limit they go one at a time.
             self._advance(max(self._max_cycles, self._now + 1))
             self._pause()
+        self._watch_for_livelock(False)
         self._check_for_fault()
         self._printer.end_launch()
         finish = int(wafer.tiles["finish"].max())
@@ -271,33 +280,65 @@ class Simulation:
 
     def _advance(self, limit: int) -> None:
         """Go on for a while. Nothing runs ahead past `limit`."""
-        pause = min(self._now + self._stride, limit)
-        self._horizon = max(self._horizon, min(pause + self._stride, limit))
-        spent = self._run_engine(pause)
+        reach = min(limit, self._look.cycle)
+        pause = min(self._now + self._stride, reach)
+        self._horizon = max(self._horizon, min(pause + self._stride, reach))
+        spent = self._run_engine(pause, limit)
+        while self._look.cycle <= self._now < NEVER and not self.wafer.chip["faulted"][0]:
+            self._take_look()
         tiles, wanted = self.wafer.tiles.size, self._stride * min(_PAUSE_SECONDS / max(spent, 1e-6), 2)
         # Idle cycles are cheap and say little about the next ones, so the stride has a ceiling.
         self._stride = int(max(min(wanted, _MOST_PE_CYCLES // tiles), 16))
+
+    def _watch_for_livelock(self, watches: bool) -> None:
+        if not watches:
+            self._looks, self._look = None, Look(NEVER)
+        elif self._looks is None:
+            self._looks = looks(self.wafer, max(self.cycles, self._horizon))
+            self._look = next(self._looks)
+
+    def _take_look(self) -> None:
+        assert self._looks
+        cycle = self._look.cycle
+        if self._look.is_whole:
+            self._engine.make_whole(cycle)
+        try:
+            self._look = next(self._looks)
+        except StopIteration as found:
+            self._watch_for_livelock(False)
+            self._printer.end_launch()
+            self._close_accounts(max(int(self.wafer.tiles["finish"].max()), cycle))
+            self._printer.end_run()
+            raise diagnosis.repetition(self.wafer, cycle, found.value) from None
 
     def _pause(self) -> None:
         if not self.wafer.chip["faulted"][0]:
             self._printer.show(self._now)
         if self._settings.progress:
-            self._settings.progress(min(self._now, int(self.wafer.tiles["finish"].max())))
+            tiles = self.wafer.tiles
+            is_in_operation = self._now != NEVER and tiles["running"].any()  # it is booked when it ends
+            self._settings.progress(
+                self._now if is_in_operation else min(self._now, int(tiles["finish"].max()))
+            )
 
     def _level(self) -> int:
         """Bring every tile to the start of one cycle, and return that."""
         if self._now < self._horizon and not self.wafer.chip["faulted"][0]:
-            self._run_engine(self._horizon)
+            self._run_engine(self._horizon, self._horizon)
+        else:
+            self._engine.make_whole(self._horizon)
         return self._horizon
 
-    def _run_engine(self, pause: int) -> float:
-        """Returns the seconds that it took."""
+    def _run_engine(self, pause: int, limit: int) -> float:
+        """At the limit, at rest and after a fault the wafer is left whole. Returns the seconds spent."""
         began = time.perf_counter()
         try:
             self._now = interruptibly(lambda: self._engine.advance(self._now, pause, self._horizon))
         except BaseException:
             self.wafer.chip["faulted"] = True  # makes an abandoned engine give up
             raise
+        if self._now >= limit or self.wafer.chip["faulted"][0]:
+            self._engine.make_whole(min(self._now, pause))
         spent = time.perf_counter() - began
         self.wall_seconds += spent
         return spent

@@ -27,6 +27,7 @@ class Span(Generic[T]):
     """A field that points at a run of elements in another array. Only compiled code indexes it."""
 
     dtype = np.dtype([("start", np.int64), ("length", np.int64)], align=True)
+    start: int
     length: int
 
     def __getitem__(self, index: int) -> T:
@@ -50,21 +51,26 @@ class Record:
     """Fields are scalars, records, spans, or `Annotated[list[T], n]` for n elements in place."""
 
     dtype: ClassVar[np.dtype]
-    hints: ClassVar[dict[str, Any]]
+    field_types: ClassVar[dict[str, Any]]
     alignment: ClassVar[int]
 
-    def __init_subclass__(cls, in_lines: bool = False) -> None:
+    def __init_subclass__(cls, alignment: int = 1) -> None:
         hints = get_type_hints(cls, include_extras=True)
-        cls.hints = {name: hint for name, hint in hints.items() if get_origin(hint) is not ClassVar}
-        cls.alignment = max(LINE_BYTES * in_lines, *map(_alignment, cls.hints.values()))
-        formats, offsets, size = [dtype_of(hint) for hint in cls.hints.values()], [], 0
-        for hint, dtype in zip(cls.hints.values(), formats, strict=True):
+        cls.field_types = {name: hint for name, hint in hints.items() if get_origin(hint) is not ClassVar}
+        cls.alignment = max(alignment, *map(_alignment, cls.field_types.values()))
+        formats, offsets, size = [dtype_of(hint) for hint in cls.field_types.values()], [], 0
+        for hint, dtype in zip(cls.field_types.values(), formats, strict=True):
             offsets.append(size + -size % _alignment(hint))
             size = offsets[-1] + dtype.itemsize
         size += -size % cls.alignment
         cls.dtype = np.dtype(
-            {"names": list(cls.hints), "formats": formats, "offsets": offsets, "itemsize": size}, align=True
+            {"names": list(cls.field_types), "formats": formats, "offsets": offsets, "itemsize": size},
+            align=True,
         )
+
+    @classmethod
+    def offset_of(cls, name: str) -> int:
+        return int(cls.dtype.fields[name][1])  # type: ignore[index]
 
     @classmethod
     def zeros(cls, shape: int | tuple[int, ...]) -> np.ndarray:

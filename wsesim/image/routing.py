@@ -51,7 +51,7 @@ class Filter(Record):
 def current_route(switches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The inputs and outputs of switches that have advanced from 0 to their position."""
     inputs, outputs = (switches[side][..., 0].copy() for side in ("inputs", "outputs"))
-    for position in range(1, SWITCH_POSITIONS):
+    for position in range(1, min(int(switches["position"].max(initial=0)) + 1, SWITCH_POSITIONS)):
         for current, side in ((inputs, "inputs"), (outputs, "outputs")):
             ports = switches[side][..., position]
             np.copyto(current, ports, where=(ports != 0) & (position <= switches["position"]))

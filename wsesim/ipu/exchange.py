@@ -88,7 +88,9 @@ def _sends(claims: np.ndarray, firsts: np.ndarray, turns: np.ndarray, queues: np
     )
     senders["head"], senders["end"] = queues[:-1], queues[1:]
     free, heap = np.zeros(claims["resource"].max() + 1, np.int64), np.arange(len(senders))
-    for name, array in zip(Exchange.hints, (claims, firsts, turns, senders, free, heap, sends), strict=True):
+    for name, array in zip(
+        Exchange.field_types, (claims, firsts, turns, senders, free, heap, sends), strict=True
+    ):
         point(exchange[name], array)
     place_messages(exchange)
     return sends

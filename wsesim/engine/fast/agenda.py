@@ -1,12 +1,15 @@
-"""When to visit which tiles of a patch. A visit that has become needless does no harm."""
+"""When to visit which tiles of a patch, and when to start their threads. A needless visit does no harm."""
 
 from __future__ import annotations
 
-from wsesim.engine.fast.state import WHEEL, Patch
+from collections.abc import Iterator
+
+from wsesim.engine.fast.state import START_WHEEL, WHEEL, Patch
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.jit.planes import NO_LANES, Plane, lanes, only
+from wsesim.engine.jit.planes import LANES, NO_LANES, WORD_LANES, Plane, has, lanes, only, word_of
 from wsesim.engine.jit.primitives import lowest_bit
 from wsesim.engine.model.state import NEVER
+from wsesim.image.isa import NONE
 
 
 @inline
@@ -47,3 +50,34 @@ def next_visit(patch: Patch, now: int) -> int:
     place = now & WHEEL - 1
     later = patch.booked & -1 << place
     return min(now + (lowest_bit(later or patch.booked) - place & WHEEL - 1), patch.far_due)
+
+
+@inline
+def book_start(patch: Patch, lane: int, index: int, cycle: int) -> None:
+    """A thread may move from the cycle after this one, which lies less than START_WHEEL ahead."""
+    place, entry = cycle & START_WHEEL - 1, index * LANES + lane
+    patch.next_starts[entry] = patch.starts[place] if has(patch.starting, place) else entry
+    patch.starts[place] = entry
+    patch.starting |= only(place)
+
+
+@inline
+def take_starts(patch: Patch, now: int) -> Iterator[tuple[int, int]]:
+    """Threads and lanes. The last of a list leads to itself."""
+    place, done = now & START_WHEEL - 1, NONE
+    if has(patch.starting, place):
+        patch.starting ^= only(place)
+        entry = patch.starts[place]
+        while entry != done:
+            yield entry >> 8, entry & LANES - 1
+            done, entry = entry, patch.next_starts[entry]
+
+
+@inline
+def next_start(patch: Patch, now: int) -> int:
+    """The first from `now` on, or else an earlier cycle."""
+    if not patch.starting:
+        return NEVER
+    place = now & START_WHEEL - 1
+    later = word_of(patch.starting, place >> 6) & -1 << place
+    return now + (lowest_bit(later) - (place & WORD_LANES - 1))

@@ -7,29 +7,36 @@ done the one before. Each thread prefers its own bands, and helps with others wh
 
 from __future__ import annotations
 
-from wsesim.engine.fast.agenda import next_visit
-from wsesim.engine.fast.patches import step
+from wsesim.engine.fast.agenda import next_start, next_visit
+from wsesim.engine.fast.cores import visit
+from wsesim.engine.fast.fetching import fetch_payloads, fetch_tile
+from wsesim.engine.fast.patches import begin_cycle, end_cycle
 from wsesim.engine.fast.places import color_at, wake
-from wsesim.engine.fast.state import EPOCH, MOST_LOOKAHEAD, Fabric, Patch
+from wsesim.engine.fast.state import EPOCH, MOST_LOOKAHEAD, Band, Fabric, Patch
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.jit.planes import EDGES, NO_LANES
+from wsesim.engine.jit.planes import EDGES, LANES, NO_LANES, lanes
 from wsesim.engine.jit.primitives import acquire, bits, release, try_change
 from wsesim.engine.model.state import NEVER, Chip
 from wsesim.image.isa import EAST, NORTH, SOUTH, STEP_X, STEP_Y, WEST
 
 CALLERS = 3  # of a patch: its own band, and those to the north and south
+_FETCHED_AHEAD = 3  # tiles
 
 
 @inline
 def run_alone(chip: Chip, fabric: Fabric, pause: int) -> None:
-    """On one thread, all bands keep in step, and skip the cycles in which none has work."""
-    start = earliest_work(fabric)
-    while start < pause and not chip.faulted:
-        end = min(start + fabric.lookahead, pause)
-        for number in range(fabric.bands.length):
-            _run_band(chip, fabric, number, fabric.first_slice & 1, start, end)
-        fabric.first_slice += 1
-        start = earliest_work(fabric)
+    """On one thread, windows are short, so that few idle cycles are stepped."""
+    while open_window(fabric, pause, fabric.depth) and not chip.faulted:
+        share_window(chip, fabric, 0, fabric.bands.length, False, 1)
+
+
+@inline
+def open_window(fabric: Fabric, pause: int, slices: int) -> bool:
+    """Choose the next slices for the threads to share. Returns whether there is work before the pause."""
+    fabric.first_slice = fabric.bands[0].progress.value >> 1
+    fabric.start = min(earliest_work(fabric), pause)
+    fabric.end = min(fabric.start + slices * fabric.lookahead, pause)
+    return fabric.start < pause
 
 
 @inline
@@ -40,22 +47,28 @@ def earliest_work(fabric: Fabric) -> int:
     return due
 
 
-@inline
-def share_window(chip: Chip, fabric: Fabric, first: int, end: int, patience: int) -> bool:
-    """Work on the window, from the bands `first` to `end` outwards. Returns False if others hold this up."""
+@compiled
+def share_window(chip: Chip, fabric: Fabric, first: int, end: int, upwards: bool, patience: int) -> bool:
+    """Work on the window, from the bands `first` to `end` outwards. Returns False if others hold this up.
+
+    A few bands at a time go through several slices, while they are in the cache.
+    """
     last_slice = fabric.first_slice + (fabric.end - fabric.start + fabric.lookahead - 1) // fabric.lookahead
     bands, looks = fabric.bands.length, 0
     while looks < patience:
         has_worked = False
-        for number in range(first, end):
-            has_worked |= _try_band(chip, fabric, number, last_slice)
+        for front in range(end - first + fabric.depth - 1):
+            for place in range(min(front, end - first - 1), max(front - fabric.depth, -1), -1):
+                has_worked |= _try_band(
+                    chip, fabric, end - 1 - place if upwards else first + place, last_slice
+                )
+        if _is_finished(fabric, last_slice):
+            return True
         distance = 0
         while not has_worked and distance < max(first, bands - end):
             for number in (first - 1 - distance, end + distance):
                 has_worked |= 0 <= number < bands and _try_band(chip, fabric, number, last_slice)
             distance += 1
-        if not has_worked and _is_finished(fabric, last_slice):
-            return True
         looks = 0 if has_worked else looks + 1
     return False
 
@@ -93,23 +106,72 @@ def _run_band(chip: Chip, fabric: Fabric, number: int, parity: int, start: int, 
 
 @compiled
 def _run_patches(chip: Chip, fabric: Fabric, number: int, parity: int, start: int, end: int) -> None:
-    band, due = fabric.bands[number], NEVER
-    band.is_called[parity] = False
-    for index in range(number * fabric.columns, (number + 1) * fabric.columns):
+    """A patch is parked where it has tiles to visit, so that those can be fetched while others go on."""
+    band, first, parked = fabric.bands[number], number * fabric.columns, 0
+    band.is_called[parity], band.due = False, NEVER
+    for index in range(first, first + fabric.columns):
         patch, called = fabric.patches[index], _take_calls(fabric, index, parity)
-        if called or fabric.dues[index] < end:
-            wake(patch.colors, called & patch.colors.present)
-            for now in range(start, end):
-                step(chip, fabric, patch, now)
-            _call_neighbours(fabric, patch, number, 1 - parity, end)
-            fabric.dues[index] = next_work(patch, end)
-        due = min(due, fabric.dues[index])
-    band.due = due
+        if not called and fabric.dues[index] >= end:
+            band.due = min(band.due, fabric.dues[index])
+            continue
+        wake(patch.colors, called & patch.colors.present)
+        patch.now, band.parked[parked] = start, index
+        parked += not _go_on(chip, fabric, patch, number, parity, end, False)
+    while parked:
+        _visit_all(chip, fabric, band)
+        count, parked = parked, 0
+        for place in range(count):
+            index = band.parked[parked] = band.parked[place]
+            parked += not _go_on(chip, fabric, fabric.patches[index], number, parity, end, True)
+
+
+@inline
+def _list_visits(chip: Chip, fabric: Fabric, band: Band, patch: Patch) -> None:
+    for lane in lanes(patch.due):
+        if band.visit_count < _FETCHED_AHEAD:
+            fetch_tile(chip, fabric, patch, lane)
+        band.visits[band.visit_count] = patch.index * LANES + lane
+        band.visit_count += 1
+
+
+@inline
+def _visit_all(chip: Chip, fabric: Fabric, band: Band) -> None:
+    for number in range(band.visit_count):
+        if number + _FETCHED_AHEAD < band.visit_count:
+            later = band.visits[number + _FETCHED_AHEAD]
+            fetch_tile(chip, fabric, fabric.patches[later >> 8], later & LANES - 1)
+        if number + 1 < band.visit_count:
+            later = band.visits[number + 1]
+            fetch_payloads(fabric, fabric.patches[later >> 8], later & LANES - 1)
+        patch = fabric.patches[band.visits[number] >> 8]
+        visit(chip, fabric, patch, band.visits[number] & LANES - 1, patch.now)
+    band.visit_count = 0
+
+
+@compiled
+def _go_on(
+    chip: Chip, fabric: Fabric, patch: Patch, band: int, parity: int, end: int, was_parked: bool
+) -> bool:
+    """Returns whether the patch has come to the end of the slice, or else is parked."""
+    while patch.now < end:
+        if not was_parked:
+            begin_cycle(chip, fabric, patch, patch.now)
+            if patch.due:
+                _list_visits(chip, fabric, fabric.bands[band], patch)
+                return False
+        end_cycle(chip, fabric, patch, patch.now)
+        patch.now, was_parked = patch.now + 1, False
+    _call_neighbours(fabric, patch, band, 1 - parity, end)
+    fabric.dues[patch.index] = due = next_work(patch, end)
+    fabric.bands[band].due = min(fabric.bands[band].due, due)
+    return True
 
 
 @inline
 def next_work(patch: Patch, now: int) -> int:
-    return now if patch.colors.live or patch.threads.live else next_visit(patch, now)
+    if patch.colors.live or patch.threads.live:
+        return now
+    return min(next_visit(patch, now), next_start(patch, now))
 
 
 @inline

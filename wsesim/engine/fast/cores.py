@@ -7,11 +7,14 @@ It stops short of anything that its threads or its router could change or see in
 
 from __future__ import annotations
 
+from wsesim.engine.fast.fetching import habit_of
 from wsesim.engine.fast.overlaps import any_uses
-from wsesim.engine.fast.payloads import catch_up, take_word, wavelets_of
+from wsesim.engine.fast.payloads import take_word, wavelets_of
 from wsesim.engine.fast.places import color_at, threads_at, tile_at, wake
-from wsesim.engine.fast.plans import note_issue, open_plain_queues, plan
-from wsesim.engine.fast.state import EPOCH, INBOX, Core, Fabric, Patch
+from wsesim.engine.fast.plans import forget_threads, note_issue, open_plain_queues, plan
+from wsesim.engine.fast.polling import catch_up
+from wsesim.engine.fast.state import LAG, QUEUE, TIMED, Core, Fabric, Habit, Patch
+from wsesim.engine.fast.threads import finish_ended
 from wsesim.engine.fast.watched import look_after_taking, look_at_all
 from wsesim.engine.jit.decorators import compiled, inline, intrinsic
 from wsesim.engine.jit.planes import has, only
@@ -20,24 +23,44 @@ from wsesim.engine.model.core import access_bytes, issue, stop_core
 from wsesim.engine.model.operands import broken_rule, overwritten_sender, uses_fabric
 from wsesim.engine.model.profiling import charge_time, is_traced
 from wsesim.engine.model.queues import end_flushes
-from wsesim.engine.model.state import NEVER, Activity, Chip, Tile
+from wsesim.engine.model.state import NEVER, Activity, Chip, Thread, Tile
 from wsesim.engine.model.tasks import eligible_tasks, enter_task, pick_task, start_task
 from wsesim.engine.model.threads import complete, complete_due
-from wsesim.image.isa import LAUNCH_TASK, NONE, QUEUE_TASKS, TEARDOWN_TASK, WAVELET, Instruction, Op, Place
+from wsesim.image.isa import (
+    LAUNCH_TASK,
+    MAIN_THREAD,
+    NONE,
+    QUEUE_TASKS,
+    TEARDOWN_TASK,
+    WAVELET,
+    Instruction,
+    Op,
+    Place,
+)
 
 
 @compiled
 def visit(chip: Chip, fabric: Fabric, patch: Patch, lane: int, now: int) -> None:
     """The routers and threads have done this cycle."""
-    tile, core = tile_at(chip, patch, lane), patch.cores[lane]
-    complete_due(chip, tile, now)
-    if max(tile.ready, core.clock) <= now:
-        if tile.pc == NONE:
-            _start_any(chip, fabric, patch, lane, tile, now)
-        else:
-            _execute(chip, fabric, patch, lane, tile, now)
-    end_flushes(chip, tile, now)
-    _run_ahead(chip, fabric, patch, lane, tile, now)
+    tile, core, hint = tile_at(chip, patch, lane), patch.cores[lane], patch.hints[lane]
+    finish_ended(chip, fabric, patch, lane, tile, now)
+    complete_due(chip, tile, tile.running & ~core.bulk, now)
+    if tile.pc == NONE and max(tile.ready, core.clock) <= now:
+        _start_any(chip, fabric, patch, lane, tile, now)
+    habit = habit_of(patch, hint)
+    habit.before, habit.touched, is_due = habit.touched, 0, tile.pc != NONE and tile.ready <= now
+    while True:
+        if not is_due:
+            end_flushes(chip, tile, now)
+        undisturbed = 0 if is_due else _find_work(chip, fabric, patch, lane, tile, now)
+        if not (is_due or undisturbed):
+            break
+        if not (_execute(chip, fabric, patch, lane, tile, now, undisturbed) or is_due):
+            break
+        is_due = False
+    habit.threads = core.issued | (tile.wide_until > now) << MAIN_THREAD
+    hint.cause, hint.running, hint.key = TIMED, tile.running, tile.last_pc + 3 * tile.pc
+    hint.listening = tile.listening & core.plain_inputs & ~(tile.blocked >> QUEUE_TASKS)
     plan(chip, fabric, patch, lane, tile, now)
 
 
@@ -46,7 +69,7 @@ def _start_any(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, 
     core = patch.cores[lane]
     eligible, _ = eligible_tasks(chip, tile, tile.listening & ~core.plain_inputs, now)
     for queue in bits(open_plain_queues(chip, tile, core)):
-        is_empty = has(color_at(fabric, patch, 2 * tile.inputs[queue].color).counters[INBOX].is_zero, lane)
+        is_empty = has(color_at(fabric, patch, 2 * core.input_colors[queue]).counters[QUEUE].is_zero, lane)
         eligible |= (not is_empty) << QUEUE_TASKS + queue
     if not eligible:
         return
@@ -55,38 +78,46 @@ def _start_any(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, 
     if not QUEUE_TASKS <= task < LAUNCH_TASK:
         start_task(chip, tile, task, now)
     elif core.plain_inputs >> queue & 1:
-        number = 2 * tile.inputs[queue].color
+        number = 2 * core.input_colors[queue]
         color_at(fabric, patch, number).taken |= only(lane)
         wake(patch.colors, 1 << number)
-        tile.registers[WAVELET] = take_word(chip, fabric, tile, queue)
+        tile.registers[WAVELET] = take_word(fabric, patch, lane, tile, queue)
         enter_task(chip, tile, task, chip.task_tables[tile.kernel].entries[task], now)
     else:
         start_task(chip, tile, task, now)
-        look_after_taking(fabric, patch, lane, tile, 1 << queue, now)
+        look_after_taking(fabric, patch, lane, tile.inputs[queue].color, now)
 
 
 @inline
-def _run_ahead(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, now: int) -> None:
-    """Complete threads, start tasks and execute them, in the order of their cycles."""
+def _find_work(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, now: int) -> int:
+    """Complete threads and start a task, in the order of their cycles.
+
+    Returns 0 if the core cannot go on, or else a cycle before which only the core itself activates tasks.
+    """
     core = patch.cores[lane]
     while tile.shared_until <= now + 1 and not tile.flushing:  # a completion may end a flush
-        is_idle = tile.pc == NONE
-        if is_idle and _is_exposed(chip, tile, core):
-            return
+        is_idle, eligible = tile.pc == NONE, tile.activated & ~tile.blocked
+        if is_idle and (not (eligible or tile.running & ~core.bulk) or _is_exposed(chip, tile, core)):
+            return 0
         first, completion = _next_completion(fabric, patch, lane, tile, now)
-        eligible = tile.activated & ~tile.blocked
         free = max(tile.ready, core.clock, now + 1) if eligible or not is_idle else NEVER
         if first != NONE and completion <= free and completion < fabric.stop:
             complete(chip, tile, first, completion)
             core.clock = max(core.clock, completion)
         elif free >= fabric.stop or (is_idle and completion <= free):
-            return
+            return 0
         else:
             if is_idle:
-                task = pick_task(chip, tile, eligible)
-                enter_task(chip, tile, task, chip.task_tables[tile.kernel].entries[task], free)
-            if not (_execute(chip, fabric, patch, lane, tile, now) or is_idle):
-                return
+                _enter_next_task(chip, tile, free)
+            may_be_exposed = tile.listening or _is_exposed(chip, tile, core)
+            return 1 if may_be_exposed else min(completion, fabric.stop)
+    return 0
+
+
+@inline
+def _enter_next_task(chip: Chip, tile: Tile, cycle: int) -> None:
+    task = pick_task(chip, tile, tile.activated & ~tile.blocked)
+    enter_task(chip, tile, task, chip.task_tables[tile.kernel].entries[task], cycle)
 
 
 @inline
@@ -105,26 +136,44 @@ def _next_completion(fabric: Fabric, patch: Patch, lane: int, tile: Tile, now: i
     for index in bits(tile.running):
         thread = tile.threads[index]
         if patch.cores[lane].bulk >> index & 1:
-            bound = now + 1 + max(threads_at(fabric, patch, index).movers[lane].remaining - EPOCH, 1)
-        elif thread.is_irregular and thread.remaining:  # a FIFO or a control wavelet can activate a task
-            bound = now + 1
+            threads = threads_at(fabric, patch, index)
+            left = threads.movers[lane].remaining - LAG * has(threads.lagging, lane)
+            bound = max(thread.ready, now + 1) + max(left, 1)
+        elif not patch.cores[lane].issued >> index & 1 and has(threads_at(fabric, patch, index).easy, lane):
+            bound = now + 2
         else:
-            bound = max(thread.ready, now + 1) + wavelets_of(thread)
+            bound = _earliest_end(thread, now)
         is_unsure = thread.remaining or thread.task == TEARDOWN_TASK  # the router may activate that first
         if bound < completion or (bound == completion and is_unsure):
             first, completion = NONE if is_unsure else index, bound
     return first, completion
 
 
-@compiled
-def _execute(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, now: int) -> bool:
-    """Go on with the current task as far as possible. Returns whether that was any further."""
+@inline
+def _earliest_end(thread: Thread, now: int) -> int:
+    if thread.is_irregular and thread.remaining:  # a FIFO or a control wavelet can activate a task
+        return now + 1
+    return max(thread.ready, now + 1) + wavelets_of(thread)
+
+
+@inline
+def _execute(
+    chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, now: int, undisturbed: int
+) -> bool:
+    """Go on as far as possible, and with further tasks up to a cycle. Returns whether it has gone on."""
     core, before = patch.cores[lane], tile.counters.instructions
-    while tile.pc != NONE and tile.ready < fabric.stop and tile.shared_until <= now + 1:
-        if fabric.native_code and fabric.native_entries[tile.pc] and not is_traced(chip, tile):
-            _run_native(chip, fabric, tile, core)
-            if tile.pc == NONE or tile.ready >= fabric.stop:
+    may_go_native = not is_traced(chip, tile)
+    if not tile.running:
+        forget_threads(core)
+    while tile.ready < fabric.stop and tile.shared_until <= now + 1:
+        if tile.pc == NONE:
+            if tile.ready >= undisturbed or not tile.activated & ~tile.blocked:
                 break
+            _enter_next_task(chip, tile, tile.ready)
+        if may_go_native and fabric.native_entries[tile.pc]:
+            _run_native(chip, fabric, tile, core, habit_of(patch, patch.hints[lane]))
+        if tile.pc == NONE or tile.ready >= fabric.stop:
+            continue
         instruction, running = chip.code[tile.pc], tile.running
         configures = Op.SET_ROUTE <= instruction.op <= Op.FLUSH or instruction.op >= Op.READ_SETTING
         configures |= instruction.op == Op.ACTIVATE and instruction.constant == TEARDOWN_TASK
@@ -140,12 +189,13 @@ def _execute(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, no
             break
         for index in bits(tile.running & ~running):
             note_issue(core, tile, index)
+            undisturbed = min(undisturbed, _earliest_end(tile.threads[index], now))
         if configures:
+            undisturbed = 0
             look_at_all(fabric, patch, lane, now + 1)
-    has_run = tile.counters.instructions != before
-    if has_run and tile.pc == NONE and not chip.code[tile.last_pc].cycles:
-        core.clock = tile.ready + 1  # no task starts in the cycle in which another ends
-    return has_run
+        if tile.pc == NONE and not instruction.cycles:  # no task starts in the cycle in which another ends
+            core.clock, undisturbed = tile.ready + 1, 0
+    return tile.counters.instructions != before
 
 
 @inline
@@ -159,7 +209,7 @@ def _meets_threads(chip: Chip, tile: Tile, core: Core, instruction: Instruction)
             return True
         if not tile.outputs_in_use or operation.destination.place == Place.QUEUE:
             return False
-        problem, _ = broken_rule(tile, operation)
+        problem, _ = broken_rule(chip, tile, operation)
         return problem != 0 or overwritten_sender(tile, operation) != NONE
     if Op.LOAD_16 <= instruction.op <= Op.STORE_32:
         size, base = access_bytes(instruction), tile.registers[instruction.b] + instruction.constant
@@ -169,30 +219,31 @@ def _meets_threads(chip: Chip, tile: Tile, core: Core, instruction: Instruction)
 
 
 @inline
-def _run_native(chip: Chip, fabric: Fabric, tile: Tile, core: Core) -> None:
+def _run_native(chip: Chip, fabric: Fabric, tile: Tile, core: Core, habit: Habit) -> None:
     start, recording, lines = tile.ready, chip.recording, 0
     if recording.is_on:
         lines = address_of(recording.by_line[tile.index * recording.columns])
-    low, high = core.streamed_from, core.streamed_until if tile.running else 0
-    unblocks = core.may_unblock and tile.running != 0
-    executed, declared = _call(fabric.native_code, tile, low, high, unblocks, fabric.stop, lines)
-    if executed:
-        tile.counters.instructions += executed
-        tile.counters.cycles[Activity.DECLARED] += declared
-        tile.counters.cycles[Activity.SCALAR] += tile.ready - start - declared
-        tile.accounted, tile.finish = tile.ready, max(tile.finish, tile.ready)
-        if recording.is_on:
-            charge_time(chip, tile, Activity.SCALAR, start, tile.ready - start)
+    sram = address_of(tile.words) + tile.words.start
+    executed, touched = _call(
+        fabric.native_entries[tile.pc], tile, core, habit, sram, lines, fabric.stop, start
+    )
+    tile.counters.instructions += executed
+    tile.counters.cycles[Activity.SCALAR] += tile.ready - start
+    tile.accounted, tile.finish = tile.ready, max(tile.finish, tile.ready)
+    if recording.is_on:
+        charge_time(chip, tile, Activity.SCALAR, start, tile.ready - start)
+    habit.touched |= touched
 
 
 @intrinsic(
     """
     %function = inttoptr i64 %code to ptr
-    %outcome = call {i64, i64} %function(ptr %tile, i64 %low, i64 %high, i64 %unblocks, i64 %stop, i64 %lines)
+    %outcome = call preserve_nonecc {i64, i64} %function(
+        ptr %tile, ptr %core, ptr %habit, i64 %sram, i64 %lines, i64 %stop, i64 %clock, i64 0, i64 0)
     ret {i64, i64} %outcome
     """
 )
 def _call(
-    code: int, tile: Tile, low: int, high: int, unblocks: bool, stop: int, lines: int
+    code: int, tile: Tile, core: Core, habit: Habit, sram: int, lines: int, stop: int, clock: int
 ) -> tuple[int, int]:
-    """Run a `NativeCode`. Returns the instructions and the declared cycles that it has done."""
+    """Run a block of machine code, and those that it leads to. Returns their instructions and lines."""

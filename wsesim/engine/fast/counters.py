@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from wsesim.engine.fast.state import LOW_BITS, Color, Patch
+from wsesim.engine.fast.state import LOW_BITS, OUTBOX, QUEUE, ROOM, ROOMS, Color
 from wsesim.engine.jit.decorators import inline
 from wsesim.engine.jit.planes import Plane, filled, has, merged, only
+from wsesim.engine.jit.primitives import bit_length
 
 
 @inline
-def count(patch: Patch, color: Color, which: int, up: Plane, down: Plane) -> Plane:
+def count(color: Color, which: int, up: Plane, down: Plane) -> Plane:
     """Add and subtract one in some lanes. Returns those that are then at zero."""
     counter, carry = color.counters[which], up ^ down
     for bit in range(LOW_BITS):
         old = counter.low[bit]
         counter.low[bit] = old ^ carry
         carry &= old ^ down
-    for bit in range(patch.high_bits[which]):
+    for bit in range(color.high_bits[which]):
         old = color.high[which].bits[bit]
         color.high[which].bits[bit] = old ^ carry
         carry &= old ^ down
@@ -30,22 +31,38 @@ def with_lane(plane: Plane, lane: int, bit: int) -> Plane:
 
 
 @inline
-def count_of(patch: Patch, color: Color, which: int, lane: int) -> int:
+def count_of(color: Color, which: int, lane: int) -> int:
     counter, number = color.counters[which], 1
     if has(counter.is_zero, lane):
         return 0
     for bit in range(LOW_BITS):
         number += has(counter.low[bit], lane) << bit
-    for bit in range(patch.high_bits[which]):
+    for bit in range(color.high_bits[which]):
         number += has(color.high[which].bits[bit], lane) << LOW_BITS + bit
     return number
 
 
 @inline
-def set_count(patch: Patch, color: Color, which: int, lane: int, number: int) -> None:
+def set_count(color: Color, which: int, lane: int, number: int) -> None:
     counter, high = color.counters[which], color.high[which]
     counter.is_zero = with_lane(counter.is_zero, lane, number == 0)
     for bit in range(LOW_BITS):
         counter.low[bit] = with_lane(counter.low[bit], lane, number - 1 >> bit)
-    for bit in range(patch.high_bits[which]):
+    for bit in range(color.high_bits[which]):
         high.bits[bit] = with_lane(high.bits[bit], lane, number - 1 >> LOW_BITS + bit)
+
+
+@inline
+def widen(color: Color, which: int, most: int) -> None:
+    """Let a counter hold so many."""
+    color.high_bits[which] = max(color.high_bits[which], bit_length(most - 1) - LOW_BITS)
+
+
+@inline
+def room_behind(color: Color, port: int) -> int:
+    return ROOMS + port if color.forks else ROOM
+
+
+@inline
+def outbox_of(color: Color) -> int:
+    return OUTBOX if color.forks else QUEUE

@@ -6,32 +6,45 @@ from collections.abc import Iterator
 
 from wsesim.engine.fast.bands import next_work
 from wsesim.engine.fast.buffers import count_arrivals, count_moves, delay_to
-from wsesim.engine.fast.counters import set_count, with_lane
+from wsesim.engine.fast.counters import outbox_of, room_behind, set_count, widen, with_lane
 from wsesim.engine.fast.nets import depth_of, queue_of, routers
-from wsesim.engine.fast.places import color_at, locate, stop_at, threads_at, tile_at, wake
+from wsesim.engine.fast.places import color_at, end_at, locate, stop_at, threads_at, tile_at, wake, word_at
 from wsesim.engine.fast.plain import expect
 from wsesim.engine.fast.plans import note_issue, plan
 from wsesim.engine.fast.rivals import note_move, set_ready
-from wsesim.engine.fast.state import BURST_BITS, INBOX, OUTBOX, WAITING, WATCHED, Color, Fabric, Patch, Stop
+from wsesim.engine.fast.state import (
+    BURST_BITS,
+    OUTBOX,
+    QUEUE,
+    ROOM,
+    ROOMS,
+    WAITING,
+    WATCHED,
+    Color,
+    End,
+    Fabric,
+    Patch,
+    Stop,
+)
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.planes import lanes, only
 from wsesim.engine.jit.primitives import bits
-from wsesim.engine.model.buffers import MISSING, after, readable
+from wsesim.engine.model.buffers import after, readable
 from wsesim.engine.model.router import ALL_LINKS
-from wsesim.engine.model.state import FROM_CORE, NEVER, Chip, Slot, Tile
-from wsesim.image.isa import LINKS, NONE, QUEUES, RAMP
+from wsesim.engine.model.state import FROM_CORE, NEVER, Chip, Route, Slot, Tile
+from wsesim.image.isa import LINKS, NONE, RAMP
 
 
 @inline
 def load(chip: Chip, fabric: Fabric, now: int) -> None:
     """In cycle 0 all buffers are empty, and their memory is left untouched."""
-    for index in range(chip.tiles.length):
-        tile = chip.tiles[index]
-        for queue in range(QUEUES):
-            color = tile.outputs[queue].color
-            if tile.outputs[queue].slot != MISSING and tile.routes[color].source == RAMP:  # noqa: SIM102
-                if stop_at(chip, fabric, index, color).size:
-                    _load_net(chip, fabric, index, color, now)
+    for source, color in _sources(chip, fabric):
+        for tile in routers(chip, source, color):
+            _describe(chip, fabric, tile, color, now)
+    # The counters leave out what the remembered moves will yet add to them, so those had to come first.
+    for source, color in _sources(chip, fabric):
+        for tile in routers(chip, source, color):
+            _load_buffers(chip, fabric, tile, color, now)
     for number in range(fabric.patches.length):
         patch = fabric.patches[number]
         wake(patch.colors, patch.colors.present)
@@ -50,8 +63,6 @@ def heed_host(chip: Chip, fabric: Fabric, now: int) -> None:
             patch.links[port].resting |= patch.links[port].long
         for lane in lanes(patch.tiles):
             tile = tile_at(chip, patch, lane)
-            if tile.streaming:
-                patch.unusual |= only(lane)
             if tile.streaming or tile.launch != NEVER:
                 _plan_start(chip, fabric, patch, lane, now)
     _list_work(fabric, now)
@@ -103,34 +114,50 @@ def _load_watched(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
             set_ready(color.rival, lane, tile_at(chip, patch, lane).routes[number >> 1].ready, now)
 
 
-@compiled
-def _load_net(chip: Chip, fabric: Fabric, source: int, color: int, now: int) -> None:
-    """The counters leave out what the remembered moves will yet add to them, so those come first."""
-    for tile in routers(chip, source, color):
-        patch, lane = locate(chip, fabric, tile.index)
-        _describe(chip, fabric, patch, lane, tile, color)
-        if now:
-            _remember_moves(chip, fabric, color_at(fabric, patch, 2 * color), lane, tile, color, now)
-    for tile in routers(chip, source, color):
-        _load_buffers(chip, fabric, tile, color, now)
-
-
 @inline
-def _describe(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, color: int) -> None:
+def _sources(chip: Chip, fabric: Fabric) -> Iterator[tuple[int, int]]:
+    """The tile and the color at which each plain net starts."""
+    for color in bits(fabric.steady_colors):
+        for index in range(chip.tiles.length):
+            if stop_at(chip, fabric, index, color).ring and chip.tiles[index].routes[color].source == RAMP:
+                yield index, color
+
+
+@compiled
+def _describe(chip: Chip, fabric: Fabric, tile: Tile, color: int, now: int) -> None:
+    patch, lane = locate(chip, fabric, tile.index)
     planes, route, core = color_at(fabric, patch, 2 * color), tile.routes[color], patch.cores[lane]
     wants = route.outputs | (route.source == RAMP) << FROM_CORE
     planes.needs |= wants
+    planes.forks |= route.outputs & route.outputs - 1 != 0 or wants >> RAMP == 3
+    _widen_counters(chip, planes, route)
     for resource in bits(wants):
         planes.rival.wants[resource] |= only(lane)
     if route.outputs >> RAMP:
-        core.plain_inputs |= 1 << queue_of(tile, True, color)
+        queue = queue_of(tile, True, color)
+        core.plain_inputs, core.input_colors[queue] = core.plain_inputs | 1 << queue, color
     if route.source == RAMP:
-        core.plain_outputs |= 1 << queue_of(tile, False, color)
+        queue = queue_of(tile, False, color)
+        core.plain_outputs, core.output_colors[queue] = core.plain_outputs | 1 << queue, color
     else:
         planes.inputs |= 1 << route.source
         planes.sources[route.source] |= only(lane)
         planes.is_delayed |= delay_to(chip, tile, route.source) != fabric.delay
     planes.unwarned = planes.inputs | planes.needs & ALL_LINKS
+    if now:
+        _remember_moves(chip, fabric, planes, lane, tile, color, now)
+
+
+@inline
+def _widen_counters(chip: Chip, planes: Color, route: Route) -> None:
+    depth = depth_of(chip, route.reader[route.source])
+    widen(planes, WAITING, depth)
+    for which in (QUEUE, OUTBOX):
+        widen(planes, which, depth if route.source == RAMP else 1)
+    for port in bits(route.outputs):
+        depth = depth_of(chip, route.writer[port])
+        for which in (ROOM, ROOMS + port, QUEUE if port == RAMP else ROOM):
+            widen(planes, which, depth)
 
 
 @inline
@@ -162,7 +189,7 @@ def _remember_moves(
                 note_move(rival, lane, slot.arrival - delay, now)
 
 
-@inline
+@compiled
 def _load_buffers(chip: Chip, fabric: Fabric, tile: Tile, color: int, now: int) -> None:
     """Those that this router reads, and its input queue."""
     patch, lane = locate(chip, fabric, tile.index)
@@ -174,11 +201,11 @@ def _load_buffers(chip: Chip, fabric: Fabric, tile: Tile, color: int, now: int) 
     source, last = route.source, count_moves(planes, lane, 1, now)
     held, depth = _held(chip, route.reader[source], now), depth_of(chip, route.reader[source])
     coming = count_arrivals(chip, fabric, planes, lane, tile, source, now) if now else 0
-    set_count(patch, planes, WAITING, lane, held + last - coming)
+    set_count(planes, WAITING, lane, held + last - coming)
     if source == RAMP:
-        stop.sent = held
+        _load_end(end_at(patch, lane, False, queue_of(tile, False, color)), stop, held)
         planes.unsettled = with_lane(planes.unsettled, lane, now != 0)
-        set_count(patch, planes, OUTBOX, lane, depth - held - last)
+        set_count(planes, outbox_of(planes), lane, depth - held - last)
     else:
         feeder = tile.index + chip.neighbour[source]
         stop.passed = stop_at(chip, fabric, feeder, color).passed - held
@@ -190,17 +217,21 @@ def _load_buffers(chip: Chip, fabric: Fabric, tile: Tile, color: int, now: int) 
             + count_moves(its_planes, its_lane, 1, now)
             - count_moves(planes, lane, fabric.credit, now)
         )
-        set_count(its_patch, its_planes, source ^ 1, its_lane, room)
+        set_count(its_planes, room_behind(its_planes, source ^ 1), its_lane, room)
     _copy_words(chip, fabric, stop, route.reader[source], stop.passed, held)
     if route.outputs >> RAMP:
-        reader = tile.inputs[queue_of(tile, True, color)].slot
+        queue = queue_of(tile, True, color)
+        reader = tile.inputs[queue].slot
         held = _held(chip, reader, now)
-        stop.taken = stop.passed - held
-        set_count(patch, planes, RAMP, lane, depth_of(chip, reader) - held + last)
-        set_count(
-            patch, planes, INBOX, lane, held - count_moves(planes, lane, chip.constants.to_core_cycles, now)
-        )
-        _copy_words(chip, fabric, stop, reader, stop.taken, held)
+        _load_end(end_at(patch, lane, True, queue), stop, stop.passed - held)
+        set_count(planes, room_behind(planes, RAMP), lane, depth_of(chip, reader) - held + last)
+        set_count(planes, QUEUE, lane, held - count_moves(planes, lane, chip.constants.to_core_cycles, now))
+        _copy_words(chip, fabric, stop, reader, stop.passed - held, held)
+
+
+@inline
+def _load_end(end: End, stop: Stop, position: int) -> None:
+    end.ring, end.position = stop.ring, position
 
 
 @inline
@@ -215,5 +246,5 @@ def _held(chip: Chip, reader: int, now: int) -> int:
 @inline
 def _copy_words(chip: Chip, fabric: Fabric, stop: Stop, slot: int, first: int, count: int) -> None:
     for position in range(first, first + count):
-        fabric.rings[stop.ring + (position & stop.size - 1)] = chip.slots[slot].payload
+        fabric.rings[word_at(stop.ring, position)] = chip.slots[slot].payload
         slot = after(chip, slot)

@@ -1,8 +1,8 @@
 """Translating the scalar instructions of a program into machine code for the host.
 
-The result is one function that a core can enter at the start of any basic block. It runs whole blocks, and
-returns to the model's `issue` at anything else: another kind of instruction, the cycle at which to stop,
-memory that a thread may be using, a NaN, or whatever would be a fault.
+Each block becomes a function that ends by jumping to the next. They return to the model's `issue` at
+anything else: another kind of instruction, the cycle at which to stop, memory that a thread may be using,
+a NaN, or whatever would be a fault.
 """
 
 from __future__ import annotations
@@ -13,13 +13,17 @@ from typing import Any
 
 import numpy as np
 
+from wsesim.engine.fast.state import REGISTER_LINES, SRAM_LINES, Core, Habit
 from wsesim.engine.jit.values import Body
-from wsesim.engine.model.state import Counters, Tile
+from wsesim.engine.model.state import Activity, Counters, Tile
 from wsesim.image.functions import Function
 from wsesim.image.isa import ACCESS_BYTES, NONE, TEARDOWN_TASK, TIMESTAMP_MASK, ZERO, Op, Order, Type
+from wsesim.image.records import LINE_BYTES
 
-FUNCTION = "run"
-_PARAMETERS = "ptr %tile, i64 %low, i64 %high, i64 %unblocks, i64 %stop, i64 %lines"
+TABLE = "blocks"
+_KIND = "preserve_nonecc {i64, i64}"  # all arguments stay in registers
+_FIXED = "ptr %tile, ptr %core, ptr %habit, ptr %sram, ptr %lines, i64 %stop"
+_NEAR_BYTES = 256  # accesses that lie so close share one look at the memory of threads
 _UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 999}'
 
 _ARITHMETIC = {
@@ -58,24 +62,31 @@ class Program:
         self.is_translated = np.isin(ops, (*_ARITHMETIC, *_SHIFTS, *ACCESS_BYTES, *_TRANSFERS, *_OTHERS))
         is_single = (ops == Op.COMPUTE) & (code["type"] == Type.F32)
         self.is_translated |= is_single & np.isin(code["function"], (*_FLOATS, *_FLOAT_ORDERS))
-        self.is_translated &= (ops != Op.CALL) | (code["b"] == ZERO)  # the model checks a continuation
-        self.is_translated &= (ops != Op.ACTIVATE) | (
-            code["constant"] != TEARDOWN_TASK
-        )  # it races the router
+        # The model does what races the router, or the next task.
+        self.is_translated &= (ops != Op.ACTIVATE) | (code["constant"] != TEARDOWN_TASK)
+        self.is_translated &= (ops != Op.END) | (code["cycles"] > 0)
         self.is_translated[0] = False  # it holds no instruction
         if columns.size:  # a whole run of machine code is charged to one state and one activity
             offsets = state_addresses[code["kernel"]] - code["constant"]
             reach = code["target"] * np.where(ops == Op.STORE_32, 4, 2)
             sets_state = np.isin(ops, (Op.STORE_16, Op.STORE_32)) & (offsets >= 0) & (offsets < reach)
             self.is_translated &= ~sets_state & (ops != Op.SPEND)
-        transfers = np.isin(ops, _TRANSFERS)
-        self.entries = np.roll(transfers | (ops == Op.END) | (ops == Op.BLOCK) | ~self.is_translated, 1)
-        self.entries[code["target"][transfers]] = True
-        self.entries &= self.is_translated
+        self.entries = np.roll(np.isin(ops, (Op.JUMP, Op.CALL, Op.END, Op.BLOCK)) | ~self.is_translated, 1)
+        self.entries[code["target"][np.isin(ops, _TRANSFERS)]] = True
+        self.entries = (self.entries | (ops == Op.RESUME)) & self.is_translated
 
 
 def assembly(program: Program) -> str:
-    return f"define {{i64, i64}} @{FUNCTION}({_PARAMETERS}) nounwind {{\n{_Translator(program).body}\n}}"
+    translator = _Translator(program)
+    blocks = [translator.block(first) for first in np.flatnonzero(program.entries).tolist()]
+    count = len(program.code)
+    table = ", ".join(f"ptr @pc{pc}" if program.entries[pc] else "ptr @leave" for pc in range(count))
+    ops = ", ".join(f"i8 {op}" for op in program.code["op"].tolist())
+    data = (
+        f"@{TABLE} = constant [{count} x ptr] [{table}]",
+        f"@ops = internal constant [{count} x i8] [{ops}]",
+    )
+    return "\n".join([*blocks, translator.leaving(), *data])
 
 
 class _Translator:
@@ -83,44 +94,40 @@ class _Translator:
         names, self._program = program.code.dtype.names or (), program
         self._code = [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in program.code.tolist()]
         self._kernels = program.code["kernel"][1:]  # in ascending order
-        self.body = body = Body()
-        self._pc, self._clock, self._count, self._declared = (body.emit("alloca i64") for _ in range(4))
-        self._registers, self._sram = (self._own(name) for name in ("registers", "words"))
-        self._lines = body.emit("inttoptr i64 %lines to ptr")
-        self._store(self._pc, self._op("sext", f"i32 {self._load(self._field('pc'), 'i32')} to i64"))
-        self._store(self._clock, self._load(self._field("ready")))
-        self._store(self._count, 0)
-        self._store(self._declared, 0)
-        body.enter("dispatch")
-        firsts = np.flatnonzero(program.entries).tolist()
-        cases = " ".join(f"i64 {first}, label %pc{first}" for first in firsts)
-        body.leave(f"switch i64 {self._load(self._pc)}, label %exit [{cases}]")
-        for first in firsts:
-            self._translate_block(first)
-        body.enter("exit")
-        self._store(self._field("pc"), self._op("trunc", f"i64 {self._load(self._pc)} to i32"), "i32")
-        self._store(self._field("ready"), self._load(self._clock))
-        outcome = body.emit(f"insertvalue {{i64, i64}} poison, i64 {self._load(self._count)}, 0")
-        outcome = body.emit(f"insertvalue {{i64, i64}} {outcome}, i64 {self._load(self._declared)}, 1")
-        body.leave(f"ret {{i64, i64}} {outcome}")
+        self._entries: dict[tuple[int, ...], int] = {}  # in a habit, by line or array
 
-    def _translate_block(self, first: int) -> None:
+    def leaving(self) -> str:
+        """Stands in the table for the instructions that start no block."""
+        self._begin()
+        self._go_to(None, leaves=True)
+        return self._function("leave")
+
+    def block(self, first: int) -> str:
+        """It goes on past the branches that are not taken."""
         end, program = first + 1, self._program
         while end < len(self._code) and program.is_translated[end] and not program.entries[end]:
             end += 1
         block = self._code[first:end]
-        self._known: dict[int, Any] = {ZERO: 0}  # the registers that this block has read or written
-        self._owed: Counter[Any] = Counter()  # not yet added: to a variable, or to a column of the profile
-        self.body.enter(f"pc{first}")
-        last_issue = self._on("add", self._load(self._clock), sum(each.cycles for each in block[:-1]))
+        self._begin()
+        last_issue = self._on("add", "%clock", sum(each.cycles for each in block[:-1]))
         self._leave_if(self._is("sge", last_issue, "%stop"), first)
-        fixed = [each for each in block if each.op in ACCESS_BYTES and each.a == ZERO]
-        if fixed:
-            low, high = min(each.constant for each in fixed), max(each.constant for each in fixed) + 4
-            self._leave_if(self._is_streamed(low, high), first)
+        fixed = np.unique([each.constant for each in block if each.op in ACCESS_BYTES and each.a == ZERO])
+        for near in np.split(fixed, 1 + np.flatnonzero(np.diff(fixed) > _NEAR_BYTES)) if fixed.size else ():
+            self._leave_if(self._is_streamed(near[0], near[-1] + 4), first)
         for pc, instruction in enumerate(block, first):
             self._translate(pc, instruction)
         self._go_to(end)
+        return self._function(f"pc{first}")
+
+    def _begin(self) -> None:
+        self.body = Body()
+        self._known: dict[int, Any] = {ZERO: 0}  # the registers that this block has read or written
+        self._owed: Counter[Any] = Counter()  # not yet added: to the clock, the count, or a profile's column
+        self._touched = 0
+
+    def _function(self, name: str) -> str:
+        parameters = f"{_FIXED}, i64 %clock, i64 %count, i64 %touched"
+        return f"define internal {_KIND} @{name}({parameters}) nounwind {{\n{self.body}\n}}"
 
     def _translate(self, pc: int, instruction: Any) -> None:
         op, target, a = instruction.op, instruction.target, self._read(instruction.a)
@@ -142,16 +149,22 @@ class _Translator:
         elif op in (Op.ACTIVATE, Op.UNBLOCK, Op.BLOCK):
             self._steer_task(pc, op, b)
         elif op == Op.TIMESTAMP:
-            now = self._on("add", self._load(self._clock), self._owed[self._clock])
+            now = self._on("add", "%clock", self._owed["%clock"])
             self._store(self._field("clock_read"), now)
             self._write(instruction.result, self._on("and", now, TIMESTAMP_MASK))
+        elif op == Op.SPEND:  # the caller counts all cycles as scalar ones
+            for activity, sign in ((Activity.DECLARED, 1), (Activity.SCALAR, -1)):
+                self._add(self._moved(self._field("counters"), 8 * activity), sign * instruction.cycles)
         elif op == Op.RESUME:
             self._write(instruction.result, a)
         elif op == Op.CALL:
+            if instruction.b != ZERO:
+                self._leave_unless_own(pc, b)
+                kind = self._load(self._moved("@ops", b), "i8")
+                self._leave_if(self._op("icmp ne", f"i8 {kind}, {Op.RESUME.value}"), pc)
             self._write(instruction.result, pc + 1)
         elif op == Op.JUMP and instruction.b != ZERO:
-            first, end = (1 + np.searchsorted(self._kernels, instruction.kernel + np.arange(2))).tolist()
-            self._leave_if(self._is("uge", self._on("sub", destination, first), end - first), pc)
+            self._leave_unless_own(pc, destination)
         elif op == Op.BRANCH:
             self.body.jump_unless(
                 self._is(_COMPARISONS[Order(instruction.orders)], a, b), skip := self.body.label()
@@ -164,10 +177,12 @@ class _Translator:
         if op in (Op.JUMP, Op.CALL, Op.END):
             self._go_to(NONE if op == Op.END else destination)
 
+    def _leave_unless_own(self, pc: int, address: Any) -> None:
+        first, end = (1 + np.searchsorted(self._kernels, self._code[pc].kernel + np.arange(2))).tolist()
+        self._leave_if(self._is("uge", self._on("sub", address, first), end - first), pc)
+
     def _cost(self, pc: int, cycles: int) -> Counter[Any]:
-        cost: Counter[Any] = Counter(
-            {self._count: 1, self._clock: cycles, self._declared: cycles * (self._code[pc].op == Op.SPEND)}
-        )
+        cost: Counter[Any] = Counter({"%count": 1, "%clock": cycles})
         if self._program.columns.size:
             cost[int(self._program.columns[pc])] = cycles
         return cost
@@ -206,7 +221,8 @@ class _Translator:
             is_outside = self._is("uge", index, instruction.target)
             is_streamed = self._is_streamed(address, self._on("add", address, size))
             self._leave_if(self._op("or", f"i1 {is_outside}, {is_streamed}"), pc)
-        place = self._moved(self._sram, address)
+        place = self._moved("%sram", address)
+        self._note_line(instruction, address)
         if instruction.op in (Op.LOAD_16, Op.LOAD_32):
             loaded = self._op("zext", f"{element} {self._load(place, element)} to i64")
             self._write(instruction.result, self._wrapped(instruction, loaded))
@@ -214,6 +230,19 @@ class _Translator:
             self._store(
                 place, self._op("trunc", f"i64 {self._read(instruction.result)} to {element}"), element
             )
+
+    def _note_line(self, instruction: Any, address: str) -> None:
+        """So that it can be fetched for the next tile. An array has one place in the habit."""
+        what = (
+            instruction.kernel,
+            instruction.constant // LINE_BYTES,
+            instruction.a != ZERO and instruction.target,
+        )
+        entry = self._entries.setdefault(what, len(self._entries) % SRAM_LINES)
+        if not self._touched >> REGISTER_LINES + entry & 1:
+            self._touched |= 1 << REGISTER_LINES + entry
+            line = self._op("trunc", f"i64 {self._on('lshr', address, LINE_BYTES.bit_length() - 1)} to i16")
+            self._store(self._moved("%habit", Habit.offset_of("lines") + 2 * entry), line, "i16")
 
     def _steer_task(self, pc: int, op: int, task: Any) -> None:
         bit, field = (
@@ -224,10 +253,10 @@ class _Translator:
         if op == Op.ACTIVATE:
             merges = self._on("and", tasks, bit)
             self._store(self._field("merged"), self._on("or", self._load(self._field("merged")), merges))
-            counter = self._moved(self._field("counters"), _offset(Counters, "merged_activations"))
+            counter = self._moved(self._field("counters"), Counters.offset_of("merged_activations"))
             self._add(counter, self._op("zext", f"i1 {self._is('ne', merges, 0)} to i64"))
         elif op == Op.BLOCK:
-            self._leave_if(self._is("ne", "%unblocks", 0), pc)
+            self._leave_if(self._op("trunc", f"i8 {self._of_core('may_unblock', 'i8')} to i1"), pc)
         self._store(
             field,
             self._on("and", tasks, self._on("xor", bit, -1))
@@ -236,16 +265,28 @@ class _Translator:
         )
 
     def _is_streamed(self, low: Any, high: Any) -> str:
-        return self._op("and", f"i1 {self._is('slt', low, '%high')}, {self._is('sgt', high, '%low')}")
+        first, end = (
+            self._op("sext", f"i32 {self._of_core(name, 'i32')} to i64")
+            for name in ("streamed_from", "streamed_until")
+        )
+        return self._op("and", f"i1 {self._is('slt', low, end)}, {self._is('sgt', high, first)}")
+
+    def _of_core(self, name: str, type: str) -> str:
+        return self._load(self._moved("%core", Core.offset_of(name)), type)
 
     def _read(self, register: int) -> Any:
         if register not in self._known:
-            self._known[register] = self._load(self._moved(self._registers, 8 * register))
+            self._known[register] = self._load(self._register(register))
         return self._known[register]
 
     def _write(self, register: int, value: Any) -> None:
         self._known[register] = value
-        self._store(self._moved(self._registers, 8 * register), value)
+        self._store(self._register(register), value)
+
+    def _register(self, number: int) -> str:
+        """The registers lie behind their tile."""
+        self._touched |= 1 << min(8 * number // LINE_BYTES, REGISTER_LINES - 1)
+        return self._moved("%tile", Tile.dtype.itemsize + 8 * number)
 
     def _wrapped(self, instruction: Any, value: Any) -> str:
         narrow = f"i{instruction.mask.bit_length()}"
@@ -256,21 +297,36 @@ class _Translator:
         leaves, stays = self.body.label(), self.body.label()
         self.body.do(f"br i1 {condition}, label %{leaves}, label %{stays}, {_UNLIKELY}")
         self.body.do(f"{leaves}:")
-        self._go_to(pc, label="exit")
+        self._go_to(pc, leaves=True)
         self.body.enter(stays)
 
-    def _go_to(self, pc: Any, owed: Counter[Any] | None = None, label: str = "") -> None:
-        """Add what is owed, and go on at `pc`, a number or a value."""
-        for where, amount in (self._owed if owed is None else owed).items():
-            if amount:
-                self._add(self._moved(self._lines, 8 * where) if isinstance(where, int) else where, amount)
-        self._store(self._pc, pc)
-        if not isinstance(pc, int):
-            self.body.jump("dispatch")
-        else:
-            self.body.jump(
-                label or (f"pc{pc}" if 0 < pc < len(self._code) and self._program.entries[pc] else "exit")
+    def _go_to(self, pc: Any, owed: Counter[Any] | None = None, leaves: bool = False) -> None:
+        """Add what is owed, and go on at `pc`: a number, a value, or None if the tile has it."""
+        owed = self._owed if owed is None else owed
+        for column, cycles in owed.items():
+            if isinstance(column, int):
+                self._add(self._moved("%lines", 8 * column), cycles)
+        clock, count = (self._on("add", name, owed[name]) for name in ("%clock", "%count"))
+        touched = self._on("or", "%touched", self._touched)
+        is_block = (
+            isinstance(pc, int) and 0 < pc < len(self._code) and self._program.entries[pc] and not leaves
+        )
+        if not is_block and pc is not None:
+            self._store(self._field("pc"), self._op("trunc", f"i64 {pc} to i32"), "i32")
+        if is_block or isinstance(pc, str):
+            block = (
+                f"@pc{pc}"
+                if is_block
+                else self._load(self._op("getelementptr", f"ptr, ptr @{TABLE}, i64 {pc}"), "ptr")
             )
+            outcome = self._op(
+                "musttail call", f"{_KIND} {block}({_FIXED}, i64 {clock}, i64 {count}, i64 {touched})"
+            )
+        else:
+            self._store(self._field("ready"), clock)
+            outcome = self._op("insertvalue", f"{{i64, i64}} poison, i64 {count}, 0")
+            outcome = self._op("insertvalue", f"{{i64, i64}} {outcome}, i64 {touched}, 1")
+        self.body.leave(f"ret {{i64, i64}} {outcome}")
 
     def _op(self, name: str, operands: str) -> str:
         return self.body.emit(f"{name} {operands}")
@@ -285,10 +341,7 @@ class _Translator:
         return self._op("getelementptr", f"i8, ptr {address}, i64 {offset}")
 
     def _field(self, name: str) -> str:
-        return self._moved("%tile", _offset(Tile, name))
-
-    def _own(self, name: str) -> str:
-        return self._moved(self._field(name), self._load(self._field(name)))
+        return self._moved("%tile", Tile.offset_of(name))
 
     def _load(self, address: str, type: str = "i64") -> str:
         return self._op("load", f"{type}, ptr {address}")
@@ -298,7 +351,3 @@ class _Translator:
 
     def _add(self, address: str, amount: Any) -> None:
         self._store(address, self._on("add", self._load(address), amount))
-
-
-def _offset(record: Any, name: str) -> int:
-    return int(record.dtype.fields[name][1])

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from wsesim.engine.fast.places import stop_at
-from wsesim.engine.fast.state import EPOCH, Fabric
+from wsesim.engine.fast.state import LAG, SMALLEST_RING, Fabric
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import bit_length, bits, lowest_bit
 from wsesim.engine.model.buffers import MISSING, after
@@ -76,23 +76,22 @@ def find_nets(chip: Chip, fabric: Fabric) -> int:
             )
             if size and words + size <= _MOST_WORDS:
                 for router in routers(chip, index, color):
-                    stop = stop_at(chip, fabric, router.index, color)
-                    stop.ring, stop.size = words, size
+                    stop_at(chip, fabric, router.index, color).ring = words + lowest_bit(size)
                 words += size
     return words
 
 
 @compiled
 def _ring_size(chip: Chip, fabric: Fabric, source: int, color: int) -> int:
-    """Room for all that the net holds, and for an epoch that its readers lag; or 0 if it is not plain."""
-    words = EPOCH
+    """Room for all that the net holds, and for movers that lag or are ahead; or 0 if it is not plain."""
+    words = 2 * LAG
     for tile in routers(chip, source, color):
         if not _is_plain(chip, fabric, tile, color):
             return 0
         route = tile.routes[color]
         words += depth_of(chip, route.reader[route.source])
         words += depth_of(chip, route.writer[RAMP]) if route.outputs >> RAMP else 0
-    return 1 << bit_length(words - 1)
+    return max(1 << bit_length(words - 1), SMALLEST_RING)
 
 
 @inline

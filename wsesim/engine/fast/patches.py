@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from wsesim.engine.fast.agenda import take_visits
-from wsesim.engine.fast.cores import visit
+from wsesim.engine.fast.agenda import take_starts, take_visits
 from wsesim.engine.fast.links import end_long_rests, pace_links
 from wsesim.engine.fast.places import color_at, tile_at
 from wsesim.engine.fast.plain import due_plain, expects_any
-from wsesim.engine.fast.plans import allow_watched
+from wsesim.engine.fast.plans import start
+from wsesim.engine.fast.polling import feed
 from wsesim.engine.fast.rivals import arbitrate, stamp_epoch
-from wsesim.engine.fast.state import EPOCH, INBOX, RESOURCES, WATCHED, Color, Fabric, Patch
+from wsesim.engine.fast.state import EPOCH, QUEUE, RESOURCES, WATCHED, Color, Fabric, Patch
 from wsesim.engine.fast.threads import end_epoch_of_threads, move_lagging, run_threads
 from wsesim.engine.fast.watched import due_watched, look_at_all, move_watched
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.jit.planes import NO_LANES, Plane, lanes
+from wsesim.engine.jit.planes import NO_LANES, Plane, lanes, only
 from wsesim.engine.jit.primitives import bits
 from wsesim.engine.model.router import ALL_LINKS
 from wsesim.engine.model.state import FROM_CORE, Chip
@@ -22,15 +22,21 @@ from wsesim.image.isa import EAST, LINKS, NORTH, RAMP, SOUTH, WEST
 
 
 @inline
-def step(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
+def begin_cycle(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
+    """Step the routers and threads, and find the tiles that are due a visit."""
     patch.due = take_visits(patch, now)
     if patch.colors.live:
         _run_routers(chip, fabric, patch, now)
     if patch.due & patch.unusual:
         _run_streams(chip, fabric, patch, now)
     run_threads(chip, fabric, patch, now)
-    for lane in lanes(patch.due):
-        visit(chip, fabric, patch, lane, now)
+
+
+@inline
+def end_cycle(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
+    """After those visits."""
+    for index, lane in take_starts(patch, now):
+        start(chip, fabric, patch, lane, index, now + 1, now + 1)
     if now + 1 & fabric.period - 1 == 0:
         move_lagging(chip, fabric, patch, now)
     if now + 1 & EPOCH - 1 == 0:
@@ -60,12 +66,15 @@ def _run_routers(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
     for port in bits(needs & ALL_LINKS):
         pace_links(chip, patch, port, now)
     for number in bits(live & WATCHED):
-        move_watched(chip, fabric, patch, number, now)
+        if color_at(fabric, patch, number).rival.moved[now & EPOCH - 1]:
+            stirred = move_watched(chip, fabric, patch, number, now)
+            patch.due |= stirred & patch.unusual
+            feed(fabric, patch, stirred)
 
 
 @inline
 def _start_data_tasks(patch: Patch, color: Color) -> None:
-    arrived = color.awaited & ~color.counters[INBOX].is_zero
+    arrived = color.awaited & ~color.counters[QUEUE].is_zero
     color.awaited ^= arrived
     patch.due |= arrived
 
@@ -99,15 +108,11 @@ def _settle(fabric: Fabric, patch: Patch, contested: Plane, now: int) -> None:
 
 @compiled
 def _run_streams(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
-    """Then ask the irregular threads again: one may take a new color as soon as its queue is empty."""
     for lane in lanes(patch.due & patch.unusual):
-        tile = tile_at(chip, patch, lane)
-        if tile.streaming:
-            run_streams(chip, tile, now)
+        if tile_at(chip, patch, lane).streaming:
+            run_streams(chip, tile_at(chip, patch, lane), now)
             look_at_all(fabric, patch, lane, now + 1)
-        for index in bits(tile.irregular & ~patch.cores[lane].unstarted):
-            if tile.threads[index].remaining:
-                allow_watched(chip, fabric, patch, lane, tile, index, now)
+            feed(fabric, patch, only(lane))
 
 
 @compiled

@@ -1,27 +1,42 @@
 """The words of plain nets. They go from one core to another without a look at the routers in between.
 
-A thread's words are moved only every few cycles, as many as the planes have let it move since. That is soon
-enough, since a word takes longer from core to core. A core that may touch their memory catches up first.
+A mover lags behind the planes, and then moves as many words at once as they have let it.
+
+- One that passes words on is *prompt*: it catches up every few cycles, which is before they are needed.
+- One that ends in memory is *lazy*: it waits until many words have come.
+- One that copies from memory is lazy too, since it puts its words in the ring ahead of time.
+
+A core that may touch their memory lets them catch up first.
 """
 
 from __future__ import annotations
 
+from wsesim.engine.fast.copies import (
+    compute_singles,
+    copy_words,
+    fetch_sram,
+    fetch_words,
+    memory_operand,
+    source_of,
+    target_of,
+)
 from wsesim.engine.fast.counters import with_lane
-from wsesim.engine.fast.places import stop_at, threads_at, tile_at
-from wsesim.engine.fast.state import EPOCH, LEFT_BITS, Fabric, Mover, Patch, Shape, Threads
+from wsesim.engine.fast.fetching import fetch_thread
+from wsesim.engine.fast.places import end_at, index_at, threads_at, tile_at, word_at
+from wsesim.engine.fast.state import EPOCH, LAG, LEFT_BITS, LOG, End, Fabric, Mover, Patch, Shape, Threads
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.jit.planes import WORD_LANES, Plane, busy_words, has, only, word_of
-from wsesim.engine.jit.primitives import address_of, bits, lowest_bit
+from wsesim.engine.jit.planes import NO_LANES, Plane, has, lanes, only
+from wsesim.engine.jit.primitives import address_of, bits, prefetch
 from wsesim.engine.model.arithmetic import element_bytes
 from wsesim.engine.model.elements import has_walk
 from wsesim.engine.model.notices import notice_nan
-from wsesim.engine.model.state import Chip, Cursor, Thread, Tile
+from wsesim.engine.model.state import Chip, Thread, Tile
 from wsesim.engine.model.threads import next_wavelet
 from wsesim.image.functions import Function
-from wsesim.image.isa import NONE, Place
+from wsesim.image.isa import NONE, Place, Type
 
-_FULL = (1 << LEFT_BITS) - 1  # what `left` starts from, while the last move is more than an epoch away
-_LONGEST_STRIDE = 127
+_FULL = (1 << LEFT_BITS) - 1  # what `left` starts from, while the last move is further off
+_LONGEST_STRIDE = (1 << 15) - 1
 
 
 @inline
@@ -30,68 +45,78 @@ def wavelets_of(thread: Thread) -> int:
 
 
 @inline
-def take_word(chip: Chip, fabric: Fabric, tile: Tile, queue: int) -> int:
+def take_word(fabric: Fabric, patch: Patch, lane: int, tile: Tile, queue: int) -> int:
     """One word from a plain queue, for a task or a thread that has no mover."""
-    stop = stop_at(chip, fabric, tile.index, tile.inputs[queue].color)
-    stop.taken += 1
+    end = end_at(patch, lane, True, queue)
+    end.position += 1
     tile.counters.received += 1
-    return fabric.rings[stop.ring + (stop.taken - 1 & stop.size - 1)]
+    return fabric.rings[word_at(end.ring, end.position - 1)]
 
 
 @inline
-def put_word(chip: Chip, fabric: Fabric, tile: Tile, queue: int, word: int) -> None:
-    stop = stop_at(chip, fabric, tile.index, tile.outputs[queue].color)
-    fabric.rings[stop.ring + (stop.sent & stop.size - 1)] = word
-    stop.sent += 1
+def put_word(fabric: Fabric, patch: Patch, lane: int, tile: Tile, queue: int, word: int) -> None:
+    end = end_at(patch, lane, False, queue)
+    fabric.rings[word_at(end.ring, end.position)] = word
+    end.position += 1
     tile.counters.sent += 1
 
 
 @inline
-def start_mover(chip: Chip, fabric: Fabric, threads: Threads, lane: int, tile: Tile, thread: Thread) -> None:
+def start_mover(fabric: Fabric, patch: Patch, lane: int, tile: Tile, index: int) -> None:
+    threads, thread = threads_at(fabric, patch, index), tile.threads[index]
     mover = threads.movers[lane]
-    mover.remaining, mover.shape = wavelets_of(thread), _shape_of(thread)
+    aim_mover(fabric, mover, tile, thread)
     if thread.input != NONE:
-        stop = stop_at(chip, fabric, tile.index, tile.inputs[thread.input].color)
-        stop.taken += mover.remaining
-        mover.source, mover.source_end, mover.source_bits = stop.ring, stop.taken, lowest_bit(stop.size)
-    elif mover.shape == Shape.SEND:
-        mover.source, mover.stride = _end_in_sram(fabric, tile, thread, thread.a), thread.a.stride
+        _reserve(end_at(patch, lane, True, thread.input), mover.source, mover.remaining)
     if thread.output != NONE:
-        stop = stop_at(chip, fabric, tile.index, tile.outputs[thread.output].color)
-        stop.sent += mover.remaining
-        mover.target, mover.target_end, mover.target_bits = stop.ring, stop.sent, lowest_bit(stop.size)
-    elif mover.shape == Shape.RECEIVE:
-        mover.target, mover.stride = (
-            _end_in_sram(fabric, tile, thread, thread.destination),
-            thread.destination.stride,
-        )
+        _reserve(end_at(patch, lane, False, thread.output), mover.target, mover.remaining)
+        prefetch(address_of(fabric.rings[target_of(mover, mover.remaining)]))
+    is_lazy = mover.shape == Shape.SEND or (mover.shape != Shape.GENERAL and thread.output == NONE)
+    is_lazy &= not has(patch.entangled, lane)
+    threads.prompt = with_lane(threads.prompt, lane, not is_lazy)
+    threads.lazy = with_lane(threads.lazy, lane, is_lazy and mover.remaining > LAG)
+    threads.computing = with_lane(threads.computing, lane, is_lazy and mover.shape == Shape.SINGLE)
     _set_left(threads, lane, mover.remaining)
+    if mover.shape == Shape.RECEIVE or mover.shape == Shape.SINGLE:
+        fetch_sram(fabric, mover, mover.remaining)
+    elif mover.shape == Shape.SEND and is_lazy:
+        _send_ahead(fabric, mover, 0)
 
 
 @inline
-def _shape_of(thread: Thread) -> int:
-    is_move = thread.function == Function.MOVE and element_bytes(thread.type) == 4 and not has_walk(thread)
+def aim_mover(fabric: Fabric, mover: Mover, tile: Tile, thread: Thread) -> None:
+    """At the thread's memory."""
+    mover.source.ring = mover.target.ring = mover.stride = 0  # so that nothing needless is fetched
+    mover.remaining, mover.shape, mover.ahead = wavelets_of(thread), shape_of(thread), 0
+    mover.sram = address_of(tile.words) + tile.words.start - fabric.words.start >> 2
+    cursor = memory_operand(thread)
+    if mover.shape != Shape.GENERAL and cursor.place == Place.MEMORY:
+        mover.sram, mover.stride = mover.sram + cursor.at + thread.remaining * cursor.stride, cursor.stride
+
+
+@inline
+def _reserve(end: End, final: End, words: int) -> None:
+    end.position += words
+    final.ring, final.position = end.ring, end.position
+
+
+@inline
+def shape_of(thread: Thread) -> int:
     has_index = thread.output != NONE and thread.destination.stride != 0
-    if (
-        not is_move
-        or has_index
-        or max(abs(thread.a.stride), abs(thread.destination.stride)) > _LONGEST_STRIDE
-    ):
+    is_far = abs(memory_operand(thread).stride) > _LONGEST_STRIDE
+    if element_bytes(thread.type) != 4 or has_walk(thread) or has_index or is_far:
         return Shape.GENERAL
+    if thread.function != Function.MOVE or thread.a.place == Place.SCALAR:
+        is_single = thread.type == Type.F32 and thread.function <= Function.NEGATE
+        return Shape.SINGLE if is_single or thread.function == Function.MOVE else Shape.GENERAL
     if thread.input == NONE:
-        return Shape.SEND if thread.a.place == Place.MEMORY else Shape.GENERAL
+        return Shape.SEND
     return Shape.RECEIVE if thread.output == NONE else Shape.FORWARD
 
 
 @inline
-def _end_in_sram(fabric: Fabric, tile: Tile, thread: Thread, cursor: Cursor) -> int:
-    first = address_of(tile.words[cursor.at]) - address_of(fabric.words[0]) >> 2
-    return first + thread.remaining * cursor.stride
-
-
-@inline
 def _first_left(remaining: int) -> int:
-    return _FULL if remaining > EPOCH else remaining - 1
+    return min(remaining - 1, _FULL)
 
 
 @inline
@@ -100,85 +125,114 @@ def _set_left(threads: Threads, lane: int, remaining: int) -> None:
         threads.left[bit] = with_lane(threads.left[bit], lane, _first_left(remaining) >> bit)
 
 
+@inline
+def lagging_too_far(threads: Threads, is_log_over: bool) -> Plane:
+    """The lazy ones have then used up half of `left`."""
+    is_due = threads.prompt | threads.lazy & ~threads.left[LEFT_BITS - 1]
+    return threads.lagging & (is_due | (threads.computing if is_log_over else NO_LANES))
+
+
 @compiled
 def move_words(chip: Chip, fabric: Fabric, patch: Patch, index: int, chosen: Plane, now: int) -> None:
     """Let the movers of some lanes catch up with the planes, which have done the cycle `now`."""
-    threads = threads_at(fabric, patch, index)
-    ones, twos, fours, eights = threads.left[0], threads.left[1], threads.left[2], threads.left[3]
-    for bit in range(LEFT_BITS):
-        threads.left[bit] |= chosen
+    threads, closing = threads_at(fabric, patch, index), NO_LANES
+    count = 0
+    for lane in lanes(chosen):  # these loops start many loads at once, where the last would wait for each
+        patch.listed[count], count = lane, count + 1
+        prefetch(address_of(threads.movers[lane]))
+    for number in range(count):
+        lane = patch.listed[number]
+        fetch_words(fabric, threads.movers[lane])
+        if threads.movers[lane].shape == Shape.SINGLE:
+            fetch_thread(chip, fabric, patch, lane, index)
+    for number in range(count):
+        lane = patch.listed[number]
+        mover, left = threads.movers[lane], 0
+        for bit in range(LEFT_BITS):
+            left += has(threads.left[bit], lane) << bit
+        _move(chip, fabric, patch, lane, index, _first_left(mover.remaining) - left & _FULL, now)
+        if mover.remaining <= _FULL:
+            closing |= only(lane)
     threads.lagging &= ~chosen
-    for word in bits(busy_words(chosen)):
-        one, two, four, eight = (
-            word_of(ones, word),
-            word_of(twos, word),
-            word_of(fours, word),
-            word_of(eights, word),
-        )
-        for bit in bits(word_of(chosen, word)):
-            lane = word * WORD_LANES + bit
-            mover = threads.movers[lane]
-            left = (one >> bit & 1) + 2 * (two >> bit & 1) + 4 * (four >> bit & 1) + 8 * (eight >> bit & 1)
-            count = _first_left(mover.remaining) - left & _FULL
-            if mover.shape == Shape.GENERAL:
-                _compute(chip, fabric, threads, lane, tile_at(chip, patch, lane), index, count, now)
-            else:
-                _copy(fabric, mover, count)
-            mover.remaining -= count
-            if 0 < mover.remaining <= EPOCH:
-                _set_left(threads, lane, mover.remaining)
+    for bit in range(LEFT_BITS):
+        threads.left[bit] |= chosen & ~closing
+    for lane in lanes(closing):
+        _set_left(threads, lane, threads.movers[lane].remaining)
+        if threads.movers[lane].remaining <= LAG:
+            threads.lazy &= ~only(lane)
 
 
 @inline
-def _in_ring(first: int, end: int, size_bits: int, remaining: int) -> int:
-    return first + (end - remaining & (1 << size_bits) - 1)
+def finish_mover(
+    chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, index: int, now: int
+) -> None:
+    mover = threads_at(fabric, patch, index).movers[lane]
+    _move(chip, fabric, patch, lane, index, mover.remaining, now)
+    update_thread(tile, tile.threads[index], mover)
 
 
 @inline
-def _source(mover: Mover, remaining: int) -> int:
-    """Where the word lies that has so many after it, itself included."""
-    return _in_ring(mover.source, mover.source_end, mover.source_bits, remaining)
-
-
-@inline
-def _target(mover: Mover, remaining: int) -> int:
-    return _in_ring(mover.target, mover.target_end, mover.target_bits, remaining)
-
-
-@inline
-def _copy(fabric: Fabric, mover: Mover, count: int) -> None:
-    rings, words, first = fabric.rings, fabric.words, mover.remaining
+def _move(chip: Chip, fabric: Fabric, patch: Patch, lane: int, index: int, count: int, now: int) -> None:
+    mover = threads_at(fabric, patch, index).movers[lane]
     if mover.shape == Shape.FORWARD:
-        for remaining in range(first, first - count, -1):
-            rings[_target(mover, remaining)] = rings[_source(mover, remaining)]
-    elif mover.shape == Shape.SEND:
-        for remaining in range(first, first - count, -1):
-            rings[_target(mover, remaining)] = words[mover.source - remaining * mover.stride]
+        copy_words(fabric, mover, Shape.FORWARD, mover.remaining, count)
+    elif mover.shape == Shape.RECEIVE:
+        copy_words(fabric, mover, Shape.RECEIVE, mover.remaining, count)
+    elif mover.shape != Shape.SEND:
+        _compute(chip, fabric, patch, lane, index, count, now)
+    elif mover.ahead:
+        _send_ahead(fabric, mover, count)
     else:
-        for remaining in range(first, first - count, -1):
-            words[mover.target - remaining * mover.stride] = rings[_source(mover, remaining)]
+        copy_words(fabric, mover, Shape.SEND, mover.remaining, count)
+    mover.remaining -= count
+
+
+@inline
+def _send_ahead(fabric: Fabric, mover: Mover, count: int) -> None:
+    ahead = min(mover.remaining - count, LAG)
+    copy_words(fabric, mover, Shape.SEND, mover.remaining - mover.ahead, count + ahead - mover.ahead)
+    mover.ahead = ahead
 
 
 @compiled
-def _compute(
-    chip: Chip, fabric: Fabric, threads: Threads, lane: int, tile: Tile, index: int, count: int, now: int
-) -> None:
-    mover, thread = threads.movers[lane], tile.threads[index]
+def _compute(chip: Chip, fabric: Fabric, patch: Patch, lane: int, index: int, count: int, now: int) -> None:
+    threads = threads_at(fabric, patch, index)
+    mover, thread = (
+        threads.movers[lane],
+        fabric.thread_records[index * chip.tiles.length + index_at(chip, patch, lane)],
+    )
+    if mover.shape == Shape.SINGLE:
+        first_nan = compute_singles(fabric, mover, thread, count)
+    else:
+        first_nan = _compute_any(fabric, mover, tile_at(chip, patch, lane), thread, count)
+    if first_nan < count:
+        notice_nan(
+            tile_at(chip, patch, lane), thread.pc, NONE, _cycle_of_move(threads, lane, count - first_nan, now)
+        )
+
+
+@inline
+def _compute_any(fabric: Fabric, mover: Mover, tile: Tile, thread: Thread, count: int) -> int:
+    """Returns the number of the first wavelet that makes a NaN, or `count`."""
+    first_nan = count
     for done in range(count):
-        word = 0 if thread.input == NONE else fabric.rings[_source(mover, mover.remaining - done)]
+        word = 0 if thread.input == NONE else fabric.rings[source_of(mover, mover.remaining - done)]
         word, makes_nan = next_wavelet(tile, thread, word, word)
         if thread.output != NONE:
-            fabric.rings[_target(mover, mover.remaining - done)] = word
-        if makes_nan:
-            notice_nan(tile, thread.pc, NONE, _cycle_of_move(threads, lane, count - done, now))
+            fabric.rings[target_of(mover, mover.remaining - done)] = word
+        first_nan = min(first_nan, done if makes_nan else count)
     _count_wavelets(tile, thread, count)
+    return first_nan
 
 
 @compiled
 def _cycle_of_move(threads: Threads, lane: int, back: int, now: int) -> int:
     """Of the lane's last move if `back` is 1, of the one before if it is 2, and so on."""
-    for cycle in range(now, now - EPOCH, -1):
-        back -= has(threads.rival.moved[cycle & EPOCH - 1], lane)
+    for cycle in range(now, now - LOG, -1):
+        is_recent = cycle > now - EPOCH
+        back -= has(
+            threads.rival.moved[cycle & EPOCH - 1] if is_recent else threads.log[cycle & LOG - 1], lane
+        )
         if not back:
             return cycle
     return now
@@ -192,21 +246,24 @@ def _count_wavelets(tile: Tile, thread: Thread, count: int) -> None:
 
 @inline
 def update_thread(tile: Tile, thread: Thread, mover: Mover) -> None:
-    """Tell the tile of the words that its mover has copied."""
+    """Tell the tile of the words that its mover has moved."""
     if mover.shape != Shape.GENERAL:
         count = thread.remaining - mover.remaining
         thread.remaining = mover.remaining
-        thread.a.at += count * thread.a.stride if mover.shape == Shape.SEND else 0
-        thread.destination.at += count * thread.destination.stride
+        for cursor in (thread.destination, thread.a, thread.b):
+            cursor.at += count * cursor.stride if cursor.place == Place.MEMORY else 0
         _count_wavelets(tile, thread, count)
 
 
-@compiled
-def catch_up(chip: Chip, fabric: Fabric, patch: Patch, lane: int, now: int) -> None:
-    """Bring a tile's memory and threads to the end of the cycle `now`."""
+@inline
+def catch_up_movers(chip: Chip, fabric: Fabric, patch: Patch, lane: int, now: int) -> None:
+    """What has been copied ahead of time may now be overwritten, so from here on such a mover is prompt."""
     tile = tile_at(chip, patch, lane)
     for index in bits(patch.cores[lane].bulk):
         threads = threads_at(fabric, patch, index)
         if has(threads.lagging, lane):
             move_words(chip, fabric, patch, index, only(lane), now)
         update_thread(tile, tile.threads[index], threads.movers[lane])
+        if threads.movers[lane].ahead:
+            threads.movers[lane].ahead = 0
+            threads.prompt |= only(lane)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from wsesim.engine.fast.counters import count
 from wsesim.engine.fast.places import moves_across
-from wsesim.engine.fast.state import EPOCH, INBOX, OUTBOX, WAITING, Color, Fabric, Patch
+from wsesim.engine.fast.state import EPOCH, OUTBOX, QUEUE, ROOM, ROOMS, WAITING, Color, Fabric, Patch
 from wsesim.engine.jit.decorators import inline
 from wsesim.engine.jit.planes import NO_LANES, Plane
 from wsesim.engine.model.state import FROM_CORE, Chip
@@ -14,23 +14,26 @@ from wsesim.image.isa import EAST, NORTH, RAMP, SOUTH, WEST
 @inline
 def due_plain(chip: Chip, fabric: Fabric, patch: Patch, color: Color, now: int) -> Plane:
     """Bring the counters up to this cycle. Returns the lanes that have a wavelet, and room for it."""
-    rival, needs = color.rival, color.needs
-    last = rival.moved[now - 1 & EPOCH - 1]
-    stuck = count(patch, color, WAITING, _arrivals(fabric, patch, color, now), last)
+    rival, taken, put = color.rival, color.taken, color.put
+    color.taken = color.put = NO_LANES
+    last, freed = rival.moved[now - 1 & EPOCH - 1], taken
+    stuck = count(color, WAITING, _arrivals(fabric, patch, color, now), last)
     for port in (WEST, EAST, NORTH, SOUTH):
-        if needs >> port & 1:
-            senders = rival.wants[port]
-            freed = moves_across(color, fabric.colors[color.beyond[port]], port, now - fabric.credit)
-            stuck |= senders & count(patch, color, port, freed & senders, last & senders)
-    if needs >> RAMP & 1:
-        senders, taken = rival.wants[RAMP], color.taken
-        stuck |= senders & count(patch, color, RAMP, taken, last & senders)
-        delivered = rival.moved[now - chip.constants.to_core_cycles & EPOCH - 1] & senders
-        count(patch, color, INBOX, delivered, taken)
-        color.taken = NO_LANES
-    if needs >> FROM_CORE & 1:
-        count(patch, color, OUTBOX, last & rival.wants[FROM_CORE], color.put)
-        color.put = NO_LANES
+        if color.needs >> port & 1:
+            senders, beyond = rival.wants[port], fabric.colors[color.beyond[port]]
+            credits = senders & moves_across(color, beyond, port, now - fabric.credit)
+            freed |= credits
+            if color.forks:
+                stuck |= senders & count(color, ROOMS + port, credits, last & senders)
+    delivered = rival.moved[now - chip.constants.to_core_cycles & EPOCH - 1] & rival.wants[RAMP]
+    emptied = last & rival.wants[FROM_CORE]
+    if color.forks:
+        stuck |= rival.wants[RAMP] & count(color, ROOMS + RAMP, taken, last & rival.wants[RAMP])
+        count(color, QUEUE, delivered, taken)
+        count(color, OUTBOX, emptied, put)
+    else:
+        stuck |= count(color, ROOM, freed, last)
+        count(color, QUEUE, delivered | emptied, taken | put)
     return ~stuck
 
 

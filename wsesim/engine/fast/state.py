@@ -7,30 +7,39 @@ from typing import Annotated
 
 from wsesim.engine.jit.planes import LANES, Plane
 from wsesim.engine.jit.primitives import Shared
-from wsesim.engine.model.state import FROM_CORE
-from wsesim.image.isa import LINKS, MICROTHREADS, PORTS
-from wsesim.image.records import I8, I32, I64, U8, U16, U32, Flag, Record, Rows, Span
+from wsesim.engine.model.state import FROM_CORE, Route, Thread
+from wsesim.image.isa import LINKS, MICROTHREADS, PORTS, QUEUES
+from wsesim.image.records import I16, I32, I64, LINE_BYTES, U8, U16, U32, Flag, Record, Rows, Span
 
 EPOCH = 8  # cycles. Planes remember the moves of so many, and go to sleep only at a multiple of it
 MOST_LOOKAHEAD, MOST_CREDIT = 3, 4  # cycles; a patch must find its neighbour's moves still remembered
-WHEEL = 64  # cycles of a patch's agenda
+WHEEL = 64  # cycles of a patch's agenda of visits,
+START_WHEEL = LANES  # and of the one for the starts of threads
+TIMED = MICROTHREADS + 1  # the cause of a visit, if that is not the end of the thread with its number
 
 RESOURCES = FROM_CORE + 1  # that rivals compete for: a router's, or the two halves of the datapath
-STAMP_BITS, PRIORITY_BITS, LEFT_BITS, BURST_BITS = 51, 3, 4, 10
+STAMP_BITS, PRIORITY_BITS, LEFT_BITS, BURST_BITS = 51, 3, 5, 10
+LAG = (1 << LEFT_BITS - 1) + EPOCH  # the most words by which a mover lags, or is ahead
+LOG = 64  # cycles for which a mover that computes may lag
 LOW_BITS, HIGH_BITS = 3, 15  # of a counter
+HABITS = 512
+SMALLEST_RING = 64  # words
+REGISTER_LINES, SRAM_LINES = 16, 47  # of the cache, in the set of those that machine code has touched
 
-# A plain color's counters: the room behind each port, then these.
-WAITING, INBOX, OUTBOX = range(
-    PORTS, PORTS + 3
-)  # wavelets at the router, wavelets for the core, room for the core
-COUNTERS = OUTBOX + 1
+# A plain color's counters. The first three serve where no lane needs more.
+WAITING = 0  # wavelets at the router
+ROOM = 1  # behind the lane's one output
+QUEUE = 2  # wavelets in its input queue, or else room in its output queue
+OUTBOX = 3  # that room, where lanes have both
+ROOMS = 4  # one for each port
+COUNTERS = ROOMS + PORTS
 
 # In a patch, color c has the number 2c for its plain lanes and 2c + 1 for its watched ones.
 NUMBERS = 64
 WATCHED = -0x5555_5555_5555_5556  # the odd ones
 
 
-class Rival(Record):
+class Rival(Record, alignment=LINE_BYTES):
     """A color or a thread, in all lanes of a patch."""
 
     moved: Annotated[list[Plane], EPOCH]  # by cycle
@@ -71,65 +80,73 @@ class HighBits(Record):
     bits: Annotated[list[Plane], HIGH_BITS]
 
 
-class Color(Record, in_lines=True):
+class Color(Record, alignment=LINE_BYTES):
     """The plain or the watched lanes of one color in a patch."""
 
     incoming: Span[Plane]  # by cycle, in a ring: wavelets that arrive, or watched lanes to look at
     beyond: Annotated[list[I32], LINKS]  # the rows of the same in the neighbouring patches
-    twins: Annotated[list[I32], LINKS + 1]  # those of a swapped color's twin, there and here
     inputs: U8  # the links that some lane listens to
     needs: U8  # the resources that some lane wants
+    known_needs: U8  # all that a watched lane has ever wanted
     unwarned: U8  # the sides whose patches have not been called in this epoch
     is_delayed: Flag  # by a slow link
     is_swapped: Flag
+    forks: Flag  # some lane has several outputs, or goes from its core back to it
+    high_bits: Annotated[list[U8], COUNTERS]
     taken: Plane  # by the cores, in the last cycle
     put: Plane
     sources: Annotated[list[Plane], LINKS]
-    counters: Annotated[list[Counter], COUNTERS]
     awaited: Plane  # a data task can start once a wavelet is here
+    counters: Annotated[list[Counter], COUNTERS]
     unsettled: Plane  # the sources of nets that held wavelets when they were last stored
-    members: Plane  # this and the next two are for watched lanes
+    members: Plane  # this and the next three are for watched lanes
     due: Plane  # the wavelet can go, if its links are free
     blocked: Plane  # the wavelet lacks room
+    easy: Plane
     rival: Rival
     high: Annotated[list[HighBits], COUNTERS]
+    twins: Annotated[list[I32], LINKS + 1]  # the rows of a swapped color's twin, beyond each port and here
     known: Annotated[list[U16], LANES]  # a watched lane's inputs and wants, as the planes have them
+    hops: Annotated[list[U32], LANES]  # the easy ones that its tile has yet to count
 
 
 class Stop(Record):
-    """A router of a plain net. All the net's words lie in one ring, and these are positions in it."""
+    """A router of a plain net. All the net's words lie in one ring, in which positions wrap at 32 bits."""
 
-    ring: U32  # its first word
-    size: U32  # a power of two; 0 if the route is not plain
-    sent: I64  # by this core, with all that its running thread will send
-    taken: I64  # likewise
-    passed: I64  # by this router, when it was last stored
+    ring: U32  # its first word, plus the bits of its size; 0 if the route is not plain
+    passed: U32  # the position of this router's next word, when it was last stored
+
+
+class End(Record):
+    """A core's end of a plain queue."""
+
+    ring: U32
+    position: U32  # after all that a running thread will move
 
 
 class Shape(IntEnum):
-    """Of a thread on plain queues. Moves of 32 bits need no look at their tile."""
+    """Of a thread on plain queues. Those of 32 bits need no look at their tile."""
 
     GENERAL = 0
     SEND = 1
     RECEIVE = 2
     FORWARD = 3
+    SINGLE = 4  # what `compute_32` does, on operands in one line
 
 
 class Mover(Record):
-    """The words that a thread on plain queues has yet to move. It lags by less than an epoch."""
+    """The words that a thread on plain queues has yet to move."""
 
-    source: I64  # a ring's first word, or the word of SRAM that follows the last
-    target: I64
-    source_end: U32  # the position in that ring which follows the last
-    target_end: U32
+    source: End  # as they will be when it is done
+    target: End
+    sram: I64  # likewise, the index of a word of its first operand in memory
     remaining: I32  # wavelets
-    source_bits: U8  # of the ring's size
-    target_bits: U8
-    stride: I8
+    stride: I16
     shape: U8
+    ahead: U8  # of those, the words that are already in the ring
 
 
-class Threads(Record, in_lines=True):
+class Threads(Record, alignment=LINE_BYTES):
     """The threads of one number in a patch."""
 
     movers: Span[Mover]
@@ -139,23 +156,52 @@ class Threads(Record, in_lines=True):
     watched: Plane  # it has some other queue, and so goes word by word
     lagging: Plane  # its mover does
     left: Annotated[list[Plane], LEFT_BITS]  # counts the moves down, and runs out at the last
+    prompt: Plane
+    lazy: Plane  # and it will have to catch up before its end
+    computing: Plane  # it is lazy, and may have to tell the cycle of a NaN
+    easy: Plane  # it is watched, and a mover stores what it receives
+    ended: Plane  # it has made its last move, and the tile has yet to learn of that
+    polled: Plane  # it is watched, and the model is to be asked whether it can move
+    starved: Plane  # it cannot, until its router does
     rival: Rival
     reads: Annotated[list[Plane], NUMBERS // 2]
     writes: Annotated[list[Plane], NUMBERS // 2]
+    log: Annotated[list[Plane], LOG]  # the moves of earlier epochs, while any lane is computing
 
 
-class Core(Record):
+class Core(Record, alignment=LINE_BYTES):
     """What the engine knows about a tile."""
 
     wake: I64  # the next visit
     clock: I64  # threads have been completed up to this cycle, ahead of time
     streamed_from: I32  # addresses that cover all memory which running threads use
     streamed_until: I32
-    unstarted: U16  # threads that have been issued, and are not yet in the planes
+    issued: U16  # threads that are not yet in the planes
     bulk: U16  # threads that have a mover
     plain_inputs: U8  # queues
     plain_outputs: U8
     may_unblock: Flag  # a running thread's end does
+    input_colors: Annotated[list[U8], QUEUES]  # of the plain ones
+    output_colors: Annotated[list[U8], QUEUES]
+
+
+class Hint(Record):
+    """What it takes to fetch a tile's memory, without a look at the tile."""
+
+    sram: U32  # in lines of the cache
+    running: U16  # threads
+    listening: U8  # the plain queues whose wavelets start tasks
+    key: U8  # tells apart the places at which visits leave off
+    cause: U8  # of the next visit
+
+
+class Habit(Record, alignment=LINE_BYTES):
+    """What the last visit used that had a certain cause and key."""
+
+    touched: I64  # lines of the registers, and then places in `lines`
+    before: I64  # the same for the visit before, since tiles of several roles take turns
+    threads: I64
+    lines: Annotated[list[U16], SRAM_LINES]
 
 
 class Links(Record):
@@ -168,44 +214,56 @@ class Links(Record):
     last: Annotated[list[Plane], BURST_BITS]  # how many come before the last of a burst
 
 
-class SlowLinks(Record, in_lines=True):
+class SlowLinks(Record, alignment=LINE_BYTES):
     lanes: Plane  # that they lead to
     port: I64
     delay: I64  # beyond the fabric's
 
 
-class Patch(Record, in_lines=True):
+class Patch(Record, alignment=LINE_BYTES):
     due: Plane  # the tiles to visit in this cycle
     sharing: Plane  # the main thread holds the datapath
     entangled: Plane  # one running thread writes memory that another uses
-    unusual: Plane  # the tile has had a stream of the host's, or an irregular thread
+    starting: Plane  # its lanes stand for the places of `starts` that are in use
+    unusual: Plane  # the tile has to see each move to or from its watched queues
     used: Annotated[list[Plane], RESOURCES]  # in this cycle
     index: I32
     first_tile: I32
     cores: Span[Core]
+    ends: Span[End]  # by lane, queue and side
+    hints: Span[Hint]
     slow_links: Span[SlowLinks]
     clashes: Span[Clash]  # its band's
-    high_bits: Annotated[list[U8], COUNTERS]
+    now: I64  # the cycle at hand
+    polling: I64  # the threads that have polled lanes
+    starving: I64  # the threads that may have starved lanes
+    habits: Span[Habit]  # its band's
     interpreted: I64  # instructions
     booked: I64  # the wheel's places that are in use
     far_due: I64  # no far visit comes before
+    has_had_threads: Flag
     has_long_bursts: Flag
     has_long_rests: Flag
-    thread_colors: Annotated[list[I64], MICROTHREADS + 1]
     colors: Contest
     threads: Contest
     links: Annotated[list[Links], LINKS]
+    listed: Annotated[list[U8], LANES]  # room for a list of lanes
+    starts: Annotated[list[U16], START_WHEEL]  # by cycle, the first in a list of threads and lanes
+    next_starts: Span[U16]
     wheel: Annotated[list[Plane], WHEEL]  # visits by cycle
     far: Plane  # those that are too late for it
     tiles: Plane  # the lanes that lie on the mesh
 
 
-class Band(Record, in_lines=True):
+class Band(Record, alignment=LINE_BYTES):
     """A row of patches, which one host thread steps at a time."""
 
     progress: Shared  # twice the slices done, and 1 more while a thread is at the next
     due: I64
     is_called: Annotated[list[Flag], 2]  # by the parity of the slice
+    visit_count: I64
+    visits: Span[I32]  # in the cycles at hand, as patch * LANES + lane
+    parked: Span[I32]  # those patches
 
 
 class Fabric(Record):
@@ -219,15 +277,18 @@ class Fabric(Record):
     stops: Span[Stop]  # by color and tile
     rings: Span[U32]
     words: Span[U32]  # all memory that the tiles own
+    thread_records: Span[Thread]  # by number and tile
+    routes: Span[Route]  # by color and tile
     tame: Span[U16]  # by kernel: the input, then the output queues that its code leaves plain
     steady_colors: I64  # those that no code changes
     delay: I64  # of the quickest link, and at most MOST_LOOKAHEAD
-    credit: I64  # of a plain link
+    hop: I64  # the usual timing of a link
+    credit: I64
     longest_delay: I64  # of a plain link or ramp: its wavelets arrive before a launch that follows a rest
     lookahead: I64  # cycles in a slice; no patch affects another sooner
     period: I64  # movers catch up every so many cycles, which is before their words are needed
-    native_code: I64  # the address of a `NativeCode`, or 0
-    native_entries: Span[Flag]
+    native_entries: Span[I64]  # by instruction: the address of its machine code, or 0
+    depth: I64  # the slices that a thread does on a few bands, before it moves on
     stop: I64  # no core runs ahead into this cycle
     start: I64  # the window of slices that the host's threads share,
     end: I64

@@ -5,10 +5,11 @@ from __future__ import annotations
 from wsesim.engine.fast.buffers import arrivals, count_arrivals, count_moves, recent_moves
 from wsesim.engine.fast.counters import count_of, with_lane
 from wsesim.engine.fast.nets import depth_of, queue_of, routers
-from wsesim.engine.fast.payloads import catch_up
-from wsesim.engine.fast.places import color_at, locate, stop_at, threads_at, tile_at
+from wsesim.engine.fast.places import color_at, end_at, locate, stop_at, threads_at, tile_at, word_at
+from wsesim.engine.fast.polling import catch_up
 from wsesim.engine.fast.rivals import ready_of
-from wsesim.engine.fast.state import BURST_BITS, INBOX, WAITING, WATCHED, Color, Fabric, Patch, Stop
+from wsesim.engine.fast.state import BURST_BITS, QUEUE, WAITING, WATCHED, Color, Fabric, Patch, Stop
+from wsesim.engine.fast.watched import count_easy_hops
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.planes import NO_LANES, has, lanes
 from wsesim.engine.jit.primitives import bits
@@ -18,15 +19,21 @@ from wsesim.engine.model.router import ALL_LINKS
 from wsesim.engine.model.state import FROM_CORE, Chip, Tile
 from wsesim.image.isa import LINKS, RAMP
 
+_POSITIONS = (1 << 32) - 1
+
 
 @inline
 def store(chip: Chip, fabric: Fabric, now: int) -> None:
     is_moving = False
-    for number in range(fabric.patches.length):
-        patch = fabric.patches[number]
+    for index in range(fabric.patches.length):
+        patch = fabric.patches[index]
         is_moving |= patch.colors.live != 0
         _store_links(chip, patch, now)
-        for lane in lanes(patch.tiles if patch.threads.present else NO_LANES):
+        for number in bits(patch.colors.present & WATCHED):
+            planes = color_at(fabric, patch, number)
+            for lane in lanes(planes.members):
+                count_easy_hops(chip, planes, lane, tile_at(chip, patch, lane), number >> 1)
+        for lane in lanes(patch.tiles if patch.has_had_threads else NO_LANES):
             _store_threads(chip, fabric, patch, lane, now)
     for number in range(fabric.patches.length):
         patch = fabric.patches[number]
@@ -54,8 +61,9 @@ def _store_links(chip: Chip, patch: Patch, now: int) -> None:
 @inline
 def _store_threads(chip: Chip, fabric: Fabric, patch: Patch, lane: int, now: int) -> None:
     tile = tile_at(chip, patch, lane)
-    for index in bits(patch.cores[lane].bulk):
+    if tile.running:
         catch_up(chip, fabric, patch, lane, now - 1)
+    for index in bits(tile.running):
         thread, ready = tile.threads[index], ready_of(threads_at(fabric, patch, index).rival, lane, now)
         if ready > thread.ready:
             thread.ready, tile.finish = ready, max(tile.finish, ready)
@@ -67,11 +75,12 @@ def _store_net(
 ) -> None:
     source, planes = tile_at(chip, patch, lane), color_at(fabric, patch, 2 * color)
     stop, was_unsettled = stop_at(chip, fabric, source.index, color), has(planes.unsettled, lane) == 1
-    sent, queue = stop.sent, queue_of(source, False, color)
+    queue = queue_of(source, False, color)
+    sent = end_at(patch, lane, False, queue).position
     for index in bits(patch.cores[lane].bulk):
         if source.threads[index].output == queue:
             sent -= threads_at(fabric, patch, index).movers[lane].remaining
-    if sent == stop.passed and not was_unsettled:
+    if sent - stop.passed & _POSITIONS == 0 and not was_unsettled:
         return
     is_unsettled = is_moving
     for tile in routers(chip, source.index, color):
@@ -99,11 +108,11 @@ def _store_router(
         tile.routes[color],
         stop_at(chip, fabric, tile.index, color),
     )
-    waiting, coming, queued = count_of(patch, planes, WAITING, lane), 0, 0
+    waiting, coming, queued = count_of(planes, WAITING, lane), 0, 0
     if is_moving:
         waiting -= count_moves(planes, lane, 1, now)
         coming = count_arrivals(chip, fabric, planes, lane, tile, route.source, now)
-    moves = fed - waiting - coming - stop.passed
+    moves = fed - waiting - coming - stop.passed & _POSITIONS
     if moves:
         stop.passed += moves
         route.ready = ready_of(planes.rival, lane, now)
@@ -111,7 +120,7 @@ def _store_router(
         for port in bits(route.outputs & ALL_LINKS):
             count_hops(chip, tile, color, port, moves)
     if route.outputs >> RAMP:
-        queued = count_of(patch, planes, INBOX, lane) - has(planes.taken, lane)
+        queued = count_of(planes, QUEUE, lane) - has(planes.taken, lane)
     if is_moving or was_unsettled or waiting or queued:
         _store_source(chip, fabric, planes, lane, tile, color, waiting, coming, now)
         if route.outputs >> RAMP:
@@ -167,7 +176,7 @@ def _fill(chip: Chip, fabric: Fabric, stop: Stop, reader: int, first: int, count
     index = reader
     for number in range(depth_of(chip, reader)):
         slot = chip.slots[index]
-        slot.payload, slot.control = fabric.rings[stop.ring + (first + number & stop.size - 1)], False
+        slot.payload, slot.control = fabric.rings[word_at(stop.ring, first + number)], False
         slot.arrival, slot.room, index = number < count, 0, after(chip, index)
     return _skip(chip, reader, count)
 

@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-from wsesim.engine.fast.payloads import move_words, put_word, take_word, update_thread
+from wsesim.engine.fast.counters import outbox_of
+from wsesim.engine.fast.payloads import finish_mover, lagging_too_far, move_words
 from wsesim.engine.fast.places import color_at, threads_at, tile_at, wake
 from wsesim.engine.fast.plain import expect
+from wsesim.engine.fast.polling import advance_watched, ask_polled
 from wsesim.engine.fast.rivals import arbitrate, stamp_epoch
-from wsesim.engine.fast.state import EPOCH, INBOX, LEFT_BITS, OUTBOX, Core, Fabric, Patch, Threads
-from wsesim.engine.fast.watched import look_after_taking, look_at
+from wsesim.engine.fast.state import EPOCH, LEFT_BITS, LOG, QUEUE, Fabric, Patch, Threads
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.jit.planes import NO_LANES, Plane, lanes, only
+from wsesim.engine.jit.planes import NO_LANES, Plane, has, lanes, only
 from wsesim.engine.jit.primitives import bits
-from wsesim.engine.model.buffers import receive, send
-from wsesim.engine.model.notices import notice_nan
-from wsesim.engine.model.state import Chip, Thread, Tile
+from wsesim.engine.model.state import Chip, Tile
 from wsesim.engine.model.threads import (
-    advance,
-    complete_due,
     delay_main_thread,
-    inputs_of,
-    next_wavelet,
     rest,
 )
-from wsesim.image.isa import NONE
 
 
 @inline
@@ -30,8 +24,10 @@ def run_threads(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
     contest, ready = patch.threads, 0
     sending = receiving = contested = NO_LANES
     for index in bits(contest.present):
-        if contest.live >> index & 1 or patch.thread_colors[index] & patch.colors.live:
-            threads = threads_at(fabric, patch, index)
+        threads = threads_at(fabric, patch, index)
+        if contest.live >> index & 1 or (threads.inputs | threads.outputs) & patch.colors.live:
+            if patch.polling >> index & 1:
+                ask_polled(chip, fabric, patch, index, now)
             due = threads.rival.moved[now & EPOCH - 1] = _due(fabric, patch, threads)
             sends, receives = due & threads.rival.wants[0], due & threads.rival.wants[1]
             contested |= sending & sends | receiving & receives
@@ -50,9 +46,10 @@ def run_threads(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
 def _due(fabric: Fabric, patch: Patch, threads: Threads) -> Plane:
     stuck = NO_LANES
     for number in bits(threads.inputs):
-        stuck |= threads.reads[number >> 1] & color_at(fabric, patch, number).counters[INBOX].is_zero
+        stuck |= threads.reads[number >> 1] & color_at(fabric, patch, number).counters[QUEUE].is_zero
     for number in bits(threads.outputs):
-        stuck |= threads.writes[number >> 1] & color_at(fabric, patch, number).counters[OUTBOX].is_zero
+        color = color_at(fabric, patch, number)
+        stuck |= threads.writes[number >> 1] & color.counters[outbox_of(color)].is_zero
     return threads.allowed & ~stuck
 
 
@@ -84,19 +81,19 @@ def _attend(chip: Chip, fabric: Fabric, patch: Patch, index: int, ended: Plane, 
     """Do the moves that cannot wait."""
     threads = threads_at(fabric, patch, index)
     moved = threads.rival.moved[now & EPOCH - 1]
-    watched, urgent = moved & threads.watched, ended | moved & patch.entangled & ~threads.watched
+    watched, urgent = moved & threads.watched, moved & patch.entangled & ~threads.watched
+    threads.ended |= ended
+    threads.lagging &= ~ended
     threads.allowed &= ~(ended | watched)
-    patch.due |= ended | watched | urgent & patch.unusual  # it may have written to a FIFO's state
+    patch.due |= ended | urgent & patch.unusual  # it may have written to a FIFO's state
     if urgent:
         move_words(chip, fabric, patch, index, urgent, now)
     for lane in lanes(ended):
-        tile = tile_at(chip, patch, lane)
-        update_thread(tile, tile.threads[index], threads.movers[lane])
-        rest(chip, tile, index, now)
-        patch.cores[lane].bulk &= ~(1 << index)
-    for lane in lanes(watched):
-        if not _advance_watched(chip, fabric, patch, lane, index, now):
-            ended |= only(lane)
+        patch.hints[lane].cause = index
+    if watched:
+        ended |= advance_watched(chip, fabric, patch, index, watched, now)
+    if not ended:
+        return
     for number in bits(threads.inputs):
         threads.reads[number >> 1] &= ~ended
     for number in bits(threads.outputs):
@@ -104,52 +101,22 @@ def _attend(chip: Chip, fabric: Fabric, patch: Patch, index: int, ended: Plane, 
 
 
 @inline
-def reads_plain(core: Core, thread: Thread) -> bool:
-    return thread.input != NONE and core.plain_inputs >> thread.input & 1 == 1
-
-
-@inline
-def writes_plain(core: Core, thread: Thread) -> bool:
-    return thread.output != NONE and core.plain_outputs >> thread.output & 1 == 1
-
-
-@inline
-def _advance_watched(chip: Chip, fabric: Fabric, patch: Patch, lane: int, index: int, now: int) -> int:
-    """Returns the elements that remain."""
-    tile, core = tile_at(chip, patch, lane), patch.cores[lane]
-    thread = tile.threads[index]
-    if thread.is_irregular:  # it may end at once, and the order of that shows in a profile
-        complete_due(chip, tile, now)
-    if reads_plain(core, thread) or writes_plain(core, thread):
-        _pass_between_kinds(chip, fabric, tile, core, index, now)
-    else:
-        advance(chip, tile, index, now)
-    look_after_taking(fabric, patch, lane, tile, inputs_of(thread), now)
-    if thread.output != NONE:
-        look_at(fabric, patch, lane, tile.outputs[thread.output].color, now + chip.constants.to_router_cycles)
-    return thread.remaining
-
-
-@compiled
-def _pass_between_kinds(chip: Chip, fabric: Fabric, tile: Tile, core: Core, index: int, now: int) -> None:
-    """One of the thread's two queues is plain."""
-    thread = tile.threads[index]
-    is_plain = reads_plain(core, thread)
-    word = take_word(chip, fabric, tile, thread.input) if is_plain else receive(chip, tile, thread.input, now)
-    word, makes_nan = next_wavelet(tile, thread, word, word)
-    if makes_nan:
-        notice_nan(tile, thread.pc, NONE, now)
-    if is_plain:
-        send(chip, tile, thread.output, word, thread.control, now)
-    else:
-        put_word(chip, fabric, tile, thread.output, word)
-    rest(chip, tile, index, now)
+def finish_ended(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, now: int) -> None:
+    """Tell a tile of the threads whose last move was in this cycle."""
+    for index in bits(patch.cores[lane].bulk):
+        threads = threads_at(fabric, patch, index)
+        if has(threads.ended, lane):
+            threads.ended &= ~only(lane)
+            finish_mover(chip, fabric, patch, lane, tile, index, now)
+            rest(chip, tile, index, now)
+            patch.cores[lane].bulk ^= 1 << index
 
 
 @inline
 def move_lagging(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
     for index in bits(patch.threads.live):
-        lagging = threads_at(fabric, patch, index).lagging
+        ends_log = now + 1 & LOG - 1 == 0 or not patch.threads.kept >> index & 1
+        lagging = lagging_too_far(threads_at(fabric, patch, index), ends_log)
         if lagging:
             move_words(chip, fabric, patch, index, lagging, now)
 
@@ -161,11 +128,12 @@ def end_epoch_of_threads(fabric: Fabric, patch: Patch, now: int) -> None:
     for index in bits(contest.live):
         threads = threads_at(fabric, patch, index)
         stamp_epoch(threads.rival, now)
+        for age in range(EPOCH if threads.computing & threads.lagging else 0):
+            threads.log[now - age & LOG - 1] = threads.rival.moved[now - age & EPOCH - 1]
         for number in bits(threads.inputs):
             threads.inputs ^= (not threads.reads[number >> 1]) << number
         for number in bits(threads.outputs):
             threads.outputs ^= (not threads.writes[number >> 1]) << number
-        patch.thread_colors[index] = threads.inputs | threads.outputs
-        if not (contest.kept >> index & 1 or patch.thread_colors[index]):
+        if not (contest.kept >> index & 1 or threads.allowed):
             contest.present &= ~(1 << index)
     contest.live, contest.kept = contest.kept, 0

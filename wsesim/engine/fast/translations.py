@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import hashlib
 from contextlib import suppress
 from pathlib import Path
@@ -17,11 +18,12 @@ _MOST_KEPT = 64
 
 
 class NativeCode:
-    """`address` is the function's, and `entries` says at which instructions it can start."""
+    """`entries` has an address for each instruction at which it can start, and 0 for the others."""
 
     def __init__(self, program: Program, code: bytes) -> None:
         self._loaded = Loaded(code)
-        self.address, self.entries = self._loaded.address(native.FUNCTION), program.entries
+        table = (ctypes.c_int64 * len(program.code)).from_address(self._loaded.address(native.TABLE))
+        self.entries = np.array(table) * program.entries
 
 
 def kept_translation(program: Program) -> NativeCode | None:

@@ -40,8 +40,8 @@ class Memory:
         return "\n".join(lines)
 
     def field(self, body: Body, record: Value, name: str) -> Place:
-        address = _moved(body, record.name, record.type.dtype.fields[name][1])
-        return Place(record.type.hints[name], address, f"{record.type.__name__}.{name}")
+        address = _moved(body, record.name, record.type.offset_of(name))
+        return Place(record.type.field_types[name], address, f"{record.type.__name__}.{name}")
 
     def element(self, body: Body, whole: Value, index: Value) -> Place:
         kind = get_origin(whole.type)

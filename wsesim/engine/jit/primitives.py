@@ -9,7 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from wsesim.engine.jit.decorators import inline, intrinsic
-from wsesim.image.records import I64, Record
+from wsesim.image.records import I64, LINE_BYTES, Record
+
+VECTOR_WORDS = 8
 
 
 @intrinsic(
@@ -65,11 +67,62 @@ def prefetch(address: int) -> None:
     """Start loading a line of the cache. It is only a hint, so any address will do."""
 
 
+@intrinsic(
+    """
+    %place = inttoptr i64 %address to ptr
+    %low = load i32, ptr %place
+    %word = zext i32 %low to i64
+    ret i64 %word
+    """
+)
+def load_word(address: int) -> int: ...
+
+
+@intrinsic(
+    """
+    %place = inttoptr i64 %address to ptr
+    %low = trunc i64 %word to i32
+    store i32 %low, ptr %place
+    ret void
+    """
+)
+def store_word(address: int, word: int) -> None: ...
+
+
+def _copying(type: str) -> str:
+    return f"""
+    %from = inttoptr i64 %source to ptr
+    %to = inttoptr i64 %target to ptr
+    %words = load {type}, ptr %from, align 4
+    store {type} %words, ptr %to, align 4
+    ret void
+    """
+
+
+@intrinsic(_copying("i32"))
+def _copy_one(target: int, source: int) -> None: ...
+
+
+@intrinsic(_copying("<4 x i32>"))
+def _copy_four(target: int, source: int) -> None: ...
+
+
+@inline
+def copy_some(target: int, source: int, count: int) -> None:
+    """From 1 to VECTOR_WORDS words of 32 bits, between addresses. Pieces overlap, which saves branches."""
+    if count >= 4:
+        for offset in (0, 4 * (count - 4)):
+            _copy_four(target + offset, source + offset)
+    else:
+        for offset in (0, 4 * (count >> 1), 4 * (count - 1)):
+            _copy_one(target + offset, source + offset)
+
+
 def address_of(place: object) -> int:
     """Of a field or an element, in the host's memory. The translator knows this name."""
 
 
-class Shared(Record, in_lines=True):
+class Shared(Record, alignment=LINE_BYTES):
     """A number through which the host's threads hand work to one another."""
 
     value: I64

@@ -24,20 +24,19 @@ def _target(level: int) -> binding.TargetMachine:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     triple, model, features = processor()
-    return binding.Target.from_triple(triple).create_target_machine(model, features, opt=level, jit=True)
+    target = binding.Target.from_triple(triple)
+    return target.create_target_machine(model, features, opt=level, reloc="pic", codemodel="small", jit=True)
 
 
 def machine_code(assembly: str, is_hasty: bool = False) -> bytes:
-    """An object file. In haste, LLVM only moves variables to registers."""
+    """An object file. In haste, LLVM takes the text as it is."""
     target = _target(1 if is_hasty else 2)
     module = binding.parse_assembly(f'target datalayout = "{target.target_data}"\n{assembly}')
     module.triple = target.triple
     module.verify()
-    builder = binding.create_pass_builder(target, binding.create_pipeline_tuning_options(speed_level=2))
-    passes = binding.create_new_module_pass_manager() if is_hasty else builder.getModulePassManager()
-    if is_hasty:
-        passes.add_sroa_pass()
-    passes.run(module, builder)
+    if not is_hasty:
+        builder = binding.create_pass_builder(target, binding.create_pipeline_tuning_options(speed_level=2))
+        builder.getModulePassManager().run(module, builder)
     return bytes(target.emit_object(module))
 
 
@@ -45,7 +44,7 @@ class Loaded:
     """An object file's code, which lasts as long as this does."""
 
     def __init__(self, code: bytes) -> None:
-        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target(0))
+        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target(0), use_lmm=True)
         self._engine.add_object_file(binding.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
 

@@ -20,6 +20,7 @@ from wsesim.image.isa import Place
 _NARROW_BYTES = 8  # SIMD groups up to this size are never slowed down
 _COUNT_BITS = 8  # accesses are tallied in one integer, a byte for each bank
 _COUNT_MASK = (1 << _COUNT_BITS) - 1
+_MOST_BANKS, _ONES = 8, 0x0101_0101_0101_0101
 
 
 @compiled
@@ -34,7 +35,9 @@ def vector_cycles(chip: Chip, tile: Tile, thread: Thread) -> tuple[int, int]:
         return _walk_cycles(chip, tile, thread, width)
     groups = (length + width - 1) >> lowest_bit(width)
     # Every operand is back on the same banks after this many groups.
-    period = 1 if _in_step(thread) else max(1, constants.banks * constants.bank_bytes // (size * width))
+    period = (
+        1 if _in_step(thread) else max(1, constants.banks * constants.bank_bytes >> lowest_bit(size * width))
+    )
     cycles = 0
     for group in range(min(period, groups)):
         repeats = (groups - group + period - 1) >> lowest_bit(period)
@@ -107,6 +110,8 @@ def _accesses_by_bank(chip: Chip, tile: Tile, cursor: Cursor, size: int, first: 
         return 0
     shift, banks = lowest_bit(chip.constants.bank_bytes), chip.constants.banks
     tally, seen, at = 0, -1, index_of(tile, cursor, first)
+    if cursor.stride == 1:
+        return _tally_of_rows(at * size >> shift, (at + width) * size - 1 >> shift, banks)
     for element in range(width):
         address = (at + element * cursor.stride) * size
         for row in range(address >> shift, ((address + size - 1) >> shift) + 1):
@@ -120,9 +125,18 @@ def _accesses_by_bank(chip: Chip, tile: Tile, cursor: Cursor, size: int, first: 
 
 
 @inline
+def _tally_of_rows(first: int, last: int, banks: int) -> int:
+    """What the loop above gives for rows that follow one another."""
+    rounds, rest = last - first + 1 >> lowest_bit(banks), last - first + 1 & banks - 1
+    ones, start = _ONES >> _COUNT_BITS * (_MOST_BANKS - banks), first & banks - 1
+    partial = ones & (1 << _COUNT_BITS * rest) - 1
+    wrapped = partial >> _COUNT_BITS * (banks - start) if start else 0
+    return rounds * ones + ((partial << _COUNT_BITS * start | wrapped) & ones)
+
+
+@inline
 def _busiest_bank(tally: int) -> int:
     most = 0
-    while tally:
-        most = max(most, tally & _COUNT_MASK)
-        tally >>= _COUNT_BITS
+    for bank in range(_MOST_BANKS):
+        most = max(most, tally >> _COUNT_BITS * bank & _COUNT_MASK)
     return most

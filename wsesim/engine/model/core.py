@@ -105,7 +105,7 @@ def issue(chip: Chip, tile: Tile) -> tuple[int, int]:
         tile.holds_host = False
     elif op == Op.VECTOR:
         operation = chip.vector_operations[instruction.target]
-        problem, bad_value = broken_rule(tile, operation)
+        problem, bad_value = broken_rule(chip, tile, operation)
         if problem:
             return problem, bad_value
         if tile.outputs_in_use:

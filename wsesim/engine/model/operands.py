@@ -7,7 +7,7 @@ from wsesim.engine.jit.primitives import lowest_bit
 from wsesim.engine.model.arithmetic import element_bytes
 from wsesim.engine.model.fifos import fifo_allowance, user_of
 from wsesim.engine.model.notices import sender_of
-from wsesim.engine.model.state import SPARE_WALK, Problem, Tile
+from wsesim.engine.model.state import SPARE_WALK, Chip, Problem, Tile
 from wsesim.engine.model.walks import bounds_of, index_in, plan_walk, value_of, walk_of
 from wsesim.image.isa import MAIN_THREAD, MAX_VECTOR_LENGTH, NONE, Operand, Place, VectorOperation
 
@@ -25,7 +25,7 @@ def uses_fabric(operation: VectorOperation) -> bool:
 
 
 @compiled
-def broken_rule(tile: Tile, operation: VectorOperation) -> tuple[int, int]:
+def broken_rule(chip: Chip, tile: Tile, operation: VectorOperation) -> tuple[int, int]:
     """The rule that issuing the operation now would break, if any, and the value that breaks it."""
     length = value_of(tile, operation.destination.length)
     if not 0 <= length <= MAX_VECTOR_LENGTH:
@@ -53,7 +53,7 @@ def broken_rule(tile: Tile, operation: VectorOperation) -> tuple[int, int]:
         if source != NONE and tile.inputs_in_use >> source & 1:
             return Problem.INPUT_QUEUE_BUSY.value, source
     sink = queue_of(operation.destination)
-    if sink != NONE and tile.outputs_in_use >> sink & 1:
+    if sink != NONE and tile.outputs_in_use >> sink & 1 and not chip.shares_outputs:
         return Problem.OUTPUT_QUEUE_BUSY.value, sink
     if operation.is_irregular:
         return _broken_fifo_rule(tile, operation, length)

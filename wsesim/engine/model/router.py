@@ -137,7 +137,7 @@ def _arbitrate(chip: Chip, tile: Tile, ready: int) -> int:
     return winners
 
 
-@compiled
+@inline
 def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
     """Pass on the color's next wavelet, which is due."""
     route = tile.routes[color]

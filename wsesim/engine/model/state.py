@@ -16,7 +16,7 @@ from wsesim.image.isa import (
     TaskTable,
     VectorOperation,
 )
-from wsesim.image.records import I8, I16, I32, I64, U8, U16, U32, Flag, Own, Record, Rows, Span
+from wsesim.image.records import I8, I16, I32, I64, LINE_BYTES, U8, U16, U32, Flag, Own, Record, Rows, Span
 from wsesim.image.routing import Filter, Switch
 
 NEVER = 1 << 62
@@ -99,8 +99,8 @@ class Route(Record):
     inputs: U8
     outputs: U8
     source: U8  # the input whose wavelet is next
-    switch: Switch
     is_filtered: Flag
+    switch: Switch
 
 
 class Link(Record):
@@ -152,7 +152,7 @@ class HostStream(Record):
     is_inbound: Flag
 
 
-class Thread(Record):
+class Thread(Record, alignment=32):  # so that it lies in two lines of the cache
     """A vector operation in flight."""
 
     ready: I64  # the first cycle for its next wavelet; once no element remains, for its completion
@@ -207,7 +207,7 @@ class Counters(Record):
     bank_clash_cycles: I64
 
 
-class Tile(Record):
+class Tile(Record, alignment=LINE_BYTES):
     """A PE: its core, its SRAM and its router. Sets of colors, queues, threads and tasks are bit masks.
 
     What is used most comes first, so that a step needs few lines of the host's cache.
@@ -239,22 +239,22 @@ class Tile(Record):
     shared_until: I64
     reprioritised: I64  # the slots whose priority is not the task table's
     merged: I64  # the tasks whose activations have merged
-    clock_read: I64  # the latest cycle in which the core has read the clock
+    torn_down: U32  # colors whose teardown awaits its handler
+    clash_pc: I32  # the operation that clashes most
     registers: Own[I64]
-    words: Own[U32]  # the SRAM, seen two ways
-    halves: Own[U16]
+    words: Own[U32]  # the SRAM
     threads: Own[Thread]
+    routes: Own[Route]  # by color
     counters: Counters
+    clock_read: I64  # the latest cycle in which the core has read the clock
+    clash_lead: I64  # by how many cycles `clash_pc` leads
     wide_groups: I64  # full-width SIMD groups done back to back, up to `wide_until`
     wide_until: I64
-    routes: Own[Route]  # by color
     inputs: Annotated[list[Queue], QUEUES]
     outputs: Annotated[list[Queue], QUEUES]
-    nan: Notice
-    clash_lead: I64  # the operation that clashes most, and by how many cycles it leads
-    clash_pc: I32
-    torn_down: U32  # colors whose teardown awaits its handler
     links: Annotated[list[Link], LINKS]
+    halves: Own[U16]  # the SRAM again
+    nan: Notice
     trouble: Trouble
     overwrite: Notice  # of words that had yet to be sent,
     overwritten_pc: I32  # by this operation
@@ -341,6 +341,7 @@ class Chip(Record):
     colors: U32  # that the layout uses
     faulted: Flag
     is_raw: Flag  # as the image is
+    shares_outputs: Flag  # several threads may write one queue, which stands for all those of its color
     constants: Constants
     filters: Span[Filter]  # by tile and color; empty if there are none
     streams: Span[HostStream]  # by stream and tile

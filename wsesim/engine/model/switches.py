@@ -34,6 +34,12 @@ def _command(payload: int) -> int:
 
 
 @inline
+def is_idle_control(switch: Switch, payload: int) -> bool:
+    """Whether a control wavelet passes a router as it is, and leaves that as it is."""
+    return _command(payload) == Command.NOP and (switch.pop == Pop.NEVER or switch.pop == Pop.ON_ADVANCE)
+
+
+@inline
 def _without_first_command(payload: int) -> int:
     """The commands go on from bit 29 to bit 0. A no-op moves in, with the last one's third bit."""
     commands = payload >> COMMAND_SHIFT & 0xFF | (payload & 0xFFFF) << 8
@@ -49,7 +55,8 @@ def _without_first_command(payload: int) -> int:
 def after_pop(chip: Chip, switch: Switch, payload: int) -> int:
     """The control wavelet as it leaves this router."""
     command = _command(payload)
-    advances = command == Command.ADVANCE and switch.last > 0
+    can_move = switch.position < switch.last or switch.ring or not chip.is_raw
+    advances = command == Command.ADVANCE and switch.last > 0 and can_move
     if (
         switch.pop == Pop.ALWAYS
         or (switch.pop == Pop.ON_ADVANCE and advances)
@@ -80,14 +87,14 @@ def apply_command(tile: Tile, color: int, payload: int) -> None:
 
 @compiled
 def _set_position(tile: Tile, color: int, position: int) -> None:
-    """A side that the position does not name stays as it is."""
+    """A side that a later position does not name stays as it is."""
     route = tile.routes[color]
     switch = route.switch
     switch.position = position
     if switch.inputs[position]:
         route.inputs = switch.inputs[position]
         route.source = lowest_bit(route.inputs)
-    if switch.outputs[position]:
+    if switch.outputs[position] or not position:
         route.outputs = switch.outputs[position]
 
 

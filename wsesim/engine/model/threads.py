@@ -41,7 +41,7 @@ def inputs_of(thread: Thread) -> int:
 @inline
 def run_threads(chip: Chip, tile: Tile, now: int) -> None:
     """Let threads complete, or move a wavelet each."""
-    complete_due(chip, tile, now)
+    complete_due(chip, tile, tile.running, now)
     ready = 0
     for index in bits(tile.running):
         thread = tile.threads[index]
@@ -109,7 +109,7 @@ def _arbitrate(tile: Tile, ready: int) -> int:
     return winners
 
 
-@compiled
+@inline
 def advance(chip: Chip, tile: Tile, index: int, now: int) -> None:
     """Move the next wavelet of a thread that is due."""
     thread = tile.threads[index]
@@ -166,8 +166,8 @@ def delay_main_thread(chip: Chip, tile: Tile) -> None:
 
 
 @inline
-def complete_due(chip: Chip, tile: Tile, now: int) -> None:
-    for index in bits(tile.running):
+def complete_due(chip: Chip, tile: Tile, threads: int, now: int) -> None:
+    for index in bits(threads):
         if not tile.threads[index].remaining and tile.threads[index].ready <= now:
             complete(chip, tile, index, now)
 
@@ -182,6 +182,9 @@ def complete(chip: Chip, tile: Tile, index: int, now: int) -> None:
     tile.inputs_in_use &= ~inputs_of(thread)
     if thread.output != NONE:
         tile.outputs_in_use &= ~(1 << thread.output)
+    for other in bits(tile.running if chip.shares_outputs else 0):
+        if tile.threads[other].output != NONE:
+            tile.outputs_in_use |= 1 << tile.threads[other].output
     if index == MAIN_THREAD:
         tile.ready = now
     elif thread.completion == Completion.ACTIVATE:
@@ -198,8 +201,7 @@ def _advance_with_options(chip: Chip, tile: Tile, index: int, now: int) -> None:
     options, is_control = operation.options, thread.control
     if thread.input != NONE:
         arrived = chip.slots[tile.inputs[thread.input].slot]
-        if arrived.control and options & Option.END_ON_CONTROL.value:
-            receive(chip, tile, thread.input, now)
+        if arrived.control and options & Option.END_ON_CONTROL.value:  # it stays in the queue
             thread.completion, thread.task = operation.control_completion, operation.control_task
             complete(chip, tile, index, now)
             return

@@ -71,7 +71,8 @@ def _take_queues(wafer: Wafer, where: tuple[np.ndarray, np.ndarray], threads: np
         uses = threads[name]["place"] == Place.QUEUE
         y, x, queue = where[0][uses], where[1][uses], threads[name]["at"][uses]
         ends, in_use = tiles[f"{side}s"][y, x, queue], tiles[f"{side}s_in_use"]
-        require((ends["slot"] != MISSING) & (in_use[y, x] >> queue & 1 == 0), "threads.pc")
+        is_free = (in_use[y, x] >> queue & 1 == 0) | (side == "output" and wafer.chip["shares_outputs"][0])
+        require((ends["slot"] != MISSING) & is_free, "threads.pc")
         in_use[y, x] |= np.uint8(1) << queue.astype(np.uint8)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 
 from wsesim.engine.wafer import Wafer
-from wsesim.errors import SimulationError
+from wsesim.errors import SimulationError, counted
 from wsesim.observe.diagnosis.agreements import check_agreements
 from wsesim.observe.diagnosis.deadlock import deadlock, stalled_stream
 from wsesim.observe.diagnosis.faults import earliest_fault, missing_route
@@ -13,7 +13,15 @@ from wsesim.observe.diagnosis.final_warnings import CHECKS, leftover_wavelets
 from wsesim.observe.diagnosis.livelock import livelock
 from wsesim.observe.diagnosis.wafer_view import WaferView
 
-__all__ = ["check_agreements", "check_final", "cycle_limit", "earliest_fault", "standstill", "stuck_stream"]
+__all__ = [
+    "check_agreements",
+    "check_final",
+    "cycle_limit",
+    "earliest_fault",
+    "repetition",
+    "standstill",
+    "stuck_stream",
+]
 
 
 def standstill(wafer: Wafer, cycle: int) -> SimulationError:
@@ -27,7 +35,13 @@ def stuck_stream(wafer: Wafer, cycle: int, number: int) -> SimulationError:
 
 
 def cycle_limit(wafer: Wafer, limit: int) -> SimulationError:
-    return livelock(WaferView(wafer, limit))
+    rule = f"still running at the limit of {limit:,} cycles"
+    return livelock(WaferView(wafer, limit), rule, "raise the limit (--max-cycles), or ")
+
+
+def repetition(wafer: Wafer, cycle: int, period: int) -> SimulationError:
+    rule = f"the run can never end: its whole state comes back after {counted(period, 'cycle')}"
+    return livelock(WaferView(wafer, cycle), rule, "")
 
 
 def check_final(wafer: Wafer, cycle: int, is_at_rest: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""A run that meets its cycle limit: where PEs spin, and where the others wait."""
+"""A run that meets its cycle limit, or repeats itself: where PEs spin, and where the others wait."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from wsesim.observe.diagnosis.wafer_view import Remark, WaferView, abridged
 _ANYWHERE = -2  # the spot of a PE that executes outside any `while`
 
 
-def livelock(view: WaferView) -> CycleLimit:
+def livelock(view: WaferView, rule: str, fix: str) -> CycleLimit:
     tiles, limit = view.tiles, view.cycle
     has_task = (tiles["pc"] != NONE) | (tiles["activated"] & ~tiles["blocked"] != 0)
     is_recent = (tiles["accounted"] > limit) | (tiles["finish"] > limit)
@@ -25,8 +25,6 @@ def livelock(view: WaferView) -> CycleLimit:
     # PEs in one loop are at different lines of it, so the loop is what they have in common.
     spots = np.select([loops != NONE, spins], [len(view.image.code) + loops, _ANYWHERE], view.spots())
     groups = view.groups(busy, spots)
-    rule = f"still running at the limit of {limit:,} cycles"
-    fix = "raise the limit (--max-cycles), or "
     if not groups:
         fix += "look for a route that goes in a circle"
         return view.diagnose(CycleLimit, int(tiles["finish"].argmax()), [], f"{rule}, in routers alone", fix)

@@ -95,6 +95,27 @@ def test_a_control_wavelet_ends_an_operation(action, expected):
     assert (result["words"][1].tolist(), result["log"][1, :1].tolist()) == ([5, 5, 0, 0], expected)
 
 
+def test_that_control_wavelet_stays_in_the_queue():
+    code = """
+        fn main() void {
+          if (x == 0) { @mov32(to(1, .{ .control = true }), 31 << 16 | 9); return; }
+          @mov32(all(&log), from(4, .{}), .{ .on_control = .{ .terminate = true } });
+          @mov32(&log[0], from(1, .{}));
+        }"""
+    assert logs(code)[1] == [31 << 16 | 9]
+
+
+def test_two_microthreads_of_a_wse2_send_on_one_color():
+    code = """
+        const other = @get_dsd(fabout_dsd,
+            .{ .fabric_color = c[0], .extent = 4, .output_queue = @get_output_queue(3) });
+        fn main() void {
+          if (x == 1) { @mov32(all(&log), from(8, .{})); return; }
+          @mov32(to(4, .{}), 1, .{ .async = true }); @mov32(other, 2, .{ .async = true });
+        }"""
+    assert sorted(logs(code, machine="wse2")[1]) == [1] * 4 + [2] * 4
+
+
 def test_a_register_carries_its_queue_and_its_ending():
     code = """
         const out = @get_dsr(dsr_dest, 2); var turn: u16;
@@ -140,6 +161,34 @@ def test_two_values_share_a_wavelet_and_a_source_is_cleared():
 
 
 SWITCHED = route(0, 0, "RAMP", "RAMP", ".switches = .{ .pos1 = .{ .tx = EAST }, .ring_mode = true }")
+
+
+def test_a_switch_at_its_last_position_passes_an_advance_on():
+    """The first router pops only the command that turns it, so the second router gets the next one."""
+    layout = route(
+        0,
+        0,
+        "RAMP",
+        "RAMP",
+        ".switches = .{ .pos1 = .{ .tx = EAST }, .pop_mode = .{ .pop_on_advance = true } }",
+    )
+    layout += route(1, 0, "WEST", "RAMP", ".switches = .{ .pos1 = .{ .tx = EAST } }") + route(
+        2, 0, "WEST", "RAMP"
+    )
+    code = """
+        const advance = ctrl.encode_single_payload(ctrl.opcode.SWITCH_ADV, true, {}, 0);
+        fn main() void {
+          if (x == 0) { @mov32(to(2, .{ .control = true }), advance); @mov32(to(1, .{}), 7); }
+        }"""
+    assert logs(RECEIVER + code, 3, layout) == [[], [], [7]]
+
+
+def test_a_ring_that_returns_to_a_route_with_no_output_drops_wavelets_again():
+    layout = """@set_color_config(0, 0, @get_color(0), .{ .routes = .{ .rx = .{RAMP}, .tx = .{} },
+        .switches = .{ .pos1 = .{ .tx = EAST }, .ring_mode = true } });"""
+    code = """fn main() void {
+        if (x == 0) for (@range(u32, 1, 5, 1)) |i| @mov32(to(1, .{ .advance_switch = true }), i); }"""
+    assert logs(RECEIVER + code, layout=layout + route(1, 0, "WEST", "RAMP"))[1] == [2, 4]
 
 
 @CHIPS

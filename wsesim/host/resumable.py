@@ -96,9 +96,9 @@ class ResumableSimulation(Simulation):
 
         self._ask(f"a launch of '{name}'", (arguments, chosen), action, _NOTHING)
 
-    def run_round(self, cycles: int) -> tuple[bool, np.ndarray]:
+    def run_round(self, cycles: int, is_stuck: bool) -> tuple[bool, np.ndarray]:
         def action(is_new: bool) -> np.ndarray:
-            is_at_rest, holds_host = Simulation.run_round(self, cycles)
+            is_at_rest, holds_host = Simulation.run_round(self, cycles, is_stuck)
             return np.concatenate([[self.cycles, is_at_rest], np.packbits(holds_host)], dtype=np.int64)
 
         tiles = self.wafer.tiles
