@@ -26,6 +26,11 @@ def test_fast_equals_tick(first):
         assert not compare(Case(seed))[1], f"seed {seed}"
 
 
+@pytest.mark.parametrize("seed", [1_000_616, 1_000_734, 1_006_881])
+def test_a_plain_thread_ends_in_the_cycle_in_which_an_irregular_one_moves(seed):
+    assert not compare(Case(seed))[1]
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_fast_equals_tick_on_several_threads(seed):
     assert not compare(Case(seed, large=True))[1]

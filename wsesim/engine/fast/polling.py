@@ -125,7 +125,7 @@ def advance_watched(chip: Chip, fabric: Fabric, patch: Patch, index: int, moved:
         tile, core = tile_at(chip, patch, lane), patch.cores[lane]
         thread = tile.threads[index]
         if thread.is_irregular:  # it may end at once, and the order of that shows in a profile
-            complete_due(chip, tile, tile.running, now)
+            complete_due(chip, tile, tile.running & ~core.bulk, now)
         if reads_plain(core, thread) or writes_plain(core, thread):
             _pass_between_kinds(chip, fabric, patch, lane, index, now)
         else:
