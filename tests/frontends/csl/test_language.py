@@ -303,6 +303,7 @@ def test_how_a_file_is_saved_changes_nothing(saved):
     assert plain.code.tobytes() == other.code.tobytes()
 
 
+@pytest.mark.usefixtures("scratch_folder")
 def test_a_write_past_an_array_leaves_the_exported_pointers_alone():
     code = """
     var short = @zeros([2]u16);

@@ -54,6 +54,7 @@ STATEMENTS = [
     ("self.items.append(1)", "cannot call append"),
     ("self.x.fill(0)", "a vector of f32 has no attribute fill"),
     ("for i in reversed(range(self.i)): pass", "cannot call reversed like this"),
+    ("for a, b in zip((1, 2), (3,), strict=True): pass", "this constant expression fails"),
     ("for i, v in enumerate(self.x): pass", "cannot call enumerate like this"),
     ("for i in self.n: pass", "a loop cannot go through 3"),
     ("for i in range(0, 8, self.i): pass", "range's step must be a constant"),

@@ -244,7 +244,7 @@ class Statements(Assignments):
 
     def _unroll(self, node: ast.For, items: Iterable[Any]) -> None:
         done, breaks = Label(), list[set[str]]()
-        items = tuple(islice(fold(lambda: iter(items)), MAX_INSTRUCTIONS + 1))
+        items = fold(lambda: tuple(islice(items, MAX_INSTRUCTIONS + 1)))
         if len(items) > MAX_INSTRUCTIONS:
             raise CompileError("this loop is too long to unroll", "loop with range()")
         for item in map_scalars(items, self._copy):
