@@ -30,7 +30,7 @@ fuzz: $(DEV)
 	WSESIM_CHECK_BOUNDS=1 WSESIM_FUZZ_SECONDS=$(SECONDS) $(BIN)/python -m pytest -q -s --timeout 0 tests/fuzz
 
 bench: $(BASE)
-	$(BIN)/python experiments/benchmark.py
+	$(BIN)/python experiments/benchmark.py $(BENCH)
 
 paper: $(PLOT)
 	$(PAPER) simulate --up-to 64

@@ -17,8 +17,10 @@ from wsesim.outputs import Kind
 
 SCHEMA = 1
 FIGURES = Kind.with_keys("the figures of a benchmark", "schema", "rows")
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 TICK = {"tick": "--engine tick"}
+ONE_THREAD = {"1 thread": "--threads 1"}
+PROFILED = {"profiled": "--profile"}
 
 Row = dict[str, Any]
 
@@ -33,31 +35,36 @@ class Case:
     is_script: bool = False  # of a CSL project, which `wsesim sdk` runs
 
 
-def v_cycle(size: int, variants: dict[str, str] | None = None, options: str = "") -> Case:
-    options = f"--size {size} --max-iterations 1 --no-reference {options}"
-    return Case("gmg_vcycle", options, variants or {}, native=True)
+def v_cycle(size: int, variants: dict[str, str] | None = None) -> Case:
+    return Case("gmg_vcycle", f"--size {size} --max-iterations 1 --no-reference", variants or {}, native=True)
 
 
 CASES = {
+    "glow-8": v_cycle(8, TICK),
     "glow-32": v_cycle(32, TICK),
     "glow-64": v_cycle(64, TICK),
-    "glow-128": v_cycle(128),
-    "glow-256": v_cycle(256),
+    "glow-128": v_cycle(128, ONE_THREAD | PROFILED),
+    "glow-256": v_cycle(256, ONE_THREAD),
     "glow-512": v_cycle(512),
-    "solve-64": Case("gmg_vcycle", "--size 64 --no-reference"),
+    "solve-64": Case("gmg_vcycle", "--size 64"),
     "solve-4": Case("gmg_vcycle", "--size 4"),
-    "threads-256": v_cycle(256, {"1 thread": "--threads 1"}, "--threads 2"),
     "compile": Case("two_pes", cold=True),
     "pipeline": Case(str(HERE / "pipeline.py"), variants=TICK),
-    "congestion": Case(str(HERE / "congestion.py"), variants=TICK),
+    **{
+        pattern: Case(str(HERE / "streams.py"), f"--pattern {pattern} --threads 1")
+        for pattern in ("halos", "chain", "multicasts")
+    },
+    "congestion": Case(str(HERE / "congestion.py"), "--size 128", TICK),
+    "histogram": Case("histogram", "--width 128 --height 128 --samples 16"),
+    "life": Case("life", "--width 128 --height 128"),
     "idle-wafer": Case(str(HERE / "idle_wafer.py")),
     "all-reduce": Case(str(HERE / "all_reduce.py")),
-    "csl": Case(str(HERE.resolve().parent / "programs/row_sum/commands.sh"), is_script=True),
+    "csl": Case(str(HERE.parent / "programs/row_sum/commands.sh"), is_script=True),
     "ipu-64": Case("ipu_gmg", "--size 64 --no-reference"),
     "ipu-512": Case("ipu_gmg", "--size 512 --machine bow-pod16 --max-iterations 1 --no-reference"),
     "ipu-gcn": Case("ipu_gcn", "--steps 1"),
 }
-QUICK = ("glow-32", "solve-64", "solve-4", "pipeline", "congestion", "csl")
+QUICK = ("glow-32", "solve-64", "solve-4", "pipeline", "halos", "life", "csl")
 
 COLUMNS = {  # heading, format
     "wall_seconds": ("wall s", ".2f"),
@@ -68,18 +75,20 @@ COLUMNS = {  # heading, format
     "microseconds_per_pe_exchange": ("us/exch.", ".2f"),
     "native_seconds": ("native s", ".3g"),
     "slowdown": ("slowdown", ",.0f"),
-    "time_ratio": ("ratio", ".2f"),
+    "wall_ratio": ("wall x", ".2f"),
+    "time_ratio": ("sim. x", ".2f"),
     "same_digest": ("digest =", ""),
 }
 
 
-def simulate(case: Case, variant: str = "") -> tuple[Row, dict[str, Any]]:
+def simulate(case: Case, variant: str = "", checkout: Path = HERE.parent) -> tuple[Row, dict[str, Any]]:
     """The figures of one run, and its result."""
     words = f"{case.options} {variant} --json -".split()
     with tempfile.TemporaryDirectory() as empty:
         began = time.perf_counter()
         with subprocess.Popen(
             [sys.executable, "-m", "wsesim", "run", case.program, *words],
+            cwd=checkout,  # whose wsesim then comes first
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env=os.environ | ({"WSESIM_CACHE": empty} if case.cold else {}),
@@ -131,7 +140,14 @@ def against_native(row: Row, options: dict[str, int]) -> Row:
     }
 
 
-def measure(name: str, case: Case) -> Iterator[Row]:
+def ratios(row: Row, first: Row) -> Row:
+    return {
+        "wall_ratio": row["wall_seconds"] / first["wall_seconds"],
+        "time_ratio": row["simulation_seconds"] / first["simulation_seconds"],
+    }
+
+
+def measure(name: str, case: Case, other: Path | None = None) -> Iterator[Row]:
     if case.is_script:
         yield {"case": name} | run_script(case)
         return
@@ -142,9 +158,12 @@ def measure(name: str, case: Case) -> Iterator[Row]:
         yield {
             "case": f"{name}, {label}",
             **row,
-            "time_ratio": row["simulation_seconds"] / first["simulation_seconds"],
+            **ratios(row, first),
             "same_digest": row["digest"] == first["digest"],
         }
+    if other:
+        row, _ = simulate(case, checkout=other)
+        yield {"case": f"{name}, other", **row, **ratios(row, first)}
 
 
 def line(name: str, cells: list[str]) -> str:
@@ -156,21 +175,25 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; all by default")
     parser.add_argument("--quick", action="store_true", help=f"about a minute: {', '.join(QUICK)}")
     parser.add_argument("--json", type=Path, metavar="PATH", help="also write the figures, after each run")
+    parser.add_argument("--against", type=Path, metavar="FOLDER", help="run each case in that checkout too")
     arguments = parser.parse_args()
+    if arguments.against and not (arguments.against / "wsesim/__main__.py").is_file():
+        parser.error(f"{arguments.against} is no checkout of wsesim; make one with `git worktree add`")
     if unknown := set(arguments.names) - set(CASES):
         parser.error(f"there is no case {min(unknown)}; use one of: {', '.join(CASES)}")
     if arguments.json:
         FIGURES.check(arguments.json)
 
     names = arguments.names or (QUICK if arguments.quick else CASES)
-    simulate(Case("two_pes"))  # so that only `compile` pays for compiling
-    if any(name.startswith("ipu") for name in names):
-        simulate(Case("ipu_gmg", "--size 8"))
+    for checkout in filter(None, (HERE.parent, arguments.against)):
+        simulate(Case("two_pes"), checkout=checkout)  # so that only `compile` pays for compiling
+        if any(name.startswith("ipu") for name in names):
+            simulate(Case("ipu_gmg", "--size 8"), checkout=checkout)
     print(line("case", [heading for heading, _ in COLUMNS.values()]))
     rows, failed = [], False
     for name in names:
         try:
-            for row in measure(name, CASES[name]):
+            for row in measure(name, CASES[name], arguments.against):
                 rows.append(row)
                 cells = [format(row[key], form) if key in row else "" for key, (_, form) in COLUMNS.items()]
                 print(line(row["case"], cells), flush=True)
@@ -181,7 +204,7 @@ def main() -> int:
             print(f"{name} failed: {error}", file=sys.stderr)
             failed = True
     print("Rates are per second of simulation. A slowdown is wall time over the native solver's.")
-    print("A ratio is the simulation's time over that in the line above.")
+    print("An x marks a time over that in the case's first line.")
     return int(failed or not all(row.get("same_digest", True) for row in rows))
 
 

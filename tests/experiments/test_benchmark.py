@@ -16,6 +16,7 @@ TINY = [
     ("pipeline", {"width": 4, "height": 3, "words": 20, "rounds": 2}),
     ("pipeline", {"width": 3, "height": 2, "words": 5, "rounds": 3}),
     ("congestion", {"size": 5, "words": 20}),
+    *(("streams", {"pattern": name, "size": 4, "words": 9}) for name in ("halos", "chain", "multicasts")),
     ("idle_wafer", {"width": 6, "height": 3, "rounds": 3}),
     ("all_reduce", {"width": 5, "height": 4}),
 ]
@@ -40,7 +41,8 @@ def test_a_program_notices_wrong_values(program, monkeypatch):
 
 
 def test_a_case_is_compared_with_tick_and_the_native_solver():
-    fast, tick = benchmark.measure("tiny", benchmark.v_cycle(4, benchmark.TICK))
+    fast, tick, other = benchmark.measure("tiny", benchmark.v_cycle(4, benchmark.TICK), EXPERIMENTS.parent)
+    assert (other["case"], other["cycles"]) == ("tiny, other", fast["cycles"])
     assert fast.keys() | tick.keys() >= benchmark.COLUMNS.keys()
     assert (fast["pes"], tick["case"], tick["same_digest"]) == (16, "tiny, tick", True)
 
