@@ -37,7 +37,8 @@ class Line(Kernel):
         place = along if way < 2 else layout.width - 1 - along
         receives, has_next = place > 0, place < layout.width - 1
         if pattern == "multicasts":
-            sends, leaving, coming = place == 0, way, way
+            leaving = coming = np.full_like(place, way)
+            sends = place == 0
             layout.route(coming, behind, np.where(has_next, towards | RAMP, RAMP), where=receives)
         else:
             sends, leaving, coming = has_next, 2 * way + place % 2, 2 * way + 1 - place % 2
