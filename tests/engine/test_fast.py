@@ -170,6 +170,27 @@ def test_machine_code_is_kept_for_the_next_run_and_replaced_if_damaged(translate
     assert (digest(), digest(), translate.call_count) == (interpreted, interpreted, 2)
 
 
+def test_only_a_kernel_that_runs_enough_is_translated(translate, monkeypatch):
+    class Counter(Kernel):
+        def __init__(self, rounds):
+            self.rounds, self.total = rounds, var(i32)
+
+        @export
+        def main(self):
+            for _ in range(self.rounds):
+                self.total += 3
+            pe.release_host()
+
+    monkeypatch.setattr(drivers, "_NATIVE_AFTER", 200)
+    mesh = Layout(2, 1)
+    mesh.place(Counter(20), where=mesh.x == 0)
+    mesh.place(Counter(20_000), where=mesh.x == 1)
+    runtime = Runtime(mesh)
+    runtime.launch("main")
+    assert runtime.read("total").ravel().tolist() == [60, 60_000]
+    assert [call.args[1] for call in translate.call_args_list] == [1]
+
+
 def test_a_cache_that_cannot_be_written_only_costs_time(translate, tmp_path, monkeypatch):
     interpreted = digest()
     (tmp_path / "programs").touch()

@@ -8,13 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Protocol
 
+import numpy as np
+
 from wsesim.cores import available_cores
 from wsesim.engine import entry_points
 from wsesim.engine.fabric import Fabric
 from wsesim.engine.fast.native import Program
-from wsesim.engine.fast.translations import NativeCode, kept_translation, new_translation
+from wsesim.engine.fast.translations import Translations
 from wsesim.engine.wafer import Wafer
-from wsesim.image.records import point
 
 _WINDOW_SLICES = 1024  # between two looks for idle time to skip, on several threads
 _DEPTH = 4  # slices
@@ -25,6 +26,7 @@ _TILES_TO_SHARE = 1024  # on smaller meshes, threads cost more than they bring
 _MOST_UNSTORED = 1 << 30  # cycles. No pause is further off, and positions in a ring wrap at 32 bits
 # Translating an instruction takes about as long as interpreting it this often.
 _NATIVE_AFTER = 20_000
+_KEPT_SOONER = 1000  # than that, a translation is looked for on disk
 _LARGE_MESH = 10_000  # tiles; there, code that has run a tenth as much is sure to go on
 
 
@@ -73,7 +75,8 @@ class Fast:
         self._record["depth"] = _DEPTH
         self._patience = _PATIENCE if threads <= available_cores() else 1
         self._program = Program(wafer.image.code, wafer.task_tables["state_address"], wafer.scalar_columns)
-        self._use(kept_translation(self._program))
+        self._translations = Translations(self._program, self._fabric.native_entries)
+        self._next_look, self._sought = 0, set[int]()
 
     def heed_host(self) -> None:
         self._has_news = True
@@ -113,17 +116,22 @@ class Fast:
             time.sleep(_NAP_SECONDS)
 
     def _translate_hot_code(self) -> None:
-        if self._native:
+        """Kernel by kernel, since those that few tiles run may never repay it."""
+        interpreted, tiles = self._fabric.patches["interpreted"].sum(), self._wafer.tiles
+        if interpreted < self._next_look:
             return
-        executed = self._fabric.patches["interpreted"].sum()
-        expected = 10 * executed if self._wafer.tiles.size >= _LARGE_MESH else executed
-        if expected >= _NATIVE_AFTER * len(self._wafer.image.code):
-            self._use(new_translation(self._program))
-
-    def _use(self, native: NativeCode | None) -> None:
-        self._native = native
-        if native:
-            point(self._record["native_entries"], native.entries)
+        self._next_look = interpreted + tiles.size + interpreted // 8
+        placement, sizes = self._wafer.image.placement, np.diff(self._program.starts)
+        executed = np.bincount(
+            1 + placement.ravel(), tiles["counters"]["instructions"].ravel(), 1 + len(sizes)
+        )
+        runs = executed[1:] / np.maximum(sizes, 1) * (10 if tiles.size >= _LARGE_MESH else 1)
+        for kernel in np.flatnonzero((runs >= _NATIVE_AFTER / _KEPT_SOONER) & (sizes > 0)).tolist():
+            if kernel not in self._sought:
+                self._sought.add(kernel)
+                self._translations.use_kept(kernel)
+            if runs[kernel] >= _NATIVE_AFTER:
+                self._translations.use_new(kernel)
 
 
 ENGINES: dict[str, Callable[[Wafer, int, int], Engine]] = {"fast": Fast, "tick": Tick}

@@ -1,4 +1,4 @@
-"""Translating the scalar instructions of a program into machine code for the host.
+"""Translating the scalar instructions of a kernel into machine code for the host.
 
 Each block becomes a function that ends by jumping to the next. They return to the model's `issue` at
 anything else: another kind of instruction, the cycle at which to stop, memory that a thread may be using,
@@ -74,26 +74,34 @@ class Program:
         self.entries = np.roll(np.isin(ops, (Op.JUMP, Op.CALL, Op.END, Op.BLOCK)) | ~self.is_translated, 1)
         self.entries[code["target"][np.isin(ops, _TRANSFERS)]] = True
         self.entries = (self.entries | (ops == Op.RESUME)) & self.is_translated
+        kernels = np.arange(len(state_addresses) + 1)
+        self.starts = 1 + np.searchsorted(code["kernel"][1:], kernels)  # they are in ascending order
+
+    def part(self, kernel: int) -> slice:
+        """No jump leads out of it."""
+        return slice(*self.starts[kernel : kernel + 2].tolist())
 
 
-def assembly(program: Program) -> str:
-    translator = _Translator(program)
-    blocks = [translator.block(first) for first in np.flatnonzero(program.entries).tolist()]
-    count = len(program.code)
-    table = ", ".join(f"ptr @pc{pc}" if program.entries[pc] else "ptr @leave" for pc in range(count))
-    ops = ", ".join(f"i8 {op}" for op in program.code["op"].tolist())
+def assembly(program: Program, kernel: int) -> str:
+    own = program.part(kernel)
+    translator, places = _Translator(program, own), range(own.start, own.stop)
+    blocks = [translator.block(pc) for pc in places if program.entries[pc]]
+    table = ", ".join(f"ptr @pc{pc}" if program.entries[pc] else "ptr @leave" for pc in places)
+    ops = ", ".join(f"i8 {op}" for op in program.code["op"][own].tolist())
     data = (
-        f"@{TABLE} = constant [{count} x ptr] [{table}]",
-        f"@ops = internal constant [{count} x i8] [{ops}]",
+        f"@{TABLE} = constant [{len(places)} x ptr] [{table}]",
+        f"@ops = internal constant [{len(places)} x i8] [{ops}]",
     )
     return "\n".join([*blocks, translator.leaving(), *data])
 
 
 class _Translator:
-    def __init__(self, program: Program) -> None:
-        names, self._program = program.code.dtype.names or (), program
-        self._code = [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in program.code.tolist()]
-        self._kernels = program.code["kernel"][1:]  # in ascending order
+    def __init__(self, program: Program, own: slice) -> None:
+        names, self._program, self._first = program.code.dtype.names or (), program, own.start
+        self._code = {
+            pc: SimpleNamespace(**dict(zip(names, row, strict=True)))
+            for pc, row in enumerate(program.code[own].tolist(), own.start)
+        }
         self._entries: dict[tuple[int, ...], int] = {}  # in a habit, by line or array
 
     def leaving(self) -> str:
@@ -105,9 +113,9 @@ class _Translator:
     def block(self, first: int) -> str:
         """It goes on past the branches that are not taken."""
         end, program = first + 1, self._program
-        while end < len(self._code) and program.is_translated[end] and not program.entries[end]:
+        while end in self._code and program.is_translated[end] and not program.entries[end]:
             end += 1
-        block = self._code[first:end]
+        block = [self._code[pc] for pc in range(first, end)]
         self._begin()
         last_issue = self._on("add", "%clock", sum(each.cycles for each in block[:-1]))
         self._leave_if(self._is("sge", last_issue, "%stop"), first)
@@ -160,7 +168,7 @@ class _Translator:
         elif op == Op.CALL:
             if instruction.b != ZERO:
                 self._leave_unless_own(pc, b)
-                kind = self._load(self._moved("@ops", b), "i8")
+                kind = self._load(self._moved("@ops", self._on("sub", b, self._first)), "i8")
                 self._leave_if(self._op("icmp ne", f"i8 {kind}, {Op.RESUME.value}"), pc)
             self._write(instruction.result, pc + 1)
         elif op == Op.JUMP and instruction.b != ZERO:
@@ -178,8 +186,7 @@ class _Translator:
             self._go_to(NONE if op == Op.END else destination)
 
     def _leave_unless_own(self, pc: int, address: Any) -> None:
-        first, end = (1 + np.searchsorted(self._kernels, self._code[pc].kernel + np.arange(2))).tolist()
-        self._leave_if(self._is("uge", self._on("sub", address, first), end - first), pc)
+        self._leave_if(self._is("uge", self._on("sub", address, self._first), len(self._code)), pc)
 
     def _cost(self, pc: int, cycles: int) -> Counter[Any]:
         cost: Counter[Any] = Counter({"%count": 1, "%clock": cycles})
@@ -233,11 +240,7 @@ class _Translator:
 
     def _note_line(self, instruction: Any, address: str) -> None:
         """So that it can be fetched for the next tile. An array has one place in the habit."""
-        what = (
-            instruction.kernel,
-            instruction.constant // LINE_BYTES,
-            instruction.a != ZERO and instruction.target,
-        )
+        what = instruction.constant // LINE_BYTES, instruction.a != ZERO and instruction.target
         entry = self._entries.setdefault(what, len(self._entries) % SRAM_LINES)
         if not self._touched >> REGISTER_LINES + entry & 1:
             self._touched |= 1 << REGISTER_LINES + entry
@@ -308,17 +311,11 @@ class _Translator:
                 self._add(self._moved("%lines", 8 * column), cycles)
         clock, count = (self._on("add", name, owed[name]) for name in ("%clock", "%count"))
         touched = self._on("or", "%touched", self._touched)
-        is_block = (
-            isinstance(pc, int) and 0 < pc < len(self._code) and self._program.entries[pc] and not leaves
-        )
+        is_block = pc in self._code and self._program.entries[pc] and not leaves
         if not is_block and pc is not None:
             self._store(self._field("pc"), self._op("trunc", f"i64 {pc} to i32"), "i32")
         if is_block or isinstance(pc, str):
-            block = (
-                f"@pc{pc}"
-                if is_block
-                else self._load(self._op("getelementptr", f"ptr, ptr @{TABLE}, i64 {pc}"), "ptr")
-            )
+            block = f"@pc{pc}" if is_block else self._block_at(pc)
             outcome = self._op(
                 "musttail call", f"{_KIND} {block}({_FIXED}, i64 {clock}, i64 {count}, i64 {touched})"
             )
@@ -327,6 +324,10 @@ class _Translator:
             outcome = self._op("insertvalue", f"{{i64, i64}} poison, i64 {count}, 0")
             outcome = self._op("insertvalue", f"{{i64, i64}} {outcome}, i64 {touched}, 1")
         self.body.leave(f"ret {{i64, i64}} {outcome}")
+
+    def _block_at(self, pc: str) -> str:
+        place = self._on("sub", pc, self._first)
+        return self._load(self._op("getelementptr", f"ptr, ptr @{TABLE}, i64 {place}"), "ptr")
 
     def _op(self, name: str, operands: str) -> str:
         return self.body.emit(f"{name} {operands}")

@@ -1,4 +1,4 @@
-"""A program's machine code, which is kept on disk for later runs."""
+"""A kernel's machine code, which is kept on disk for later runs."""
 
 from __future__ import annotations
 
@@ -14,39 +14,43 @@ from wsesim.engine.fast.native import Program
 from wsesim.engine.jit.cache import cache_folder, keep, kept
 from wsesim.engine.jit.processor import Loaded, machine_code
 
-_MOST_KEPT = 64
+_MOST_KEPT = 256
 
 
-class NativeCode:
-    """`entries` has an address for each instruction at which it can start, and 0 for the others."""
+class Translations:
+    """`entries` has an address for each instruction at which machine code can start, and 0 for the others."""
 
-    def __init__(self, program: Program, code: bytes) -> None:
-        self._loaded = Loaded(code)
-        table = (ctypes.c_int64 * len(program.code)).from_address(self._loaded.address(native.TABLE))
-        self.entries = np.array(table) * program.entries
+    def __init__(self, program: Program, entries: np.ndarray) -> None:
+        self._program, self._entries = program, entries
+        self._loaded: dict[int, Loaded] = {}
+
+    def use_kept(self, kernel: int) -> None:
+        if (code := kept(self._path(kernel))) is not None:
+            self._use(kernel, code)
+
+    def use_new(self, kernel: int) -> None:
+        if kernel not in self._loaded:
+            code = translate(self._program, kernel)
+            _keep(self._path(kernel), code)
+            self._use(kernel, code)
+
+    def _use(self, kernel: int, code: bytes) -> None:
+        loaded = self._loaded[kernel] = Loaded(code)
+        own = self._program.part(kernel)
+        table = (ctypes.c_int64 * (own.stop - own.start)).from_address(loaded.address(native.TABLE))
+        self._entries[own] = np.array(table) * self._program.entries[own]
+
+    def _path(self, kernel: int) -> Path:
+        program, own = self._program, self._program.part(kernel)
+        digest = hashlib.sha256(Path(native.__file__).read_bytes() + repr(own).encode())
+        fields = [program.code[name] for name in program.code.dtype.names or ()]  # padding may hold anything
+        for array in (*fields, program.entries, program.is_translated, program.columns):
+            digest.update(array[own].tobytes())
+        return cache_folder() / "programs" / digest.hexdigest()
 
 
-def kept_translation(program: Program) -> NativeCode | None:
-    code = kept(_path(program))
-    return None if code is None else NativeCode(program, code)
-
-
-def new_translation(program: Program) -> NativeCode:
-    code = translate(program)
-    _keep(_path(program), code)
-    return NativeCode(program, code)
-
-
-def translate(program: Program) -> bytes:
-    return machine_code(native.assembly(program), is_hasty=True)
-
-
-def _path(program: Program) -> Path:
-    digest = hashlib.sha256(Path(native.__file__).read_bytes())
-    fields = [program.code[name] for name in program.code.dtype.names or ()]  # padding may hold anything
-    for array in (*fields, program.entries, program.is_translated, np.asarray(program.columns)):
-        digest.update(array.tobytes())
-    return cache_folder() / "programs" / digest.hexdigest()
+def translate(program: Program, kernel: int) -> bytes:
+    return machine_code(native.assembly(program, kernel), is_hasty=True)
 
 
 def _keep(path: Path, code: bytes) -> None:
