@@ -209,6 +209,12 @@ def test_cs_readelf_prints_what_scripts_add_up(compile, capsys):
             cs_readelf.main(words)
 
 
+def test_sdk_debug_shell_compiles_and_refuses_the_rest():
+    outcome = sdk("", f"sdk_debug_shell compile {COMPILE}; sdk_debug_shell visualize")
+    assert load_image("out/image.npz").width == 2
+    assert outcome.returncode == 2 and "has only `compile`" in outcome.stderr
+
+
 class TestReuse:
     @pytest.fixture(autouse=True)
     def count(self, monkeypatch, compile):

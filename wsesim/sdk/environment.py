@@ -24,6 +24,7 @@ def environment_for(session: Session) -> dict[str, str]:
     tools = {
         "cslc": ["-m", "wsesim.cli.cslc"],
         "cs_readelf": ["-m", "wsesim.cli.cs_readelf"],
+        "sdk_debug_shell": ["-m", "wsesim.cli.sdk_debug_shell"],
         "cs_python": ["-S", str(Path(__file__).parents[1] / "cli" / "cs_python.py"), str(STAND_INS)],
     }
     (folder / "bin").mkdir()
