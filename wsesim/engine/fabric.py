@@ -17,7 +17,7 @@ from wsesim.engine.model.state import NEVER
 from wsesim.engine.rings import has_neighbour
 from wsesim.engine.wafer import Wafer
 from wsesim.image.contents import Image
-from wsesim.image.isa import LINKS, MICROTHREADS, QUEUES, STEP_X, STEP_Y, Op, Place, Setting
+from wsesim.image.isa import LINKS, MICROTHREADS, QUEUES, RAMP, STEP_X, STEP_Y, Op, Place, Setting
 from wsesim.image.records import LINE_BYTES, aligned_zeros, point
 from wsesim.image.routing import beyond
 
@@ -210,6 +210,25 @@ class Fabric:
             is_routed = (switches["inputs"].view(np.uint32)[..., 0] != 0) | (color in image.rewritten)
             yield 2 * color, self._planes(is_plain)
             yield 2 * color + 1, self._planes(is_routed & ~is_plain)
+
+
+def fabric_bytes(image: Image) -> int:
+    """About what a `Fabric` takes, if every net is plain and short."""
+    threads = len(np.unique(image.vector_operations["thread"]))
+    tiles = {
+        state.Core: 1,
+        state.Hint: 1,
+        state.End: 2 * QUEUES,
+        state.Mover: threads,
+        state.Stop: len(image.switches),
+    }
+    patches = {state.Patch: 1, state.Threads: threads, state.Color: len(image.switches)}
+    of_tile, of_patch = (
+        sum(kind.dtype.itemsize * n for kind, n in each.items()) for each in (tiles, patches)
+    )
+    nets = sum(np.count_nonzero(each["inputs"][..., 0] == 1 << RAMP) for each in image.switches.values())
+    count = ceil(image.height / SIDE) * ceil(image.width / SIDE)
+    return count * (of_patch + LANES * of_tile) + 4 * state.SMALLEST_RING * int(nets)
 
 
 def _bits_for(counts: np.ndarray) -> np.ndarray:

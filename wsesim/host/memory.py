@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from wsesim.engine.fabric import fabric_bytes
 from wsesim.engine.model.state import Slot
 from wsesim.engine.wafer import host_bytes
 from wsesim.errors import InputError, OutOfMemory
@@ -36,7 +37,8 @@ def check_fit(image: Image, machine: Machine, host_code_bytes: int, profile_byte
             f"buffers take {_amount(buffers)}, and the engine's limit is {_amount(MAX_BUFFER_BYTES)}",
             "use fewer PEs or colors, shallower buffers or links of a shorter delay",
         )
-    state = {"SRAM": sram, "routers and cores": tiles + buffers + _WORKING_BYTES_A_PE * image.placement.size}
+    working = fabric_bytes(image) + _WORKING_BYTES_A_PE * image.placement.size
+    state = {"SRAM": sram, "routers and cores": tiles + buffers + working}
     check_room(state | {"the host code": host_code_bytes, "the profile": profile_bytes})
 
 
