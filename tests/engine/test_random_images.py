@@ -26,8 +26,15 @@ def test_fast_equals_tick(first):
         assert not compare(Case(seed))[1], f"seed {seed}"
 
 
-@pytest.mark.parametrize("seed", [1_000_616, 1_000_734, 1_006_881])
-def test_a_plain_thread_ends_in_the_cycle_in_which_an_irregular_one_moves(seed):
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(1_000_734, id="a plain thread ends as an irregular one moves"),
+        pytest.param(1_028_130, id="a FIFO and the router both activate the teardown task"),
+        pytest.param(1_074_224, id="the wafer rests just before a thread starts"),
+    ],
+)
+def test_rare_races(seed):
     assert not compare(Case(seed))[1]
 
 

@@ -176,8 +176,11 @@ def _execute(
             continue
         instruction, running = chip.code[tile.pc], tile.running
         configures = Op.SET_ROUTE <= instruction.op <= Op.FLUSH or instruction.op >= Op.READ_SETTING
-        configures |= instruction.op == Op.ACTIVATE and instruction.constant == TEARDOWN_TASK
-        if configures or _meets_threads(chip, tile, core, instruction):
+        if (
+            configures
+            or _races_teardown(chip, tile, instruction)
+            or _meets_threads(chip, tile, core, instruction)
+        ):
             if tile.ready > now:
                 break
             catch_up(chip, fabric, patch, lane, now)
@@ -196,6 +199,17 @@ def _execute(
         if tile.pc == NONE and not instruction.cycles:  # no task starts in the cycle in which another ends
             core.clock, undisturbed = tile.ready + 1, 0
     return tile.counters.instructions != before
+
+
+@inline
+def _races_teardown(chip: Chip, tile: Tile, instruction: Instruction) -> bool:
+    """Whether it may activate the task that the router does. An operation can, through a FIFO."""
+    if instruction.op == Op.VECTOR:
+        return tile.teardown_colors != 0 and chip.vector_operations[instruction.target].is_irregular
+    return (
+        instruction.op == Op.ACTIVATE
+        and tile.registers[instruction.b] + instruction.constant == TEARDOWN_TASK
+    )
 
 
 @inline

@@ -62,9 +62,7 @@ class Program:
         self.is_translated = np.isin(ops, (*_ARITHMETIC, *_SHIFTS, *ACCESS_BYTES, *_TRANSFERS, *_OTHERS))
         is_single = (ops == Op.COMPUTE) & (code["type"] == Type.F32)
         self.is_translated |= is_single & np.isin(code["function"], (*_FLOATS, *_FLOAT_ORDERS))
-        # The model does what races the router, or the next task.
-        self.is_translated &= (ops != Op.ACTIVATE) | (code["constant"] != TEARDOWN_TASK)
-        self.is_translated &= (ops != Op.END) | (code["cycles"] > 0)
+        self.is_translated &= (ops != Op.END) | (code["cycles"] > 0)  # or else it races the next task
         self.is_translated[0] = False  # it holds no instruction
         if columns.size:  # a whole run of machine code is charged to one state and one activity
             offsets = state_addresses[code["kernel"]] - code["constant"]
@@ -254,6 +252,7 @@ class _Translator:
         )
         tasks = self._load(field)
         if op == Op.ACTIVATE:
+            self._leave_if(self._is("eq", task, TEARDOWN_TASK), pc)  # that races the router
             merges = self._on("and", tasks, bit)
             self._store(self._field("merged"), self._on("or", self._load(self._field("merged")), merges))
             counter = self._moved(self._field("counters"), Counters.offset_of("merged_activations"))

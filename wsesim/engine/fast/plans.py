@@ -143,9 +143,10 @@ def _share(fabric: Fabric, patch: Patch, lane: int, tile: Tile, cycle: int) -> i
     patch.sharing = with_lane(patch.sharing, lane, is_shared(tile, cycle))
     for index in bits(patch.cores[lane].bulk):
         threads, thread = threads_at(fabric, patch, index), tile.threads[index]
-        is_allowed = thread.ready <= cycle and not is_held(tile, thread, cycle)
-        threads.allowed = with_lane(threads.allowed, lane, is_allowed)
-        if is_allowed:
+        if is_held(tile, thread, cycle):
+            threads.allowed &= ~only(lane)
+        elif thread.ready <= cycle:
+            threads.allowed |= only(lane)
             wake_thread(patch, index)
     if cycle < tile.shared_from:
         return tile.shared_from - 1
