@@ -44,7 +44,7 @@ CASES = {
     "glow-32": v_cycle(32, TICK),
     "glow-64": v_cycle(64, TICK),
     "glow-128": v_cycle(128, ONE_THREAD | PROFILED),
-    "glow-256": v_cycle(256, ONE_THREAD),
+    "glow-256": v_cycle(256),
     "glow-512": v_cycle(512),
     "solve-64": Case("gmg_vcycle", "--size 64"),
     "solve-4": Case("gmg_vcycle", "--size 4"),
@@ -54,7 +54,7 @@ CASES = {
         pattern: Case(str(HERE / "streams.py"), f"--pattern {pattern} --threads 1")
         for pattern in ("halos", "chain", "multicasts")
     },
-    "congestion": Case(str(HERE / "congestion.py"), "--size 128", TICK),
+    "congestion": Case(str(HERE / "congestion.py"), "--size 128"),
     "histogram": Case("histogram", "--width 128 --height 128 --samples 16"),
     "life": Case("life", "--width 128 --height 128"),
     "idle-wafer": Case(str(HERE / "idle_wafer.py")),
