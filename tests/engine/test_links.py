@@ -160,7 +160,7 @@ def test_a_slow_link_costs_memory_only_for_the_colors_that_cross_it():
 def test_links_too_slow_for_the_hosts_memory_are_refused(monkeypatch):
     monkeypatch.setattr("wsesim.host.memory.available_bytes", lambda: 2_000_000)
     Runtime(stream(1)).launch("main")
-    with pytest.raises(InputError, match=r"7\.5 MB for routers and cores"):
+    with pytest.raises(InputError, match=r"7\.6 MB for routers and cores"):
         Runtime(stream(1), overrides={"router.hop_cycles": 100_000}).launch("main")
 
 
