@@ -76,7 +76,7 @@ class Fast:
         self._patience = _PATIENCE if threads <= available_cores() else 1
         self._program = Program(wafer.image.code, wafer.task_tables["state_address"], wafer.scalar_columns)
         self._translations = Translations(self._program, self._fabric.native_entries)
-        self._next_look, self._sought = 0, set[int]()
+        self._next_look = 0
 
     def heed_host(self) -> None:
         self._has_news = True
@@ -127,11 +127,7 @@ class Fast:
         )
         runs = executed[1:] / np.maximum(sizes, 1) * (10 if tiles.size >= _LARGE_MESH else 1)
         for kernel in np.flatnonzero((runs >= _NATIVE_AFTER / _KEPT_SOONER) & (sizes > 0)).tolist():
-            if kernel not in self._sought:
-                self._sought.add(kernel)
-                self._translations.use_kept(kernel)
-            if runs[kernel] >= _NATIVE_AFTER:
-                self._translations.use_new(kernel)
+            self._translations.use(kernel, may_translate=runs[kernel] >= _NATIVE_AFTER)
 
 
 ENGINES: dict[str, Callable[[Wafer, int, int], Engine]] = {"fast": Fast, "tick": Tick}

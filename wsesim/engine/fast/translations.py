@@ -22,19 +22,21 @@ class Translations:
 
     def __init__(self, program: Program, entries: np.ndarray) -> None:
         self._program, self._entries = program, entries
+        self._paths: dict[int, Path] = {}  # of the kernels that have been looked for on disk
         self._loaded: dict[int, Loaded] = {}
 
-    def use_kept(self, kernel: int) -> None:
-        if (code := kept(self._path(kernel))) is not None:
-            self._use(kernel, code)
-
-    def use_new(self, kernel: int) -> None:
-        if kernel not in self._loaded:
+    def use(self, kernel: int, may_translate: bool) -> None:
+        """The kernel's machine code from disk, or else a new translation."""
+        if kernel not in self._paths:
+            self._paths[kernel] = self._path(kernel)
+            if (code := kept(self._paths[kernel])) is not None:
+                self._load(kernel, code)
+        if may_translate and kernel not in self._loaded:
             code = translate(self._program, kernel)
-            _keep(self._path(kernel), code)
-            self._use(kernel, code)
+            _keep(self._paths[kernel], code)
+            self._load(kernel, code)
 
-    def _use(self, kernel: int, code: bytes) -> None:
+    def _load(self, kernel: int, code: bytes) -> None:
         loaded = self._loaded[kernel] = Loaded(code)
         own = self._program.part(kernel)
         table = (ctypes.c_int64 * (own.stop - own.start)).from_address(loaded.address(native.TABLE))
