@@ -1,11 +1,11 @@
 """The options of the multigrid problem, checked before anything is built."""
 
-import zipfile
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
+from _arrays import open_array
 from _checks import disagreement, one_of, whole
 from gmg.reference import Solution, default_rhs, max_abs, solve
 from gmg.report import agreement
@@ -93,19 +93,7 @@ class Poisson(Program):
 
 
 def _read_rhs(path: Path, size: int) -> np.ndarray:
-    how = "write it with numpy.save(path, f)"
-    try:
-        stored = np.lib.format.open_memmap(path, mode="r")  # so that the shape is known before it is read
-    except OSError as error:
-        fix = "check the path of the right-hand side"
-        raise InputError(f"cannot read {path}: {error.strerror}", fix) from None
-    except Exception:  # NumPy's parser of the header raises many kinds
-        if zipfile.is_zipfile(path):
-            fix = "save one of its arrays: numpy.save('f.npy', numpy.load(path)[name])"
-            raise InputError(f"{path} is an .npz archive, and not an .npy file", fix) from None
-        raise InputError(f"{path} is not a whole .npy file of numbers", how) from None
-    if stored.dtype.kind not in "biuf":
-        raise InputError(f"{path} holds {stored.dtype}, not real numbers", f"convert f to float32, and {how}")
+    stored = open_array(path, "the right-hand side")
     if stored.shape != (shape := (size,) * 3):
         raise InputError(f"{path} has the shape {stored.shape}, not {shape}", "make it and --size agree")
     with np.errstate(all="ignore"):

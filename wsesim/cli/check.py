@@ -38,7 +38,7 @@ def main(parser: Parser, words: list[str]) -> None:
             show([*memory_lines(program, machine), ending])
         return
     with blaming_the_program():
-        runtime = Runtime(program.layout(), machine)
+        runtime = Runtime(program.layout_for(machine), machine)
     if arguments.image:
         save_image(runtime.image, arguments.image)
     if arguments.listing:

@@ -5,6 +5,10 @@ from wsesim.lib.collectives import Collectives
 from wsesim.lib.costs import Costs, routines
 from wsesim.lib.halo import HaloExchange
 from wsesim.lib.meters import Counter, Meter, Timer
+from wsesim.lib.multigrid.cycle import Cycle
+from wsesim.lib.multigrid.grid import Grid
+from wsesim.lib.multigrid.smoothers import Chebyshev, Jacobi, RedBlack, Smoother
+from wsesim.lib.multigrid.transfers import Transfer
 from wsesim.lib.reduce import AllReduce, Reduce
 from wsesim.lib.relays import RoutedExchange, StoringExchange
 from wsesim.lib.scatter import Gather, Scatter
@@ -14,17 +18,24 @@ __all__ = [
     "AllReduce",
     "AnyRootBroadcast",
     "Broadcast",
+    "Chebyshev",
     "Collectives",
     "Costs",
     "Counter",
+    "Cycle",
     "Gather",
+    "Grid",
     "HaloExchange",
+    "Jacobi",
     "Meter",
+    "RedBlack",
     "Reduce",
     "RoutedExchange",
     "Scatter",
+    "Smoother",
     "Stencil",
     "StoringExchange",
     "Timer",
+    "Transfer",
     "routines",
 ]

@@ -45,7 +45,7 @@ def run(
 
 
 def _run_on_mesh(program: Program, machine: Machine, settings: dict[str, Any]) -> Result:
-    layout = program.layout()
+    layout = program.layout_for(machine)
     with Runtime(layout, machine, host_bytes=program.host_bytes(), program=program, **settings) as runtime:
         runtime.load()  # a run that is refused should be so before its host code starts
         report = program.host(runtime)

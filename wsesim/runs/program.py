@@ -46,6 +46,10 @@ class Program:
         """Build the kernels and routes, or load an image. Raise `InputError` for senseless options."""
         raise NotImplementedError
 
+    def layout_for(self, machine: Machine) -> Layout | Image:
+        """In place of `layout`, for a program that adapts itself to the machine."""
+        return self.layout()
+
     def build(self, graph: Graph) -> None:
         """In place of `layout`, for an IPU: add tensors to the graph, and export programs."""
         raise NotImplementedError
@@ -81,9 +85,11 @@ def types_in(hint: Any) -> tuple[Any, ...]:
 
 def families_of(program: type[Program]) -> list[str]:
     """The kinds of machine that a program has a method for."""
-    methods = {"mesh": "layout", "ipu": "build"}
+    methods = {"mesh": ("layout", "layout_for"), "ipu": ("build",)}
     return [
-        family for family, name in methods.items() if getattr(program, name) is not getattr(Program, name)
+        family
+        for family, names in methods.items()
+        if any(getattr(program, name) is not getattr(Program, name) for name in names)
     ]
 
 
