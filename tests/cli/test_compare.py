@@ -33,6 +33,18 @@ def test_a_change_shows_by_state_and_by_reason(cli):
     assert "DONE" not in shown
 
 
+def test_kernels_and_copies_show_apart(cli):
+    assert "copy cycles" not in cli("compare a.json b.json").out
+    cycles = json.loads(Path("b.json").read_text())["cycles"]
+    edit_b(cycles=cycles + 500, copy_cycles=500)
+    shown = rows(cli("compare a.json b.json").out)
+    assert [shown[name][2] for name in ("cycles", "kernel cycles", "copy cycles")] == [
+        "+3,500",
+        "+3,000",
+        "+500",
+    ]
+
+
 def test_without_a_profile_there_are_reasons_and_a_hint(cli):
     edit_b(profile=None)
     out = cli("compare a.json b.json").out

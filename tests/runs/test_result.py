@@ -32,7 +32,7 @@ def test_json_holds_everything_but_the_arrays(tmp_path):
     result = run(Reporting())
     result.write_json(tmp_path / "result.json")
     document = json.loads((tmp_path / "result.json").read_text(), parse_constant=pytest.fail)
-    assert document.keys() == {"schema", *vars(result)} - {"arrays", "_outline", "_inputs"}
+    assert document.keys() == {"schema", "kernel_cycles", *vars(result)} - {"arrays", "_outline", "_inputs"}
     assert document["profile"] is None
     assert document["program"] == {"norm": 0.5, "levels": [{"worst": None, "sizes": [0, 1]}]}
     assert document["options"] == {"n": 8, "folder": "somewhere"}

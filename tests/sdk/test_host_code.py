@@ -1,5 +1,6 @@
 """`SdkRuntime` and the helpers that host code imports."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,38 @@ def test_copies_move_bits(runner):
     runner.call("scale", [0x40000000, 0xFFFF])
     runner.memcpy_d2h(slots, runner.get_id("halves"), 0, 0, 1, 1, 2, **NARROW)
     assert (memcpy_view(slots, np.int16).tolist(), held(runner)) == ([-3, 5], [3] * 4)
+
+
+def cycles_of_copies(folder, work):
+    runner = SdkRuntime(folder)
+    runner.run()
+    work(runner, runner.get_id("data"))
+    runner.stop()
+    statistics = json.loads(Path("sim_stats.json").read_text())
+    assert statistics["kernel_cycles"] + statistics["copy_cycles"] == statistics["cycle_count"]
+    return statistics["copy_cycles"]
+
+
+@pytest.mark.parametrize(("channels", "rows_a_channel"), [(1, 2), (2, 1)])
+def test_copies_take_the_time_of_the_words_that_they_carry(
+    scratch_folder, monkeypatch, channels, rows_a_channel
+):
+    monkeypatch.setenv("WSESIM_SDK", json.dumps({"machine": "wse3-simfab"}))
+    flags = "--arch=wse3", "--memcpy", "--params=N:2000", f"--channels={channels}"
+    cslc.main([str(LAYOUT), *flags])
+    whole, half, area = np.zeros(8000, np.float32), np.zeros(4000, np.float32), (0, 0, 2, 2, 2000)
+    for words, work in (  # the vendor's simulator takes one a cycle on each channel
+        (4000 * rows_a_channel, lambda runner, data: runner.memcpy_h2d(data, whole, *area)),
+        (2000 * rows_a_channel, lambda runner, data: runner.memcpy_h2d_rowbcast(data, half, *area)),
+        (4000, lambda runner, data: runner.memcpy_h2d_colbcast(data, half, *area)),
+        (2000 * rows_a_channel, lambda runner, data: runner.memcpy_h2d_stride(data, half, *area, 2, 1)),
+    ):
+        assert cycles_of_copies("out", work) == words
+
+
+def test_cslc_refuses_too_many_channels(scratch_folder):
+    with pytest.raises(InputError, match=r"(?s)--channels cannot be 17.*1 to 16"):
+        cslc.main([str(LAYOUT), "--arch=wse3", "--memcpy", "--channels=17"])
 
 
 def test_broadcast_and_strided_copies(runner):

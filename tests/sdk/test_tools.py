@@ -233,8 +233,12 @@ class TestReuse:
     def test_the_same_files_come_back(self):
         before = {path: path.read_bytes() for path in Path("out").rglob("*.*")}
         shutil.rmtree("out")
-        assert not self.is_compiled("--channels=2")
+        assert not self.is_compiled("--max-parallelism=2")
         assert {path: path.read_bytes() for path in Path("out").rglob("*.*")} == before
+
+    def test_an_entry_serves_any_number_of_channels(self):
+        assert not self.is_compiled("--channels=2")
+        assert json.loads(Path("out/out.json").read_text())["channels"] == 2
 
     def test_another_folder_finds_the_sources(self):
         assert not self.is_compiled("-o a/b")

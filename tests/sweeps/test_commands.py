@@ -40,7 +40,7 @@ def project(scratch_folder):
 
 
 def direct(n, rounds, loop_cycles):
-    machine = load_machine("wse3", {"core.loop_cycles": loop_cycles})
+    machine = load_machine("wse3", {"core.loop_cycles": loop_cycles, "host.timed_copies": True})
     with Runtime(compile_csl("layout.csl", machine, {"N": n}), on_print=lambda *_: None) as runtime:
         runtime.run()
         runtime.launch("work", rounds)

@@ -189,6 +189,7 @@ def test_the_command_writes_its_tables_despite_a_failure(cli):
 
 def result(**program):
     figures = {"pes": 1, "cycles": 2, "wavelet_hops": 3, "wall_seconds": 0.5, "digest": "d"}
+    figures |= {"kernel_cycles": 2, "copy_cycles": 0}
     choices = {"machine": "m", "constants": {"clock_mhz": 750}, "options": {"n": 8, "cycles": 9}}
     return figures | choices | {"program": program, "counters": {"hops": 3}, "profile": None}
 
@@ -203,8 +204,9 @@ def test_rows_are_tidy():
     )
     failed, fine = results.rows()
     names = "clock_mhz n machine options.cycles status pes cycles wavelet_hops wall_seconds digest"
+    names += " kernel_cycles copy_cycles"
     assert list(failed) == list(fine) == [*names.split(), "program.fit.error", "counters.hops", "error"]
-    assert list(fine.values()) == [750, 8, "m", 9, "ok", 1, 2, 3, 0.5, "d", 0.1, 3, ""]
+    assert list(fine.values()) == [750, 8, "m", 9, "ok", 1, 2, 3, 0.5, "d", 2, 0, 0.1, 3, ""]
     by_level = [
         (row["index"], row["program.levels.time"], row["error"]) for row in results.rows("program.levels")
     ]

@@ -23,13 +23,13 @@ def test_the_median_error_is_within_the_target(data_set):
 def test_fast_equals_tick(data_set):
     machine, seen = load_machine(data_set.machine), {}
 
-    def simulate(program):
-        if repr(program) not in seen:
-            fast, tick = (run(program, machine, engine=engine, threads=1) for engine in ("fast", "tick"))
+    def simulate(program, **settings):
+        if (key := repr((program, settings))) not in seen:
+            fast, tick = (run(program, machine, engine=e, threads=1, **settings) for e in ("fast", "tick"))
             for field in ("cycles", "counters", "digest", "program"):
                 assert getattr(fast, field) == getattr(tick, field), (field, program)
-            seen[repr(program)] = fast
-        return seen[repr(program)]
+            seen[key] = fast
+        return seen[key]
 
     for case in data_set.cases:
         case.predict(simulate)

@@ -15,14 +15,16 @@ from wsesim.files import read_text
 from wsesim.frontends.csl.compiler import compile_csl, margins, reporting
 from wsesim.frontends.csl.device.build import MAX_FILE_MIB
 from wsesim.frontends.csl.syntax.parser import parse
+from wsesim.host.settings import check_count
 from wsesim.machine import load_machine
+from wsesim.machine.mesh import CONSTANTS
 from wsesim.sdk.artifacts import Description, clear_artifacts, write_artifacts
 from wsesim.sdk.reuse import Compilation
 from wsesim.sdk.session import Session
 
 # They tune the vendor's compiler, or the parts of memcpy that lie outside the rectangle.
 _IGNORED_VALUES = (
-    *("channels", "width-west-buf", "width-east-buf", "max-inlined-iterations", "max-parallelism"),
+    *("width-west-buf", "width-east-buf", "max-inlined-iterations", "max-parallelism"),
     *("llvm-option", "link-section-start-address-bytes", "comptime-func-depth-limit", "output-json"),
 )
 _IGNORED_SWITCHES = (
@@ -39,11 +41,14 @@ def main(words: list[str]) -> None:
     mark = "core.data_tasks_by_color"
     if arguments.arch and machine[mark] != load_machine(arguments.arch)[mark]:
         warn(f"--arch={arguments.arch} gives way to the machine {machine.name}, which is of the other kind")
+    if arguments.memcpy and arguments.channels is not None:
+        check_count("--channels", arguments.channels, 1, CONSTANTS["host.channels"].high)
     description = Description(
         params=_numbers("--params", arguments.params) | session.params,
         colors=_numbers("--colors", arguments.colors),
         offsets=arguments.fabric_offsets or margins(arguments.memcpy)[0],
         memcpy=arguments.memcpy,
+        channels=arguments.channels,
     )
     clear_artifacts(arguments.o)
     if session.params:
@@ -59,7 +64,7 @@ def main(words: list[str]) -> None:
     }
     with closing(CompileProgress()) as progress:
         compilation = Compilation(arguments.file, machine, options, arguments.o, progress)
-        if not compilation.reuse():
+        if not compilation.reuse(description.channels):
             with compilation.recorded():
                 image = compile_csl(arguments.file, machine, _watcher=compilation, **options)
                 write_artifacts(arguments.o, image, description)
@@ -86,6 +91,7 @@ def _parser() -> Parser:
     add("--colors", action="append", default=[], metavar=pairs, help="those that are colors")
     add("--import-path", action="append", default=[], metavar="FOLDER", help="where to look for <modules>")
     add("--memcpy", action="store_true", help="let the host copy and launch")
+    add("--channels", type=int, metavar="N", help="the I/O channels of the host's copies (default: 1)")
     add("--fp16-format", default="f16", metavar="f16|bf16", help="the floats of 16 bits (default: f16)")
     for name in _IGNORED_VALUES:
         add(f"--{name}", help=argparse.SUPPRESS)

@@ -31,8 +31,11 @@ def summary(result: Any) -> str:
         unit, moved = "tile", f"{counted(result.counters['exchanged_bytes'], 'byte')} exchanged, on {ipus}"
     else:
         unit, moved = "PE", counted(result.wavelet_hops, "wavelet hop")
+    cycles = counted(result.cycles, "cycle")
+    if result.copy_cycles:
+        cycles += f" ({result.kernel_cycles:,} in kernels, {result.copy_cycles:,} in copies)"
     return (
-        f"{counted(result.pes, unit)} of {result.machine}: {counted(result.cycles, 'cycle')} and "
+        f"{counted(result.pes, unit)} of {result.machine}: {cycles} and "
         f"{moved}, simulated in {result.wall_seconds:.2f} s"
     )
 

@@ -118,7 +118,10 @@ def _deliver(results: Sweep, arguments: argparse.Namespace) -> None:
 def _table(results: Sweep) -> Any:
     names = list(dict.fromkeys(name for point in results for name in point.settings))
     is_ipu = any("ipus" in point.result for point in results)
-    figures = {"cycles": "cycles"} | ({"ipus": "IPUs"} if is_ipu else {"wavelet_hops": "wavelet hops"})
+    figures = {"cycles": "cycles"}
+    if any(point.result.get("copy_cycles") for point in results):
+        figures |= {"kernel_cycles": "in kernels", "copy_cycles": "in copies"}
+    figures |= {"ipus": "IPUs"} if is_ipu else {"wavelet_hops": "wavelet hops"}
     rows = (
         [
             *(one_line(point.settings.get(name, "")) for name in names),

@@ -10,6 +10,7 @@ import numpy as np
 from wsesim.errors import CallError, SimulationError, Source
 from wsesim.host.streams import Stream
 from wsesim.host.symbols import Arguments, Window
+from wsesim.host.timeline import Timeline, Trip
 from wsesim.image.contents import Image
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ class Command:
 
     takes_time = False
     is_ordered = True
+    trip: Trip | None = None  # if it is timed
 
     def __init__(self, what: str, window: Window) -> None:
         self.what, self.window, self.source = what, window, Source.of_caller()
@@ -108,40 +110,40 @@ class Streaming(Command):
 class CommandQueue:
     """It sees the wafer only through the simulation's commands, which a checkpoint can replay."""
 
-    def __init__(self, image: Image, simulation: Simulation) -> None:
-        self._simulation, self._shape = simulation, image.placement.shape
+    def __init__(self, image: Image, simulation: Simulation, timeline: Timeline) -> None:
+        self._simulation, self._timeline, self._shape = simulation, timeline, image.placement.shape
         self._round_cycles = max(round(TRANSACTION_MICROSECONDS / 2 * image.machine["clock_mhz"]), 1)
         self.start = Command("start", _everywhere(image))  # for the tasks that are activated at first
         self.start.waiting, self.start.working = self.start.working, self.start.waiting
         self._pending = [self.start]
-        self._is_at_rest = self.is_running = False
+        self.is_at_rest = self.is_running = False
         self._has_news = False  # a command has come, or gone to a PE, since the last round
 
     def add(self, command: Command) -> None:
         self._pending.append(command)
         self._has_news = True
-        if self._is_at_rest and len(self._pending) == 1:  # so that a mistake shows in its own call
+        if self.is_at_rest and len(self._pending) == 1:  # so that a mistake shows in its own call
             self._serve()
 
     def add_started(self, launch: Launch) -> None:
         launch.waiting, launch.working = launch.working, launch.waiting
         self._pending.append(launch)
-        self._is_at_rest = False
+        self.is_at_rest = False
 
     def poll(self, command: Command, is_awaited: bool = False) -> bool:
         """Whether it is done, once the wafer has gone as far as it can, or has been busy for a round."""
         while not command.is_done:
-            if not self._is_at_rest:
+            if not self.is_at_rest:
                 self._run_round(is_awaited)
-            was_busy = not self._is_at_rest
+            was_busy = not self.is_at_rest
             self._serve()
-            if was_busy or self._is_at_rest:
+            if was_busy or self.is_at_rest:
                 break
         return command.is_done
 
     def wait(self, command: Command) -> None:
         while not self.poll(command, is_awaited=True):
-            if self._is_at_rest:
+            if self.is_at_rest:
                 raise self._stall()
 
     def wait_for_all(self) -> None:
@@ -150,7 +152,7 @@ class CommandQueue:
 
     def wait_for_rest(self) -> None:
         self.wait_for_all()
-        while not self._is_at_rest:
+        while not self.is_at_rest:
             self._run_round(is_awaited=True)
 
     def _serve(self) -> None:
@@ -164,11 +166,15 @@ class CommandQueue:
                 if command.is_ordered:
                     free[command.window] &= ~(command.waiting | command.working)
                 if command.is_done and not was_done:
-                    command.deliver()
+                    self._end(command)
         finally:
             self._pending = [command for command in self._pending if not command.is_done]
 
     def _give(self, command: Command, chosen: np.ndarray) -> None:
+        if not self.is_at_rest and self._timeline.is_early(command.trip):
+            self._has_news = True  # time alone will bring it, so the host is not stuck
+            return
+        self._timeline.begin(command.trip)
         try:
             chosen = command.serve(self._simulation, chosen)
         except CallError as error:
@@ -178,19 +184,23 @@ class CommandQueue:
         self._has_news |= bool(chosen.any())
         if command.takes_time and chosen.any():
             command.working |= chosen
-            self._is_at_rest = False
+            self.is_at_rest = False
 
     def _run_round(self, is_awaited: bool) -> None:
         is_stuck = is_awaited and not (self._has_news or any(each.ending.any() for each in self._pending))
         self.is_running, self._has_news = True, False
-        self._is_at_rest, holds_host = self._simulation.run_round(self._round_cycles, is_stuck)
+        self.is_at_rest, holds_host = self._simulation.run_round(self._round_cycles, is_stuck)
         self.is_running = False
         for command in (command for command in self._pending if command.working.any()):
             through = command.working & ~command.holds(self._simulation, holds_host)
-            command.working &= ~(through & (command.ending | self._is_at_rest))
+            command.working &= ~(through & (command.ending | self.is_at_rest))
             command.ending = through
             if command.is_done:
-                command.deliver()
+                self._end(command)
+
+    def _end(self, command: Command) -> None:
+        self._timeline.end(command.trip)
+        command.deliver()
 
     def _stall(self) -> SimulationError:
         first, *later = self._pending

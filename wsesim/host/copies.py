@@ -12,6 +12,7 @@ from wsesim.errors import CallError
 from wsesim.host.commands import Command
 from wsesim.host.streams import Stream
 from wsesim.host.symbols import Region
+from wsesim.host.timeline import Trip
 from wsesim.image.contents import exactly_as
 
 
@@ -33,6 +34,7 @@ class Handle:
 
     _stream: Stream | None = None
     _command: Command | None = None
+    _trip: Trip | None = None
 
 
 def as_array(values: ArrayLike) -> np.ndarray:

@@ -80,6 +80,11 @@ class ResumableSimulation(Simulation):
         answer = self._ask("a digest", (), lambda: np.frombuffer(bytes.fromhex(action()), np.uint8), blank)
         return answer.tobytes().hex()
 
+    def await_host(self, cycle: int) -> None:
+        """It moves only clocks that no checkpoint has, so a replay does it too."""
+        self._ask("the timing of a command", cycle, lambda: _NOTHING, _NOTHING)
+        super().await_host(cycle)
+
     def launch(self, name: str, arguments: Arguments) -> None:
         def action(is_new: bool) -> np.ndarray:
             if is_new:

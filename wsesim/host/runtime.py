@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wsesim.errors import CallError, InputError, Source, quoted
+from wsesim.errors import CallError, InputError, quoted
 from wsesim.files import PathLike
 from wsesim.host.cache.answers import through_cache
 from wsesim.host.checkpoint.subject import subject_of
-from wsesim.host.commands import Command, CommandQueue, Copy, Launch, Streaming
+from wsesim.host.commands import Command, CommandQueue, Launch, Streaming
 from wsesim.host.copies import (
     Handle,
     MemcpyDataType,
@@ -29,7 +29,8 @@ from wsesim.host.copies import (
 )
 from wsesim.host.interrupts import interrupting_on_sigterm
 from wsesim.host.loading import Compilable, image_for, machine_asked_for
-from wsesim.host.pointers import Pointee, check_holders, follow
+from wsesim.host.pointers import check_holders, follow
+from wsesim.host.queued_copies import Target
 from wsesim.host.settings import (
     DEFAULT_CHECKPOINT_SECONDS,
     DEFAULT_MAX_CYCLES,
@@ -51,6 +52,7 @@ from wsesim.host.symbols import (
     symbol_name,
     window,
 )
+from wsesim.host.timeline import Load, Timeline, Trip
 from wsesim.host.wavelets import Wavelets
 from wsesim.image.contents import Image
 from wsesim.machine import Machine
@@ -65,7 +67,7 @@ OnLaunch = Callable[["Runtime", str], object]
 
 
 class Runtime:
-    """A layout or an image on a simulated machine. Host copies take no simulated time.
+    """A layout or an image on a simulated machine.
 
     The constructor compiles a layout, by default for `wse3`. An image brings its own machine.
     As a context manager it calls `stop` at the end. docs/checkpoints.md explains `checkpoint` and `resume`.
@@ -73,6 +75,7 @@ class Runtime:
     `host_bytes` is the memory that the host code will take, for the check that the run fits.
     `on_launch(runtime, name)` is called with each launch paused at its start: see docs/debugging.md.
     `on_print(x, y, cycle, text)` takes the lines that PEs print, in place of standard output.
+    With `timed_copies` the host's copies take simulated time: see docs/timing.md.
     The commands of a raw image, such as a CSL program's, wait in a queue: see docs/sdk.md.
     docs/profiling.md explains `profile`, `trace_pes` and `trace_cycles`.
     """
@@ -97,6 +100,7 @@ class Runtime:
         trace_cycles: tuple[int, int] | None = None,
         program: object = None,
         on_print: OnPrint | None = None,
+        timed_copies: bool | None = None,
     ) -> None:
         if not isinstance(layout, Compilable | Image):
             raise InputError(
@@ -124,6 +128,9 @@ class Runtime:
                 )
             self._check_can_pause()
         self._on_launch, self._is_paused = on_launch, False
+        self._started: Trip | None = None  # of the latest launch that was paused
+        if timed_copies is not None:
+            overrides = {**(overrides or {}), "host.timed_copies": timed_copies}
         asked = machine_asked_for(layout, machine, overrides)
         self._subject = subject_of(layout, asked, program, resume) if self._settings.is_resumable else None
         self.image = self._subject.image if self._subject else image_for(layout, asked)
@@ -131,6 +138,7 @@ class Runtime:
         self._wavelets = Wavelets(self.image)
         self._loaded: Simulation | None = None
         self._ended: str | None = None
+        self._is_running = self._is_untimed = False
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -154,7 +162,11 @@ class Runtime:
 
     @cached_property
     def _queue(self) -> CommandQueue:
-        return CommandQueue(self.image, self._simulation)
+        return CommandQueue(self.image, self._simulation, self._timeline)
+
+    @cached_property
+    def _timeline(self) -> Timeline:
+        return Timeline(self.image, self._simulation)
 
     def _start(self, settings: Settings) -> Simulation:
         # Imported late, since compiling a layout has no need of the engine.
@@ -183,6 +195,8 @@ class Runtime:
                 self._queue.wait_for_all()
         if self._loaded and not self._ended:
             self._drain()
+            if self._is_at_rest:
+                self._timeline.finish()
             self._ended = "the runtime has been stopped"
             self._loaded.stop()
 
@@ -214,19 +228,22 @@ class Runtime:
         pes, values = window(self.image, px, py, w, h), as_array(src)
         shape = copy_shape(h, w, elem_per_pe, values, data_type, order)
         values = values.reshape(-1).reshape(shape, order=order.value)
+        load = Load(pes, elem_per_pe, is_inbound=True, is_stream=streaming)
         if streaming:
             number = stream_number(self.image, dest, True, pes)
             words = self._wavelets.encode(int(dest), pes, values)
             if values.dtype == np.uint32 and data_type is None:
                 self._wavelets.check_bits(int(dest), True, pes, words)
-            return self._post(Stream(number, pes, words), nonblock)
+            return self._post(Stream(number, pes, words), nonblock, load)
         if region is None:
-            return self._submit(self._copy_in(dest, pes, values, data_type), nonblock)
+            return self._submit(
+                self._target(dest, pes, data_type).copy_in(values), nonblock, self._trip(load)
+            )
         region.checked(elem_per_pe)
         if holds_bits(values, data_type):
             values = from_bits(values, region.dtype)
         self._simulation.write(region, region.converted(values))
-        return Handle()
+        return self._take_time(load, nonblock)
 
     def memcpy_d2h(
         self,
@@ -253,6 +270,7 @@ class Runtime:
             )
         pes = window(self.image, px, py, w, h)
         shape = copy_shape(h, w, elem_per_pe, dest, data_type, order)
+        load = Load(pes, elem_per_pe, is_inbound=False, is_stream=streaming)
         if streaming:
             number, words = stream_number(self.image, src, False, pes), np.zeros(shape, np.uint32)
             self._wavelets.element_types(int(src), False, pes, dest)
@@ -262,15 +280,16 @@ class Runtime:
                     self._wavelets.check_bits(int(src), False, pes, words)
                 fill(dest, self._wavelets.decode(int(src), pes, words, dest), order, f"color {src}")
 
-            return self._post(Stream(number, pes, words, deliver), nonblock)
+            return self._post(Stream(number, pes, words, deliver), nonblock, load)
         if self.image.is_raw:
-            return self._submit(self._copy_out(dest, src, pes, shape, data_type, order), nonblock)
+            copy = self._target(src, pes, data_type).copy_out(dest, shape, order)
+            return self._submit(copy, nonblock, self._trip(load))
         region = of_width(self._region(src, px, py, w, h), data_type)
         values = self._simulation.read(region, region.checked(elem_per_pe))
         if holds_bits(dest, data_type):
             values = values.view(f"u{region.dtype.itemsize}")
         fill(dest, values, order, f"'{region.name}'")
-        return Handle()
+        return self._take_time(load, nonblock)
 
     def write(
         self,
@@ -292,13 +311,16 @@ class Runtime:
             rule = f"values of shape {np.shape(values)} do not broadcast to {wanted}"
             raise CallError(rule, "index them [y, x, element]; memcpy_h2d can fill a part") from None
         self._simulation.write(region, spread)
+        self._take_time(_load_of(region, is_inbound=True))
 
     def read(
         self, name: str, px: int = 0, py: int = 0, w: int | None = None, h: int | None = None
     ) -> np.ndarray:
         """A copy of a symbol, indexed [y, x, element]. `name` may also be the kernel's attribute itself."""
         region = self._region(name, px, py, w, h)
-        return self._simulation.read(region, region.whole_length())
+        values = self._simulation.read(region, region.whole_length())
+        self._take_time(_load_of(region, is_inbound=False))
+        return values
 
     def launch(self, name: str, *args: Any, nonblock: bool = False) -> Handle:
         """Run an exported function on every PE that has it, until the wafer is at rest.
@@ -309,14 +331,18 @@ class Runtime:
             self._check_can_run(f"launch '{name}'")
             arguments = launch_arguments(self.image, name, args)
             if self.image.is_raw:
-                return self._submit(Launch(self.image, name, arguments), nonblock)
+                return self._submit(Launch(self.image, name, arguments), nonblock, self._trip())
+            trip = self._begin()
             with self._running() as simulation:
                 simulation.launch(name, arguments)
+            self._timeline.end(trip)
         else:
             self.start(name, *args)
+            trip = self._started
             self._on_launch(self, name)
             self.finish()
-        return Handle()
+            self._timeline.end(trip)
+        return self._handle(Handle(_trip=trip), nonblock)
 
     def start(self, name: str, *args: Any) -> None:
         """Like `launch`, but pause before the first cycle."""
@@ -326,6 +352,8 @@ class Runtime:
         if self.image.is_raw:
             with self._running():
                 self._queue.wait_for_all()
+        self._started = self._begin()
+        if self.image.is_raw:
             self._queue.add_started(Launch(self.image, name, arguments))
         self._simulation.start(name, arguments)
         self._is_paused = True
@@ -379,6 +407,7 @@ class Runtime:
         if handle._stream and not self.is_task_done(handle):
             with self._running() as simulation:
                 simulation.wait(handle._stream)
+        self._await(handle._trip)
 
     def is_task_done(self, handle: Handle) -> bool:
         """Whether it is through, once the streams have gone as far as they can."""
@@ -386,14 +415,28 @@ class Runtime:
             if not (handle._command.is_done or self._ended or self._is_paused):
                 with self._running():
                     self._queue.poll(handle._command)
-            return handle._command.is_done
-        self._drain()
-        return not handle._stream or self._simulation.is_through(handle._stream)
+            is_done = handle._command.is_done
+        else:
+            self._drain()
+            is_done = not handle._stream or self._simulation.is_through(handle._stream)
+        if is_done:
+            self._await(handle._trip)
+        return is_done
 
     @property
     def cycles(self) -> int:
-        """Cycles simulated so far, launches included."""
+        """Cycles simulated so far, with those of launches and of timed copies."""
         return self._simulation.cycles
+
+    @property
+    def copy_cycles(self) -> int:
+        """Those of `cycles` in which the mesh rested and waited for the host's timed copies."""
+        return self._timeline.skipped
+
+    @property
+    def kernel_cycles(self) -> int:
+        """All the others."""
+        return self.cycles - self.copy_cycles
 
     @property
     def wall_seconds(self) -> float:
@@ -408,7 +451,7 @@ class Runtime:
         """Each PE's cycles so far, by activity, state, source line and time."""
         if not self._settings.is_profiled:
             raise CallError("this run has no profile", "make the Runtime with profile=True")
-        return self._simulation.profile(is_final=self._ended is not None)
+        return self._simulation.profile(self.copy_cycles, is_final=self._ended is not None)
 
     def digest(self) -> str:
         """A hash of every PE's memory and of the cycle in which it finished."""
@@ -421,6 +464,7 @@ class Runtime:
     @contextmanager
     def _running(self) -> Iterator[Simulation]:
         simulation, was_paused, self._is_paused = self._simulation, self._is_paused, False
+        was_running, self._is_running = self._is_running, True
         try:
             yield simulation
         except BaseException as error:  # also Ctrl-C, and whatever `progress` raises
@@ -430,81 +474,87 @@ class Runtime:
             if is_between_rounds and isinstance(error, KeyboardInterrupt):
                 simulation.save()
             raise
+        finally:
+            self._is_running = was_running
 
-    def _post(self, stream: Stream, nonblock: bool, is_ordered: bool = True) -> Handle:
+    def _post(self, stream: Stream, nonblock: bool, load: Load | None = None) -> Handle:
+        """Without a `load` it goes to a port, and keeps no order with other commands."""
         self._check_can_run("stream")
         if self._settings.must_stay_resumable:
             raise CallError("a run with checkpoints cannot stream", "leave out checkpoint and resume")
         if self.image.is_raw:
-            return self._submit(Streaming(self.image, stream, is_ordered), nonblock)
+            command = Streaming(self.image, stream, is_ordered=load is not None)
+            return self._submit(command, nonblock, self._trip(load) if load else None)
+        trip = self._begin(load)
         with self._running() as simulation:
             simulation.post(stream)
-        if not nonblock:
-            self.task_wait(Handle(stream))
-        return Handle(stream)
+        return self._handle(Handle(stream, _trip=trip), nonblock)
 
-    def _submit(self, command: Command, nonblock: bool) -> Handle:
+    def _submit(self, command: Command, nonblock: bool, trip: Trip | None = None) -> Handle:
         """Memory can also be read and written at a pause, from a callback, and after the end."""
         if self._is_paused or self._ended or self._queue.is_running:
             command.waiting = ~command.serve(self._simulation, command.waiting)
             command.deliver()
-        else:
-            with self._running():
-                self._queue.add(command)
-                if not nonblock:
-                    self._queue.wait(command)
-        return Handle(_command=command)
+            return Handle(_command=command)
+        command.trip = trip
+        with self._running():
+            self._queue.add(command)
+        return self._handle(Handle(_command=command, _trip=trip), nonblock)
 
-    def _barrier(self, what: str, px: int, py: int, w: int, h: int, nonblock: bool) -> Handle:
-        """It is done when these PEs are through with all earlier commands."""
-        return self._submit(Command(what, window(self.image, px, py, w, h)), nonblock)
+    def _handle(self, handle: Handle, nonblock: bool) -> Handle:
+        if not nonblock:
+            self.task_wait(handle)
+        return handle
 
-    def _copy_in(
-        self, dest: int | str, pes: Window, values: np.ndarray, data_type: MemcpyDataType | None
-    ) -> Copy:
-        name, values = self._name_on(dest, pes), values.copy()
+    def _barrier(self, what: str, pes: Window, nonblock: bool, load: Load | None = None) -> Handle:
+        """It is done when these PEs are through with all earlier commands, and takes the time of `load`."""
+        return self._submit(Command(what, pes), nonblock, self._trip(load) if load else None)
 
-        def move(chosen: np.ndarray, source: Source) -> None:
-            region = self._pointee(name, pes, chosen, values, data_type)
-            region.check_room(values.shape[-1], source)
-            is_bits = holds_bits(values, data_type)
-            self._simulation.write(
-                region, values.astype(region.dtype) if is_bits else region.converted(values)
-            )
+    @property
+    def _is_at_rest(self) -> bool:
+        """Between two commands."""
+        return not self.image.is_raw or self._queue.is_at_rest
 
-        return Copy(f"copy to '{name}'", pes, move)
+    @property
+    def _keeps_time(self) -> bool:
+        """A look at memory takes none at a pause, from a callback, or after the end."""
+        return not (self._is_paused or self._ended or self._is_running or self._is_untimed)
 
-    def _copy_out(
-        self,
-        dest: np.ndarray,
-        src: int | str,
-        pes: Window,
-        shape: tuple[int, int, int],
-        data_type: MemcpyDataType | None,
-        order: MemcpyOrder,
-    ) -> Copy:
-        name, gathered = self._name_on(src, pes), np.zeros(shape, dest.dtype)
+    @contextmanager
+    def _untimed(self) -> Iterator[None]:
+        """For the parts of a copy that is charged as a whole."""
+        self._is_untimed = True
+        try:
+            yield
+        finally:
+            self._is_untimed = False
 
-        def move(chosen: np.ndarray, source: Source) -> None:
-            region, part = self._pointee(name, pes, chosen, dest, data_type), np.empty_like(gathered)
-            region.check_room(shape[-1], source)
-            fill(part, self._simulation.read(region, shape[-1]), MemcpyOrder.ROW_MAJOR, f"'{name}'")
-            gathered[chosen] = part[chosen]
+    def _trip(self, load: Load | None = None) -> Trip | None:
+        return self._timeline.send(load) if self._keeps_time else None
 
-        return Copy(f"copy from '{name}'", pes, move, lambda: fill(dest, gathered, order, f"'{name}'"))
+    def _begin(self, load: Load | None = None) -> Trip | None:
+        """Bring the clock to the start of a command that does not go through the queue."""
+        if self._timeline.is_early(trip := self._trip(load)):
+            self._drain()
+        self._timeline.begin(trip, self._is_at_rest)
+        return trip
+
+    def _take_time(self, load: Load, nonblock: bool = False) -> Handle:
+        return self._handle(Handle(_trip=self._begin(load)), nonblock)
+
+    def _await(self, trip: Trip | None) -> None:
+        if trip and self._keeps_time:
+            self._drain()
+            self._timeline.wait(trip, self._is_at_rest)
+
+    def _target(self, symbol: int | str, pes: Window, data_type: MemcpyDataType | None) -> Target:
+        name = self._name_on(symbol, pes)
+        return Target(self.image, self._simulation, name, pes, data_type)
 
     def _name_on(self, symbol: int | str, pes: Window) -> str:
         name = symbol_name(self.image, symbol)
         check_holders(self.image, name, pes)
         return name
-
-    def _pointee(
-        self, name: str, pes: Window, chosen: np.ndarray, host: np.ndarray, data_type: MemcpyDataType | None
-    ) -> Pointee:
-        bits = np.dtype(f"u{data_type.value}") if data_type and holds_bits(host, data_type) else None
-        region = follow(self.image, name, pes, chosen, self._simulation.read, bits)
-        of_width(region, data_type)
-        return region
 
     def _drain(self) -> None:
         """Commands take effect in their order, so streams go first."""
@@ -536,5 +586,10 @@ class Runtime:
         if not self.image.is_raw:
             return Region(self.image, name, px, py, width, height)
         pes = window(self.image, px, py, width, height)
-        self._barrier(f"copy of '{self._name_on(name, pes)}'", px, py, width, height, nonblock=False)
+        self._barrier(f"copy of '{self._name_on(name, pes)}'", pes, nonblock=False)
         return follow(self.image, name, pes, np.ones((height, width), bool), self._simulation.read)
+
+
+def _load_of(region: Region, is_inbound: bool) -> Load:
+    pes = slice(region.y, region.y + region.height), slice(region.x, region.x + region.width)
+    return Load(pes, region.whole_length(), is_inbound)

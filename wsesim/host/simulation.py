@@ -57,6 +57,8 @@ class Simulation:
         self._streams: list[Stream] = []  # those that are not through yet
         self.cycles = 0
         self.wall_seconds = 0.0
+        self._sent = 0  # with timed copies, when the host's latest command came to the wafer
+        self._skipped_to = 0  # and the end of the latest wait for one
         self._looks: Generator[Look, None, int] | None = None  # for a livelock
         self._look = Look(NEVER)
         self._now = self._first_cycle()  # the cycle from which to go on, or NEVER at rest
@@ -74,6 +76,18 @@ class Simulation:
 
     def write(self, region: Region, values: np.ndarray) -> None:
         region.write(self.wafer, values)
+
+    def await_host(self, cycle: int) -> None:
+        """The host's next command comes to the wafer in this cycle. One at rest skips the time until then."""
+        self._sent = cycle
+        if cycle <= self.cycles:
+            return
+        self._max_cycles += cycle - self.cycles
+        self.cycles = self._skipped_to = cycle
+        if self._recording:  # a profile leaves these cycles out, since they would dwarf the kernels'
+            self.wafer.chip["recording"]["is_on"] = False
+            self._close_accounts(cycle)
+            self.wafer.chip["recording"]["is_on"] = True
 
     def launch(self, name: str, arguments: Arguments) -> None:
         """Simulate until nothing moves. Raises if a PE faults, or is then still in the middle of its work."""
@@ -201,21 +215,33 @@ class Simulation:
 
     def _send(self, name: str, arguments: Arguments, chosen: np.ndarray | bool = True) -> None:
         image = self.wafer.image
+        arrival = self._arrival(*np.ogrid[: image.height, : image.width])
         for number, bits in arguments.items():
             where = (image.placement == number) & chosen
-            self._send_to(where, image.kernels[number].exports[name].address, bits)
+            self._send_to(where, arrival, image.kernels[number].exports[name].address, bits)
         self._now = self.cycles
 
-    def _send_to(self, where: np.ndarray, address: int, arguments: list[int]) -> None:
+    def _send_to(self, where: np.ndarray, arrival: np.ndarray, address: int, arguments: list[int]) -> None:
         tiles, (y, x) = self.wafer.tiles, np.nonzero(where)
-        tiles["launch"][where] = self._arrival(y, x)
+        tiles["launch"][where] = arrival[where]
         tiles["launch_pc"][where], tiles["holds_host"][where] = address, True
         self.wafer.registers[y, x, FIRST_ARGUMENT : FIRST_ARGUMENT + len(arguments)] = arguments
 
     def _arrival(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
         """When a command that the host sends now reaches these PEs."""
         self._engine.heed_host()
-        return self.cycles + self.wafer.machine["host.launch_cycles"] + self.wafer.links.launch_skew[y, x]
+        machine, links = self.wafer.machine, self.wafer.links
+        delay = machine["host.launch_cycles"]
+        if not machine["host.timed_copies"]:
+            return self.cycles + delay + links.launch_skew[y, x]
+        # A command that was sent earlier has crossed the mesh behind the work that holds it up,
+        finish, skew = np.minimum(self.wafer.tiles["finish"], self.cycles), links.command_skew
+        last = finish.max()
+        wave = max(self._sent, last - skew[finish == last].max()) + skew[y, x]
+        # but no engine can go back in time, and the last wavelets must have arrived.
+        ramps = machine["router.to_core_cycles"], machine["router.to_router_cycles"]
+        soonest = self.cycles + min(delay, max(links.most("delay"), links.most("credit"), *ramps))
+        return np.maximum(np.maximum(wave, finish[y, x]) + delay, soonest)
 
     def _hold_at(self, cycle: int) -> bool:
         """Pause at a cycle that all tiles have come to, or else end the launch."""
@@ -239,11 +265,11 @@ class Simulation:
         self._watch_for_livelock(False)
         self._check_for_fault()
         self._printer.end_launch()
-        finish = int(wafer.tiles["finish"].max())
+        finish = max(int(wafer.tiles["finish"].max()), self._skipped_to)
         if self._is_over_the_limit():
             self._close_accounts(max(finish, self._max_cycles))
             self._printer.end_run()
-            raise diagnosis.cycle_limit(wafer, self._max_cycles)
+            raise diagnosis.cycle_limit(wafer, self._max_cycles, int(self._settings.max_cycles))
         self._close_accounts(finish)
         diagnosis.check_agreements(wafer, self.cycles)
         if wafer.image.is_raw:  # its queue knows what may still wait
@@ -356,11 +382,11 @@ class Simulation:
             f"hops_{PORT_NAMES[port]}": tiles["links"]["words"][..., port].copy() for port in range(LINKS)
         }
 
-    def profile(self, is_final: bool) -> Profile:
+    def profile(self, copy_cycles: int, is_final: bool) -> Profile:
         assert self._recording
         if (self.wafer.tiles["accounted"] != self.cycles).any():
             raise InputError("a launch that is paused or cut short has no profile", "let it run to its end")
-        return take_profile(self._recording, self.cycles, is_final)
+        return take_profile(self._recording, self.cycles, copy_cycles, is_final)
 
     def digest(self) -> str:
         digest = hashlib.sha256(self.wafer.tiles["finish"].astype("<i8").tobytes())

@@ -59,6 +59,12 @@ class LinkMap:
         across = self._skew(east[0], self._machine["host.skew_x_cycles"])
         return across + self._skew(south, self._machine["host.skew_y_cycles"])
 
+    @cached_property
+    def command_skew(self) -> np.ndarray:
+        """The same with timed copies, where a command may come from the last row."""
+        southward = self._skew(self.sides[-1], self._machine["host.skew_north_cycles"])
+        return self.launch_skew + southward[-1] - southward
+
     def _skew(self, links: np.ndarray, cycles_a_hop: int) -> np.ndarray:
         """A launch meets the slow links of an axis only if it is skewed along it, and so travels that way."""
         extra = np.maximum(links["delay"] - self._usual["delay"], 0)

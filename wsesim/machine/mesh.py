@@ -9,6 +9,10 @@ def _width(meaning: str) -> Constant:
     return Constant(f"Elements in one SIMD group of {meaning}", 1, 32, power_of_two=True)
 
 
+def _word_cycles(stage: str, default: float) -> Constant:
+    return Constant(f"Cycles for each word of a copy {stage}", kind=float, default=default)
+
+
 CONSTANTS: dict[str, Constant] = {
     "clock_mhz": Constant("Clock rate; only turns cycles into seconds", 1, 100_000, float),
     "mesh.width": Constant("PEs from west to east", 1, 4096),
@@ -92,6 +96,20 @@ CONSTANTS: dict[str, Constant] = {
     ),
     "host.skew_x_cycles": Constant("How much later a launch reaches each further column"),
     "host.skew_y_cycles": Constant("How much later a launch reaches each further row"),
+    "host.timed_copies": Constant(
+        "Copies take time, by the constants that follow; SdkRuntime turns it on", kind=bool, default=False
+    ),
+    "host.channels": Constant("I/O channels, each for a band of rows; cslc sets it", 1, 16, default=1),
+    "host.copy_cycles": Constant("The least that a copy takes", 0, 10**9, default=1360),
+    "host.transaction_cycles": Constant("The least, if the host waits for it", 0, 10**9, default=175_000),
+    "host.launch_wait_cycles": Constant("Added to a launch that the host waits for", 0, 10**9, default=0),
+    "host.skew_north_cycles": Constant("How much later a command reaches each row to the north", default=2),
+    "host.link_word_cycles": _word_cycles("on the host's link, which all channels share", 0.38),
+    "host.channel_in_cycles": _word_cycles("on a channel to the PEs", 4),
+    "host.channel_out_cycles": _word_cycles("on a channel to the host", 4),
+    "host.out_hop_cycles": _word_cycles("added to that, for each hop to the east edge", 0.1),
+    "host.row_word_cycles": _word_cycles("in one row of PEs", 10.8),
+    "host.pe_out_cycles": _word_cycles("that one PE sends to the host", 60),
     "host.stream_colors": Constant("Colors on which the host can stream, each way", 0, 16),
     "host.stream_buffer_words": Constant(
         "Words of a stream that can wait before a full input queue, in CSL", default=2

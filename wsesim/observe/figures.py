@@ -23,3 +23,8 @@ class Figures:
     program: dict[str, Any] = field(repr=False)
     arrays: dict[str, np.ndarray] = field(repr=False, compare=False)
     failure: str | None = None
+    copy_cycles: int = 0
+
+    @property
+    def kernel_cycles(self) -> int:
+        return self.cycles - self.copy_cycles

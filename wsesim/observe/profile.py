@@ -37,6 +37,7 @@ class Profile:
     lines: list[tuple[Source | None, str]] = field(repr=False)  # with an activity, or "bank_clash"
     by_line: np.ndarray = field(repr=False)  # [y, x, line]; adds up too, without the bank clashes
     hops: np.ndarray = field(repr=False)  # [y, x, color, side]: wavelets sent west, east, north and south
+    copy_cycles: int  # of the host, which only the frames and the events span
     frame_cycles: int
     busy: np.ndarray = field(repr=False)  # [y, x, frame]: cycles of vector, scalar and declared work
     waiting: np.ndarray = field(repr=False)  # likewise, of waiting to send or to receive

@@ -12,7 +12,7 @@ from wsesim.observe.profile import Profile
 _EVENT_FIELDS = ("x", "y", "start", "end", "thread", "line", "state")
 
 
-def take_profile(recording: ProfileArrays, cycles: int, is_final: bool) -> Profile:
+def take_profile(recording: ProfileArrays, cycles: int, copy_cycles: int, is_final: bool) -> Profile:
     """The arrays are large, so they are copied only if the run can go on."""
     activities = [activity.name.lower() for activity in Activity]
     kinds, arrays = [*activities, "bank_clash"], recording.arrays
@@ -25,7 +25,8 @@ def take_profile(recording: ProfileArrays, cycles: int, is_final: bool) -> Profi
     )
     cut = int(recording.tracks["cut"].min(initial=NEVER))
     return Profile(
-        cycles=cycles,
+        cycles=cycles - copy_cycles,
+        copy_cycles=copy_cycles,
         activities=activities,
         states=list(recording.states),
         by_state=by_state,

@@ -34,8 +34,9 @@ def report_page(result: Figures, profile: Profile, outline: Outline) -> str:
 def _data(result: Figures, profile: Profile, outline: Outline) -> dict[str, Any]:
     height, width = profile.by_state.shape[:2]
     bins = Bins(height, width)
-    facts = ("name", "machine", "pes", "cycles", "wavelet_hops", "failure")
+    facts = ("name", "machine", "pes", "copy_cycles", "wavelet_hops", "failure")
     return {name: getattr(result, name) for name in facts} | {
+        "cycles": result.kernel_cycles,
         "options": {name: shortened(str(value), 80) for name, value in result.options.items()},
         "clock_mhz": result.constants["clock_mhz"],
         "sram_bytes": result.constants["sram.bytes"],
@@ -100,7 +101,7 @@ def _links(profile: Profile, bins: Bins) -> list[dict[str, Any]]:
 def _playback(profile: Profile, bins: Bins) -> dict[str, Any]:
     """Shares of each frame as bytes, indexed [frame, y, x]. The last frame may be a short one."""
     starts = np.arange(profile.busy.shape[-1]) * profile.frame_cycles
-    lengths = np.minimum(profile.frame_cycles, profile.cycles - starts)
+    lengths = np.minimum(profile.frame_cycles, profile.cycles + profile.copy_cycles - starts)
     return {"frames": len(starts), "frame_cycles": profile.frame_cycles} | {
         name: packed(np.moveaxis(np.rint(255 * bins.mean(cycles) / lengths), -1, 0), "u1")
         for name, cycles in (("busy", profile.busy), ("waiting", profile.waiting))

@@ -27,7 +27,7 @@ def run(
 
     The default machine is `wse3`, or `bow` for a program that has only `build`. The `settings` go to
     `Runtime`: `engine`, `threads`, `max_cycles`, `progress`, `checkpoint`, `checkpoint_every`, `resume`,
-    `on_launch`, `profile`, `trace_pes` and `trace_cycles`.
+    `on_launch`, `profile`, `trace_pes`, `trace_cycles` and `timed_copies`.
     """
     if not isinstance(program, Program):
         raise InputError(f"{quoted(program)} is not a program", "pass an instance of a subclass of Program")
@@ -64,6 +64,7 @@ def result_of(runtime: Runtime, by_pe: dict[str, Any], digest: str, fields: dict
         engine=runtime._settings.engine,
         pes=runtime.image.placement.size,
         cycles=runtime.cycles,
+        copy_cycles=runtime.copy_cycles,
         wavelet_hops=sum(total for name, total in counters.items() if name.startswith("hops_")),
         wall_seconds=runtime.wall_seconds,
         digest=digest,

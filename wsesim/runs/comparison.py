@@ -37,8 +37,13 @@ def totals(a: SavedResult, b: SavedResult) -> list[Change]:
         for name in ("instructions", "bank_clash_cycles", "exchanged_bytes")
         if name in a.counters and name in b.counters
     ]
+    parts = [
+        Change("kernel cycles", a.cycles - a.copy_cycles, b.cycles - b.copy_cycles),
+        Change("copy cycles", a.copy_cycles, b.copy_cycles),
+    ]
     return [
         Change("cycles", a.cycles, b.cycles),
+        *(parts if a.copy_cycles or b.copy_cycles else []),
         *([Change("IPUs", a.ipus, b.ipus)] if a.ipus and b.ipus else []),
         Change("PEs", a.pes, b.pes),
         Change("wavelet hops", a.wavelet_hops, b.wavelet_hops),

@@ -20,6 +20,7 @@ _NOT_HERE = {
     "resume": "resume",
     "on_launch": "pause",
     "trace_cycles": "trace only some cycles",
+    "timed_copies": "time the host's copies",
 }
 
 

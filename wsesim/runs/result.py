@@ -38,7 +38,7 @@ class Result(Figures):
 
     def to_json(self) -> str:
         fields = {name: value for name, value in vars(self).items() if name != "arrays" and name[0] != "_"}
-        fields["profile"] = self._profile_summary()
+        fields |= {"profile": self._profile_summary(), "kernel_cycles": self.kernel_cycles}
         return json.dumps({"schema": SCHEMA} | plain(fields, strict=True), indent=2, allow_nan=False) + "\n"
 
     def _profile_summary(self) -> dict[str, Any] | None:
@@ -101,6 +101,8 @@ class Result(Figures):
 
     def _repr_html_(self) -> str:
         facts = {"PEs": self.pes, "cycles": self.cycles, "wavelet hops": self.wavelet_hops}
+        if self.copy_cycles:
+            facts |= {"kernel cycles": self.kernel_cycles, "copy cycles": self.copy_cycles}
         table = result_html(self, {name: f"{value:,}" for name, value in facts.items()})
         return table + (self.profile._repr_html_() if self.profile else "")
 

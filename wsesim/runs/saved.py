@@ -43,10 +43,13 @@ class SavedResult(Struct):
     wavelet_hops: Count
     counters: dict[str, Count]
     failure: str | None = None
+    copy_cycles: Count = 0
     ipus: Count | None = None
     profile: _Profile | None = None
 
     def __post_init__(self) -> None:
+        if self.copy_cycles > self.cycles:
+            raise ValueError("its copy_cycles exceed its cycles")
         if missing := {f"{name}_cycles" for name in self.activities} - set(self.counters):
             raise ValueError(f"its counters lack {min(missing)}")
         if self.profile and any(set(ACTIVITIES) - set(state) for state in self.profile.states.values()):

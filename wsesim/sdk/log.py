@@ -41,10 +41,12 @@ class Log:
             print(f"PE ({x}, {y}), cycle {cycle:,}: {text}", file=sys.stderr)
 
     def end(self, runtime: Runtime) -> None:
-        image, rate = runtime.image, runtime.cycles / max(runtime.wall_seconds, 1e-9)
+        image, rate = runtime.image, runtime.kernel_cycles / max(runtime.wall_seconds, 1e-9)
         statistics = {
             _FORMAT_KEY: 1,
             "cycle_count": runtime.cycles,
+            "kernel_cycles": runtime.kernel_cycles,
+            "copy_cycles": runtime.copy_cycles,
             "fabric_x": image.width,
             "fabric_y": image.height,
             "simulated_tile_count": image.placement.size,

@@ -8,7 +8,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -65,12 +65,13 @@ class Compilation(Watcher):
     def on_progress(self, what: str, done: int, total: int) -> None:
         self._progress(what, done, total)
 
-    def reuse(self) -> bool:
+    def reuse(self, channels: int | None) -> bool:
+        """The channels have no part in the image, so one entry serves any number."""
         entry = read_entry(self._path, _HEADER, _Entry, _MAX_BYTES)
         if entry is None or any(digest_of(os.fsdecode(path)) != was for path, was in entry.inputs.items()):
             return False
         restore_artifacts(self._folder, entry.files)
-        write_description(self._folder, entry.description, entry.sources)
+        write_description(self._folder, replace(entry.description, channels=channels), entry.sources)
         with suppress(OSError):
             os.utime(self._path)
         _say(entry.printed, entry.warnings)

@@ -6,6 +6,7 @@ import atexit
 import json
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,12 +21,13 @@ from wsesim.host.copies import Handle, MemcpyDataType, MemcpyOrder
 from wsesim.host.pointers import variable_on
 from wsesim.host.runtime import Runtime
 from wsesim.host.settings import check_count
-from wsesim.host.symbols import check_numbers, symbol_name, window
+from wsesim.host.symbols import Window, check_numbers, symbol_name, window
+from wsesim.host.timeline import Load
 from wsesim.image.archive import write_arrays
 from wsesim.observe.profile import top_rows
 from wsesim.outputs import ARRAYS_MARK, Kind, unmarked_arrays
 from wsesim.runs.api import result_of
-from wsesim.sdk.artifacts import read_artifacts
+from wsesim.sdk.artifacts import Description, read_artifacts
 from wsesim.sdk.log import Log
 from wsesim.sdk.platforms import SdkExecutionPlatform
 from wsesim.sdk.portmaps import MappedTensor
@@ -77,7 +79,8 @@ class SdkRuntime:
             raise CallError(rule, f"let the command call cslc, or write {{{name}}} in it", Source.of_caller())
         self._number, self._log = self._session.begin_run(), Log(self._logs, self._session.shows_prints)
         machine, settings = self._session.machine_for(image.machine), self._session.settings_of(self._number)
-        self._runtime = Runtime(image, machine, on_print=self._log, **settings)
+        overrides = _host_constants(self._description) | self._session.overrides
+        self._runtime = Runtime(image, machine, overrides=overrides, on_print=self._log, **settings)
         self._ports = Ports(self._description.ports, self._runtime.image)
         self._makes_traces = not (suppress_simfab_trace or os.environ.get("CSL_SUPPRESS_SIMFAB_TRACE"))
         self._arrays: dict[str, np.ndarray] = {}  # the latest copy from each symbol, for --save
@@ -184,10 +187,11 @@ class SdkRuntime:
         check_count("col_stride", col_stride, 1, 1 << 31)
         xs, ys = range(px, px + w, row_stride), range(py, py + h, col_stride)
         values = _arranged(src, (len(ys), len(xs), elem_per_pe), options["order"])
-        for row, column in np.ndindex(len(ys), len(xs)):
-            place = xs[column], ys[row], 1, 1, elem_per_pe
-            self._runtime.memcpy_h2d(dest, values[row, column], *place, **options | {"nonblock": True})
-        return self._runtime._barrier("strided copy", px, py, w, h, options["nonblock"])
+        parts = [
+            (values[row, column], xs[column], ys[row], 1, 1) for row, column in np.ndindex(values.shape[:2])
+        ]
+        carried = slice(py, py + h, col_stride), slice(px, px + w, row_stride)
+        return self._copy_in_parts("strided copy", dest, parts, (px, py, w, h), carried, elem_per_pe, options)
 
     def launch(self, symbol: str, *args: Any, nonblock: bool = False) -> Task:
         self._check_running("launch")
@@ -208,14 +212,14 @@ class SdkRuntime:
         self, port: str | int, src: np.ndarray, n_wavelets: int | None = None, *, nonblock: bool = False
     ) -> Task:
         self._check_running("send")
-        return self._runtime._post(self._ports.inbound(port, src, n_wavelets), nonblock, is_ordered=False)
+        return self._runtime._post(self._ports.inbound(port, src, n_wavelets), nonblock)
 
     def receive(self, port: str | int, dest: np.ndarray, n_wavelets: int, *, nonblock: bool = False) -> Task:
         self._check_running("receive")
         stream = self._ports.outbound(port, dest, n_wavelets)
         if "save" in self._session.outputs:
             self._arrays[self._ports.name(port)] = dest
-        return self._runtime._post(stream, nonblock, is_ordered=False)
+        return self._runtime._post(stream, nonblock)
 
     def receive_tofile(self, *_: Any, **__: Any) -> Task:
         rule = "wsesim does not support receive_tofile, since the file's format is not public"
@@ -275,9 +279,29 @@ class SdkRuntime:
         count: int,
         options: dict[str, Any],
     ) -> Task:
-        order = self._copy_options(options, px, py, w, h, count)["order"]
-        values = np.broadcast_to(_arranged(src, (*given, count), order), (h, w, count))
-        return self.memcpy_h2d(dest, values.ravel(order.value), px, py, w, h, count, **options)
+        options, area = self._copy_options(options, px, py, w, h, count), (px, py, w, h)
+        values = np.broadcast_to(_arranged(src, (*given, count), options["order"]), (h, w, count))
+        parts = [(values.ravel(options["order"].value), *area)]
+        carried = slice(py, py + given[0]), slice(px, px + given[1])
+        return self._copy_in_parts("broadcast", dest, parts, area, carried, count, options)
+
+    def _copy_in_parts(
+        self,
+        what: str,
+        dest: int,
+        parts: Sequence[tuple[np.ndarray, int, int, int, int]],
+        area: tuple[int, int, int, int],
+        carried: Window,
+        count: int,
+        options: Any,
+    ) -> Task:
+        """They take the time of one copy to the PEs in `carried`."""
+        runtime, queued = self._runtime, options | {"nonblock": True}
+        with runtime._untimed():
+            for part in parts:
+                runtime.memcpy_h2d(dest, *part, count, **queued)
+        load = Load(carried, count, is_inbound=True)
+        return runtime._barrier(what, window(runtime.image, *area), options["nonblock"], load)
 
     def _copy_options(self, given: dict[str, Any], x: int, y: int, w: int, h: int, count: int) -> Any:
         self._check_running("copy")
@@ -299,6 +323,14 @@ class SdkRuntime:
         if what in ("copy", "launch") and not self._description.memcpy:
             rule = f"cannot {what}, since the program was compiled without memcpy"
             raise CallError(rule, "give cslc --memcpy", Source.of_caller())
+
+
+def _host_constants(description: Description) -> dict[str, Any]:
+    """What `cslc` was told. Only memcpy's copies are timed, since nothing is published of a port's."""
+    if not description.memcpy:
+        return {}
+    channels = {} if description.channels is None else {"host.channels": description.channels}
+    return {"host.timed_copies": True} | channels
 
 
 def _slots(array: np.ndarray, count: int) -> np.ndarray:

@@ -17,7 +17,7 @@ SCHEMA = 1
 
 Status = Literal["ok", "failed", "refused", "crashed"]
 
-_FIGURES = ("pes", "cycles", "wavelet_hops", "wall_seconds", "digest")
+_FIGURES = ("pes", "cycles", "wavelet_hops", "wall_seconds", "digest", "kernel_cycles", "copy_cycles")
 _TAKEN = (*_FIGURES, "ipus", "status", "index", "error")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

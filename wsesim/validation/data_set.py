@@ -13,8 +13,8 @@ from wsesim import Program, Result
 SIMULATED = {3: "wse3-simfab", 2: "wse2"}
 """The machine that stands for the vendor's simulator, by the `wse` column of a table."""
 
-Simulate = Callable[[Program], Result]
-"""Runs a program on the data set's machine. Cases that ask for the same program share one run."""
+Simulate = Callable[..., Result]
+"""Runs a program on the data set's machine, with any `overrides`. Equal requests share one run."""
 
 
 class Origin(Enum):

@@ -63,12 +63,12 @@ def score_all(data_sets: Sequence[DataSet]) -> list[Score]:
     """Data sets that ask for the same program on the same machine share one run."""
     results: dict[tuple[str, str], Result] = {}
 
-    def simulate(machine: str, program: Program) -> Result:
-        if (key := (machine, repr(program))) not in results:
+    def simulate(machine: str, program: Program, overrides: dict[str, Any] | None = None) -> Result:
+        if (key := (machine, repr((program, overrides)))) not in results:
             with warnings.catch_warnings():
                 # The published kernels have these clashes, and some are there to measure them.
                 warnings.filterwarnings("ignore", ".*bank clashes", ProgramWarning)
-                results[key] = run(program, machine)
+                results[key] = run(program, machine, overrides=overrides)
         return results[key]
 
     return [

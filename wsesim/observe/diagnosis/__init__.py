@@ -34,9 +34,10 @@ def stuck_stream(wafer: Wafer, cycle: int, number: int) -> SimulationError:
     return stalled_stream(WaferView(wafer, cycle), number)
 
 
-def cycle_limit(wafer: Wafer, limit: int) -> SimulationError:
+def cycle_limit(wafer: Wafer, cycle: int, limit: int) -> SimulationError:
+    """The limit leaves out the cycles of the host's copies, so it is reached in a later cycle."""
     rule = f"still running at the limit of {limit:,} cycles"
-    return livelock(WaferView(wafer, limit), rule, "raise the limit (--max-cycles), or ")
+    return livelock(WaferView(wafer, cycle), rule, "raise the limit (--max-cycles), or ")
 
 
 def repetition(wafer: Wafer, cycle: int, period: int) -> SimulationError:

@@ -5,8 +5,9 @@ function drawHeader() {
   byId("failure").textContent = data.failure ? `This run failed: ${data.failure}` : "";
   byId("facts").append(...[
     ["PEs", `${data.width} × ${data.height}`],
-    ["Simulated cycles", number(data.cycles)],
+    [data.copy_cycles ? "Kernel cycles" : "Simulated cycles", number(data.cycles)],
     [`Simulated time at ${data.clock_mhz} MHz`, `${number(data.cycles / data.clock_mhz)} µs`],
+    ...data.copy_cycles ? [["Further cycles in host copies", number(data.copy_cycles)]] : [],
     ["Wavelet hops", number(data.wavelet_hops)],
   ].map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))));
   byId("binned").hidden = data.bin === 1;

@@ -15,7 +15,7 @@ function drawPlayback() {
   let timer = null;
 
   function show(frame) {
-    const first = frame * cells, last = Math.min((frame + 1) * length, data.cycles) - 1;
+    const first = frame * cells, last = Math.min((frame + 1) * length, data.cycles + data.copy_cycles) - 1;
     const rounded = (level) => `${Math.round(level / 2.55)}%`;
     paint(
       (cell) => idle.map((base, c) =>
