@@ -32,6 +32,7 @@ WAVE = 0
 SOME_WORDS = 1 << 20  # for a bandwidth whose copy has no published size; the model's does not depend on it
 REPEATS = 4
 UNFITTED = "the model gives a row one rate in both directions"
+AT_REST = "no PE gets a launch until the last one has ended on all PEs"
 
 
 def data_sets() -> Iterator[DataSet]:
@@ -68,7 +69,9 @@ def _cost(row: SimpleNamespace) -> Case:
 def _empty_launch(row: SimpleNamespace) -> Case:
     program = EmptyLaunch(width=row.width_pes, height=row.height_pes)
     label = f"{program.width} x {program.height} PEs"
-    return Case(label, row.window_cycles, _timed(program, 1, "window"), fitted=True, quick=program.width < 64)
+    is_small = program.width < 64
+    predict, note = _timed(program, 1, "window"), "" if is_small else AT_REST
+    return Case(label, row.window_cycles, predict, fitted=True, note=note, quick=is_small)
 
 
 def _timed(program: Program, channels: int, key: str) -> Callable[[Simulate], float]:
