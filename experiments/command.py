@@ -4,11 +4,10 @@ from argparse import Namespace
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from experiments.output import prepare
 from wsesim import InputError
 from wsesim.cli.parser import Parser
 from wsesim.errors import suggest
-from wsesim.outputs import Kind
+from wsesim.outputs import Kind, prepare
 
 
 def chosen(names: Sequence[str], known: Collection[str], kind: str) -> list[str]:

@@ -1,7 +1,4 @@
-"""The look of the experiments' figures, and writers for their figures and tables.
-
-Color says what is shown, and the mark says where it comes from: `SIMULATED`, `MEASURED` or `ESTIMATED`.
-"""
+"""Writers for the experiments' figures and tables, and the look that they share with `wsesim plot`."""
 
 import csv
 import io
@@ -11,56 +8,26 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from wsesim import InputError
-from wsesim.outputs import Kind
+from wsesim.observe.charts import ESTIMATED as ESTIMATED
+from wsesim.observe.charts import MEASURED as MEASURED
+from wsesim.observe.charts import SIMULATED as SIMULATED
+from wsesim.observe.charts import footnote as footnote
+from wsesim.observe.charts import log_scale as log_scale
+from wsesim.observe.charts import new_figure as new_figure
+from wsesim.observe.palette import COLORS as COLORS
+from wsesim.observe.palette import GREY as GREY
+from wsesim.outputs import Kind, prepare
 
 # Under an experiment's own names in its own folder, where earlier releases left figures without a mark.
 PLOT = Kind.starting("a plot", rb"(?s)(\x89PNG|<\?xml).{,1000}Matplotlib|%PDF-1\.\d\n%\xac\xdc \xab\xba")
 
-# Okabe and Ito's palette, which colorblind readers can tell apart.
-COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-GREY = "#666666"
 DPI = 110
-
-SIMULATED: dict[str, Any] = {"marker": "o", "markersize": 3.5, "linewidth": 1.5}
-MEASURED: dict[str, Any] = {"marker": "s", "markersize": 8, "markerfacecolor": "none", "linestyle": "none"}
-ESTIMATED: dict[str, Any] = {"linestyle": "--", "linewidth": 1.2}  # by a formula
 
 _MARKDOWN = Kind.starting("a table of results", rb"(# .*\n\n)?\| .* \|\n\|(---:?\|)+\n")
 
 Row = Mapping[str, Any]
-
-
-def new_figure(
-    title: str, rows: int = 1, columns: int = 1, size: tuple[float, float] = (7.5, 4.5), **sharing: Any
-) -> tuple[Figure, list[Axes]]:
-    """A figure of `size` inches, and its panels row by row. `sharing` goes to `Figure.subplots`."""
-    figure = Figure(figsize=size, layout="constrained")
-    figure.suptitle(title, fontweight="bold")
-    panels = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
-    for axes in panels:
-        axes.set_prop_cycle(color=COLORS)
-        axes.set_axisbelow(True)
-        axes.grid(color="0.92")
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure, panels
-
-
-def log_scale(axes: Axes, which: str = "y", steps: Sequence[float] = (1,)) -> None:
-    """Make an axis logarithmic, with plain numbers at `steps` times each power of ten."""
-    axes.set(**{f"{which}scale": "log"})
-    axis = axes.xaxis if which == "x" else axes.yaxis
-    axis.set_major_locator(LogLocator(subs=steps, numticks=30))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
-    axis.set_minor_formatter(NullFormatter())
-
-
-def footnote(figure: Figure, text: str) -> None:
-    figure.supxlabel(text, fontsize="small", color=GREY)
 
 
 def write_figure(figure: Figure, folder: Path, name: str, formats: Sequence[str] = ("png", "pdf")) -> None:
@@ -100,15 +67,6 @@ def rounded(number: float) -> str:
     if isinstance(number, int | np.integer) or abs(number) >= 99.95:
         return f"{number:,.0f}"
     return f"{number:#.3g}" if number else "0"
-
-
-def prepare(path: Path, kind: Kind) -> None:
-    """Make a file's folder, and refuse the path now if it cannot be written after the work."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {path.parent}: {error.strerror}", "name another") from None
-    kind.check(path)
 
 
 def write_file(path: Path, content: bytes, kind: Kind) -> None:

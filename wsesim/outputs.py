@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
@@ -49,6 +50,15 @@ class Kind:
     def write(self, path: PathLike, content: bytes) -> None:
         with self.open(path) as file:
             file.write(content)
+
+
+def prepare(path: Path, kind: Kind) -> None:
+    """Make a file's folder, and refuse the path now if it cannot be written after the work."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {path.parent}: {error.strerror}", "name another") from None
+    kind.check(path)
 
 
 def same_file(one: PathLike, other: PathLike) -> bool:

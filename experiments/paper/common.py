@@ -16,6 +16,7 @@ from experiments.output import GREY, MEASURED, SIMULATED, Row, footnote
 from experiments.paper.settings import COMPARED_SIZES
 from experiments.paper.solves import Solve
 from wsesim.errors import counted
+from wsesim.observe.level_charts import level_axis
 
 ONE_CYCLE: dict[str, Any] = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
 SIMULATED_KEY = Line2D([], [], color=GREY, label="simulated", **SIMULATED)
@@ -57,7 +58,7 @@ def notes(figure: Figure, *lines: str) -> None:
 
 
 def by_level(axes: Axes, solve: Solve) -> None:
-    axes.set(xlabel="Level (0 is the finest)", xticks=range(solve.setting.levels))
+    level_axis(axes, solve.setting.levels)
     axes.set_title(heading(solve), fontsize="medium")
 
 

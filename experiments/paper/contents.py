@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, defstruct
 
 from experiments.paper.settings import Setting, full_depth
-from wsesim.observe.roofline import OPERATIONS, PHASES
+from wsesim.observe.roofline import OPERATIONS
+
+GLOW_PHASES = ("setup", "smooth", "residual", "restriction", "interpolation")
 
 
 def _between(kind: type, low: float, high: float) -> Any:
@@ -27,7 +29,7 @@ def _object(fields: dict[str, Any], **methods: Any) -> Any:
 _COUNT, _POSITIVE = _between(int, 0, 1 << 48), _between(int, 1, 1 << 48)
 _RESIDUAL = _between(float, 1e-45, 1e39)  # an f32 that has a logarithm
 _TIMERS = (
-    *PHASES,
+    *GLOW_PHASES,
     "convergence",
     *(f"interp_{part}" for part in ("expand_z", "reset_routes", "send_data", "add")),
     *(f"spmv_{part}_per_iter" for part in ("total", "comm", "compute")),

@@ -9,6 +9,7 @@ from experiments.output import COLORS, MEASURED, SIMULATED, log_scale, new_figur
 from experiments.paper.common import SIMULATED_KEY, Table, by_level, captions, legend, notes, whole_numbers
 from experiments.paper.model import draw_model
 from experiments.paper.solves import Solve, origins
+from wsesim.observe.level_charts import draw_times
 
 PHASES = {name: name for name in ("smooth", "residual", "restriction", "interpolation")}
 STENCIL = {
@@ -68,17 +69,12 @@ def _timers(
     figure, panels = new_figure(title, 1, len(solves), size, sharey=True, width_ratios=widths)
     for axes, solve in zip(panels, solves, strict=True):
         for color, (name, label) in zip(COLORS, labels.items(), strict=False):
-            axes.plot(_ran(solve, name), color=color, label=label, **SIMULATED)
+            draw_times(axes, solve.timer(name), color=color, label=label, **SIMULATED)
             if logged := solve.logged:
-                axes.plot(_ran(logged, name), color=color, **MEASURED)
+                draw_times(axes, logged.timer(name), color=color, **MEASURED)
         by_level(axes, solve)
         if log_steps:
             log_scale(axes, steps=log_steps)
     panels[0].set_ylabel("Clock cycles per multigrid cycle")
     notes(figure, NOTE, *captions(solves))
     return figure
-
-
-def _ran(solve: Solve, timer: str) -> np.ndarray:
-    """The coarsest level only smooths."""
-    return np.ma.masked_equal(solve.timer(timer), 0)

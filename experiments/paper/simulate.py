@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import wsesim
-from experiments.output import prepare
 from experiments.paper import stored
 from experiments.paper.settings import DEEP, LOGGED, Setting, full_depth
+from wsesim.outputs import prepare
 
 WHOLE_UP_TO = 64
 CLOSE = 0.1  # a residual this near to the threshold could fall on its other side with other rounding

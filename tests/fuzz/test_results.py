@@ -1,4 +1,4 @@
-"""JSON results, in `wsesim compare` and as the paper stores them."""
+"""JSON results, in `wsesim compare`, in `wsesim plot` and as the paper stores them."""
 
 import json
 import shutil
@@ -28,6 +28,18 @@ def test_compared_results(tmp_path):
         wsesim("compare", *rng.sample([spoilt, rng.choice([spoilt, *samples])], 2))
 
     fuzz(compared_result, trials=30)
+
+
+def test_plotted_results(tmp_path):
+    result = json.loads((STORED / "paper-result-1.json").read_text())
+    sweep = {"schema": 1, "points": [{"settings": {"size": size}, "result": result} for size in (4, 8)]}
+    spoilt = tmp_path / "spoilt.json"
+
+    def plotted_result(rng):
+        spoilt.write_bytes(spoil_json(rng, rng.choice([result, sweep])))
+        wsesim("plot", spoilt, "--out", tmp_path)
+
+    fuzz(plotted_result, trials=5)
 
 
 def test_the_papers_results(tmp_path):

@@ -1,4 +1,4 @@
-"""`--rhs FILE.npy`. A right-hand side that is accepted is now and then solved."""
+"""`--rhs FILE.npy`, and the other arrays of a problem. Some of those that are accepted are solved."""
 
 import io
 
@@ -32,6 +32,26 @@ def test_right_hand_sides(tmp_path):
             wsesim("run", "gmg_vcycle", "--size=4", "--max-iterations=2", f"--rhs={path}")
 
     fuzz(right_hand_side, trials=30)
+
+
+def test_the_files_of_poisson(tmp_path):
+    def array(rng, shape):
+        values = np.ones(rng.choice([shape] * 9 + [(), (0,), shape[::-1]]), order=rng.choice("CF"))
+        values.flat[: rng.choice((0, 1, 64))] = rng.choice([3e38, *(n for n in NUMBERS if n != 10**400)])
+        with np.errstate(all="ignore"):
+            return values.astype(rng.choice(TYPES[:8] * 4 + TYPES))
+
+    def files(rng):
+        paths = {name: tmp_path / f"{name}.npy" for name in ("rhs", "coefficient", "guess")}
+        for path in paths.values():
+            np.save(path, np.ones((2, 2, 3)))
+        np.save(rng.choice(list(paths.values())), array(rng, (2, 2, 3)))
+        np.savez(file := io.BytesIO(), x0=array(rng, (2, 3)), x1=0, y0=0, y1=0, z0=0, z1=0)
+        paths["boundary"] = tmp_path / "faces.npz"
+        paths["boundary"].write_bytes(rng.choice([file.getvalue()] * 3 + [spoil_bytes(rng, file.getvalue())]))
+        wsesim("run", "poisson", "--threads=1", *(f"--{name}={path}" for name, path in paths.items()))
+
+    fuzz(files, trials=10)
 
 
 def test_a_signalling_nan_is_refused_without_a_warning(tmp_path):

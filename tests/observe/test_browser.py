@@ -92,6 +92,7 @@ def test_glow_has_its_states_its_symbols_and_a_roofline(visit, glow):
     assert len(page.texts("#diagram .state")) == 28
     assert "CONV_CHECK → INIT" in page.texts("#diagram .transition")
     assert "saved_u" in page.texts("#sram td")
+    assert "smooth" in page.text("#u-shape") and len(page.texts("#u-shape polyline")) == 6
     assert len(page.texts("#roofline circle")) == 2 * len(glow.program["levels"])
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from wsesim.errors import shortened
 from wsesim.observe.figures import Figures
 from wsesim.observe.ipu_profile import ACTIVITIES, Profile
+from wsesim.observe.level_svg import u_shape_section
 
 # Okabe and Ito's colors, which most color-blind readers can tell apart.
 _PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#999999")
@@ -53,7 +54,7 @@ def report_page(result: Figures, profile: Profile) -> str:
 <dl id="facts">{"".join(f"<div><dt>{name}</dt><dd>{value}</dd></div>" for name, value in facts.items())}</dl>
 <p>All figures are simulated by wsesim. The timing of exchanges and links is not validated, and code sizes are
 estimates.</p></header>
-<main>{main}</main>
+<main>{main}{u_shape_section(result.program)}</main>
 </body></html>
 """
 

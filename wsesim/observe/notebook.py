@@ -1,10 +1,11 @@
-"""Results and profiles as Jupyter shows them: a few plain tables, with no script or style sheet."""
+"""Results and profiles as Jupyter shows them: plain tables and a drawing, with no script or style sheet."""
 
 from collections.abc import Iterable, Sequence
 from html import escape
 
 from wsesim.errors import shortened
 from wsesim.observe.figures import Figures
+from wsesim.observe.level_svg import u_shape_svg
 
 REPORTED, MAX_CELL = 16, 120
 
@@ -17,7 +18,8 @@ def result_html(result: Figures, facts: dict[str, str]) -> str:
     reported += [(name, f"{values.dtype} {values.shape}") for name, values in result.arrays.items()]
     if len(reported) > REPORTED:
         reported[REPORTED:] = [("...", f"and {len(reported) - REPORTED:,} more")]
-    return html_table([result.name, f"simulated on {result.machine}"], rows + reported)
+    table = html_table([result.name, f"simulated on {result.machine}"], rows + reported)
+    return table + u_shape_svg(result.program)
 
 
 def html_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from wsesim.errors import shortened
 from wsesim.observe.figures import Figures
+from wsesim.observe.level_svg import u_shape_section
 from wsesim.observe.maps import Bins, near_the_edges, packed
 from wsesim.observe.outline import Outline
 from wsesim.observe.profile import ACTIVITIES, Profile, code_of, cycles_by_state, ranked_lines, ranked_states
@@ -25,6 +26,7 @@ def report_page(result: Figures, profile: Profile, outline: Outline) -> str:
     parts = {
         "style": (folder / "style.css").read_text("utf-8"),
         "script": "\n".join((folder / f"{name}.js").read_text("utf-8") for name in SCRIPTS),
+        "levels": u_shape_section(result.program),
         "data": data.replace("<", "\\u003c"),  # nothing in it can end its element
     }
     page = (folder / "report.html").read_text("utf-8")

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from wsesim.observe.levels import cycles_of, is_count, level_rows
+
 # The accounting and the fabric's bandwidth are those of the GLOW paper (S. Joshi et al.), for a PE of a CS-3.
 # Of an element: FLOPs, bytes of memory, and bytes of fabric.
 OPERATIONS = {
@@ -16,17 +18,13 @@ OPERATIONS = {
     "fmov32": (0, 4, 4),
 }
 FABRIC_BYTES = 16  # a cycle: 14 GB/s at 875 MHz
-PHASES = ("setup", "smooth", "residual", "restriction", "interpolation")
-MAX_POINTS = 64
+ROOF_CONSTANTS = ("vector.multiply_width_32", "sram.banks", "sram.bank_bytes")  # which an IPU lacks
 
 
 def roofline(report: Mapping[str, Any], constants: Mapping[str, Any]) -> dict[str, Any] | None:
     """A point for each of the report's `levels` that has FLOPs and cycles, or None without any."""
-    rows = report.get("levels")
-    if not isinstance(rows, list):
-        return None
-    points = [point for number, row in enumerate(rows[:MAX_POINTS]) if (point := _point(number, row))]
-    if not points:
+    points = [point for number, row in enumerate(level_rows(report)) if (point := _point(number, row))]
+    if not (points and all(is_count(value := constants.get(name)) and value for name in ROOF_CONSTANTS)):
         return None
     peak = 2 * constants["vector.multiply_width_32"]
     return {"peak": peak, "memory": memory_bytes(constants), "fabric": FABRIC_BYTES, "points": points}
@@ -37,16 +35,13 @@ def memory_bytes(constants: Mapping[str, Any]) -> int:
     return 2 * constants["sram.banks"] * constants["sram.bank_bytes"]
 
 
-def _point(level: int, row: object) -> dict[str, float] | None:
-    if not isinstance(row, dict):
-        return None
-    counts = {name: row.get(name, 0) for name in OPERATIONS}
-    times: list[Any] = [row["cycles"]] if "cycles" in row else [row.get(name) for name in PHASES]
-    if not all(isinstance(value, int | float) and 0 <= value < 2**63 for value in (*counts.values(), *times)):
+def _point(level: int, row: Mapping[str, Any]) -> dict[str, float] | None:
+    counts, cycles = {name: row.get(name, 0) for name in OPERATIONS}, cycles_of(row)
+    if not (cycles and all(map(is_count, counts.values()))):
         return None
     flops, memory, fabric = (
         sum(count * OPERATIONS[name][kind] for name, count in counts.items()) for kind in range(3)
     )
-    if not (flops and any(times)):
+    if not flops:
         return None
-    return {"level": level, "flops": flops, "memory": memory, "fabric": fabric, "cycles": sum(times)}
+    return {"level": level, "flops": flops, "memory": memory, "fabric": fabric, "cycles": cycles}

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from wsesim.files import check_version, convert, read_json
 from wsesim.observe import ipu_profile as ipu
+from wsesim.observe.levels import is_count
 from wsesim.observe.profile import ACTIVITIES
 from wsesim.runs.result import SCHEMA
 
@@ -42,6 +43,7 @@ class SavedResult(Struct):
     cycles: Count
     wavelet_hops: Count
     counters: dict[str, Count]
+    program: dict[str, Any] = {}
     failure: str | None = None
     copy_cycles: Count = 0
     ipus: Count | None = None
@@ -52,8 +54,14 @@ class SavedResult(Struct):
             raise ValueError("its copy_cycles exceed its cycles")
         if missing := {f"{name}_cycles" for name in self.activities} - set(self.counters):
             raise ValueError(f"its counters lack {min(missing)}")
+        if not (is_count(clock := self.constants.get("clock_mhz")) and clock):
+            raise ValueError("its constants lack the clock's rate")
         if self.profile and any(set(ACTIVITIES) - set(state) for state in self.profile.states.values()):
             raise ValueError("a state of its profile lacks an activity")
+
+    @property
+    def clock_mhz(self) -> float:
+        return self.constants["clock_mhz"]
 
     @property
     def activities(self) -> dict[str, str]:
@@ -72,6 +80,10 @@ class SavedResult(Struct):
 
 
 def read_result(path: str) -> SavedResult:
-    document, rule = read_json(path, MAX_MIB, _FIX), f"{path} is not a result of wsesim"
+    return as_result(read_json(path, MAX_MIB, _FIX), path)
+
+
+def as_result(document: Any, path: str) -> SavedResult:
+    rule = f"{path} is not a result of wsesim"
     check_version(path, "schema", convert(document, _Version, rule, _FIX).schema, SCHEMA)
     return convert(document, SavedResult, rule, _FIX)
