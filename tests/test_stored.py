@@ -15,7 +15,7 @@ from experiments.paper.baseline_file import read_baselines
 from experiments.paper.baselines import Timing
 from experiments.paper.settings import Setting
 from experiments.paper.solves import simulated
-from gcn.graphs import from_files
+from gcn.files import from_files
 from gmg.problem import Poisson
 from wsesim import InputError, load_machine
 from wsesim.cli import main

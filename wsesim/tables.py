@@ -9,6 +9,7 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import cache
 from itertools import islice, zip_longest
+from statistics import mode
 from typing import NamedTuple
 
 from wsesim.errors import InputError, quoted
@@ -23,6 +24,7 @@ _COMMENT = re.compile(r'(?m)^(# .*|"# .*",*$)')
 _ANY_COMMENT = re.compile(  # networkx ends a line with {}
     rf'(?m)(?:^")?(?<!#)(?!{_ERROR}|###+[,;\t][#\d])(?:#|(?<!\d)%).*|\{{\}} *$'
 )
+_SPACED_COMMENT = re.compile(r'(?m)^ *"?[#%]+(?:[ \t].*)?$')  # #word may be a cell
 _NUMBERS = {  # by decimal mark
     ".": re.compile(r"[-+]?(?=\.?\d)([1-9]\d?\d?([, ']\d\d\d)+|\d*)(\.\d*)?([eE][-+]?\d{1,3})?"),
     ",": re.compile(r"[-+]?([1-9]\d?\d?([. ']\d\d\d)+|\d+)(,\d*)?([eE][-+]?\d{1,3})?"),
@@ -40,23 +42,43 @@ class TableFile:
     """`meaning` gives the name of the column that a heading stands for, or None."""
 
     def __init__(
-        self, path: PathLike, meaning: Callable[[str], str | None], max_mib: int, *, bare: bool = False
+        self,
+        path: PathLike,
+        meaning: Callable[[str], str | None],
+        max_mib: int,
+        *,
+        bare: bool = False,
+        words: bool = False,
+        text: str | None = None,
     ) -> None:
         self._path, self._meaning, self._bare = path, meaning, bare
-        # A bare table has letters only in its comments and headings, where their encoding does not matter.
-        text = re.sub(r'\A"?sep=.*', "", read_text(path, max_mib, "replace" if bare else "strict"))
-        self._text = (_ANY_COMMENT if bare else _COMMENT).sub("", text)
-        self._separator = max("\t;|, " if bare else "\t;|,", key=self._fit)
+        if text is None:  # a bare table has letters only where their encoding does not matter
+            text = read_text(path, max_mib, "replace" if bare else "strict")
+        text = re.sub(r'\A"?sep=.*', "", text)
+        self._text = (_SPACED_COMMENT if words else _ANY_COMMENT if bare else _COMMENT).sub("", text)
+        if words:
+            self.separator = next(filter(self._parts_most_rows, "\t;|,"), " ")
+        else:
+            self.separator = max("\t;|, " if bare else "\t;|,", key=self._fit)
         top = list(islice(self._lines(), TOP))
-        first = next((line for line in top if _values(line.cells)), None)
+        first = next((line for line in top if words or _values(line.cells)), None)
         self.preamble = text.split("\n", first.number - 1)[:-1] if first else []
-        self._start, self.headings = self._header(top, first)
+        self._start, self.headings = self._header_above_words(top) if words else self._header(top, first)
         self.place = f"{path}:{self._start}"
         for number, cells in top:
-            is_as_wide = len(cells) == len(self.headings) and (bare or _values(cells))
+            is_as_wide = len(cells) == len(self.headings) and (bare or words or _values(cells))
             if number < self._start and (is_as_wide or 2 * _values(cells) > len(cells) > 1):
                 rule = f"{path}:{number}: a row stands above the headings on line {self._start}"
                 raise InputError(rule, "move it below them, or start it with '# ' if it is a title")
+
+    @property
+    def body(self) -> str:
+        """The text below the headings, in which every line that is left out is empty."""
+        return "\n" * self._start + "".join(self._text.split("\n", self._start)[self._start :])
+
+    def cells(self) -> Iterator[list[str]]:
+        """Of each row, as they are written."""
+        return (line.cells for line in self._body())
 
     def rows(self, names: Sequence[str | None], numbers: Collection[str]) -> Iterator[Row]:
         """Each row's place, and its filled cells by name. Those under `numbers` are spelt as in Python."""
@@ -67,7 +89,7 @@ class TableFile:
         def decimal_marks() -> set[str]:
             """A number such as 0,25 settles how to read another such as 1,250."""
             texts = {row[name] for _, row in self._rows(names) for name in row if name in numbers}
-            if self._separator == "," and not any("," in text for text in texts):
+            if self.separator == "," and not any("," in text for text in texts):
                 return {"."}
             return set(".,").intersection(*filter(None, map(_readings, texts)))
 
@@ -82,13 +104,15 @@ class TableFile:
                 row[name] = next(map(_spelt, readings.values()), cell)
             yield place, row
 
+    def _body(self) -> Iterator[_Line]:
+        return (line for line in self._lines() if line.number > self._start and line.cells != self.headings)
+
     def _rows(self, names: Sequence[str | None]) -> Iterator[Row]:
-        body = (line for line in self._lines() if line.number > self._start and line.cells != self.headings)
-        for index, (number, cells) in enumerate(body):
+        for index, (number, cells) in enumerate(self._body()):
             place, row = f"{self._path}:{number}", {}
             if names and names[0] == "" and cells[0] in (str(index), str(index + 1)):
                 cells[0] = ""  # pandas and R number the rows
-            if self._bare and self._separator == "\t" and len(cells) > len(names):
+            if self._bare and self.separator == "\t" and len(cells) > len(names):
                 cells = [cell for cell in cells if cell]  # tabs that align
             for name, cell in zip_longest(names, cells, fillvalue=""):
                 if not cell or name is None:
@@ -104,7 +128,7 @@ class TableFile:
                 yield place, row
 
     def _lines(self) -> Iterator[_Line]:
-        for number, cells in self._split(self._separator):
+        for number, cells in self._split(self.separator):
             is_parted_otherwise = self._bare and len(cells) == 1 and cells[0][0].isdigit()
             yield _Line(number, re.split(r"\s*[,;]\s*|\s+", cells[0]) if is_parted_otherwise else cells)
 
@@ -123,11 +147,19 @@ class TableFile:
         except csv.Error as error:
             raise InputError(f"{self._path}:{reader.line_num}: {error}", "check the quotes") from None
 
-    def _fit(self, separator: str) -> tuple[int, int, int]:
-        """How well a separator parts the first rows into headings and numbers."""
+    def _first_rows(self, separator: str) -> list[list[str]]:
         rows: list[list[str]] = []
         with suppress(InputError):
             rows.extend(line.cells for line in islice(self._split(separator), TOP))
+        return rows
+
+    def _parts_most_rows(self, separator: str) -> bool:
+        rows = self._first_rows(separator)
+        return 2 * sum(len(cells) > 1 for cells in rows) >= len(rows) > 0
+
+    def _fit(self, separator: str) -> tuple[int, int, int]:
+        """How well a separator parts the first rows into headings and numbers."""
+        rows = self._first_rows(separator)
         counts = [self._known(cells) + _values(cells) for cells in rows]
         return sum(count > 1 for count in counts), sum(counts), max(map(len, rows), default=0)
 
@@ -136,19 +168,42 @@ class TableFile:
 
     def _header(self, top: list[_Line], first: _Line | None) -> _Line:
         """The row with most known headings, or a comment of them, or the row above the first number."""
-        if self._bare and first and self._separator == " ":  # the words of a title are no columns
+        if self._bare and first and self.separator == " ":  # the words of a title are no columns
             top = [line for line in top if len(line.cells) == len(first.cells)]
         top = [line for line in top if len(line.cells) > 1 or not self._bare]
         if known := [line for line in top if self._known(line.cells) > _values(line.cells)]:
             return max(known, key=lambda line: self._known(line.cells))
+        if commented := self._commented_header(len(first.cells) if first else 0):
+            return commented
+        above = [line for line in top if line < first] if first else top[:1]
+        return above[-1] if above else _Line(len(self.preamble), [])
+
+    def _header_above_words(self, top: list[_Line]) -> _Line:
+        """Any row may hold words, so it takes known headings, an empty corner, or only numbers below."""
+        rows = [line for line in top if len(line.cells) > 1]
+        if rows and self.separator == " ":  # the words of a title are no columns
+            width = mode(len(line.cells) for line in reversed(rows))
+            rows = [line for line in rows if len(line.cells) == width]
+        for line in rows:
+            if self._known(line.cells) > (line is not rows[0]):
+                return line
+        if len(rows) > 1:
+            first, below = rows[0].cells, [line.cells for line in rows[1:]]
+            is_over_numbers = not _values(first) and all(
+                _values(row) and len(row) <= len(first) for row in below
+            )
+            if is_over_numbers or not first[0]:
+                return rows[0]
+        return self._commented_header(len(top[0].cells) if top else 0) or _Line(len(self.preamble), [])
+
+    def _commented_header(self, width: int) -> _Line | None:
         for number, line in reversed(list(enumerate(self.preamble, 1))):
             text = line.rpartition(":")[2].strip("#% ")
             words = re.split(r"\s*[,;\t]\s*" if re.search("[,;\t]", text) else " +", text, maxsplit=TOP)
             meanings = set(map(self._meaning, words))
-            if all(meanings) and len(meanings) == len(words) >= len(first.cells if first else []):
+            if all(meanings) and len(meanings) == len(words) >= width:
                 return _Line(number, words)
-        above = [line for line in top if line < first] if first else top[:1]
-        return above[-1] if above else _Line(len(self.preamble), [])
+        return None
 
 
 def _values(cells: list[str]) -> int:

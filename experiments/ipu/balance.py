@@ -11,7 +11,7 @@ Row = dict[str, Any]
 
 EXPONENTS = (2.1, 2.3, 2.5, 3.0, 4.0, 8.0)
 MAPPINGS = {"blocks": "equal runs of nodes", "edges": "runs with equal edges", "dealt": "dealt by degree"}
-WIDTHS = {"features": 64, "hidden": 64}  # so that the largest hub's neighbours fit on one tile
+WIDTHS = {"features": 64, "hidden": 64}
 
 
 def simulate(nodes: int = 4096) -> list[Row]:
@@ -48,6 +48,6 @@ def figure(rows: list[Row]) -> Figure:
         axes.set_ylim(0, 100 if scale > 1 else None)
         axes.set_xticks(range(len(hubs)), ticks)
     panels[0].legend(title="Mapping")
-    note = "Balance is the mean tile's cycles over the slowest tile's. Each node lies on one tile."
+    note = "Balance is the mean tile's cycles over the slowest tile's. The rows of hubs are split over tiles."
     footnote(drawing, note)
     return drawing

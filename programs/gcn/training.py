@@ -1,117 +1,143 @@
-"""One training step as a graph. Each tile holds some nodes with all their activations, and some weights."""
+"""One step of training: the replicas find the gradients of their batches, and AdamW takes the sum."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from gcn.graphs import UNLABELLED, Adjacency
-from gcn.vertices import AdamW, Aggregate, CrossEntropy, Gelu, Product, Scale, Transpose
-from wsesim import f32, i32
-from wsesim.ipu import ComputeSet, Execute, Graph, Tensor, View
+from gcn.dense_product import multiply_dense
+from gcn.graphs import UNLABELLED
+from gcn.placement import Layer, Replica, Shapes
+from gcn.reference import FIRST_DECAY, SECOND_DECAY
+from gcn.sparse import Sparse
+from gcn.sparse_product import add_up, multiply_sparse
+from gcn.team import Matrix, Schedule, Team
+from gcn.vertices import AdamW, CrossEntropy, Gelu, Scale
+from wsesim import f32
+from wsesim.ipu import Copy, Graph, Runtime
 
-GRAIN = 4  # weights; a tile's share of them fills whole accesses
+Matrices = Mapping[str, Matrix]
 
 
 class Training:
-    """The nodes must be in the order of their `tiles`, which are 0, 1, 2 and so on."""
+    """Exports the programs `forward` and `train`.
+
+    The weights, their gradients and AdamW's moments are spread over all tiles. If there are several replicas,
+    each has a copy of the weights, and gradients of its own.
+    """
 
     def __init__(
-        self, graph: Graph, adjacency: Adjacency, tiles: np.ndarray, real: Any, is_stochastic: bool
+        self,
+        graph: Graph,
+        adjacency: Sparse,
+        replicas: list[Replica],
+        labels: np.ndarray,
+        shapes: Shapes,
+        *,
+        real: Any,
+        is_stochastic: bool,
+        rate: float,
+        decay: float,
     ) -> None:
-        self._graph, self._tiles, self._real, self._is_stochastic = graph, tiles, real, is_stochastic
-        self._counts = np.bincount(tiles)
-        self._firsts, self._all = np.append(0, np.cumsum(self._counts)), np.arange(len(self._counts))
-        self._sets: list[ComputeSet] = []
-        self.spans: dict[str, slice] = {}  # of each matrix among all the weights
-        self._store(adjacency)
+        passes, update, count = Schedule(is_stochastic), Schedule(is_stochastic), len(replicas)
+        everyone = Team(graph, np.concatenate([replica.tiles for replica in replicas]), update)
+        teams = [Team(graph, r.tiles, passes, f"replica {n}" * (count > 1)) for n, r in enumerate(replicas)]
 
-    def export(
-        self, labels: np.ndarray, shapes: Mapping[str, tuple[int, ...]], rate: float, decay: float
-    ) -> None:
-        (features, hidden), (_, classes), real = shapes["w1"], shapes["w2"], self._real
-        weights, partials = self._weights(shapes)
-        w1, b1, w2, b2 = (weights.pieces(s.start, s.stop - s.start) for s in self.spans.values())
-        x, ax, ax_t = (self._by_node(name, features) for name in ("x", "ax", "ax_t"))
-        z, h, h_t, d_z = (self._by_node(name, hidden) for name in ("z", "h", "h_t", "d_z"))
-        hw, logits, d_logits, d_hw = (self._by_node(n, classes) for n in ("hw", "logits", "d_logits", "d_hw"))
-        w2_t = self._graph.tensor("w2_t", real, (len(self._all), hidden * classes), self._all)
-        ones = self._graph.tensor("ones", real, (len(labels), 1), self._tiles, initial=1)
-        loss = self._graph.tensor("loss", f32, len(labels), self._tiles)
-        own, product = self._own, Product(real, real)
+        def for_each_weight(name: str, type: Any, teams: list[Team]) -> Matrices:
+            return {
+                key: everyone.matrix(
+                    name.format(key), type, np.hstack([t.spread(rows) for t in teams]), width
+                )
+                for key, (rows, width) in shapes.items()
+            }
 
-        self._aggregate("aggregate 1", ax, x)
-        self._next("dense 1").add(product, out=own(z), left=own(ax), right=w1, rows=self._counts)
-        self._next("gelu").add(Gelu(real), h=h[:], z_then_slope=z[:], bias=b1)
-        self._next("dense 2").add(product, out=own(hw), left=own(h), right=w2, rows=self._counts)
-        self._aggregate("aggregate 2", logits, hw)
-        fields = {"logits": logits[:], "gradient": d_logits[:], "loss": loss[:]}
-        self._next("loss").add(CrossEntropy(real), **fields, bias=b2, label=labels)
-        self._graph.export("forward", [Execute(compute_set) for compute_set in self._sets])
+        self.weights = copies = for_each_weight("{}", real, [everyone])
+        self.gradients = terms = for_each_weight("d_{}", f32, [everyone])
+        sharing = []
+        if count > 1:
+            copies, terms = (
+                for_each_weight("{} copies", real, teams),
+                for_each_weight("d_{} terms", f32, teams),
+            )
+            for key, (rows, _) in shapes.items():
+                source = self.weights[key].rows(np.zeros(count, int), rows)
+                sharing.append(Copy(source, copies[key].tensor, name="share weights"))
+                add_up(everyone, "reduce gradients", self.gradients[key], terms[key])
 
-        self._aggregate("aggregate back", d_hw, d_logits)  # the adjacency is its own transpose
-        transposes = self._next("transpose").add(Transpose(real, classes), out=w2_t[:], matrix=w2)
-        for out, matrix in ((ax_t, ax), (h_t, h)):
-            transposes.add(Transpose(real, matrix.shape[1]), out=own(out), matrix=own(matrix))
-        self._next("dense back").add(product, out=own(d_z), left=own(d_hw), right=w2_t[:], rows=self._counts)
-        self._next("gelu back").add(Scale(real), values=d_z[:], factors=z[:])
-        gradients, widening = self._next("gradients"), Product(real, f32)
-        factors = {"w1": (ax_t, d_z), "b1": (ones, d_z), "w2": (h_t, d_hw), "b2": (ones, d_logits)}
-        for name, (left, right) in factors.items():
-            partial = partials[:, self.spans[name]]
-            gradients.add(widening, out=partial, left=own(left), right=own(right), rows=left.shape[1])
-        self._optimise(weights, partials, AdamW(real, int((labels != UNLABELLED).sum()), rate, decay))
-        self._graph.export("train", [Execute(compute_set) for compute_set in self._sets])
+        self._passes = [
+            _Pass(team, adjacency, replica, real, {key: m.split(count)[n] for key, m in copies.items()})
+            for n, (team, replica) in enumerate(zip(teams, replicas, strict=True))
+        ]
+        for each in self._passes:
+            each.forward(labels)
+        graph.export("forward", [sharing, passes.steps()])
+        for n, each in enumerate(self._passes):
+            each.backward({key: matrix.split(count)[n] for key, matrix in terms.items()})
 
-    def _store(self, adjacency: Adjacency) -> None:
-        """Each tile numbers the rows that it needs from 0."""
-        graph, nodes, edge_firsts = self._graph, len(self._tiles), adjacency.offsets[self._firsts]
-        owners = np.repeat(self._tiles, adjacency.degrees)
-        keys, columns = np.unique(owners * nodes + adjacency.columns, return_inverse=True)
-        self._needed, self._needs = keys % nodes, np.bincount(keys // nodes)
-        columns -= (np.cumsum(self._needs) - self._needs)[owners]
-        holders = np.repeat(self._all, self._counts + 1)
-        offsets = adjacency.offsets[np.arange(len(holders)) - holders] - edge_firsts[holders]
-        self._adjacency = {}
-        for name, type, values, tiles in (
-            ("offsets", i32, offsets, holders),
-            ("columns", i32, columns, owners),
-            ("weights", self._real, adjacency.weights, owners),
+        first, second = (for_each_weight(f"{{}} {name}", f32, [everyone]) for name in ("first", "second"))
+        powers = everyone.matrix("powers", f32, everyone.tiles[:1], 2, initial=1)
+        decays = everyone.matrix("decays", f32, powers.tiles, 2, initial=[FIRST_DECAY, SECOND_DECAY])
+        everyone.step("adamw").add(Scale(f32), values=powers.tensor, factors=decays.tensor)
+        adamw, vertex = everyone.step("adamw"), AdamW(real, int((labels != UNLABELLED).sum()), rate, decay)
+        state = {"weights": self.weights, "gradient": self.gradients, "first": first, "second": second}
+        for key in shapes:
+            adamw.add(vertex, powers=powers.tensor, **{name: m[key].by_tile() for name, m in state.items()})
+        graph.export("train", [sharing, passes.steps(), update.steps()])
+
+    def write(self, runtime: Runtime, x: np.ndarray, weights: Mapping[str, np.ndarray]) -> None:
+        for name, matrix in self.weights.items():
+            runtime.write(matrix.tensor, weights[name])
+        for each in self._passes:
+            runtime.write(each.x.tensor, x[each.replica.inputs.nodes])
+
+    def read(self, runtime: Runtime, name: str) -> np.ndarray:
+        """The `logits` or the `loss` of every node."""
+        nodes = np.concatenate([each.replica.batch.nodes for each in self._passes])
+        values = np.concatenate([runtime.read(getattr(each, name).tensor) for each in self._passes])
+        return values[np.argsort(nodes)]
+
+
+class _Pass:
+    """One replica's way through the network, and back."""
+
+    def __init__(self, team: Team, adjacency: Sparse, replica: Replica, real: Any, weights: Matrices) -> None:
+        self.team, self.replica, self.real, self.weights = team, replica, real, weights
+        self.first_hop = adjacency.part(replica.hidden.nodes, replica.inputs.nodes)
+        self.second_hop = adjacency.part(replica.batch.nodes, replica.hidden.nodes)
+        features, hidden, classes = len(weights["w1"].tiles), weights["w1"].width, weights["w2"].width
+
+        def by_node(layer: Layer, width: int, *names: str) -> list[Matrix]:
+            return [team.matrix(name, real, layer.tiles, width) for name in names]
+
+        (self.x,), (self.ax,) = (
+            by_node(replica.inputs, features, "x"),
+            by_node(replica.hidden, features, "ax"),
+        )
+        self.z, self.h, self.d_z = by_node(replica.hidden, hidden, "z", "h", "d_z")
+        self.hw, self.d_hw = by_node(replica.hidden, classes, "hw", "d_hw")
+        self.logits, self.d_logits = by_node(replica.batch, classes, "logits", "d_logits")
+        self.loss = team.matrix("loss", f32, replica.batch.tiles, 1)
+
+    def forward(self, labels: np.ndarray) -> None:
+        team, (w1, b1, w2, b2) = self.team, self.weights.values()
+        multiply_sparse(team, "aggregate 1", self.ax, self.first_hop, self.x)
+        multiply_dense(team, "dense 1", self.z, self.ax, w1)
+        team.step("gelu").add(Gelu(self.real), h=self.h.rows(), z_then_slope=self.z.rows(), bias=b1.rows())
+        multiply_dense(team, "dense 2", self.hw, self.h, w2)
+        multiply_sparse(team, "aggregate 2", self.logits, self.second_hop, self.hw)
+        fields = {"logits": self.logits.rows(), "gradient": self.d_logits.rows(), "loss": self.loss.rows()}
+        own_labels = labels[self.replica.batch.nodes]
+        team.step("loss").add(CrossEntropy(self.real), **fields, bias=b2.rows(), label=own_labels)
+
+    def backward(self, gradients: Matrices) -> None:
+        team = self.team
+        multiply_sparse(team, "aggregate back", self.d_hw, self.second_hop.transposed(), self.d_logits)
+        multiply_dense(team, "dense back", self.d_z, self.d_hw, self.weights["w2"].turned)
+        team.step("gelu back").add(Scale(self.real), values=self.d_z.rows(), factors=self.z.rows())
+        for layer, inputs, d_product, d_sum in (
+            (1, self.ax, self.d_z, self.d_z),
+            (2, self.h, self.d_hw, self.d_logits),
         ):
-            tensor = graph.tensor(f"adjacency_{name}", type, len(values), tiles, initial=values)
-            self._adjacency[name] = tensor.pieces(np.searchsorted(tiles, self._all), np.bincount(tiles))
-
-    def _weights(self, shapes: Mapping[str, tuple[int, ...]]) -> tuple[Tensor, Tensor]:
-        """All weights in a row, shared among the tiles; and each tile's gradient for them all."""
-        end, tiles = 0, len(self._all)
-        for name, shape in shapes.items():
-            self.spans[name], end = slice(end, end + math.prod(shape)), end + math.prod(shape)
-        share = -(-end // (GRAIN * tiles)) * GRAIN
-        weights = self._graph.tensor("weights", self._real, (tiles, share), self._all)
-        return weights, self._graph.tensor("partials", f32, (tiles, tiles * share), self._all)
-
-    def _optimise(self, weights: Tensor, partials: Tensor, vertex: AdamW) -> None:
-        graph, (tiles, share) = self._graph, weights.shape
-        names = "first", "second", "gradient"
-        state = {name: graph.tensor(name, f32, weights.shape, self._all)[:] for name in names}
-        powers = graph.tensor("powers", f32, (tiles, 2 * graph.machine["tile.workers"]), self._all, initial=1)
-        mine = partials.pieces(np.add.outer(self._all * share, self._all * tiles * share), share)
-        state |= {"weights": weights[:], "partials": mine.grouped(tiles), "powers": powers[:]}
-        self._next("adamw").add(vertex, **state)
-
-    def _by_node(self, name: str, width: int) -> Tensor:
-        return self._graph.tensor(name, self._real, (len(self._tiles), width), self._tiles)
-
-    def _own(self, tensor: Tensor) -> View:
-        """Each tile's rows, as one piece."""
-        return tensor.pieces(self._firsts[:-1] * tensor.shape[1], self._counts * tensor.shape[1])
-
-    def _next(self, name: str) -> ComputeSet:
-        self._sets.append(ComputeSet(name, stochastic_rounding=self._is_stochastic))
-        return self._sets[-1]
-
-    def _aggregate(self, name: str, out: Tensor, values: Tensor) -> None:
-        rows = values[self._needed].grouped(self._needs)
-        vertex = Aggregate(self._real, out.shape[1])
-        self._next(name).add(vertex, out=self._own(out), rows=rows, **self._adjacency)
+            ones = team.matrix(f"ones {layer}", self.real, d_sum.tiles, 1, initial=1)
+            multiply_dense(team, f"gradient w{layer}", gradients[f"w{layer}"], inputs.turned, d_product)
+            multiply_dense(team, f"gradient b{layer}", gradients[f"b{layer}"], ones.turned, d_sum)

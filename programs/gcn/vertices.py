@@ -3,19 +3,18 @@
 import math
 from typing import Any
 
-from gcn.reference import CUBIC, SLOPE
+from gcn.reference import CUBIC, EPSILON, FIRST_DECAY, SECOND_DECAY, SLOPE
 from wsesim import f32, i32, pe
 from wsesim.ipu import MultiVertex, Vertex, inputs, matmul, outputs, parameter, share, updates
 
-FIRST_DECAY, SECOND_DECAY, EPSILON = 0.9, 0.999, 1e-8  # Adam's
-
 
 class Aggregate(MultiVertex):
-    """A tile's rows of the sparse adjacency, times the rows that they need. The workers share the columns."""
+    """Some rows of a sparse matrix, times the rows that they need. The workers share the columns."""
 
     def __init__(self, real: Any, width: int) -> None:
-        self.out, self.rows, self.weights, self.width = outputs(real), inputs(real), inputs(real), width
+        self.out, self.rows, self.weights, self.width = updates(real), inputs(real), inputs(real), width
         self.offsets, self.columns = inputs(i32), inputs(i32)
+        self.begun = parameter(i32)  # 1 if an earlier round has begun the first row's sum
         self.by_nodes = width * real.bytes % 4 != 0  # or else two workers would write the halves of one word
 
     def compute(self, worker: int) -> None:
@@ -27,23 +26,28 @@ class Aggregate(MultiVertex):
             count = high - low
         for node in range(first, end) if self.by_nodes else range(len(self.offsets) - 1 if count else 0):
             total = pe.view(self.out, node * self.width + low, count)
-            total[:] = 0
+            if node >= self.begun:
+                total[:] = 0
             for edge in range(self.offsets[node], self.offsets[node + 1]):
                 total += self.weights[edge] * pe.view(self.rows, self.columns[edge] * self.width + low, count)
 
 
 class Product(Vertex):
-    def __init__(self, real: Any, result: Any) -> None:
-        self.out, self.left, self.right = outputs(result), inputs(real), inputs(real)
-        self.rows = parameter(i32)
+    def __init__(self, real: Any, result: Any, accumulates: bool) -> None:
+        self.out, self.left, self.right = (
+            (updates if accumulates else outputs)(result),
+            inputs(real),
+            inputs(real),
+        )
+        self.rows, self.accumulates = parameter(i32), accumulates
 
     def compute(self) -> None:
-        matmul(self.out, self.left, self.right, self.rows)
+        matmul(self.out, self.left, self.right, self.rows, accumulate=self.accumulates)
 
 
 class Transpose(MultiVertex):
-    def __init__(self, real: Any, width: int) -> None:
-        self.out, self.matrix, self.width = outputs(real), inputs(real), width
+    def __init__(self, real: Any) -> None:
+        self.out, self.matrix, self.width = outputs(real), inputs(real), parameter(i32)
 
     def compute(self, worker: int) -> None:
         rows = len(self.matrix) // self.width
@@ -101,23 +105,17 @@ class CrossEntropy(Vertex):
 
 
 class AdamW(MultiVertex):
-    """Sums every tile's gradient for some of the weights, and moves those. The moments are f32."""
+    """Moves some of the weights. `powers` are those of the two decays, and the moments are f32."""
 
     def __init__(self, real: Any, examples: int, rate: float, decay: float) -> None:
         self.weights, self.first, self.second = updates(real), updates(f32), updates(f32)
-        self.gradient, self.partials, self.powers = outputs(f32), inputs(f32), updates(f32)
+        self.gradient, self.powers = updates(f32), inputs(f32)
         self.real, self.examples, self.rate, self.decay = real, examples, rate, decay
 
     def compute(self, worker: int) -> None:
-        length = len(self.weights)
-        low, high = share(length, worker)
-        gradient, powers = self.gradient[low:high], self.powers[2 * worker : 2 * worker + 2]
-        gradient[:] = 0
-        for tile in range(len(self.partials) // length):
-            gradient += 1 / self.examples * pe.view(self.partials, tile * length + low, high - low)
-        powers[0] *= FIRST_DECAY
-        powers[1] *= SECOND_DECAY
-        pace, correction = self.rate / (1 - powers[0]), 1 / (1 - powers[1])
+        low, high = share(len(self.weights), worker)
+        self.gradient[low:high] *= 1 / self.examples
+        pace, correction = self.rate / (1 - self.powers[0]), 1 / (1 - self.powers[1])
         for i in range(low, high):
             first = self.first[i] = FIRST_DECAY * self.first[i] + (1 - FIRST_DECAY) * self.gradient[i]
             second = self.second[i] = (

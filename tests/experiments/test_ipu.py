@@ -19,7 +19,7 @@ def test_the_stored_multigrid_results_are_current():
     assert fresh == stored("multigrid")[: len(fresh)]
 
 
-def test_hubs_spoil_the_balance_and_dealing_helps(monkeypatch):
+def test_hubs_lower_the_balance_and_dealing_helps(monkeypatch):
     monkeypatch.setattr(balance, "EXPONENTS", (2.1, 8.0))
     found = {(row["exponent"], row["mapping"]): row["sparse_balance"] for row in balance.simulate(nodes=512)}
     assert found[2.1, "blocks"] < found[8.0, "blocks"] < found[8.0, "dealt"]
