@@ -24,16 +24,18 @@ def ipus_in_use(used: int, of: int) -> str:
 def step_tables(profile: Profile) -> Iterator[Any]:
     shares = ", ".join(f"{name} {share:.1%}" for name, share in profile.shares.items())
     yield f"Shares of the simulated cycles of all tiles: {shares}. Tile balance: {profile.tile_balance:.0%}."
+    yield profile.explain_sync()
     rows = (
         [
-            *(one_line(step.name, 36), step.activity, f"{step.runs:,}", f"{step.cycles:,}"),
-            *(f"{step.cycles / max(profile.cycles, 1):.1%}", f"{step.balance(len(profile.tiles)):.0%}"),
+            *(one_line(step.name, 36), f"{step.cycles:,}", f"{step.cycles / max(profile.cycles, 1):.1%}"),
+            *(f"{cycles:,}" for cycles in (step.compute, step.barriers, step.exchange)),
+            "" if step.balance is None else f"{step.balance:.0%}",
         ]
-        for step in sorted(profile.steps, key=lambda step: -step.cycles)[:ROWS]
+        for step in profile.supersteps[:ROWS]
     )
-    yield table(
-        ["top steps", "activity", "runs", "cycles", "share", "balance"], rows, left=["top steps", "activity"]
-    )
+    headers = ["top steps", "cycles", "share", "compute", "barriers", "exchange", "balance"]
+    yield table(headers, rows, left=["top steps"])
+    yield "A step's cycles are its slowest tile's, with the exchanges that serve it."
 
 
 def memory_lines(program: Program, machine: Machine) -> Iterator[str]:

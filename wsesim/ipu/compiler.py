@@ -25,6 +25,7 @@ from wsesim.ipu.plan import Branch, Compute, Element, Exchange, Executable, Loop
 from wsesim.ipu.tensors import Tensor, View, as_view, ramps
 from wsesim.ipu.topology import Topology
 from wsesim.ipu.transfers import TRANSFER, first_overlap, overlapped, runs_of, transfers_between
+from wsesim.observe.ipu_profile import FETCH, RETURN
 
 MAX_NESTING = 64
 MAX_STEPS = 50_000
@@ -152,9 +153,9 @@ class _Compiler:
         instances = np.concatenate(connections.instances)[np.argsort(places, kind="stable")]
         firsts, bindings = np.append(0, np.cumsum(counts)), np.concatenate(connections.bindings)
         return [
-            *self._exchange(f"{name}: fetch", source, connections.before),
+            *self._exchange(name + FETCH, source, connections.before),
             Compute(name, source, tiles, firsts, instances, bindings, compute_set._is_stochastic),
-            *self._exchange(f"{name}: return", source, connections.after),
+            *self._exchange(name + RETURN, source, connections.after),
         ]
 
     def _copy(self, copy: steps.Copy) -> Plan:

@@ -14,6 +14,7 @@ from wsesim.observe.level_svg import u_shape_section
 # Okabe and Ito's colors, which most color-blind readers can tell apart.
 _PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#999999")
 _COLORS = dict(zip(ACTIVITIES, _PALETTE, strict=False))
+_LANES = ("compute", "barrier", "exchange")  # of the activities; waiting is no step of its own
 _LEFT, _WIDTH, _HEIGHT = 80, 1100, 200
 MAX_COLUMNS, MAX_STEPS, MAX_DRAWN, FIRST_DRAWN = 736, 200, 6000, 60
 
@@ -33,12 +34,12 @@ def report_page(result: Figures, profile: Profile) -> str:
     }
     sections = {
         "Compute, sync and exchange": _shares(profile),
+        "Slowest supersteps": _supersteps(profile),
         "Timeline of supersteps": _timelines(profile),
         "Tile balance": _columns(profile.tiles, profile.by_activity, profile.by_activity["compute"], "cycles")
         + _note("Each tile's cycles. Sync includes waiting for slower tiles."),
         "Memory by tile": _columns(profile.tiles, profile.memory, total, "bytes", limit)
         + _fullest(profile, int(total.argmax())),
-        "Steps": _steps(profile),
     }
     options = ", ".join(f"{name}={value}" for name, value in result.options.items())
     main = "".join(
@@ -103,7 +104,8 @@ def _shares(profile: Profile) -> str:
         f'<i style="flex:{v:.5f};background:{_COLORS[name]}"></i>' for name, v in profile.shares.items()
     )
     legend = _legend(f"{name} {share:.1%}" for name, share in profile.shares.items())
-    return f'<div id="overall"><div class="bar">{bar}</div></div>{legend}{_note("Over all tiles in use.")}'
+    note = _note(f"The mean of all tiles in use. {profile.explain_sync()}")
+    return f'<div id="overall"><div class="bar">{bar}</div></div>{legend}{note}'
 
 
 def _columns(
@@ -151,7 +153,7 @@ def _timelines(profile: Profile) -> str:
 
 
 def _timeline(profile: Profile, events: np.ndarray) -> str:
-    lanes = [*ACTIVITIES, *(f"I/O {name}" for name in ACTIVITIES if events["is_io"].any())]
+    lanes = [*_LANES, *(f"I/O {name}" for name in _LANES if events["is_io"].any())]
     last, body = max(int(events["end"].max(initial=0)), 1), ""
     for number, is_io, start, end in events.tolist():
         step = profile.steps[number]
@@ -165,18 +167,21 @@ def _timeline(profile: Profile, events: np.ndarray) -> str:
     return _svg(22 * len(lanes), body, [f"{last * part // 4:,}" for part in range(5)], "cycle")
 
 
-def _steps(profile: Profile) -> str:
+def _supersteps(profile: Profile) -> str:
     rows = (
         [
-            *(step.name, step.activity, f"{step.runs:,}", f"{step.cycles:,}"),
-            *(f"{step.cycles / max(profile.cycles, 1):.1%}", f"{step.active_tiles:,}"),
-            *(f"{step.balance(tiles):.0%}" for tiles in (len(profile.tiles), step.active_tiles)),
+            *(step.name, f"{step.runs:,}", f"{step.cycles:,}", f"{step.cycles / max(profile.cycles, 1):.1%}"),
+            *(f"{cycles:,}" for cycles in (step.compute, step.barriers, step.exchange, step.waiting)),
+            f"{step.active_tiles:,}",
+            "" if step.balance is None else f"{step.balance:.0%}",
             f"{step.bytes:,}" if step.bytes else "",
         ]
-        for step in sorted(profile.steps, key=lambda step: -step.cycles)[:MAX_STEPS]
+        for step in profile.supersteps[:MAX_STEPS]
     )
-    headers = ["Step", "activity", "runs", "cycles", "share", "active tiles", "balance", "of active", "bytes"]
-    note = (
-        "Cycles are those that a step adds to the run. Balance is the mean tile's cycles over the slowest's."
+    headers = ["Superstep", "runs", "cycles", "share", "of which compute", "barriers", "exchange"]
+    headers += ["mean tile waits", "active tiles", "balance", "bytes"]
+    return _table(headers, rows) + _note(
+        "A superstep is a compute set with the exchanges that serve it, or a copy. Its cycles are those "
+        "that it adds to the run, so they are the slowest tile's. The other tiles wait for that one, which "
+        "the bar above counts as sync. Balance is the mean tile's computing over the slowest's."
     )
-    return _table(headers, rows, texts=2) + _note(note)
