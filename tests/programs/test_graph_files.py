@@ -462,6 +462,7 @@ def test_a_class_among_the_features_is_a_label_and_no_feature(read, features):
         (PATH, "oak,1\nelm,2,2\nash,3\n", "line 2"),
         (PATH, "oak;1,250\nelm;2\nash;3\n", "1,250 is ambiguous"),
         (PATH, "oak;1.250\nelm;2,5\nash;3\n", "features:1: '1.250' in column 2"),
+        pytest.param(PATH, "oak,1" + "," * 50_000, "over 11,000 columns", id="wide"),
         (PATH, "node,x\n", "no row of features"),
         (PATH, "oak 1\nelm 2\nash 3\nTotal 6\n", "has node 'Total'"),
         ("0 1\n", saved(lambda file: np.save(file, X)), "transpose it"),

@@ -111,7 +111,7 @@ class File:
             if (entries := scipy_io.mminfo(io.BytesIO(data))[2]) > len(data):
                 raise InputError(f"{self} is too short for its {entries:,} entries", "check that it is whole")
             # SciPy would read 0,5 as 0, and drop a column too many.
-            body = re.sub(r"(?m)^\s*%.*", "", data.decode()).lstrip().partition("\n")[2]
+            body = re.sub(r"(?m)^ *%.*", "", data.decode()).lstrip().partition("\n")[2]
             width = np.loadtxt(io.StringIO(body), ndmin=2).shape[1] if body else 0
             if width > 3 - ("pattern" in data[:100].decode(errors="replace").partition("\n")[0].lower()):
                 raise InputError(f"{self} has more columns than its first line says", "correct that line")

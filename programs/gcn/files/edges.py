@@ -32,8 +32,8 @@ _GRAPH_FORMATS = {  # what each has near its start
     ),
 }
 _THINGS = "item|product|movie|film|book|song|artist|tag"
-_KONECT = re.compile(r"% *(sym|asym|bip)\s+(\w+).*(?:\n% *(\d+)\s+(\d+)\s+(\d+))?")
-_SNAP = re.compile(r"(?m)^# *Nodes: *(\d+)\s+Edges: *(\d+)")
+_KONECT = re.compile(r"% *(sym|asym|bip)\s+(\w+).*(?:\n% *(\d{1,18})\s+(\d{1,18})\s+(\d{1,18}))?")
+_SNAP = re.compile(r"(?m)^# *Nodes: *(\d{1,18})\s+Edges: *(\d{1,18})")
 _FIRST_TIME = 10**8  # seconds since 1970
 
 

@@ -13,6 +13,7 @@ from gcn.files.contents import File, extra
 from wsesim import InputError, TableFile
 
 MAX_VALUES = 1 << 29  # of all features, as a dense matrix
+MAX_COLUMNS = 11_000  # more than any network can take, and pandas is slow with many
 _WORDS = {
     "split": "split|subset|set",
     "class": "class|classes|labels?|category|community|cluster|group|club|truth|target|y",
@@ -123,6 +124,12 @@ def _from_table(file: File) -> Rows:
     if not (lines := [number for number, line in enumerate(body.split("\n"), 1) if line]):
         raise InputError(f"{file} has no row of features", "give each node one")
     names = [sure_meaning(heading, _FEATURE_WORDS) for heading in table.headings]
+    first = body.lstrip().partition("\n")[0]
+    width = len(first.split() if table.separator == " " else first.split(table.separator))
+    if max(width, len(names)) > MAX_COLUMNS:
+        raise InputError(
+            f"{file} has over {MAX_COLUMNS:,} columns", "give each node a row, with fewer features"
+        )
     mark = _decimal_mark(file, body, table.separator)
     with file.read_as("a table", "give each row a node and then the same number of features"):
         frame = pandas.read_csv(
@@ -135,8 +142,8 @@ def _from_table(file: File) -> Rows:
             skipinitialspace=True,
             low_memory=False,
         )
-    while frame.shape[1] > max(len(names), 1) and (frame.iloc[:, -1] == "").all():  # rows that end in a comma
-        frame = frame.iloc[:, :-1]
+    filled = np.flatnonzero((frame != "").any())  # rows may end in commas
+    frame = frame.iloc[:, : max(len(names), filled.max(initial=0) + 1)]
     if len(frame) != len(lines) or (names and len(names) != frame.shape[1]):
         raise InputError(
             f"{file}:{lines[0]}: the rows do not match the headings", "check the cells and the quotes"
