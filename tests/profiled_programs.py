@@ -109,6 +109,7 @@ def enlarged(result, size, states, lines, colors):
         cycles=128 * size,
         states=[f"STATE_{number}" for number in range(states)],
         by_state=spread(states, 6),
+        work_by_state=np.ones((states, 2), int),
         lines=[(Source(__file__, number + 1), "scalar") for number in range(lines)],
         by_line=spread(lines),
         hops=spread(colors, 4),

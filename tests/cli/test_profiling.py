@@ -62,3 +62,16 @@ def test_mistakes_are_refused_before_the_run(refused, write_program, words, mess
     write_program("def host(self, runtime): raise ValueError('it ran')")
     assert message in refused(f"run demo.py {words}")
     assert {path.name for path in Path().iterdir()} <= {"demo.py", "__pycache__"}
+
+
+def test_profile_shows_bank_clashes_and_their_cure(cli):
+    _, out, _ = cli("run summa --side 2 --m 8 --k 8 --n 64 --profile")
+    assert re.search(r"between 'c' at [\d,]+ \(bank (\d)\) and 'their_b' at [\d,]+ \(bank \1\)", out)
+    assert "fix: put 4 bytes of padding before 'their_b'" in out and "8,192 FLOPs" in out
+
+
+def test_critical_path_implies_the_profile(cli):
+    status, out, _ = cli("run two_pes --critical-path --json out.json")
+    result = json.loads(Path("out.json").read_text())
+    assert status == 0 and "top states" in out and f"critical path takes {result['cycles']} cycles" in out
+    assert result["profile"]["critical_path"]["cycles"] == result["cycles"]

@@ -77,13 +77,18 @@ class Browser:
         option = options[self.texts(f"{selector} option").index(text)]
         self.call(f"/element/{option[ELEMENT]}/click", {})
 
-    def point(self, selector, across, down):
+    def point(self, selector, across, down, clicks=False):
         """Move the mouse to fractions of an element's width and height."""
         element = {ELEMENT: self._find(selector)}
         self.evaluate("arguments[0].scrollIntoView({block: 'center'})", element)
         box = self.evaluate("arguments[0].getBoundingClientRect()", element)
         x, y = round(box["x"] + across * box["width"]), round(box["y"] + down * box["height"])
-        mouse = {"type": "pointer", "id": "mouse", "actions": [{"type": "pointerMove", "x": x, "y": y}]}
+        presses = [{"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp")] * clicks
+        mouse = {
+            "type": "pointer",
+            "id": "mouse",
+            "actions": [{"type": "pointerMove", "x": x, "y": y}, *presses],
+        }
         self.call("/actions", {"actions": [mouse]})
 
     def complaints(self):

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from bottlenecks import Chain
 from gmg_vcycle import GmgVcycle
 from ipu_gcn import IpuGcn
 from ipu_gmg import IpuGmg
@@ -93,3 +94,20 @@ def test_a_full_trace_warns_and_long_names_are_cut(talk, tmp_path):
     with pytest.warns(ProgramWarning, match="lacks events from cycle 1,234"):
         dataclasses.replace(talk, profile=profile).write_trace(tmp_path / "trace.json")
     assert (tmp_path / "trace.json").stat().st_size < 200 * len(events)
+
+
+def test_the_critical_path_has_arrows_between_its_slices(tmp_path):
+    run(Chain(), critical_path=True, trace_pes="auto").write_trace(tmp_path / "trace.json")
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    names = {e["pid"]: e["args"]["name"].split(", 1 us")[0] for e in events if e["name"] == "process_name"}
+    starts, ends = ([e for e in events if e["ph"] == phase] for phase in "sf")
+    assert [(names[a["pid"]], names[b["pid"]]) for a, b in zip(starts, ends, strict=True)] == [
+        (f"PE ({x}, 0)", f"PE ({x + 1}, 0)") for x in range(15)
+    ]
+    for start, end in zip(starts, ends, strict=True):
+        assert start["id"] == end["id"] and start["ts"] < end["ts"]
+        for arrow in (start, end):
+            own = [
+                e for e in events if e["ph"] == "X" and (e["pid"], e["tid"]) == (arrow["pid"], arrow["tid"])
+            ]
+            assert sum(e["ts"] < arrow["ts"] < e["ts"] + e["dur"] for e in own) == 1

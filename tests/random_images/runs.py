@@ -116,7 +116,9 @@ class Run:
         for number, stream in enumerate(self._streams):
             yield f"stream.{number}", stream.words
         if self.profile:
-            yield from ((f"profile.{name}", array) for name, array in self.profile.arrays.items())
+            for name, array in self.profile.arrays.items():
+                if name != "latencies" or self._case.handover == NONE:  # no checkpoint has the wavelets' ages
+                    yield f"profile.{name}", array
             yield "profile.events", self.profile.events
 
 

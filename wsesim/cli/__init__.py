@@ -17,7 +17,7 @@ COMMANDS = {
     "sdk": "Run a command with stand-ins for the Cerebras SDK: cslc, cs_python and cerebras.sdk.",
     "sweep": "Run a program over a grid of options and machine constants, with a cache.",
     "compare": "Show what changed between two JSON results.",
-    "plot": "Draw the U-shape and the roofline of results that have levels.",
+    "plot": "Draw the roofline of results, and the U-shape of those that have levels.",
     "machines": "List the machines, or the constants of one.",
     "validate": "Compare simulated cycles with published measurements.",
 }

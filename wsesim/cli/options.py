@@ -32,6 +32,11 @@ def add_run_options(parser: Parser) -> None:
     add("--json", metavar="PATH|-", help="write the result; - puts it, and nothing else, on standard output")
     add("--save", metavar="PATH.npz", help="write the program's output arrays")
     add("--profile", action="store_true", help="print where the cycles went, and put that in the result")
+    add(
+        "--critical-path",
+        action="store_true",
+        help="print what the run's length depends on; implies --profile",
+    )
     add("--report", metavar="PATH.html", help="write the profile as a web page")
     add("--trace", metavar="PATH.json", help="write a trace for Perfetto")
     add(

@@ -10,7 +10,7 @@ from wsesim.cli.output import one_line, show
 from wsesim.cli.parser import Parser
 from wsesim.errors import InputError, public_path
 from wsesim.observe.levels import PHASES, UShape, level_rows, u_shape
-from wsesim.observe.roofline import roofline
+from wsesim.observe.roofline import roofline, run_roofline
 from wsesim.outputs import PLOT, PLOT_MARK, prepare
 from wsesim.runs.saved import SavedResult
 from wsesim.sweeps.saved import read_results
@@ -30,10 +30,11 @@ def main(parser: Parser, words: list[str]) -> None:
     from wsesim.observe.level_charts import Run, roofline_figure, u_shape_figure
 
     runs = [
-        Run(_label(name, result), result.clock_mhz, shape, roofline(result.program, result.constants))
+        Run(_label(name, result), result.clock_mhz, shape, _roof_of(result))
         for (name, result), shape in zip(results, shapes, strict=True)
     ]
-    figures = {arguments.out / "u_shape.png": u_shape_figure, arguments.out / "roofline.png": roofline_figure}
+    figures = {arguments.out / "u_shape.png": u_shape_figure} if any(shapes) else {}
+    figures[arguments.out / "roofline.png"] = roofline_figure
     for path in figures:
         prepare(path, PLOT)
     for path, draw in figures.items():
@@ -53,7 +54,13 @@ def _read(files: list[str]) -> list[tuple[str, SavedResult]]:
     return results
 
 
-def _shape_of(name: str, result: SavedResult) -> UShape:
+def _roof_of(result: SavedResult) -> dict[str, Any] | None:
+    """By level if the program counts its own operations, or else of the whole run."""
+    whole = run_roofline(result.counters, result.pes, result.cycles - result.copy_cycles, result.constants)
+    return roofline(result.program, result.constants) or whole
+
+
+def _shape_of(name: str, result: SavedResult) -> UShape | None:
     if shape := u_shape(result.program):
         return shape
     if result.options.get("timers") is False:
@@ -61,8 +68,10 @@ def _shape_of(name: str, result: SavedResult) -> UShape:
     if level_rows(result.program):
         fix = f"give each level a number under `cycles`, or under some of: {', '.join(PHASES)}"
         raise InputError(f"{name} has levels, but no time for each", fix)
-    fix = "plot a multigrid's result, such as that of poisson, gmg_vcycle or ipu_gmg"
-    raise InputError(f"{name} has no levels", fix)
+    if _roof_of(result):
+        return None
+    fix = "plot a multigrid's result, such as that of poisson or ipu_gmg, or that of a mesh's run with floats"
+    raise InputError(f"{name} has no levels, and no FLOPs", fix)
 
 
 def _label(name: str, result: SavedResult) -> str:

@@ -2,14 +2,16 @@
 
 import argparse
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 from wsesim.cli.output import compact_table, one_line, table
 from wsesim.errors import InputError, quoted
 from wsesim.host.settings import MAX_CYCLES, MAX_TRACED_PES
-from wsesim.observe.profile import ACTIVITIES, Profile, top_rows
+from wsesim.observe.notebook import Part
+from wsesim.observe.profile import Profile
+from wsesim.observe.tables import profile_parts
 
 _AXIS = r"(\d{1,9})(?::(\d{1,9}))?"
 
@@ -17,6 +19,8 @@ _AXIS = r"(\d{1,9})(?::(\d{1,9}))?"
 def profile_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     """The arguments of `run`."""
     settings: dict[str, Any] = {"profile": arguments.profile or arguments.report is not None}
+    if arguments.critical_path:
+        settings["critical_path"] = arguments.profile = True
     if arguments.trace is None:
         for flag, value in (("--trace-pes", arguments.trace_pes), ("--trace-cycles", arguments.trace_cycles)):
             if value is not None:
@@ -28,17 +32,16 @@ def profile_settings(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def profile_tables(profile: Profile) -> Iterator[Any]:
-    return top_tables(*top_rows(profile, "all"))
+    return shown_parts(profile_parts(profile))
 
 
-def top_tables(states: Iterable[Sequence[str]], lines: Iterable[Sequence[str]]) -> Iterator[Any]:
-    headers = ["top states", "share", *(key.replace("_", "\n") for key in ACTIVITIES)]
-    by_state = ([one_line(name), *shares] for name, *shares in states)
-    by_line = ([one_line(place), share, one_line(text, 46)] for place, share, text in lines)
-    yield "Shares of the simulated cycles of all PEs:"
-    yield compact_table(headers, by_state, left=["top states"])
-    yield ""
-    yield table(["top lines", "share", "source"], by_line, left=["top lines", "source"])
+def shown_parts(parts: Iterable[Part]) -> Iterator[Any]:
+    for number, part in enumerate(parts):
+        yield from [""] * (number > 0)
+        yield from (one_line(text, 400) for text in part.text)
+        if part.rows:
+            make = compact_table if len(part.headers) > 7 else table
+            yield make(part.headers, ([*map(one_line, row)] for row in part.rows), left=part.words)
 
 
 def _places(text: str) -> Iterator[tuple[int, int]]:

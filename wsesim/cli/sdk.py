@@ -18,7 +18,7 @@ from wsesim.cli.options import add_machine_options, add_run_options, chosen_over
 from wsesim.cli.output import show, write
 from wsesim.cli.output_files import check_run_outputs, files_first
 from wsesim.cli.parser import Parser
-from wsesim.cli.profiling import profile_settings, top_tables
+from wsesim.cli.profiling import profile_settings, shown_parts
 from wsesim.cli.report import summary
 from wsesim.errors import InputError, warn
 from wsesim.host.settings import Settings
@@ -118,4 +118,4 @@ def _report(runs: list[Run], arguments: argparse.Namespace) -> None:
             write(text)
         elif arguments.profile:
             for run in runs:
-                show(["", *top_tables(*run.top_rows), "", summary(cast(Any, SimpleNamespace(**run.result)))])
+                show(["", *shown_parts(run.profile), "", summary(cast(Any, SimpleNamespace(**run.result)))])

@@ -19,10 +19,12 @@ from wsesim.errors import InputError, SimulationError, counted
 from wsesim.files import PathLike
 from wsesim.outputs import SWEEP, SWEEP_TABLE
 from wsesim.runs.program import Program, bundled_programs, input_files
+from wsesim.runs.result import flattened
 from wsesim.sweeps.api import sweep
 from wsesim.sweeps.points import Settings, expand
 from wsesim.sweeps.results import Sweep
 
+MAX_REPORTED = 8  # columns in the terminal
 _PASSED_ON = ("program", "engine", "max_cycles", "profile", "jobs", "threads", "scheduler", "cache", "fresh")
 
 
@@ -122,15 +124,37 @@ def _table(results: Sweep) -> Any:
     if any(point.result.get("copy_cycles") for point in results):
         figures |= {"kernel_cycles": "in kernels", "copy_cycles": "in copies"}
     figures |= {"ipus": "IPUs"} if is_ipu else {"wavelet_hops": "wavelet hops"}
+    reports = [flattened(point.result.get("program") or {}) for point in results]
+    reported = _reported(reports)
     rows = (
         [
             *(one_line(point.settings.get(name, "")) for name in names),
             *(f"{point.result[key]:,}" if key in point.result else "" for key in figures),
+            *(_cell(report.get(name, "")) for name in reported),
             f"{point.status}, cached" if point.cached else point.status,
         ]
-        for point in results
+        for point, report in zip(results, reports, strict=True)
     )
-    return table([*names, *figures.values(), "status"], rows, left=["status"])
+    return table([*names, *figures.values(), *map(one_line, reported), "status"], rows, left=["status"])
+
+
+def _reported(reports: list[dict[str, Any]]) -> list[str]:
+    """The program's single values. If they are too many, those go first that differ between points."""
+    cells = [
+        {name: _cell(value) for name, value in each.items() if not isinstance(value, list)}
+        for each in reports
+    ]
+    names = list(dict.fromkeys(name for each in cells for name in each))
+    kept = sorted(names, key=lambda name: len({each[name] for each in cells if name in each}) == 1)[
+        :MAX_REPORTED
+    ]
+    return [name for name in names if name in kept]
+
+
+def _cell(value: Any) -> str:
+    if type(value) is int:
+        return f"{value:,}"
+    return f"{value:.4g}" if isinstance(value, float) else one_line("" if value is None else value, 24)
 
 
 def _summary(results: Sweep) -> str:

@@ -74,7 +74,9 @@ class Fast:
         self._shares = list(pairwise(bands * number // threads for number in range(threads + 1)))
         self._record["depth"] = _DEPTH
         self._patience = _PATIENCE if threads <= available_cores() else 1
-        self._program = Program(wafer.image.code, wafer.task_tables["state_address"], wafer.scalar_columns)
+        self._program = Program(
+            wafer.image.code, wafer.work, wafer.task_tables["state_address"], wafer.scalar_columns
+        )
         self._translations = Translations(self._program, self._fabric.native_entries)
         self._next_look = 0
 

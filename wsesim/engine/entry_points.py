@@ -7,6 +7,7 @@ from wsesim.engine.fast.loading import heed_host, load
 from wsesim.engine.fast.nets import find_nets
 from wsesim.engine.fast.storing import store
 from wsesim.engine.jit.library import Library
+from wsesim.engine.model.banks import clash_cycles
 from wsesim.engine.model.tasks import close_accounts
 from wsesim.engine.tick import run_tick
 
@@ -14,6 +15,7 @@ LIBRARY = Library(__file__)
 
 tick = LIBRARY.entry_point(run_tick)
 count_waits = LIBRARY.entry_point(close_accounts)
+count_clashes = LIBRARY.entry_point(clash_cycles)
 
 nets = LIBRARY.entry_point(find_nets)
 load_planes = LIBRARY.entry_point(load)

@@ -46,12 +46,19 @@ class Fabric:
         self.native_entries = np.zeros(len(wafer.image.code), np.int64)
         self._hold("native_entries", self.native_entries)
         self._hold("tame", _tame_queues(wafer.image, wafer.chip["shares_outputs"][0]))
-        self._hold("rings", aligned_zeros(entry_points.nets(wafer.chip, self.record), np.uint32))
+        words = entry_points.nets(wafer.chip, self.record)
+        self._hold("rings", aligned_zeros(words, np.uint32))
+        if wafer.chip["recording"]["is_on"][0]:
+            self._hold("timings", state.Timing.zeros(self._stops.shape))
+            self._hold("sent", aligned_zeros(words, np.uint32))
         self._set_patches()
         self._set_links()
         self._set_threads()
         self._set_colors(self._set_slow_links())
         entry_points.load_planes(wafer.chip, self.record, now)
+
+    def is_plain(self, tile: int, color: int) -> bool:
+        return bool(self._stops["ring"][color].flat[tile])
 
     def _hold(self, name: str, array: np.ndarray) -> None:
         self._arrays.append(array)

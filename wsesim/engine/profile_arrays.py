@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 
+from wsesim.engine.jit.planes import SIDE
 from wsesim.engine.model.state import (
     BANK_CLASH,
     CHARGES,
     FRAMES,
     NEVER,
     Activity,
+    Age,
+    Clashing,
     Event,
+    Latencies,
+    Leg,
+    OnPath,
+    Step,
     TileRecording,
     Track,
 )
@@ -20,9 +28,12 @@ from wsesim.engine.wafer import Wafer
 from wsesim.errors import Source
 from wsesim.image.contents import Image, KernelImage
 from wsesim.image.isa import LAUNCH_TASK, LINKS, NONE, QUEUE_TASKS, QUEUES, TASK_SLOTS, Op
-from wsesim.image.records import point
+from wsesim.image.records import aligned_zeros, point
 
 MAX_EVENTS = 200_000  # in a trace, shared equally among its tracks
+MAX_STEPS = 1 << 20  # of the cores on a critical path, shared among its legs by their length
+TIMED_SENDERS = 256  # of each color, for its latencies
+_SPARE = 48  # places, or else the rows of a mesh of 2^n PEs would all meet in the same sets of the cache
 NO_STATE = "(none)"
 
 _KINDS_OF_OP = {
@@ -32,10 +43,13 @@ _KINDS_OF_OP = {
 
 
 class ProfileArrays:
-    """A column is a source line with one kind of cycles. Arrays over PEs are indexed [y, x]."""
+    """A column is a source line with one kind of cycles. Arrays are indexed [y, x], or by band.
 
-    def __init__(self, image: Image) -> None:
-        self._image = image
+    `legs` has a row for each part of a critical path that lies in a core: the tile, the start and the end.
+    """
+
+    def __init__(self, image: Image, legs: np.ndarray | None = None) -> None:
+        self._image, self._legs = image, np.zeros((0, 3), np.int64) if legs is None else legs
         columns: dict[tuple[Source | None, int], int] = {(None, Activity.IDLE): 0}
         self.column_of = np.zeros((len(image.code), CHARGES), np.int32)
         for pc in range(1, len(image.code)):
@@ -47,36 +61,80 @@ class ProfileArrays:
         rows = {name: row for row, name in enumerate(self.states)}
         self._row_of = np.array([rows[name] for own in names for name in own], np.int32)
         self._first_number = np.cumsum([0, *map(len, names)], dtype=np.int32)
+        mesh, bands, colors = (
+            image.placement.shape,
+            ceil(image.height / SIDE),
+            max(image.switches, default=0) + 1,
+        )
+        code, states, counts = len(image.code), len(self.states), np.dtype(np.int64)
+        self._pitch = image.placement.size + _SPARE
         self._shapes: dict[str, tuple[tuple[int, ...], np.dtype]] = {
-            "by_line": ((len(self.columns),), np.dtype(np.int64)),
-            "by_state": ((len(self.states), len(Activity)), np.dtype(np.int64)),
-            "frames": ((2, FRAMES), np.dtype(np.uint32)),
-            "hops": ((max(image.switches, default=0) + 1, LINKS), np.dtype(np.int64)),
-            "observed": ((), TileRecording.dtype),
+            "by_line": ((len(self.columns), self._pitch), counts),
+            "by_state": ((states, len(Activity), self._pitch), counts),
+            "frames": ((2, FRAMES, self._pitch), np.dtype(np.uint32)),
+            "hops": ((*mesh, colors, LINKS), counts),
+            "observed": (mesh, TileRecording.dtype),
+            "transitions": ((states, states), np.dtype(bool)),
+            "executions": ((bands, code + 1), counts),
+            "elements": ((bands, code), counts),
+            "state_work": ((bands, states, 2), counts),
+            "clashing": ((bands, len(self.columns)), Clashing.dtype),
+            "latencies": ((bands, colors), Latencies.dtype),
+            "on_path": ((bands, 0 if legs is None else code), OnPath.dtype),
         }
 
     @property
     def bytes(self) -> int:
-        a_pe = sum(int(np.prod(shape)) * dtype.itemsize for shape, dtype in self._shapes.values())
-        return a_pe * self._image.placement.size
+        return sum(int(np.prod(shape)) * dtype.itemsize for shape, dtype in self._shapes.values())
 
     def attach(self, wafer: Wafer, traced: Sequence[tuple[int, int]], cycles: tuple[int, int]) -> None:
         """Allocate the arrays, and have the engine fill them."""
-        mesh, record = self._image.placement.shape, wafer.chip["recording"]
-        self.arrays = {
-            name: np.zeros((*mesh, *shape), dtype) for name, (shape, dtype) in self._shapes.items()
-        }
-        wafer.scalar_columns = self.column_of[:, Activity.SCALAR]
-        self.traced, self.tracks = list(traced), Track.zeros((len(traced), 2))
-        self.events = Event.zeros((len(traced), 2, MAX_EVENTS // max(self.tracks.size, 1)))
+        record = wafer.chip["recording"]
+        self.arrays = {name: aligned_zeros(shape, dtype) for name, (shape, dtype) in self._shapes.items()}
+        self.arrays["observed"]["band"] = np.arange(self._image.height)[:, np.newaxis] // SIDE
+        self._ages, self.untimed = Age.zeros(len(wafer.slots)), self._untimed()
+        self._set_legs()
+        wafer.scalar_columns = self.column_of[:, Activity.SCALAR] * np.int64(self._pitch)
+        self.traced, self.traced_cycles = list(traced), (int(cycles[0]), int(cycles[1]))
+        self.tracks = Track.zeros((len(traced), 2))
+        self._room = MAX_EVENTS // max(self.tracks.size, 1)
+        self.events = Event.zeros((len(traced), 2, self._room))
         self.tracks["cut"], self.arrays["observed"]["track"] = NEVER, NONE
         for number, (x, y) in enumerate(traced):
             self.arrays["observed"]["track"][y, x] = 2 * number
         tables = {"column_of": self.column_of, "row_of": self._row_of, "first_number": self._first_number}
-        for name, array in (self.arrays | tables | {"tracks": self.tracks, "events": self.events}).items():
+        lists = {"tracks": self.tracks, "events": self.events, "legs": self.legs, "steps": self.steps}
+        lists |= {"ages": self._ages, "untimed": self.untimed}
+        for name, array in (self.arrays | tables | lists).items():
             point(record[name], array)
+        for name in ("by_line", "by_state", "frames"):
+            by_tile = np.moveaxis(self.arrays[name][..., :-_SPARE], -1, 0)
+            self.arrays[name] = by_tile.reshape(*wafer.tiles.shape, *by_tile.shape[1:])
+        record["pitch"] = self._pitch
         record["is_on"], record["columns"], record["states"] = True, len(self.columns), len(self.states)
-        record["trace_from"], record["trace_until"], record["track_events"] = *cycles, self.events.shape[-1]
+        record["trace_from"], record["trace_until"] = cycles
+        record["track_events"] = self._room
+
+    def _set_legs(self) -> None:
+        tiles, starts, ends = self._legs[np.lexsort((self._legs[:, 1], self._legs[:, 0]))].T
+        self.leg_tiles, self.legs, lengths = tiles, Leg.zeros(len(tiles)), ends - starts
+        rooms = np.ceil(lengths * min(MAX_STEPS / max(lengths.sum(), 1), 1)).astype(np.int64)
+        self.legs["start"], self.legs["end"], self.legs["room"] = starts, ends, rooms
+        self.legs["first"], self.steps = np.cumsum(rooms) - rooms, Step.zeros(int(rooms.sum()))
+        observed = self.arrays["observed"].reshape(-1)
+        owners, firsts, counts = np.unique(tiles, return_index=True, return_counts=True)
+        observed["leg"][owners], observed["legs"][owners] = firsts, counts
+
+    def _untimed(self) -> np.ndarray:
+        """Timing every wavelet would add half to a profile's cost, so a color has a sample of its senders."""
+        image, numbers = self._image, np.random.default_rng(0)
+        untimed = np.zeros(self.arrays["hops"].shape[:3], bool)
+        for color in image.switches:
+            senders = np.flatnonzero(image.queue_holders(color, is_input=False))
+            untimed.reshape(image.placement.size, -1)[numbers.permutation(senders)[TIMED_SENDERS:], color] = (
+                True
+            )
+        return untimed
 
 
 def _state_names(kernel: KernelImage) -> list[str]:

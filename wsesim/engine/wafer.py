@@ -21,6 +21,7 @@ from wsesim.engine.model.state import (
     Walk,
 )
 from wsesim.engine.rings import Rings, all_rings
+from wsesim.engine.work import work_of
 from wsesim.image.contents import Image
 from wsesim.image.functions import Function
 from wsesim.image.isa import MICROTHREADS, NONE, RAMP, STEP_X, STEP_Y, Op, Place, TaskTable, X, Y
@@ -55,9 +56,10 @@ class Wafer:
         self.threads = np.moveaxis(np.ndarray((_THREADS, *shape), Thread.dtype, threads), 0, -1)
         self.walks = np.ndarray((*shape, _walks_a_tile(image)), Walk.dtype, walks)
         self.task_tables = np.array([kernel.table for kernel in image.kernels], TaskTable.dtype)
+        self.work = work_of(image)
         self.memories: list[np.ndarray] = []  # for each kernel, a row of bytes for each of its PEs
         self.ranks = np.zeros(shape, np.int32)  # each PE's row there
-        self.scalar_columns = np.zeros(0, np.int32)  # of a profile, by instruction
+        self.scalar_columns = np.zeros(0, np.int64)  # where they start in a profile, by instruction
         self.chip = Chip.zeros(1)
         self.chip["most_printed"] = room = _printing_room(image)
         self.printed, self.printed_counts = Printed.zeros((count, room)), np.zeros(count, np.int64)
@@ -74,6 +76,7 @@ class Wafer:
             ("slots", self.slots),
             ("following", self.following),
             ("task_tables", self.task_tables),
+            ("work", self.work),
             ("filters", self.filters),
             ("streams", self.streams),
             ("printed", self.printed),

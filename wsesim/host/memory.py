@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from wsesim.engine.fabric import fabric_bytes
+from wsesim.engine.history import IN_MEMORY_BYTES
 from wsesim.engine.model.state import Slot
 from wsesim.engine.wafer import host_bytes
 from wsesim.errors import InputError, OutOfMemory
@@ -30,7 +31,9 @@ _CGROUPS = (
 )
 
 
-def check_fit(image: Image, machine: Machine, host_code_bytes: int, profile_bytes: int = 0) -> None:
+def check_fit(
+    image: Image, machine: Machine, host_code_bytes: int, profile_bytes: int = 0, is_replayed: bool = False
+) -> None:
     tiles, buffers, sram = host_bytes(image, machine)
     if buffers >= MAX_BUFFER_BYTES:
         raise InputError(
@@ -39,6 +42,7 @@ def check_fit(image: Image, machine: Machine, host_code_bytes: int, profile_byte
         )
     working = fabric_bytes(image) + _WORKING_BYTES_A_PE * image.placement.size
     state = {"SRAM": sram, "routers and cores": tiles + buffers + working}
+    state["the critical path"] = (sum(state.values()) + IN_MEMORY_BYTES) * is_replayed
     check_room(state | {"the host code": host_code_bytes, "the profile": profile_bytes})
 
 

@@ -24,6 +24,7 @@ _SAMPLE = 1024  # tiles
 _MOST_CHANGES = 16  # bytes of a tile's memory
 _HISTORY = (
     "counters.",
+    "threads.uncounted",
     "links.words",
     "accounted",
     "finish",

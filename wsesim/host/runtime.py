@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -57,7 +57,7 @@ from wsesim.host.wavelets import Wavelets
 from wsesim.image.contents import Image
 from wsesim.machine import Machine
 from wsesim.observe.footprint import footprint
-from wsesim.observe.profile import Profile
+from wsesim.observe.profile import PARTS, Profile
 
 if TYPE_CHECKING:
     from wsesim.host.simulation import Simulation
@@ -77,7 +77,7 @@ class Runtime:
     `on_print(x, y, cycle, text)` takes the lines that PEs print, in place of standard output.
     With `timed_copies` the host's copies take simulated time: see docs/timing.md.
     The commands of a raw image, such as a CSL program's, wait in a queue: see docs/sdk.md.
-    docs/profiling.md explains `profile`, `trace_pes` and `trace_cycles`.
+    docs/profiling.md explains `profile`, `critical_path`, `trace_pes` and `trace_cycles`.
     """
 
     def __init__(
@@ -101,6 +101,7 @@ class Runtime:
         program: object = None,
         on_print: OnPrint | None = None,
         timed_copies: bool | None = None,
+        critical_path: bool = False,
     ) -> None:
         if not isinstance(layout, Compilable | Image):
             raise InputError(
@@ -120,6 +121,8 @@ class Runtime:
             profile=profile,
             trace_pes=traced_pes(trace_pes, layout.width, layout.height),
             trace_cycles=trace_cycles,
+            critical_path=bool(critical_path),
+            traces_the_path=isinstance(trace_pes, str),
         )
         if on_launch is not None:
             if not callable(on_launch):
@@ -156,7 +159,7 @@ class Runtime:
     @property
     def _simulation(self) -> Simulation:
         if self._loaded is None:
-            self._loaded = through_cache(self._start, self._settings, (self.image, self.machine), [Profile])
+            self._loaded = through_cache(self._start, self._settings, (self.image, self.machine), PARTS)
             self._cleanup.callback(self._loaded.close)
         return self._loaded
 
@@ -170,12 +173,15 @@ class Runtime:
 
     def _start(self, settings: Settings) -> Simulation:
         # Imported late, since compiling a layout has no need of the engine.
+        from wsesim.host.replays import Replayable
         from wsesim.host.resumable import ResumableSimulation
         from wsesim.host.simulation import Simulation
 
         if self._subject:
-            return ResumableSimulation(self._subject, settings)
-        return Simulation(self.image, self.machine, settings)
+            simulation: Simulation = ResumableSimulation(self._subject, settings)
+        else:
+            simulation = Simulation(self.image, self.machine, settings)
+        return cast(Simulation, Replayable(simulation, settings)) if settings.critical_path else simulation
 
     def load(self) -> None:
         """Give the PEs their memory and routes. Any other call does so if need be."""

@@ -45,10 +45,12 @@ class Settings:
     profile: bool = False
     trace_pes: list[tuple[int, int]] = field(default_factory=list)
     trace_cycles: tuple[int, int] | None = None
+    critical_path: bool = False
+    traces_the_path: bool = False  # its busiest PEs, besides `trace_pes`
 
     @property
     def is_profiled(self) -> bool:
-        return bool(self.profile or self.trace_pes)
+        return bool(self.profile or self.trace_pes or self.critical_path)
 
     @property
     def is_resumable(self) -> bool:

@@ -13,10 +13,11 @@ import numpy as np
 from wsesim.cores import available_cores
 from wsesim.engine.drivers import ENGINES
 from wsesim.engine.entry_points import LIBRARY, count_waits
+from wsesim.engine.history import History
 from wsesim.engine.model.state import NEVER, Activity
 from wsesim.engine.profile_arrays import ProfileArrays
 from wsesim.engine.wafer import Wafer
-from wsesim.errors import InputError, SimulationError
+from wsesim.errors import InputError, ProgramWarning, SimulationError
 from wsesim.host.interrupts import interruptibly
 from wsesim.host.memory import check_fit
 from wsesim.host.repeats import Look, looks
@@ -29,9 +30,11 @@ from wsesim.machine import Machine
 from wsesim.observe import diagnosis
 from wsesim.observe.breakpoints import StateBreakpoint
 from wsesim.observe.diagnosis.wafer_view import WaferView
+from wsesim.observe.path.host import HostLog
+from wsesim.observe.path.walk import Walk
 from wsesim.observe.printing import Printer
 from wsesim.observe.profile import Profile
-from wsesim.observe.profile_taking import take_profile
+from wsesim.observe.profile_taking import take_profile, with_path
 from wsesim.observe.snapshot import Snapshot, take_snapshot
 
 _PAUSE_SECONDS = 0.25  # how often a long run comes up for progress and checkpoints
@@ -45,9 +48,16 @@ def load_engines() -> None:
 
 
 class Simulation:
-    def __init__(self, image: Image, machine: Machine, settings: Settings) -> None:
-        self._recording = ProfileArrays(image) if settings.is_profiled else None
-        check_fit(image, machine, int(settings.host_bytes), self._recording.bytes if self._recording else 0)
+    def __init__(
+        self, image: Image, machine: Machine, settings: Settings, recording: ProfileArrays | None = None
+    ) -> None:
+        """With a critical path it only keeps logs, and a replay has the `recording` of the profile."""
+        recording = recording or (ProfileArrays(image) if settings.is_profiled else None)
+        profile_bytes = recording.bytes if recording else 0
+        check_fit(image, machine, int(settings.host_bytes), profile_bytes, settings.critical_path)
+        self._recording = None if settings.critical_path else recording
+        self._host_log = HostLog() if settings.critical_path else None
+        self._warnings: list[ProgramWarning] = []
         self.wafer = Wafer(image, machine)
         if self._recording:
             self._recording.attach(self.wafer, settings.trace_pes, settings.trace_cycles or (0, NEVER))
@@ -65,7 +75,8 @@ class Simulation:
         self._horizon = self._now  # nothing has run ahead into this cycle
         load_engines()  # after all that may refuse the run
         threads = int(settings.threads or min(available_cores(), MAX_THREADS))
-        self._engine = ENGINES[settings.engine](self.wafer, threads, self._now)
+        engine = History if settings.critical_path and settings.engine == "fast" else ENGINES[settings.engine]
+        self._engine = engine(self.wafer, threads, self._now)
 
     def _first_cycle(self) -> int:
         """Only a resumable simulation starts later."""
@@ -83,11 +94,16 @@ class Simulation:
         if cycle <= self.cycles:
             return
         self._max_cycles += cycle - self.cycles
+        self.wafer.chip["recording"]["skipped"] += cycle - self.cycles
+        if self._host_log:
+            self._host_log.note_copy(self.cycles, cycle)
         self.cycles = self._skipped_to = cycle
-        if self._recording:  # a profile leaves these cycles out, since they would dwarf the kernels'
+        if (
+            self._recording or self._host_log
+        ):  # a profile leaves these cycles out, since they would dwarf the kernels'
             self.wafer.chip["recording"]["is_on"] = False
             self._close_accounts(cycle)
-            self.wafer.chip["recording"]["is_on"] = True
+            self.wafer.chip["recording"]["is_on"] = self._recording is not None
 
     def launch(self, name: str, arguments: Arguments) -> None:
         """Simulate until nothing moves. Raises if a PE faults, or is then still in the middle of its work."""
@@ -205,7 +221,7 @@ class Simulation:
         else:
             for stream in list(self._streams):
                 self.wait(stream)
-        diagnosis.check_final(self.wafer, self.cycles, is_at_rest)
+        self._warnings = diagnosis.check_final(self.wafer, self.cycles, is_at_rest)
 
     def save(self) -> None:
         """Called when the host code is interrupted. Only a resumable simulation has something to do."""
@@ -230,6 +246,8 @@ class Simulation:
     def _arrival(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
         """When a command that the host sends now reaches these PEs."""
         self._engine.heed_host()
+        if self._host_log:
+            self._host_log.note_command(self.wafer, self.cycles)
         machine, links = self.wafer.machine, self.wafer.links
         delay = machine["host.launch_cycles"]
         if not machine["host.timed_copies"]:
@@ -382,11 +400,22 @@ class Simulation:
             f"hops_{PORT_NAMES[port]}": tiles["links"]["words"][..., port].copy() for port in range(LINKS)
         }
 
-    def profile(self, copy_cycles: int, is_final: bool) -> Profile:
-        assert self._recording
+    def check_is_accounted(self) -> None:
         if (self.wafer.tiles["accounted"] != self.cycles).any():
             raise InputError("a launch that is paused or cut short has no profile", "let it run to its end")
-        return take_profile(self._recording, self.cycles, copy_cycles, is_final)
+
+    def walk(self) -> Walk:
+        """Back along the critical path."""
+        assert isinstance(self._engine, History) and self._host_log
+        return Walk(self.wafer, self._engine, self._host_log, self.cycles)
+
+    def profile(self, copy_cycles: int, is_final: bool, walk: Walk | None = None) -> Profile:
+        assert self._recording
+        self.check_is_accounted()
+        profile = take_profile(
+            self.wafer, self._recording, self.cycles, copy_cycles, is_final, self._warnings
+        )
+        return with_path(profile, self.wafer, self._recording, walk) if walk else profile
 
     def digest(self) -> str:
         digest = hashlib.sha256(self.wafer.tiles["finish"].astype("<i8").tobytes())

@@ -30,6 +30,9 @@ ADDED_ARRAYS: tuple[str, ...] = (
     "*.is_sparse",
     "*.only_control",
     "*.next_period",
+    "counters.flops",
+    "counters.sram_bytes",
+    "threads.uncounted",
 )
 _REVISION = "wsesim_revision"
 

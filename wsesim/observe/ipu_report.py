@@ -43,7 +43,9 @@ def report_page(result: Figures, profile: Profile) -> str:
     }
     options = ", ".join(f"{name}={value}" for name, value in result.options.items())
     main = "".join(
-        f'<section class="wide"><h2>{name}</h2>{body}</section>' for name, body in sections.items()
+        f'<section id="{_anchor(name)}" class="wide">'
+        f'<h2><a href="#{_anchor(name)}">{name}</a></h2>{body}</section>'
+        for name, body in sections.items()
     )
     failure = f"<p><strong>This run failed: {_text(result.failure, 2000)}</strong></p>" * bool(result.failure)
     return f"""<!doctype html>
@@ -58,6 +60,10 @@ estimates.</p></header>
 <main>{main}{u_shape_section(result.program)}</main>
 </body></html>
 """
+
+
+def _anchor(heading: str) -> str:
+    return heading.lower().replace(",", "").replace(" ", "-")
 
 
 def _text(value: object, most: int = 120) -> str:

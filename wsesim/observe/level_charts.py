@@ -20,9 +20,7 @@ PATHS = {"memory": COLORS[0], "fabric": COLORS[1]}  # that a byte takes
 DOTS: dict[str, Any] = SIMULATED | {"linestyle": "none", "markersize": 5}
 STYLES = [{"linestyle": dashes, "color": color} for dashes, color in product(("-", "--", ":"), COLORS)]
 PANELS_IN_A_ROW = 3
-ROOFLINE_NOTE = (
-    "Each level (L0 is the finest) stands twice: against its memory traffic and its fabric traffic."
-)
+ROOFLINE_NOTE = "A run or a level (L0 is the finest) stands twice: against its memory and its fabric traffic."
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Run:
 
     label: str
     clock_mhz: float
-    shape: UShape
+    shape: UShape | None
     roof: Mapping[str, Any] | None
 
 
@@ -62,12 +60,11 @@ def draw_roofline(axes: Axes, roof: Mapping[str, Any], clock_mhz: float, pes: Se
     rates = np.array([_rate(point, clock_mhz, pes) for point in points])
     for point, rate in zip(points, rates, strict=True):
         share = 100 * point["flops"] / point["cycles"] / roof["peak"]
-        text = f"L{point['level']}" + ("" if pes else f"  {share:.2g}%")
+        text = point.get("name", f"L{point.get('level')}") + ("" if pes else f"  {share:.2g}%")
         near = rates[abs(np.log(rates / rate)) < 0.2]
         shift = 8, 3 * np.sign(rate - near).sum()  # clear of levels with nearly the same rate
-        annotate(
-            text, (point["flops"] / point["memory"], rate), shift, va="center", size="x-small", color=GREY
-        )
+        moved = point["memory"] or point["fabric"]
+        annotate(text, (point["flops"] / moved, rate), shift, va="center", size="x-small", color=GREY)
     log_scale(axes, "x")
     log_scale(axes)
     axes.set(xlabel="FLOPs per byte", ylabel="GFLOP/s", xlim=intensities[[0, -1]])
@@ -89,20 +86,21 @@ def _rate(point: Mapping[str, Any], clock_mhz: float, pes: Sequence[int]) -> flo
 
 def u_shape_figure(runs: Sequence[Run]) -> Figure:
     """One run is split by operation, and several are set against each other."""
+    shaped = [(run, run.shape) for run in runs if run.shape]
     figure, (axes,) = new_figure("The U-shape: time by level", size=(8.5, 4.8))
-    spans = dict.fromkeys(run.shape.span for run in runs)
-    has_one_clock = len({run.clock_mhz for run in runs}) == 1
-    if len(runs) == 1:
+    spans = dict.fromkeys(shape.span for _, shape in shaped)
+    has_one_clock = len({run.clock_mhz for run, _ in shaped}) == 1
+    if len(shaped) == 1:
         styles = [{"color": "black"}, *STYLES]
-        for (name, times), style in zip(runs[0].shape.curves.items(), styles, strict=False):
+        for (name, times), style in zip(shaped[0][1].curves.items(), styles, strict=False):
             draw_times(axes, times, label=name, **SIMULATED, **style)
-        axes.set_title(_plain(runs[0].label, 70), fontsize="medium")
+        axes.set_title(_plain(shaped[0][0].label, 70), fontsize="medium")
     else:
-        for run, style in zip(runs, STYLES, strict=False):
-            times = np.array(run.shape.total) / (1 if has_one_clock else run.clock_mhz)
-            label = run.label if len(spans) == 1 else f"{run.label} ({run.shape.span})"
+        for (run, shape), style in zip(shaped, STYLES, strict=False):
+            times = np.array(shape.total) / (1 if has_one_clock else run.clock_mhz)
+            label = run.label if len(spans) == 1 else f"{run.label} ({shape.span})"
             draw_times(axes, times, label=_plain(label, 40), **SIMULATED, **style)
-    level_axis(axes, max(len(run.shape.total) for run in runs))
+    level_axis(axes, max(len(shape.total) for _, shape in shaped))
     low, high = axes.dataLim.intervaly
     log_scale(axes, steps=range(1, 10) if high < 5 * low else (1, 2, 5) if high < 1e4 * low else (1,))
     axes.set_ylabel(f"Simulated {'clock cycles' if has_one_clock else 'microseconds'} {', or '.join(spans)}")

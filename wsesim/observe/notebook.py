@@ -1,6 +1,7 @@
 """Results and profiles as Jupyter shows them: plain tables and a drawing, with no script or style sheet."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from html import escape
 
 from wsesim.errors import shortened
@@ -8,6 +9,19 @@ from wsesim.observe.figures import Figures
 from wsesim.observe.level_svg import u_shape_svg
 
 REPORTED, MAX_CELL = 16, 120
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some sentences, and then perhaps a table. Its columns hold figures, but for those named in `words`.
+
+    It is plain data, so that it can pass between processes.
+    """
+
+    text: list[str]
+    headers: list[str] = field(default_factory=list)
+    rows: list[list[str]] = field(default_factory=list)
+    words: list[str] = field(default_factory=list)
 
 
 def result_html(result: Figures, facts: dict[str, str]) -> str:
@@ -29,6 +43,14 @@ def html_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
         '<table class="tex2jax_ignore mathjax_ignore">'
         f"<thead>{_row('th', headers)}</thead><tbody>{body}</tbody></table>"
     )
+
+
+def parts_html(parts: Iterable[Part]) -> str:
+    pieces = []
+    for part in parts:
+        pieces += [f'<p class="tex2jax_ignore mathjax_ignore">{escape(text)}</p>' for text in part.text]
+        pieces += [html_table(part.headers, part.rows)] if part.rows else []
+    return "".join(pieces)
 
 
 def _row(tag: str, cells: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from wsesim.image.contents import Image, KernelImage, States
+from wsesim.image.contents import Image, KernelImage
 from wsesim.image.routing import current_route
 from wsesim.machine import Machine
 
@@ -47,16 +47,22 @@ def _kernel(kernel: KernelImage, pes: int, machine: Machine) -> dict[str, Any]:
             for s in kernel.symbols.values()
         ],
         "state_machines": [
-            {"states": _in_order_of_flow(states), "transitions": states.transitions}
+            {"states": list(states.names.values()), "transitions": states.transitions}
             for states in kernel.state_machines
         ],
     }
 
 
-def _in_order_of_flow(states: States) -> list[str]:
+def with_transitions(machine: dict[str, Any], made: list[tuple[str, str]]) -> dict[str, Any]:
+    """The compiler knows the transitions of states. Those that tasks make show only in a run."""
+    names = set(machine["states"])
+    transitions = [*dict.fromkeys([*machine["transitions"], *(pair for pair in made if names >= set(pair))])]
+    return {"states": _in_order_of_flow(machine["states"], transitions), "transitions": transitions}
+
+
+def _in_order_of_flow(names: list[str], transitions: list[tuple[str, str]]) -> list[str]:
     """Reverse postorder, in which only the transitions that close a loop point backwards."""
-    names, start = list(states.names.values()), object()
-    graph = nx.from_edgelist(states.transitions, nx.DiGraph)
+    graph, start = nx.from_edgelist(transitions, nx.DiGraph), object()
     entries = [name for name in names if name not in graph or not graph.in_degree(name)]
     graph.add_edges_from((start, name) for name in entries + names)
     graph.add_node(start)

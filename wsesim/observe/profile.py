@@ -2,14 +2,16 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from wsesim.errors import Source, public_path, shortened
-from wsesim.observe.notebook import html_table
+from wsesim.observe.critical_path import CriticalPath, place_of
+from wsesim.observe.findings import Advice, Assumed, Clash, Latency, Operand, Work
+from wsesim.observe.notebook import Part, parts_html
 
 # In the order in which they are shown: work first.
 ACTIVITIES = {
@@ -20,8 +22,10 @@ ACTIVITIES = {
     "receive_wait": "waiting to receive",
     "idle": "idle",
 }
+K = TypeVar("K", bound=Hashable)
 TOP_LINES = 20
 TOP_ROWS = 8  # of a table
+_SOURCE_WIDTH = 46  # there
 MAX_TEXT = 160  # characters of a source line
 _BEFORE_COMMENT = re.compile(r"""(?:'[^']*'|"[^"]*"|[^#])*""")
 
@@ -37,21 +41,30 @@ class Profile:
     lines: list[tuple[Source | None, str]] = field(repr=False)  # with an activity, or "bank_clash"
     by_line: np.ndarray = field(repr=False)  # [y, x, line]; adds up too, without the bank clashes
     hops: np.ndarray = field(repr=False)  # [y, x, color, side]: wavelets sent west, east, north and south
-    copy_cycles: int  # of the host, which only the frames and the events span
+    copy_cycles: int  # of the host, which only the events and the critical path span
     frame_cycles: int
     busy: np.ndarray = field(repr=False)  # [y, x, frame]: cycles of vector, scalar and declared work
     waiting: np.ndarray = field(repr=False)  # likewise, of waiting to send or to receive
     events: np.ndarray = field(repr=False)  # of the traced PEs: x, y, start, end, thread, line, state
     traced_until: int | None  # the cycle from which the trace lacks events, if it ran out of room
+    work: list[Work] = field(repr=False)
+    work_by_state: np.ndarray = field(repr=False)  # [state]: FLOPs, and bytes of SRAM
+    latencies: list[Latency] = field(repr=False)
+    clashes: list[Clash] = field(repr=False)
+    assumed: Assumed = field(repr=False)
+    transitions: list[tuple[str, str]] = field(repr=False)  # that some PE has made
+    final_routes: np.ndarray = field(repr=False)  # [y, x, color]: the masks of inputs and of outputs
+    warnings: list[str] = field(repr=False)  # given when the run stopped
+    critical_path: CriticalPath | None = None
+    advice: list[Advice] = field(default_factory=list, repr=False)
+    _traced_cycles: tuple[int, int] = field(default=(0, 0), repr=False)
     _is_traced: bool = field(default=False, repr=False)  # the traced cycles may hold no event
 
     def _repr_html_(self) -> str:
-        by_state, by_line = top_rows(self, "all states")
-        return (
-            f"<p>Shares of {self.cycles:,} simulated cycles, over all PEs</p>"
-            + html_table(["top states", "share", *ACTIVITIES.values()], by_state)
-            + html_table(["top lines", "share", "source"], by_line)
-        )
+        return parts_html(top_parts(self, "all states"))
+
+
+PARTS = (Profile, Work, Latency, Clash, Operand, Assumed, CriticalPath, Advice)
 
 
 @dataclass
@@ -66,6 +79,10 @@ class Line:
     @property
     def cycles(self) -> int:
         return sum(self.activities.values())
+
+    @property
+    def waiting(self) -> int:
+        return self.activities.get("send_wait", 0) + self.activities.get("receive_wait", 0)
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -82,31 +99,53 @@ def code_of(source: Source, most: int = MAX_TEXT) -> str:
     return _BEFORE_COMMENT.findall(shortened(source.text, most))[0].rstrip()
 
 
-def summarise(profile: Profile) -> dict[str, Any]:
+def summarise(profile: Profile, with_segments: bool = True) -> dict[str, Any]:
     """Summed over the PEs, which makes it small enough for the JSON result."""
-    states = cycles_by_state(profile)
-    return {
+    states, path = cycles_by_state(profile), profile.critical_path
+    by_state = zip(profile.states, profile.work_by_state.tolist(), strict=True)
+    by_line = list(work_by(profile, lambda work: work.source).items())[:TOP_LINES]
+    summary = {
         "activities": {name: sum(row[name] for row in states.values()) for name in ACTIVITIES},
         "states": states,
         "lines": [line.as_json() for line in ranked_lines(profile)[:TOP_LINES]],
+        "work": {
+            "types": work_by(profile, lambda work: work.operation),
+            "states": {
+                name: {"flops": flops, "sram_bytes": size}
+                for name, (flops, size) in by_state
+                if flops or size
+            },
+            "lines": [place_of(source) | work for source, work in by_line],
+        },
+        "latencies": [vars(latency) for latency in profile.latencies],
+        "bank_clashes": [
+            _placed(clash) | {"operands": [*map(vars, clash.operands)]} for clash in profile.clashes
+        ],
+        "assumed": vars(profile.assumed) | {"share": profile.assumed.share},
+    }
+    if path:
+        segments = {"segments": path.listed_segments()} if with_segments else {}
+        summary |= {
+            "critical_path": path.summary(TOP_LINES) | segments,
+            "advice": [*map(_placed, profile.advice)],
+        }
+    return summary
+
+
+def _placed(finding: Clash | Advice) -> dict[str, Any]:
+    return place_of(finding.source) | {
+        name: value for name, value in vars(finding).items() if name != "source"
     }
 
 
-def top_rows(profile: Profile, whole: str) -> tuple[list[list[str]], list[list[str]]]:
-    """The cells of two tables of shares: by state, under a first row named `whole`, and by source line."""
-    summary = summarise(profile)
-    states, total = summary["states"], sum(summary["activities"].values())
-    shown = [(whole, summary["activities"])]
-    shown += [(name, states[name]) for name in ranked_states(states)[:TOP_ROWS]]
-    by_state = [
-        [name, *(_share(cycles, total) for cycles in (sum(row.values()), *row.values()))]
-        for name, row in shown
-    ]
-    by_line = [
-        [os.path.basename(str(line.source)), _share(line.cycles, total), code_of(line.source)]
-        for line in ranked_lines(profile)[:TOP_ROWS]
-    ]
-    return by_state, by_line
+def work_by(profile: Profile, key: Callable[[Work], K]) -> dict[K, dict[str, int]]:
+    """The most FLOPs first, and then the most bytes."""
+    totals: dict[K, dict[str, int]] = {}
+    for work in profile.work:
+        sums = totals.setdefault(key(work), dict.fromkeys(("elements", "flops", "sram_bytes"), 0))
+        for name in sums:
+            sums[name] += getattr(work, name)
+    return dict(sorted(totals.items(), key=lambda item: (-item[1]["flops"], -item[1]["sram_bytes"])))
 
 
 def cycles_by_state(profile: Profile) -> dict[str, dict[str, int]]:
@@ -138,5 +177,52 @@ def ranked_lines(profile: Profile) -> list[Line]:
     return sorted(lines.values(), key=lambda line: -line.cycles)
 
 
-def _share(part: float, whole: float) -> str:
+def top_parts(profile: Profile, whole: str) -> list[Part]:
+    """Shares by state, under a first row named `whole`, and by source line."""
+    return [_states(profile, whole), _lines(profile)]
+
+
+def _states(profile: Profile, whole: str) -> Part:
+    states, total = cycles_by_state(profile), int(profile.by_state.sum())
+    shown = [(whole, {name: sum(row[name] for row in states.values()) for name in ACTIVITIES})]
+    shown += [(name, states[name]) for name in ranked_states(states)[:TOP_ROWS]]
+    rows = [
+        [name, *(share(cycles, total) for cycles in (sum(row.values()), *row.values()))]
+        for name, row in shown
+    ]
+    headers = ["top states", "share", *(key.replace("_", "\n") for key in ACTIVITIES)]
+    return Part(
+        [f"Shares of the {profile.cycles:,} simulated cycles of all PEs:"], headers, rows, ["top states"]
+    )
+
+
+def _lines(profile: Profile) -> Part:
+    lines, total = ranked_lines(profile), int(profile.by_state.sum())
+    shown, rest = (sum(line.cycles for line in part) for part in (lines[:TOP_ROWS], lines[TOP_ROWS:]))
+    rows = [
+        [
+            short_place(line.source),
+            *(share(n, total) for n in (line.cycles, line.waiting, line.bank_clash)),
+            short_code(line.source),
+        ]
+        for line in lines[:TOP_ROWS]
+    ]
+    text = (
+        f"These lines take {share(shown, total)}, other lines {share(rest, total)}, "
+        f"and idle cycles {share(total - shown - rest, total)}:"
+    )
+    return Part(
+        [text], ["top lines", "share", "waiting", "bank\nclashes", "source"], rows, ["top lines", "source"]
+    )
+
+
+def short_place(source: Source | None) -> str:
+    return os.path.basename(str(source)) if source else "(no line)"
+
+
+def short_code(source: Source | None) -> str:
+    return code_of(source, _SOURCE_WIDTH) if source else ""
+
+
+def share(part: float, whole: float) -> str:
     return f"{part / whole:.1%}" if whole else "-"

@@ -8,14 +8,37 @@ from typing import Any
 import numpy as np
 
 from wsesim.errors import shortened
+from wsesim.image.isa import LINKS
+from wsesim.image.routing import beyond
 from wsesim.observe.figures import Figures
 from wsesim.observe.level_svg import u_shape_section
 from wsesim.observe.maps import Bins, near_the_edges, packed
-from wsesim.observe.outline import Outline
-from wsesim.observe.profile import ACTIVITIES, Profile, code_of, cycles_by_state, ranked_lines, ranked_states
-from wsesim.observe.roofline import roofline
+from wsesim.observe.outline import HAS_SWITCH, Outline, with_transitions
+from wsesim.observe.path.drawing import path_data
+from wsesim.observe.profile import (
+    ACTIVITIES,
+    Profile,
+    code_of,
+    cycles_by_state,
+    ranked_lines,
+    ranked_states,
+    summarise,
+)
+from wsesim.observe.roofline import counted_roofline, roofline
 
-SCRIPTS = ("common", "mesh", "playback", "time", "links", "routes", "kernels", "roofline", "main")
+SCRIPTS = (
+    "common",
+    "mesh",
+    "path",
+    "pe",
+    "playback",
+    "time",
+    "links",
+    "routes",
+    "kernels",
+    "roofline",
+    "main",
+)
 # With the bins, these keep a page under 20 MB.
 MAX_STATE_MAPS, MAX_LINES, MAX_KERNELS, MAX_SYMBOLS = 64, 40, 64, 256
 
@@ -37,7 +60,21 @@ def _data(result: Figures, profile: Profile, outline: Outline) -> dict[str, Any]
     height, width = profile.by_state.shape[:2]
     bins = Bins(height, width)
     facts = ("name", "machine", "pes", "copy_cycles", "wavelet_hops", "failure")
+    summary, path = summarise(profile, with_segments=False), profile.critical_path
+    clashing = [column for column, (_, kind) in enumerate(profile.lines) if kind == "bank_clash"]
+    constants = ("sram.banks", "sram.bank_bytes", *profile.assumed.cycles)
     return {name: getattr(result, name) for name in facts} | {
+        **{name: summary.get(name) for name in ("work", "latencies", "assumed", "advice")},
+        "constants": {name: result.constants[name] for name in constants},
+        "warnings": profile.warnings,
+        "path": path and path_data(path, bins),
+        "clashes": [
+            listed | {"text": code_of(clash.source)}
+            for listed, clash in zip(summary["bank_clashes"], profile.clashes, strict=True)
+        ],
+        "clash_map": packed(bins.mean(profile.by_line, clashing).sum(axis=-1)),
+        "busiest_link": _busiest_link(profile),
+        "counted_roofline": counted_roofline(result, profile),
         "cycles": result.kernel_cycles,
         "options": {name: shortened(str(value), 80) for name, value in result.options.items()},
         "clock_mhz": result.constants["clock_mhz"],
@@ -49,9 +86,9 @@ def _data(result: Figures, profile: Profile, outline: Outline) -> dict[str, Any]
         "lines": _lines(profile, bins),
         "links": _links(profile, bins),
         "playback": _playback(profile, bins),
-        "routes": _routes(outline, height, width),
+        "routes": _routes(outline, profile),
         "kernel_count": len(outline.kernels),
-        "kernels": _kernels(outline),
+        "kernels": _kernels(outline, profile),
         "roofline": roofline(result.program, result.constants),
     }
 
@@ -100,29 +137,52 @@ def _links(profile: Profile, bins: Bins) -> list[dict[str, Any]]:
     return links
 
 
+def _busiest_link(profile: Profile) -> dict[str, Any]:
+    hops = profile.hops.sum(axis=2)
+    y, x, side = map(int, np.unravel_index(hops.argmax(), hops.shape))
+    colors = np.flatnonzero(profile.hops[y, x, :, side]).tolist()
+    return {"x": x, "y": y, "side": side, "hops": int(hops[y, x, side]), "colors": colors}
+
+
 def _playback(profile: Profile, bins: Bins) -> dict[str, Any]:
     """Shares of each frame as bytes, indexed [frame, y, x]. The last frame may be a short one."""
     starts = np.arange(profile.busy.shape[-1]) * profile.frame_cycles
-    lengths = np.minimum(profile.frame_cycles, profile.cycles + profile.copy_cycles - starts)
+    lengths = np.minimum(profile.frame_cycles, profile.cycles - starts)
     return {"frames": len(starts), "frame_cycles": profile.frame_cycles} | {
         name: packed(np.moveaxis(np.rint(255 * bins.mean(cycles) / lengths), -1, 0), "u1")
         for name, cycles in (("busy", profile.busy), ("waiting", profile.waiting))
     }
 
 
-def _routes(outline: Outline, height: int, width: int) -> dict[str, Any]:
-    ys, xs = near_the_edges(height), near_the_edges(width)
-    colors = [
-        {"color": color, "rewritten": color in outline.rewritten, "ports": packed(ports[ys][:, xs], "u1")}
-        for color, ports in outline.routes.items()
-    ]
+def _routes(outline: Outline, profile: Profile) -> dict[str, Any]:
+    ys, xs = (near_the_edges(side) for side in profile.hops.shape[:2])
+    colors = []
+    for color, ports in outline.routes.items():
+        views = {"ports": ports}
+        if color in outline.rewritten or (ports[..., 0] & HAS_SWITCH).any():
+            final = profile.final_routes[:, :, color]
+            views |= {"final": final, "used": ports | final | _used_ports(profile.hops[:, :, color])}
+        packs = {name: packed(view[ys][:, xs], "u1") for name, view in views.items()}
+        colors.append({"color": color, "changes": len(views) > 1} | packs)
     return {"xs": xs, "ys": ys, "colors": colors}
 
 
-def _kernels(outline: Outline) -> list[dict[str, Any]]:
+def _used_ports(hops: np.ndarray) -> np.ndarray:
+    """The masks of the links by which wavelets came to each router, and left it."""
+    inputs = sum(beyond(hops[..., port ^ 1] > 0, port) << port for port in range(LINKS))
+    return np.stack([inputs, (hops > 0) @ (1 << np.arange(LINKS))], axis=-1)
+
+
+def _kernels(outline: Outline, profile: Profile) -> list[dict[str, Any]]:
     return [
         kernel
         | {
+            "state_machines": [
+                with_transitions(
+                    machine, [] if depth else profile.transitions
+                )  # only the outermost is profiled
+                for depth, machine in enumerate(kernel["state_machines"])
+            ],
             "symbol_count": len(kernel["symbols"]),
             "symbols": sorted(kernel["symbols"], key=lambda symbol: -symbol["bytes"])[:MAX_SYMBOLS],
         }

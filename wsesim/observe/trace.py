@@ -7,12 +7,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from wsesim.errors import shortened
+from wsesim.errors import Source, shortened
 from wsesim.image.isa import MAIN_THREAD, NONE
+from wsesim.observe.critical_path import CAUSES, KINDS, MAX_SEGMENTS, CriticalPath, coarsened
 from wsesim.observe.ipu_profile import Profile as IpuProfile
 from wsesim.observe.profile import ACTIVITIES, Profile, code_of
 
-STATES, CORE, FIRST_THREAD = 1, 2, 3  # tracks
+STATES, CORE, FIRST_THREAD, PATH = 1, 2, 3, 100  # tracks
 MAX_NAME = 80  # characters; the engine bounds the number of events, and this their size
 
 
@@ -37,9 +38,13 @@ def _write(events: Iterable[dict[str, Any]], traced_until: int | None, file: Bin
 def _events(profile: Profile) -> Iterator[dict[str, Any]]:
     events, lines = profile.events, _lines(profile)
     places = dict.fromkeys(zip(events["x"].tolist(), events["y"].tolist(), strict=True))
+    if profile.critical_path:
+        yield from _path(
+            profile.critical_path, profile._traced_cycles, {pe: pid for pid, pe in enumerate(places, 1)}
+        )
     for pid, (x, y) in enumerate(places, 1):
         own = events[(events["x"] == x) & (events["y"] == y)]
-        yield _metadata("process_name", pid, 0, name=f"PE ({x}, {y}), 1 us = 1 simulated cycle")
+        yield _name_of_pe(pid, x, y)
         for tid, name in _tracks(own).items():
             yield _metadata("thread_name", pid, tid, name=name)
             yield _metadata("thread_sort_index", pid, tid, sort_index=tid)
@@ -52,6 +57,39 @@ def _events(profile: Profile) -> Iterator[dict[str, Any]]:
             else:
                 event = _slice(text or place, pid, FIRST_THREAD + thread, start, end)
             yield event | {"args": {"source": place}} if place else event
+
+
+def _path(
+    path: CriticalPath, span: tuple[int, int], pids: dict[tuple[int, int], int]
+) -> Iterator[dict[str, Any]]:
+    """A track on each PE where it does more than cross the router, with arrows from one to the next."""
+    segments = path.segments.copy()
+    segments["start"], segments["end"] = segments["start"].clip(*span), segments["end"].clip(*span)
+    segments = segments[(segments["start"] < segments["end"]) & (segments["kind"] != KINDS.index("hop"))]
+    last, tracked = None, set()
+    for number, (x, y, start, end, kind, line) in enumerate(coarsened(segments, MAX_SEGMENTS).tolist()):
+        if (x, y) not in pids:
+            pids[x, y] = len(pids) + 1
+            yield _name_of_pe(pids[x, y], x, y)
+        if (pid := pids[x, y]) not in tracked:
+            tracked.add(pid)
+            yield _metadata("thread_name", pid, PATH, name="critical path")
+        source, cause = path.lines[line], CAUSES[KINDS[kind]]
+        event = _slice(f"{cause}: {code_of(source, MAX_NAME)}" if source else cause, pid, PATH, start, end)
+        yield event | {"args": {"source": _place(source)}} if source else event
+        if last and last[0] != pid:  # each end of an arrow must lie inside a slice
+            arrow = {"name": "critical path", "cat": "path", "id": number, "tid": PATH}
+            yield arrow | {"ph": "s", "pid": last[0], "ts": last[1] - 0.5}
+            yield arrow | {"ph": "f", "bp": "e", "pid": pid, "ts": start + 0.5}
+        last = pid, end
+
+
+def _name_of_pe(pid: int, x: int, y: int) -> dict[str, Any]:
+    return _metadata("process_name", pid, 0, name=f"PE ({x}, {y}), 1 us = 1 simulated cycle")
+
+
+def _place(source: Source) -> str:
+    return f"{shortened(os.path.basename(source.file), MAX_NAME)}:{source.line}"
 
 
 def _steps(profile: IpuProfile) -> Iterator[dict[str, Any]]:
@@ -75,7 +113,7 @@ def _lines(profile: Profile) -> list[tuple[str, str, str]]:
         (
             ACTIVITIES.get(kind, kind),
             code_of(source, MAX_NAME) if source else "",
-            f"{shortened(os.path.basename(source.file), MAX_NAME)}:{source.line}" if source else "",
+            _place(source) if source else "",
         )
         for source, kind in profile.lines
     ]

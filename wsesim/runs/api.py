@@ -27,7 +27,7 @@ def run(
 
     The default machine is `wse3`, or `bow` for a program that has only `build`. The `settings` go to
     `Runtime`: `engine`, `threads`, `max_cycles`, `progress`, `checkpoint`, `checkpoint_every`, `resume`,
-    `on_launch`, `profile`, `trace_pes`, `trace_cycles` and `timed_copies`.
+    `on_launch`, `profile`, `critical_path`, `trace_pes`, `trace_cycles` and `timed_copies`.
     """
     if not isinstance(program, Program):
         raise InputError(f"{quoted(program)} is not a program", "pass an instance of a subclass of Program")
@@ -57,6 +57,7 @@ def result_of(runtime: Runtime, by_pe: dict[str, Any], digest: str, fields: dict
     """Of a runtime that has stopped. `by_pe` are its counters, and `fields` tell of the program."""
     counters = {name: int(values.sum()) for name, values in by_pe.items()}
     is_profiled = runtime._settings.is_profiled
+    profile = runtime.profile() if is_profiled else None  # not a copy, now that the runtime has stopped
     return Result(
         **fields,
         machine=runtime.machine.name,
@@ -69,6 +70,6 @@ def result_of(runtime: Runtime, by_pe: dict[str, Any], digest: str, fields: dict
         wall_seconds=runtime.wall_seconds,
         digest=digest,
         counters=counters,
-        profile=runtime.profile() if is_profiled else None,  # not a copy, now that the runtime has stopped
+        profile=profile,
         _outline=outline_of(runtime.image, runtime.machine) if is_profiled else None,
     )

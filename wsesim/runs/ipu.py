@@ -63,6 +63,8 @@ def run_on_ipu(program: Program, machine: Machine, settings: dict[str, Any]) -> 
         raise InputError(f"{machine.name} has no engine '{engine}'", "leave the engine out")
     if settings.pop("trace_pes", ()) not in ((), "auto"):
         raise InputError("the trace of an IPU shows steps, not single tiles", "leave the PEs out")
+    if settings.pop("critical_path", False):
+        raise InputError(f"a run on {machine.name} has no critical path", "its profile ranks the supersteps")
     for name in ("profile", "checkpoint_every"):  # it always has the one, and the other means nothing alone
         settings.pop(name, None)
     runtime = Runtime(graph_of(program, machine), host_bytes=program.host_bytes(), **settings)

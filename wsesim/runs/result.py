@@ -14,10 +14,11 @@ from wsesim.errors import InputError, ProgramWarning, public_path, warn
 from wsesim.files import PathLike, atomic_write
 from wsesim.image.archive import write_arrays
 from wsesim.observe.figures import Figures
-from wsesim.observe.notebook import result_html
+from wsesim.observe.notebook import parts_html, result_html
 from wsesim.observe.outline import Outline
 from wsesim.observe.profile import Profile, summarise
 from wsesim.observe.report import report_page
+from wsesim.observe.tables import profile_parts
 from wsesim.observe.trace import write_trace
 from wsesim.outputs import ARRAYS, ARRAYS_MARK, REPORT, RESULT, TRACE, same_file, unmarked_arrays, unused_name
 
@@ -104,7 +105,7 @@ class Result(Figures):
         if self.copy_cycles:
             facts |= {"kernel cycles": self.kernel_cycles, "copy cycles": self.copy_cycles}
         table = result_html(self, {name: f"{value:,}" for name, value in facts.items()})
-        return table + (self.profile._repr_html_() if self.profile else "")
+        return table + parts_html(profile_parts(self.profile, "all states") if self.profile else [])
 
 
 def plain(value: Any, strict: bool = False) -> Any:

@@ -24,7 +24,7 @@ from wsesim.host.settings import check_count
 from wsesim.host.symbols import Window, check_numbers, symbol_name, window
 from wsesim.host.timeline import Load
 from wsesim.image.archive import write_arrays
-from wsesim.observe.profile import top_rows
+from wsesim.observe.tables import profile_parts
 from wsesim.outputs import ARRAYS_MARK, Kind, unmarked_arrays
 from wsesim.runs.api import result_of
 from wsesim.sdk.artifacts import Description, read_artifacts
@@ -124,8 +124,8 @@ class SdkRuntime:
             fields = {"name": self._folder.name, "bundled": False, "program": {}, "arrays": self._arrays}
             fields["options"] = self._description.params
             result = result_of(runtime, runtime.counters(), runtime.digest(), fields)
-            rows = result.profile and top_rows(result.profile, "all")
-            self._session.leave(self._number, Run(json.loads(result.to_json()), rows))
+            parts = profile_parts(result.profile) if result.profile else []
+            self._session.leave(self._number, Run(json.loads(result.to_json()), parts))
             writers = {"save": result.save, "report": result.write_report, "trace": result.write_trace}
             for name, path in self._session.outputs.items():
                 writers[name](path)

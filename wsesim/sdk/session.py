@@ -14,6 +14,7 @@ from wsesim.files import write_bytes
 from wsesim.frontends.csl.errors import check_family
 from wsesim.host.cache.answers import Answers
 from wsesim.machine import Machine, load_machine
+from wsesim.observe.notebook import Part
 
 VARIABLE = "WSESIM_SDK"
 STAND_INS = Path(__file__).parent / "stand_ins"
@@ -22,7 +23,7 @@ STAND_INS = Path(__file__).parent / "stand_ins"
 @dataclass(frozen=True)
 class Run:
     result: dict[str, Any]  # in its JSON form
-    top_rows: Any  # of its profile, if it has one
+    profile: list[Part]  # empty without one
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,9 @@ from wsesim.engine.jit.decorators import compiled, inline, intrinsic
 from wsesim.engine.jit.planes import has, only
 from wsesim.engine.jit.primitives import address_of, bits
 from wsesim.engine.model.core import access_bytes, issue, stop_core
+from wsesim.engine.model.legs import next_leg_start
 from wsesim.engine.model.operands import broken_rule, overwritten_sender, uses_fabric
-from wsesim.engine.model.profiling import charge_time, is_traced
+from wsesim.engine.model.profiling import charge_time, charge_work, is_traced
 from wsesim.engine.model.queues import end_flushes
 from wsesim.engine.model.state import NEVER, Activity, Chip, Thread, Tile
 from wsesim.engine.model.tasks import eligible_tasks, enter_task, pick_task, start_task
@@ -234,18 +235,22 @@ def _meets_threads(chip: Chip, tile: Tile, core: Core, instruction: Instruction)
 
 @inline
 def _run_native(chip: Chip, fabric: Fabric, tile: Tile, core: Core, habit: Habit) -> None:
-    start, recording, lines = tile.ready, chip.recording, 0
+    start, recording, lines, stop = tile.ready, chip.recording, 0, fabric.stop
+    flops, sram_bytes = tile.counters.flops, tile.counters.sram_bytes
     if recording.is_on:
-        lines = address_of(recording.by_line[tile.index * recording.columns])
+        band = recording.observed[tile.index].band
+        lines = address_of(recording.by_line[tile.index])
+        core.executions = address_of(recording.executions[band * (chip.code.length + 1)])
+        stop = min(stop, next_leg_start(chip, tile, start))  # the model goes through those
     sram = address_of(tile.words) + tile.words.start
-    executed, touched = _call(
-        fabric.native_entries[tile.pc], tile, core, habit, sram, lines, fabric.stop, start
-    )
+    executed, touched = _call(fabric.native_entries[tile.pc], tile, core, habit, sram, lines, stop, start)
     tile.counters.instructions += executed
     tile.counters.cycles[Activity.SCALAR] += tile.ready - start
     tile.accounted, tile.finish = tile.ready, max(tile.finish, tile.ready)
     if recording.is_on:
         charge_time(chip, tile, Activity.SCALAR, start, tile.ready - start)
+        flops, sram_bytes = tile.counters.flops - flops, tile.counters.sram_bytes - sram_bytes
+        charge_work(chip, tile, 0, 0, NONE, flops, sram_bytes)
     habit.touched |= touched
 
 

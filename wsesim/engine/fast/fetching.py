@@ -17,11 +17,12 @@ from wsesim.engine.fast.state import (
 )
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import address_of, bits, prefetch
-from wsesim.engine.model.state import Chip, Tile
+from wsesim.engine.model.state import Chip, Counters, Tile
 from wsesim.image.isa import QUEUES
 from wsesim.image.records import LINE_BYTES
 
-_USUAL_LINES = tuple(range(0, Tile.offset_of("inputs"), LINE_BYTES))
+_USUAL_BYTES = Tile.offset_of("counters") + Counters.offset_of("merged_activations")
+_USUAL_LINES = tuple(range(0, _USUAL_BYTES, LINE_BYTES))
 _FIXED_REGISTERS = 0b11  # lines that hold those which the model reads for itself
 
 
@@ -36,6 +37,8 @@ def fetch_tile(chip: Chip, fabric: Fabric, patch: Patch, lane: int) -> None:
     hint, tile = patch.hints[lane], address_of(tile_at(chip, patch, lane).pc)
     habit = habit_of(patch, hint)
     prefetch(address_of(patch.cores[lane]))
+    if chip.recording.is_on:
+        prefetch(address_of(chip.recording.observed[index_at(chip, patch, lane)]))
     for offset in _USUAL_LINES:
         prefetch(tile + offset)
     for queue in (0, QUEUES - 1):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from wsesim.engine.fast.bands import next_work
 from wsesim.engine.fast.buffers import count_arrivals, count_moves, delay_to
 from wsesim.engine.fast.counters import outbox_of, room_behind, set_count, widen, with_lane
+from wsesim.engine.fast.latency import measure_net
 from wsesim.engine.fast.nets import depth_of, queue_of, routers
 from wsesim.engine.fast.places import color_at, end_at, locate, stop_at, threads_at, tile_at, wake, word_at
 from wsesim.engine.fast.plain import expect
@@ -30,6 +31,7 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.planes import lanes, only
 from wsesim.engine.jit.primitives import bits
 from wsesim.engine.model.buffers import after, readable
+from wsesim.engine.model.latency import is_timed
 from wsesim.engine.model.router import ALL_LINKS
 from wsesim.engine.model.state import FROM_CORE, NEVER, Chip, Route, Slot, Tile
 from wsesim.image.isa import LINKS, NONE, RAMP
@@ -41,6 +43,8 @@ def load(chip: Chip, fabric: Fabric, now: int) -> None:
     for source, color in _sources(chip, fabric):
         for tile in routers(chip, source, color):
             _describe(chip, fabric, tile, color, now)
+        if chip.recording.is_on and is_timed(chip, chip.tiles[source], color):
+            measure_net(chip, fabric, source, color)
     # The counters leave out what the remembered moves will yet add to them, so those had to come first.
     for source, color in _sources(chip, fabric):
         for tile in routers(chip, source, color):

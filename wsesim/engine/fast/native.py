@@ -24,6 +24,7 @@ TABLE = "blocks"
 _KIND = "preserve_nonecc {i64, i64}"  # all arguments stay in registers
 _FIXED = "ptr %tile, ptr %core, ptr %habit, ptr %sram, ptr %lines, i64 %stop"
 _NEAR_BYTES = 256  # accesses that lie so close share one look at the memory of threads
+_WORK = ("flops", "sram_bytes")
 _UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 999}'
 
 _ARITHMETIC = {
@@ -55,10 +56,12 @@ _OTHERS = (Op.END, Op.ACTIVATE, Op.UNBLOCK, Op.BLOCK, Op.TIMESTAMP, Op.SPEND, Op
 
 
 class Program:
-    """`columns` has each instruction's column in a profile, and is empty without one."""
+    """`columns` has the start of each instruction's column in a profile, and is empty without one."""
 
-    def __init__(self, code: np.ndarray, state_addresses: np.ndarray, columns: np.ndarray) -> None:
-        self.code, self.columns, ops = code, columns, code["op"]
+    def __init__(
+        self, code: np.ndarray, work: np.ndarray, state_addresses: np.ndarray, columns: np.ndarray
+    ) -> None:
+        self.code, self.work, self.columns, ops = code, work, columns, code["op"]
         self.is_translated = np.isin(ops, (*_ARITHMETIC, *_SHIFTS, *ACCESS_BYTES, *_TRANSFERS, *_OTHERS))
         is_single = (ops == Op.COMPUTE) & (code["type"] == Type.F32)
         self.is_translated |= is_single & np.isin(code["function"], (*_FLOATS, *_FLOAT_ORDERS))
@@ -128,7 +131,7 @@ class _Translator:
     def _begin(self) -> None:
         self.body = Body()
         self._known: dict[int, Any] = {ZERO: 0}  # the registers that this block has read or written
-        self._owed: Counter[Any] = Counter()  # not yet added: to the clock, the count, or a profile's column
+        self._owed: Counter[Any] = Counter()  # not yet added: to the clock, the count, a counter or a profile
         self._touched = 0
 
     def _function(self, name: str) -> str:
@@ -188,8 +191,9 @@ class _Translator:
 
     def _cost(self, pc: int, cycles: int) -> Counter[Any]:
         cost: Counter[Any] = Counter({"%count": 1, "%clock": cycles})
+        cost.update({name: int(self._program.work[name][pc]) for name in _WORK})
         if self._program.columns.size:
-            cost[int(self._program.columns[pc])] = cycles
+            cost[int(self._program.columns[pc])], cost["ran", pc] = cycles, 1
         return cost
 
     def _calculate(self, pc: int, instruction: Any, a: Any, b: Any) -> None:
@@ -253,10 +257,7 @@ class _Translator:
         tasks = self._load(field)
         if op == Op.ACTIVATE:
             self._leave_if(self._is("eq", task, TEARDOWN_TASK), pc)  # that races the router
-            merges = self._on("and", tasks, bit)
-            self._store(self._field("merged"), self._on("or", self._load(self._field("merged")), merges))
-            counter = self._moved(self._field("counters"), Counters.offset_of("merged_activations"))
-            self._add(counter, self._op("zext", f"i1 {self._is('ne', merges, 0)} to i64"))
+            self._leave_if(self._is("ne", self._on("and", tasks, bit), 0), pc)  # the model counts merges
         elif op == Op.BLOCK:
             self._leave_if(self._op("trunc", f"i8 {self._of_core('may_unblock', 'i8')} to i1"), pc)
         self._store(
@@ -308,6 +309,13 @@ class _Translator:
         for column, cycles in owed.items():
             if isinstance(column, int):
                 self._add(self._moved("%lines", 8 * column), cycles)
+        for name in _WORK:
+            if owed[name]:
+                self._add(self._moved(self._field("counters"), Counters.offset_of(name)), owed[name])
+        if ran := [key[1] for key in owed if isinstance(key, tuple)]:
+            executions = self._of_core("executions", "ptr")
+            self._add(self._moved(executions, 8 * min(ran)), 1)
+            self._add(self._moved(executions, 8 * (max(ran) + 1)), -1)
         clock, count = (self._on("add", name, owed[name]) for name in ("%clock", "%count"))
         touched = self._on("or", "%touched", self._touched)
         is_block = pc in self._code and self._program.entries[pc] and not leaves

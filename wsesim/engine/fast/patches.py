@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from wsesim.engine.fast.agenda import take_starts, take_visits
+from wsesim.engine.fast.latency import time_plain
 from wsesim.engine.fast.links import end_long_rests, pace_links
+from wsesim.engine.fast.logs import log_moves, note_stalls, note_watched_routes
 from wsesim.engine.fast.places import color_at, tile_at
 from wsesim.engine.fast.plain import due_plain, expects_any
 from wsesim.engine.fast.plans import start
@@ -25,11 +27,17 @@ from wsesim.image.isa import EAST, LINKS, NORTH, RAMP, SOUTH, WEST
 def begin_cycle(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
     """Step the routers and threads, and find the tiles that are due a visit."""
     patch.due = take_visits(patch, now)
+    if chip.logs.length:
+        note_stalls(fabric, patch)
     if patch.colors.live:
         _run_routers(chip, fabric, patch, now)
     if patch.due & patch.unusual:
         _run_streams(chip, fabric, patch, now)
     run_threads(chip, fabric, patch, now)
+    if chip.logs.length:
+        log_moves(chip, fabric, patch, now)
+    if chip.recording.is_on:
+        time_plain(chip, fabric, patch, now)
 
 
 @inline
@@ -67,6 +75,8 @@ def _run_routers(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
         pace_links(chip, patch, port, now)
     for number in bits(live & WATCHED):
         if color_at(fabric, patch, number).rival.moved[now & EPOCH - 1]:
+            if chip.logs.length:
+                note_watched_routes(chip, fabric, patch, number, now)
             stirred = move_watched(chip, fabric, patch, number, now)
             patch.due |= stirred & patch.unusual
             feed(fabric, patch, stirred)

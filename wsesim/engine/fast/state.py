@@ -48,6 +48,8 @@ class Rival(Record, alignment=LINE_BYTES):
     outranked: Plane
     priority: Annotated[list[Plane], PRIORITY_BITS]
     stamp: Annotated[list[Plane], STAMP_BITS]  # the last move before this epoch, plus EPOCH; or 0
+    starved: Plane  # for the log: in the last cycle it had no wavelet,
+    blocked: Plane  # or no room
 
 
 class Clash(Record):
@@ -99,6 +101,7 @@ class Color(Record, alignment=LINE_BYTES):
     awaited: Plane  # a data task can start once a wavelet is here
     counters: Annotated[list[Counter], COUNTERS]
     unsettled: Plane  # the sources of nets that held wavelets when they were last stored
+    timed: Plane  # the nets whose latencies a profile has
     members: Plane  # this and the next three are for watched lanes
     due: Plane  # the wavelet can go, if its links are free
     blocked: Plane  # the wavelet lacks room
@@ -108,6 +111,8 @@ class Color(Record, alignment=LINE_BYTES):
     twins: Annotated[list[I32], LINKS + 1]  # the rows of a swapped color's twin, beyond each port and here
     known: Annotated[list[U16], LANES]  # a watched lane's inputs and wants, as the planes have them
     hops: Annotated[list[U32], LANES]  # the easy ones that its tile has yet to count
+    full: Annotated[list[Plane], PORTS]  # for the log: where it had no room,
+    logged: Annotated[list[U16], LANES]  # and a watched lane's last route there
 
 
 class Stop(Record):
@@ -115,6 +120,15 @@ class Stop(Record):
 
     ring: U32  # its first word, plus the bits of its size; 0 if the route is not plain
     passed: U32  # the position of this router's next word, when it was last stored
+
+
+class Timing(Record):
+    """The same router, for the latencies of a profile."""
+
+    ring: U32
+    sent: U32  # positions
+    delivered: U32
+    least: U32  # the cycles from the source when nothing holds a wavelet up
 
 
 class End(Record):
@@ -174,6 +188,7 @@ class Core(Record, alignment=LINE_BYTES):
 
     wake: I64  # the next visit
     clock: I64  # threads have been completed up to this cycle, ahead of time
+    executions: I64  # the address of its band's row in a profile, for machine code
     streamed_from: I32  # addresses that cover all memory which running threads use
     streamed_until: I32
     issued: U16  # threads that are not yet in the planes
@@ -276,6 +291,8 @@ class Fabric(Record):
     threads: Span[Threads]
     stops: Span[Stop]  # by color and tile
     rings: Span[U32]
+    timings: Span[Timing]  # like `stops`, and empty without a profile
+    sent: Span[U32]  # like `rings`
     words: Span[U32]  # all memory that the tiles own
     thread_records: Span[Thread]  # by number and tile
     routes: Span[Route]  # by color and tile

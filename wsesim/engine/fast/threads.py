@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from wsesim.engine.fast.counters import outbox_of
+from wsesim.engine.fast.logs import note_watched_threads
 from wsesim.engine.fast.payloads import finish_mover, lagging_too_far, move_words
 from wsesim.engine.fast.places import color_at, threads_at, tile_at, wake
 from wsesim.engine.fast.plain import expect
@@ -91,6 +92,8 @@ def _attend(chip: Chip, fabric: Fabric, patch: Patch, index: int, ended: Plane, 
     for lane in lanes(ended):
         patch.hints[lane].cause = index
     if watched:
+        if chip.logs.length:
+            note_watched_threads(chip, fabric, patch, index, watched, now)
         ended |= advance_watched(chip, fabric, patch, index, watched, now)
     if not ended:
         return

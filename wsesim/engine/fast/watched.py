@@ -14,6 +14,7 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.planes import NO_LANES, Plane, has, lanes, only
 from wsesim.engine.jit.primitives import bits
 from wsesim.engine.model.buffers import MISSING, drop, put, readable, writable
+from wsesim.engine.model.latency import note_passing
 from wsesim.engine.model.profiling import count_hops
 from wsesim.engine.model.router import ALL_LINKS, move, route_due, wanted_outputs
 from wsesim.engine.model.state import FROM_CORE, NEVER, Chip, Route, Slot, Tile
@@ -136,6 +137,9 @@ def move_watched(chip: Chip, fabric: Fabric, patch: Patch, number: int, now: int
         move(chip, tile, number >> 1, now)
         if tile.torn_down:
             patch.due |= only(lane)
+    for lane in lanes(moved & color.easy if chip.recording.is_on else NO_LANES):
+        tile = tile_at(chip, patch, lane)
+        note_passing(chip, tile, number >> 1, tile.routes[number >> 1].outputs, now)
     for lane in lanes(moved & color.easy):
         color.hops[lane] += 1
         if _pass_on(chip, fabric, _route_at(chip, fabric, patch, lane, number), now):

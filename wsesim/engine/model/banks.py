@@ -46,6 +46,13 @@ def vector_cycles(chip: Chip, tile: Tile, thread: Thread) -> tuple[int, int]:
     return cycles, cycles - groups
 
 
+@inline
+def clash_cycles(chip: Chip, thread: Thread) -> int:
+    """Of an operation without walks, on any tile."""
+    _, clashes = vector_cycles(chip, chip.tiles[0], thread)
+    return clashes
+
+
 @compiled
 def _walk_cycles(chip: Chip, tile: Tile, thread: Thread, width: int) -> tuple[int, int]:
     """A group ends where any operand's row does."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from wsesim.engine.jit.decorators import inline
+from wsesim.engine.model.latency import note_sending
 from wsesim.engine.model.state import NEVER, Chip, Slot, Tile
 
 MISSING = 0  # the slot that stands for a buffer that does not exist
@@ -55,5 +56,7 @@ def receive(chip: Chip, tile: Tile, queue: int, now: int) -> int:
 @inline
 def send(chip: Chip, tile: Tile, queue: int, payload: int, control: bool, now: int) -> None:
     end = tile.outputs[queue]
+    if chip.recording.is_on:
+        note_sending(chip, tile, end, now)
     end.slot = put(chip, end.slot, payload, control, now + chip.constants.to_router_cycles)
     tile.counters.sent += 1

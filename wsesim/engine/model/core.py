@@ -18,11 +18,12 @@ from wsesim.engine.model.notices import (
     state_of,
 )
 from wsesim.engine.model.operands import broken_rule, overwritten_sender, uses_fabric
-from wsesim.engine.model.profiling import charge
+from wsesim.engine.model.profiling import charge, count_execution
 from wsesim.engine.model.state import NEVER, Activity, Chip, Problem, Tile
 from wsesim.engine.model.switches import configure
 from wsesim.engine.model.tasks import activate, eligible_tasks, pick_task, start_task
 from wsesim.engine.model.vector import run_in_memory, start_thread
+from wsesim.engine.model.work import count_work
 from wsesim.image.isa import MAIN_THREAD, NONE, TIMESTAMP_MASK, ZERO, Bound, Instruction, Op
 
 
@@ -65,6 +66,7 @@ def issue(chip: Chip, tile: Tile) -> tuple[int, int]:
         registers[instruction.result] = fit(value, instruction)
     elif op == Op.COMPUTE:
         registers[instruction.result] = compute(instruction.function, instruction.type, a, b, 0)
+        count_work(chip, tile, pc, 1, NONE)
         if is_nan(registers[instruction.result], instruction.type):
             notice_nan(tile, pc, state_of(chip, tile), now)
     elif op == Op.CONVERT:
@@ -72,6 +74,7 @@ def issue(chip: Chip, tile: Tile) -> tuple[int, int]:
     elif op <= Op.STORE_32:
         if not 0 <= a < instruction.target:
             return Problem.INDEX, a
+        count_work(chip, tile, pc, 1, NONE)
         _access(chip, tile, instruction, a, b)
     elif op == Op.BRANCH:
         if has_order(instruction, a, b):
@@ -156,6 +159,7 @@ def _spend(chip: Chip, tile: Tile, activity: int, cycles: int, busy: int) -> Non
     tile.counters.instructions += 1
     tile.counters.cycles[activity] += cycles
     if chip.recording.is_on:
+        count_execution(chip, tile, tile.pc, now)
         charge(chip, tile, tile.pc, activity, now, cycles)
         charge(chip, tile, tile.pc, Activity.VECTOR, now + cycles, busy)
     tile.accounted = now + cycles + busy

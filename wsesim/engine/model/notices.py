@@ -15,7 +15,7 @@ from wsesim.image.isa import NONE, Place, Type
 def state_of(chip: Chip, tile: Tile) -> int:
     """The number of the kernel's current state, or NONE."""
     address = chip.task_tables[tile.kernel].state_address
-    number = NONE if address == NONE else int(tile.halves[address >> 1])
+    number = NONE if address == NONE else tile.words[address >> 2] >> 8 * (address & 2) & 0xFFFF
     return number if number < 1 << 15 else NONE
 
 

@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 from wsesim.engine.jit.decorators import compiled, inline
+from wsesim.engine.model.legs import charge_legs, next_leg_start
 from wsesim.engine.model.notices import state_of
-from wsesim.engine.model.state import CHARGES, FRAMES, NEVER, Activity, Chip, Tile
-from wsesim.image.isa import LINKS, NONE
+from wsesim.engine.model.state import BANK_CLASH, CHARGES, FRAMES, NEVER, Activity, Chip, Cursor, Thread, Tile
+from wsesim.engine.model.walks import index_of
+from wsesim.image.isa import LINKS, NONE, Op
 
 _ACTIVITIES = len(Activity)
 
 
-@compiled
+@inline
 def charge(chip: Chip, tile: Tile, pc: int, activity: int, start: int, cycles: int) -> None:
     """The core spends these cycles on the instruction at `pc`, or waits for its operation; 0 for neither."""
-    if cycles == 0:
-        return
+    if cycles:
+        _charge(chip, tile, pc, activity, start, cycles)
+
+
+@compiled
+def _charge(chip: Chip, tile: Tile, pc: int, activity: int, start: int, cycles: int) -> None:
     charge_line(chip, tile, pc, activity, cycles)
     charge_time(chip, tile, activity, start, cycles)
+    if chip.recording.observed[tile.index].legs:
+        charge_legs(chip, tile, pc, activity, start, start + cycles)
     if is_traced(chip, tile):
         _trace(chip, tile, NONE, pc, activity, _state_row(chip, tile, activity), start, start + cycles)
 
@@ -27,9 +35,58 @@ def charge_time(chip: Chip, tile: Tile, activity: int, start: int, cycles: int) 
     if cycles == 0:
         return
     recording, state = chip.recording, _state_row(chip, tile, activity)
-    recording.by_state[(tile.index * recording.states + state) * _ACTIVITIES + activity] += cycles
+    recording.by_state[(state * _ACTIVITIES + activity) * recording.pitch + tile.index] += cycles
+    observed = recording.observed[tile.index]
+    if state != observed.state:
+        recording.transitions[observed.state * recording.states + state], observed.state = True, state
     if activity != Activity.IDLE:
+        start -= recording.skipped
         _add_to_frames(chip, tile, activity < Activity.VECTOR, start, start + cycles)
+
+
+@compiled
+def count_execution(chip: Chip, tile: Tile, pc: int, now: int) -> None:
+    recording = chip.recording
+    band = recording.observed[tile.index].band
+    recording.executions[band * (chip.code.length + 1) + pc] += 1
+    recording.executions[band * (chip.code.length + 1) + pc + 1] -= 1
+    if next_leg_start(chip, tile, now) <= now:
+        recording.on_path[band * chip.code.length + pc].executions += 1
+
+
+@compiled
+def charge_work(chip: Chip, tile: Tile, pc: int, elements: int, thread: int, flops: int, moved: int) -> None:
+    """A thread's work counts for the state that started it."""
+    recording = chip.recording
+    observed = recording.observed[tile.index]
+    state = _state_row(chip, tile, Activity.SCALAR.value) if thread == NONE else observed.started_in[thread]
+    recording.state_work[2 * (observed.band * recording.states + state)] += flops
+    recording.state_work[2 * (observed.band * recording.states + state) + 1] += moved
+    if chip.code[pc].op == Op.VECTOR:
+        recording.elements[observed.band * chip.code.length + pc] += elements
+
+
+@compiled
+def charge_clashes(chip: Chip, tile: Tile, thread: Thread, pc: int, cycles: int) -> None:
+    """Before the operation is carried out. Of equal clashes, all engines must keep the same."""
+    recording = chip.recording
+    observed = recording.observed[tile.index]
+    charge_line(chip, tile, pc, BANK_CLASH, cycles)
+    observed.clashes = cycles if observed.legs else 0
+    column = recording.column_of[pc * CHARGES + BANK_CLASH]
+    worst = recording.clashing[observed.band * recording.columns + column]
+    if cycles > worst.cycles or (cycles == worst.cycles and tile.index < worst.tile):
+        worst.cycles, worst.tile, worst.pc, kept = cycles, tile.index, pc, worst.operation
+        kept.function, kept.type, kept.remaining = thread.function, thread.type, thread.remaining
+        _keep(tile, kept.destination, thread.destination)
+        _keep(tile, kept.a, thread.a)
+        _keep(tile, kept.b, thread.b)
+
+
+@inline
+def _keep(tile: Tile, kept: Cursor, cursor: Cursor) -> None:
+    """Of a walk, only its start."""
+    kept.place, kept.stride, kept.at = cursor.place, cursor.stride, index_of(tile, cursor, 0)
 
 
 @inline
@@ -40,7 +97,7 @@ def is_traced(chip: Chip, tile: Tile) -> bool:
 @inline
 def charge_line(chip: Chip, tile: Tile, pc: int, kind: int, cycles: int) -> None:
     recording = chip.recording
-    recording.by_line[tile.index * recording.columns + recording.column_of[pc * CHARGES + kind]] += cycles
+    recording.by_line[recording.column_of[pc * CHARGES + kind] * recording.pitch + tile.index] += cycles
 
 
 @inline
@@ -53,7 +110,10 @@ def count_hops(chip: Chip, tile: Tile, color: int, port: int, hops: int) -> None
 @inline
 def record_start(chip: Chip, tile: Tile, thread: int, cycle: int) -> None:
     if chip.recording.is_on:
-        chip.recording.observed[tile.index].started[thread] = cycle
+        observed = chip.recording.observed[tile.index]
+        if observed.track != NONE:
+            observed.started[thread] = cycle
+        observed.started_in[thread] = _state_row(chip, tile, Activity.SCALAR.value)
 
 
 @inline
@@ -81,18 +141,19 @@ def _state_row(chip: Chip, tile: Tile, activity: int) -> int:
 @inline
 def _add_to_frames(chip: Chip, tile: Tile, waits: bool, start: int, end: int) -> None:
     """Add cycles to the tile's frames, which double in length whenever the run outgrows them."""
-    frames, observed = chip.recording.frames, chip.recording.observed[tile.index]
-    first = 2 * FRAMES * tile.index
+    frames, observed, pitch = chip.recording.frames, chip.recording.observed[tile.index], chip.recording.pitch
     while end > FRAMES << observed.shift:
         observed.shift += 1
-        for series in (first, first + FRAMES):
+        for first in (tile.index, FRAMES * pitch + tile.index):
             for frame in range(FRAMES):
-                early = series + 2 * frame
-                frames[series + frame] = frames[early] + frames[early + 1] if 2 * frame < FRAMES else 0
+                early = first + 2 * frame * pitch
+                frames[first + frame * pitch] = (
+                    frames[early] + frames[early + pitch] if 2 * frame < FRAMES else 0
+                )
     while start < end:
         frame = start >> observed.shift
         until = min((frame + 1) << observed.shift, end)
-        frames[first + waits * FRAMES + frame] += until - start
+        frames[(waits * FRAMES + frame) * pitch + tile.index] += until - start
         start = until
 
 

@@ -6,6 +6,7 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import bits, lowest_bit
 from wsesim.engine.model.buffers import MISSING, drop, put, readable, writable
 from wsesim.engine.model.faults import fault
+from wsesim.engine.model.latency import note_passing
 from wsesim.engine.model.profiling import count_hops
 from wsesim.engine.model.state import FROM_CORE, NEVER, Chip, Link, Problem, Route, Slot, Tile
 from wsesim.engine.model.switches import after_pop, apply_command
@@ -145,6 +146,8 @@ def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
     reader = route.reader[source]
     slot = chip.slots[reader]
     payload, control = slot.payload, slot.control
+    if chip.recording.is_on:
+        note_passing(chip, tile, color, _outputs(chip, tile, color, slot), now)
     onward = after_pop(chip, route.switch, payload) if control else payload
     for port in bits(_outputs(chip, tile, color, slot)):
         if route.writer[port] == MISSING:

@@ -43,6 +43,8 @@ class Activity(IntEnum):
 BANK_CLASH = len(Activity)  # a profile charges lines with these cycles too; they are among the vector ones
 CHARGES = BANK_CLASH + 1
 FRAMES = 128  # into which a profile cuts the run
+EXACT_BITS = 6  # the leading ones of a latency, which choose its place in a histogram
+LATENCY_PLACES = 35 - EXACT_BITS << EXACT_BITS - 1
 
 
 class Problem(IntEnum):
@@ -174,6 +176,7 @@ class Thread(Record, alignment=32):  # so that it lies in two lines of the cache
     destination: Cursor
     a: Cursor
     b: Cursor
+    uncounted: I32  # what `remaining` was when its work was last counted
 
 
 class Trouble(Record):
@@ -203,8 +206,17 @@ class Counters(Record):
     received: I64
     instructions: I64
     tasks: I64
-    merged_activations: I64
+    flops: I64
+    sram_bytes: I64
+    merged_activations: I64  # from here on they seldom change
     bank_clash_cycles: I64
+
+
+class Work(Record):
+    """Of an instruction, or of one element of a vector operation."""
+
+    flops: U8
+    sram_bytes: U8
 
 
 class Tile(Record, alignment=LINE_BYTES):
@@ -245,11 +257,11 @@ class Tile(Record, alignment=LINE_BYTES):
     words: Own[U32]  # the SRAM
     threads: Own[Thread]
     routes: Own[Route]  # by color
-    counters: Counters
     clock_read: I64  # the latest cycle in which the core has read the clock
     clash_lead: I64  # by how many cycles `clash_pc` leads
     wide_groups: I64  # full-width SIMD groups done back to back, up to `wide_until`
     wide_until: I64
+    counters: Counters
     inputs: Annotated[list[Queue], QUEUES]
     outputs: Annotated[list[Queue], QUEUES]
     links: Annotated[list[Link], LINKS]
@@ -278,22 +290,110 @@ class Track(Record):
     cut: I64  # the start of the first event that found no room, or NEVER
 
 
-class TileRecording(Record):
+class TileRecording(Record, alignment=LINE_BYTES):
     """What the recorder keeps about a tile."""
 
     shift: I32  # its frames have 2 ** shift cycles
     track: I32  # the first of its two, or NONE
-    started: Annotated[list[I64], MICROTHREADS + 1]
+    band: I32  # of rows. One thread of the host steps it at a time, so its tiles can share their sums
+    state: I32  # the row of the latest cycle
+    leg: I32  # its next,
+    legs: I32  # and how many are to come
+    clashes: I32  # the cycles that the operation at hand has lost, until they are charged to a leg
+    started_in: Annotated[list[I32], MICROTHREADS + 1]  # by thread, the state's row
+    started: Annotated[list[I64], MICROTHREADS + 1]  # and the cycle, if the tile is traced
+
+
+class Clashing(Record):
+    """The operation of a line that has lost most cycles to bank clashes."""
+
+    cycles: I64
+    tile: I32
+    pc: I32
+    operation: Thread
+
+
+class Age(Record):
+    """Of the wavelet in a slot."""
+
+    sent: U32
+    least: U32  # the cycles that its way takes when nothing holds it up; 0 if it is not timed
+
+
+class Latencies(Record):
+    cycles: I64
+    held: I64
+    longest: I64
+    counts: Annotated[list[I64], LATENCY_PLACES]
+
+
+class Leg(Record):
+    """Cycles in which the critical path runs through one core."""
+
+    start: I64
+    end: I64
+    first: I32  # of its steps
+    room: I32
+    count: I32
+
+
+class Step(Record):
+    end: I64
+    pc: I32  # NONE if it stands for several
+    kind: I32
+
+
+class OnPath(Record):
+    """An instruction's part in the critical path."""
+
+    cycles: Annotated[list[I64], CHARGES]
+    executions: I64
+
+
+class Happening(IntEnum):
+    """The comments say what `Entry.number` is."""
+
+    WAKE = 0  # the task that an idle core starts
+    RESUME = 1  # the main thread, whose operation has ended
+    END = 2  # a microthread that completes while the core is idle; `output` is the task that it tells
+    START = 3  # the thread that may move from this cycle on
+    ROUTE = 4  # the color that moves by another route than before; `input` is a port
+
+
+class Entry(Record):
+    cycle: I64
+    pc: I32
+    delay: I32  # since the thread's issue
+    lane: U8
+    kind: U8
+    number: U8
+    input: I8  # colors, or NONE
+    second_input: I8
+    output: I8
+    wants: U16  # parts of the datapath, or of the router
+
+
+class Log(Record, alignment=LINE_BYTES):
+    """Of a square of tiles."""
+
+    entries: Span[Entry]
+    entry_count: I64
+    rows: Span[I64]  # of moves, which only the `fast` engine writes
+    row_count: I64
 
 
 class Recording(Record):
-    """The profile and the trace. The first four arrays have a row for each tile."""
+    """The profile and the trace.
+
+    In the first three arrays the tile is the last index, since neighbours mostly do the same at one time.
+    """
 
     is_on: Flag
     by_line: Span[I64]
     by_state: Span[I64]
     frames: Span[U32]
-    hops: Span[I64]
+    pitch: I64  # the room for the tiles in those
+    hops: Span[I64]  # by tile, color and link
     observed: Span[TileRecording]
     columns: I64  # of `by_line`
     column_of: Span[I32]  # by instruction and charge
@@ -305,6 +405,19 @@ class Recording(Record):
     track_events: I64  # the room of each track
     trace_from: I64
     trace_until: I64
+    skipped: I64  # cycles of the host's, which the frames leave out
+    transitions: Span[Flag]  # by two rows of `by_state`: whether one has followed the other
+    ages: Span[Age]  # by slot
+    untimed: Span[Flag]  # by tile and color: whether the latencies leave out what it sends
+    # The next six have a row for each band.
+    executions: Span[I64]  # by instruction, less those of the one before
+    elements: Span[I64]  # by instruction, of a vector operation
+    state_work: Span[I64]  # by state, its FLOPs and its bytes
+    clashing: Span[Clashing]  # by column
+    latencies: Span[Latencies]  # by color
+    on_path: Span[OnPath]  # by instruction
+    legs: Span[Leg]  # tile by tile, in the order of time
+    steps: Span[Step]
 
 
 class Constants(Record):
@@ -335,6 +448,7 @@ class Chip(Record):
     code: Span[Instruction]
     vector_operations: Span[VectorOperation]
     task_tables: Span[TaskTable]
+    work: Span[Work]  # by instruction
     width: I32
     height: I32
     neighbour: Annotated[list[I32], LINKS]  # the distance in `tiles` across each link
@@ -348,4 +462,5 @@ class Chip(Record):
     printed: Span[Printed]  # a row for each tile
     most_printed: I64
     printed_counts: Span[I64]
+    logs: Span[Log]  # empty unless a critical path is wanted
     recording: Recording

@@ -6,8 +6,10 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import bits, lowest_bit
 from wsesim.engine.model.buffers import readable, receive
 from wsesim.engine.model.faults import fault
+from wsesim.engine.model.logs import log_task
 from wsesim.engine.model.profiling import charge
 from wsesim.engine.model.state import NEVER, Activity, Chip, Problem, Tile
+from wsesim.engine.model.work import count_thread
 from wsesim.image.isa import (
     CONTROL_TASK_SHIFT,
     CONTROL_TASKS,
@@ -26,8 +28,9 @@ def control_task(payload: int) -> int:
 
 @inline
 def activate(tile: Tile, task: int) -> None:
-    tile.counters.merged_activations += tile.activated >> task & 1
-    tile.merged |= tile.activated & (1 << task)
+    if tile.activated >> task & 1:
+        tile.counters.merged_activations += 1
+        tile.merged |= 1 << task
     tile.activated |= 1 << task
 
 
@@ -60,6 +63,8 @@ def _awaited_operation(tile: Tile) -> int:
 def close_accounts(chip: Chip, cycle: int) -> None:
     for index in range(chip.tiles.length):
         account_waiting(chip, chip.tiles[index], cycle)
+        for thread in bits(chip.tiles[index].running):
+            count_thread(chip, chip.tiles[index], thread)
 
 
 @inline
@@ -112,6 +117,7 @@ def start_task(chip: Chip, tile: Tile, task: int, now: int) -> None:
 @inline
 def enter_task(chip: Chip, tile: Tile, task: int, pc: int, now: int) -> None:
     account_waiting(chip, tile, now)
+    log_task(chip, tile, task, now)
     tile.pc, tile.last_task = pc, task
     tile.activated &= ~(1 << task)
     tile.counters.tasks += 1

@@ -7,6 +7,7 @@ from wsesim.engine.jit.primitives import bits, lowest_bit
 from wsesim.engine.model.buffers import readable, receive, send, writable
 from wsesim.engine.model.elements import next_element
 from wsesim.engine.model.fifos import awaits_fifo
+from wsesim.engine.model.logs import log_completion
 from wsesim.engine.model.notices import is_nan, notice_nan
 from wsesim.engine.model.options import (
     CONTROL_MARK,
@@ -19,6 +20,7 @@ from wsesim.engine.model.options import (
 from wsesim.engine.model.profiling import charge, record_end
 from wsesim.engine.model.state import NEVER, Activity, Chip, Thread, Tile
 from wsesim.engine.model.tasks import account_waiting, activate
+from wsesim.engine.model.work import count_thread
 from wsesim.image.functions import Function
 from wsesim.image.isa import INDEX_SHIFT, MAIN_THREAD, NONE, Completion, Option, Place
 
@@ -176,7 +178,9 @@ def complete_due(chip: Chip, tile: Tile, threads: int, now: int) -> None:
 def complete(chip: Chip, tile: Tile, index: int, now: int) -> None:
     thread = tile.threads[index]
     account_waiting(chip, tile, now)
+    count_thread(chip, tile, index)
     record_end(chip, tile, index, now)
+    log_completion(chip, tile, index, now)
     tile.running &= ~(1 << index)
     tile.irregular &= ~(1 << index)
     tile.inputs_in_use &= ~inputs_of(thread)

@@ -8,12 +8,14 @@ from wsesim.engine.model.arithmetic import element_bytes
 from wsesim.engine.model.banks import throttled_cycles, vector_cycles
 from wsesim.engine.model.elements import all_elements, has_walk
 from wsesim.engine.model.fifos import fifo_allowance, note_shortage, plan_fifo
+from wsesim.engine.model.logs import log_start
 from wsesim.engine.model.notices import check_results, notice_clashes
 from wsesim.engine.model.operands import queue_of
-from wsesim.engine.model.profiling import charge_line, record_start
-from wsesim.engine.model.state import BANK_CLASH, OPERANDS, Activity, Chip, Cursor, Thread, Tile
+from wsesim.engine.model.profiling import charge_clashes, record_start
+from wsesim.engine.model.state import OPERANDS, Activity, Chip, Cursor, Thread, Tile
 from wsesim.engine.model.threads import RECEIVING, SENDING, WHOLE_DATAPATH, inputs_of
 from wsesim.engine.model.walks import is_walk, plan_walk, value_of
+from wsesim.engine.model.work import count_work
 from wsesim.image.functions import Function
 from wsesim.image.isa import NONE, Operand, Place, VectorOperation
 
@@ -75,21 +77,23 @@ def run_in_memory(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, s
     cycles += throttled_cycles(chip, tile, thread, cycles - clashes, start)
     tile.wide_until = start + cycles
     at, count = thread.destination.at, thread.remaining
+    count_work(chip, tile, pc, count, NONE)
+    if chip.recording.is_on and clashes:
+        charge_clashes(chip, tile, thread, pc, clashes)
     all_elements(tile, thread)
     check_results(chip, tile, thread, at, count, pc, start)
     if tile.running:
         tile.shared_from, tile.shared_until = start, start + cycles
     tile.counters.cycles[Activity.VECTOR.value] += cycles
-    notice_clashes(tile, pc, clashes)
-    if chip.recording.is_on:
-        charge_line(chip, tile, pc, BANK_CLASH, clashes)
+    if clashes:
+        notice_clashes(tile, pc, clashes)
     return cycles
 
 
 @compiled
 def start_thread(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, issued: int) -> None:
     thread = _load_thread(chip, tile, operation, pc)
-    thread.pc = pc
+    thread.pc, thread.uncounted = pc, thread.remaining
     thread.ready = max(issued + chip.constants.start_cycles, tile.ready + 1)  # threads have done this cycle
     thread.priority, thread.packed, thread.control = operation.priority, operation.packed, operation.control
     thread.completion, thread.task = operation.completion, operation.task
@@ -98,6 +102,7 @@ def start_thread(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, is
     thread.color = min(value_of(tile, operation.destination.phase) & 0xFFFF, 127)
     thread.needs = _needs(chip, thread)
     record_start(chip, tile, operation.thread, issued)
+    log_start(chip, tile, operation.thread, issued)
     tile.running |= 1 << operation.thread
     tile.irregular |= operation.is_irregular << operation.thread
     tile.inputs_in_use |= inputs_of(thread)

@@ -16,11 +16,13 @@ TILE_FIELDS = """
     pc ready running activated blocked last_task last_pc launch launch_pc holds_host halted torn_down
     accounted finish shared_from shared_until wide_groups wide_until links.free links.words links.burst
     counters.cycles counters.sent counters.received counters.instructions counters.tasks
-    counters.merged_activations counters.bank_clash_cycles merged clash_pc clash_lead
+    counters.merged_activations counters.bank_clash_cycles counters.flops counters.sram_bytes
+    merged clash_pc clash_lead
     nan.cycle nan.pc nan.state overwrite.cycle overwrite.pc overwrite.state overwritten_pc
     flushing flush_tasks
     threads.pc threads.ready threads.remaining threads.factor threads.destination.at
     threads.destination.stride threads.a.at threads.a.stride threads.b.at threads.b.stride
+    threads.uncounted
 """.split()  # noqa: SIM905
 ROUTE_FIELDS = """
     ready inputs outputs source

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 
 from wsesim.engine.wafer import Wafer
-from wsesim.errors import SimulationError, counted
+from wsesim.errors import ProgramWarning, SimulationError, counted
 from wsesim.observe.diagnosis.agreements import check_agreements
 from wsesim.observe.diagnosis.deadlock import deadlock, stalled_stream
 from wsesim.observe.diagnosis.faults import earliest_fault, missing_route
@@ -45,14 +45,19 @@ def repetition(wafer: Wafer, cycle: int, period: int) -> SimulationError:
     return livelock(WaferView(wafer, cycle), rule, "")
 
 
-def check_final(wafer: Wafer, cycle: int, is_at_rest: bool = True) -> None:
-    """A microthread may wait from one launch to the next, but only in a raw image past the last."""
+def check_final(wafer: Wafer, cycle: int, is_at_rest: bool = True) -> list[ProgramWarning]:
+    """A microthread may wait from one launch to the next, but only in a raw image past the last.
+
+    Returns the warnings that it has given.
+    """
     if wafer.tiles["running"].any() and not wafer.image.is_raw:
         raise standstill(wafer, cycle)
     check_agreements(wafer, cycle, is_final=True)
     view = WaferView(wafer, cycle)
     if not wafer.image.is_raw and (error := missing_route(view)):
         raise error
-    for check in CHECKS:
-        if (is_at_rest or check is not leftover_wavelets) and (warning := check(view)):
-            warnings.warn(warning, stacklevel=1)
+    checks = [check for check in CHECKS if is_at_rest or check is not leftover_wavelets]
+    found = [warning for check in checks if (warning := check(view))]
+    for warning in found:
+        warnings.warn(warning, stacklevel=1)
+    return found

@@ -73,7 +73,7 @@ def bank_clashes(view: WaferView) -> ProgramWarning | None:
         int(view.tiles["clash_pc"][lost.argmax()]),
         f"bank clashes cost {lost.max():,} cycles, {lost.max() / view.cycle:.0%} of the run",
         f"pad arrays so that sources differ modulo {row} bytes, and avoid even strides; "
-        "two sources that each cover all banks clash wherever they lie",
+        "--profile names the arrays, and the padding if any helps",
     )
 
 

@@ -4,6 +4,7 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const SIDES = ["west", "east", "north", "south"];
+const STEPS = [[-1, 0], [1, 0], [0, -1], [0, 1]];
 const COLORS = {
   vector: "#0072b2", scalar: "#56b4e9", declared: "#009e73",
   send_wait: "#d55e00", receive_wait: "#e69f00", idle: "#dfe2e8",
@@ -13,8 +14,10 @@ const allCycles = data.cycles * data.pes;
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 const total = (activities) => sum(Object.values(activities));
 const percent = (part, whole) => (whole ? `${(100 * part / whole).toFixed(1)}%` : "-");
+const whole = (value) => value.toLocaleString("en-US");
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+const placeOf = ({ file, line }) => (file ? `${file.split(/[\\/]/).pop()}:${line}` : "(no line)");
 const bytesOf = (packed) => Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0));
 const floatsOf = (packed) => new Float32Array(bytesOf(packed).buffer);
 const added = (maps) => maps.map(floatsOf).reduce((a, b) => a.map((value, cell) => value + b[cell]));
@@ -39,6 +42,13 @@ function svg(tag, attributes = {}, ...children) {
 }
 
 const note = (text) => html("p", { class: "note" }, text);
+const unbroken = (child) => html("span", { style: "white-space:nowrap" }, child);
+
+function button(text, title, action) {
+  const element = html("button", { type: "button", class: "link", title }, text);
+  element.addEventListener("click", action);
+  return element;
+}
 
 // Puts one line in place of the section's figures.
 function showNothing(id, text) {

@@ -1,6 +1,35 @@
 // Each kernel's SRAM and state machines.
 
+const bankOf = (address) => Math.floor(address / data.constants["sram.bank_bytes"]) % data.constants["sram.banks"];
+
+// A column for each bank, with the arrays that start in it.
+function bankMap(kernel, nameOf) {
+  const banks = [...Array(data.constants["sram.banks"]).keys()], MOST = 12;
+  const arrays = kernel.symbols.filter(({ bytes }) => bytes > 4);
+  const column = (bank) => {
+    const here = arrays.filter(({ address }) => bankOf(address) === bank);
+    return html("div", {}, ...here.slice(0, MOST).map((symbol) => html("div", {}, nameOf(symbol))),
+      here.length > MOST ? `and ${here.length - MOST} more` : "");
+  };
+  return html("div", { id: "banks" }, table(banks.map((bank) => `Bank ${bank}`), [banks.map(column)]));
+}
+
+function drawClashes() {
+  if (!data.clashes.length) return showNothing("clashes", "No operation lost a cycle to a bank clash.");
+  const operand = ({ name, address, bank, stride }) =>
+    html("div", {}, html("code", {}, name), ` at ${whole(address)}, bank ${bank}, stride ${counted(stride, "byte")}`);
+  byId("clashes").append(
+    table(["Line", "Source", ">Cycles a PE", "Operands", "Cure", ">Removes"], data.clashes.map((clash) => [
+      unbroken(placeOf(clash)), html("code", {}, clash.text), number(clash.cycles / data.pes),
+      unbroken(html("div", {}, ...clash.operands.map(operand))), clash.cure, clash.cured ? percent(clash.cured, 1) : "",
+    ])),
+    note("The operands and the cure are those of the line's worst operation. Padding also moves the arrays behind it."));
+}
+
 function sramMap(kernel) {
+  const clashing = new Set(data.clashes.filter((clash) => clash.kernel === kernel.name && clash.cured)
+    .flatMap((clash) => clash.operands.map(({ name }) => name)));
+  const nameOf = ({ name }) => html("span", clashing.has(name) ? { class: "clashing" } : {}, name);
   const used = kernel.data_bytes + kernel.code_bytes + kernel.runtime_bytes;
   const parts = [
     ["data", kernel.data_bytes, COLORS.vector],
@@ -20,8 +49,11 @@ function sramMap(kernel) {
     note(`${number(used)} of ${number(data.sram_bytes)} bytes are in use. The data, by address`
       + (some ? ` (the largest ${kernel.symbols.length} of ${number(kernel.symbol_count)} symbols):` : ":")),
     addresses,
-    html("div", { class: "scroll" }, table(["Symbol", "Type", ">Address", ">Bytes"],
-      kernel.symbols.map(({ name, type, address, bytes }) => [name, type, number(address), number(bytes)]))),
+    note(`The arrays by the bank in which they start. Banks follow one another every ${counted(data.constants["sram.bank_bytes"], "byte")}.`
+      + (clashing.size ? " Those in red have a clash that can be cured." : "")),
+    bankMap(kernel, nameOf),
+    html("div", { class: "scroll" }, table(["Symbol", "Type", ">Address", ">Bank", ">Bytes"], kernel.symbols.map((symbol) =>
+      [nameOf(symbol), symbol.type, whole(symbol.address), bankOf(symbol.address), number(symbol.bytes)]))),
   ];
 }
 
@@ -74,5 +106,5 @@ function drawKernels() {
   choose("diagram-kernel", kernels.map(nameOf), (index) => byId("diagram").replaceChildren(
     // Only the outermost machine is profiled.
     ...kernels[index].state_machines.map((machine, depth) => stateDiagram(machine, depth ? new Map() : cyclesOf)),
-    note("The transitions that the code allows, and each state's share of the cycles of all PEs.")));
+    note("The transitions that the states' code allows or that a PE has made, and each state's share of the cycles of all PEs.")));
 }

@@ -2,7 +2,7 @@
 
 function drawLinks() {
   if (!data.links.length) return showNothing("links", "No wavelet crossed a link.");
-  const show = heatMap(byId("link-map"), "Wavelets that each router sent");
+  const { show } = heatMap(byId("link-map"), "Wavelets that each router sent");
   let color = 0, side = 0;  // 0 is all
   function update() {
     const links = color ? [data.links[color - 1]] : data.links;
@@ -13,7 +13,11 @@ function drawLinks() {
   choose("link-color", ["all", ...data.links.map((link) => `${link.color}`)], (index) => { color = index; update(); });
   choose("link-side", ["all", ...SIDES], (index) => { side = index; update(); });
   const most = Math.max(...data.links.map((link) => link.hops));
+  const busiest = data.busiest_link;
   byId("links").append(
+    html("p", { id: "busiest-link" }, `The busiest link of all goes ${SIDES[busiest.side]} from PE `, peButton(busiest.x, busiest.y),
+      `. It carries ${counted(busiest.hops, "wavelet")} on color${busiest.colors.length > 1 ? "s" : ""} ${busiest.colors.join(", ")}, `
+      + `and is in use for ${percent(busiest.hops, data.cycles)} of the run.`),
     table([">Color", ">Hops", "", "Busiest link", ">Wavelets", ">In use"], data.links.map((link) => {
       const { x, y, side: toward, hops } = link.busiest;
       return [
@@ -22,4 +26,13 @@ function drawLinks() {
       ];
     })),
     note("A link is in use in each cycle in which it carries a wavelet of the color."));
+}
+
+function drawLatencies() {
+  if (!data.latencies.length) return showNothing("latencies", "No wavelet reached a core.");
+  byId("latencies").append(
+    table([">Color", ">Wavelets", ">Mean", ">Held back", ">Median", ">99%", ">Longest"], data.latencies.map((each) =>
+      [each.color, ...[each.wavelets, each.mean, each.held, each.p50, each.p99, each.longest].map(number)])),
+    note("Cycles from entering an output queue to arriving in an input queue. Held back is the part of the mean in which a wavelet "
+      + "waited for a link, for room or for those ahead of it."));
 }

@@ -9,17 +9,48 @@ function drawHeader() {
     [`Simulated time at ${data.clock_mhz} MHz`, `${number(data.cycles / data.clock_mhz)} µs`],
     ...data.copy_cycles ? [["Further cycles in host copies", number(data.copy_cycles)]] : [],
     ["Wavelet hops", number(data.wavelet_hops)],
+    [`Of ${data.assumed.of}, on assumed constants`, percent(data.assumed.share, 1)],
   ].map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))));
+  byId("warnings").append(...data.warnings.map((text) => html("pre", {}, `Warning: ${text}`)));
   byId("binned").hidden = data.bin === 1;
   byId("binned").textContent =
     `This mesh is large, so each cell of a map is the mean of ${data.bin} × ${data.bin} PEs. The tables count every PE.`;
 }
 
+function linkSections() {
+  for (const section of document.querySelectorAll("section:not([hidden])")) {
+    const heading = section.querySelector("h2"), link = () => html("a", { href: `#${section.id}` }, heading.textContent);
+    document.querySelector("nav").append(link());
+    heading.replaceChildren(link());
+  }
+  if (location.hash && !history.state) byId(location.hash.slice(1))?.scrollIntoView();
+}
+
+// A browser would restore the controls without telling the pictures, so the page does it.
+function rememberControls() {
+  const controls = [...document.querySelectorAll("select, input")];
+  const property = ({ type }) => ({ checkbox: "checked", "select-one": "selectedIndex" }[type] ?? "value");
+  const saved = history.state ?? {};
+  for (const control of controls.filter(({ id }) => id in saved)) {
+    control[property(control)] = saved[control.id];
+    for (const kind of ["input", "change"]) control.dispatchEvent(new Event(kind));
+  }
+  const save = () => history.replaceState(Object.fromEntries(controls.map((each) => [each.id, each[property(each)]])), "");
+  for (const kind of ["change", "click", "hashchange"]) addEventListener(kind, save);
+}
+
 drawHeader();
+drawPath();
+drawAssumed();
 drawOverall();
 drawTime();
 drawPlayback();
 drawLinks();
+drawLatencies();
+drawClashes();
 drawRoutes();
 drawKernels();
 drawRoofline();
+drawPe();
+linkSections();
+rememberControls();

@@ -3,11 +3,12 @@
 const columns = Math.ceil(data.width / data.bin);
 const rows = Math.ceil(data.height / data.bin);
 const VIRIDIS = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
+const PALE = [[244, 245, 247], [253, 208, 130], [240, 130, 50]];  // for a map with arrows on it
 
-function shade(fraction) {
-  const place = fraction * (VIRIDIS.length - 1);
-  const stop = Math.min(Math.floor(place), VIRIDIS.length - 2);
-  return VIRIDIS[stop].map((low, channel) => low + (VIRIDIS[stop + 1][channel] - low) * (place - stop));
+function shade(palette, fraction) {
+  const place = fraction * (palette.length - 1);
+  const stop = Math.min(Math.floor(place), palette.length - 2);
+  return palette[stop].map((low, channel) => low + (palette[stop + 1][channel] - low) * (place - stop));
 }
 
 function cellName(cell) {
@@ -19,48 +20,52 @@ function cellName(cell) {
   return data.bin > 1 ? `Mean of PEs ${place}` : `PE ${place}`;
 }
 
-// Returns paint(colorOf, describe), both of which are functions of a cell.
+// Returns paint(colorOf, describe), both of which are functions of a cell, and an overlay with `scale` units a cell.
 function meshView(parent, label) {
   const scale = Math.min(560 / columns, 400 / rows, 80);
   const size = (cells) => Math.max(cells * (scale > 3 ? Math.floor(scale) : scale), 24);
-  const canvas = html("canvas", {
-    width: columns, height: rows, role: "img", "aria-label": label,
-    style: `width:${size(columns)}px;aspect-ratio:${size(columns)}/${size(rows)}`,
-  });
+  const canvas = html("canvas", { width: columns, height: rows, role: "img", "aria-label": label });
+  const overlay = svg("g"), marks = svg("svg", { viewBox: `0 0 ${columns * scale} ${rows * scale}`, preserveAspectRatio: "none" },
+    svg("rect", { class: "selected", width: 1, height: 1, transform: `scale(${scale})` }), overlay);
+  const style = `width:${size(columns)}px;aspect-ratio:${size(columns)}/${size(rows)}`;
   const readout = html("p", { class: "readout" });
-  parent.append(canvas, readout);
+  parent.append(html("div", { class: "mesh", style }, canvas, marks), readout);
   let pointed = null, describeCell;
   const tell = () => {
     readout.textContent = pointed === null
-      ? "PE (0, 0) is at the top left. Point at a cell for its figures."
+      ? "PE (0, 0) is at the top left. Point at a cell for its figures, or click to select it."
       : `${cellName(pointed)}: ${describeCell(pointed)}`;
   };
-  canvas.addEventListener("pointermove", (event) => {
+  const cellAt = (event) => {
     const box = canvas.getBoundingClientRect();
     const index = (fraction, cells) => Math.max(0, Math.min(Math.floor(fraction * cells), cells - 1));
-    pointed = index((event.clientY - box.top) / box.height, rows) * columns
+    return index((event.clientY - box.top) / box.height, rows) * columns
       + index((event.clientX - box.left) / box.width, columns);
-    tell();
-  });
+  };
+  canvas.addEventListener("pointermove", (event) => { pointed = cellAt(event); tell(); });
+  canvas.addEventListener("click", (event) =>
+    selectPe(cellAt(event) % columns * data.bin, Math.floor(cellAt(event) / columns) * data.bin));
   canvas.addEventListener("pointerleave", () => { pointed = null; tell(); });
-  return (colorOf, describe) => {
+  const paint = (colorOf, describe) => {
     const image = new ImageData(columns, rows);
     for (let cell = 0; cell < columns * rows; cell++) image.data.set([...colorOf(cell), 255], 4 * cell);
     canvas.getContext("2d").putImageData(image, 0, 0);
     describeCell = describe;
     tell();
   };
+  return { paint, overlay, scale };
 }
 
-// Returns show(values, unit, describe).
-function heatMap(parent, label) {
-  const paint = meshView(parent, label), scale = html("div", { class: "scale" });
-  const gradient = `background:linear-gradient(to right,${VIRIDIS.map((stop) => `rgb(${stop})`)})`;
-  parent.append(scale);
-  return (values, unit, describe) => {
-    const least = Math.min(...values), most = Math.max(...values);
-    paint((cell) => shade((values[cell] - least) / (most - least || 1)), (cell) => describe(values[cell]));
-    if (least === most) scale.replaceChildren(`${number(most)} ${unit} everywhere`);
-    else scale.replaceChildren(number(least), html("i", { style: gradient }), `${number(most)} ${unit}`);
+// Returns show(values, unit, describe, isStretched). Unless it is stretched, the scale starts at zero.
+function heatMap(parent, label, palette = VIRIDIS) {
+  const view = meshView(parent, label), legend = html("div", { class: "scale" });
+  const gradient = `background:linear-gradient(to right,${palette.map((stop) => `rgb(${stop})`)})`;
+  parent.append(legend);
+  const show = (values, unit, describe, isStretched = false) => {
+    const least = Math.min(...values), most = Math.max(...values), low = isStretched ? least : 0;
+    view.paint((cell) => shade(palette, (values[cell] - low) / (most - low || 1)), (cell) => describe(values[cell]));
+    if (least === most) legend.replaceChildren(`${number(most)} ${unit} everywhere`);
+    else legend.replaceChildren(number(low), html("i", { style: gradient }), `${number(most)} ${unit}`);
   };
+  return { ...view, show };
 }

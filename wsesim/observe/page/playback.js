@@ -7,15 +7,15 @@ function drawPlayback() {
   const [WORK, WAIT, IDLE] = [COLORS.vector, COLORS.receive_wait, COLORS.idle];
   const [work, wait, idle] = [WORK, WAIT, IDLE].map(
     (color) => [1, 3, 5].map((digit) => parseInt(color.slice(digit, digit + 2), 16)));
-  const paint = meshView(byId("playback"), "Activity in one frame");
-  const slider = byId("frame"), button = byId("play"), timeline = byId("timeline");
+  const { paint } = meshView(byId("playback"), "Activity in one frame");
+  const slider = byId("frame"), toggle = byId("play"), timeline = byId("timeline");
   const cursor = svg("rect", {
     width: 1, height: 255, fill: "none", stroke: "#1c2330", "vector-effect": "non-scaling-stroke",
   });
   let timer = null;
 
   function show(frame) {
-    const first = frame * cells, last = Math.min((frame + 1) * length, data.cycles + data.copy_cycles) - 1;
+    const first = frame * cells, last = Math.min((frame + 1) * length, data.cycles) - 1;
     const rounded = (level) => `${Math.round(level / 2.55)}%`;
     paint(
       (cell) => idle.map((base, c) =>
@@ -23,19 +23,19 @@ function drawPlayback() {
       (cell) => `working ${rounded(busy[first + cell])}, waiting ${rounded(waiting[first + cell])}`);
     slider.value = frame;
     cursor.setAttribute("x", frame);
-    byId("frame-cycles").textContent = `cycles ${number(frame * length)} to ${number(last)}`;
+    byId("frame-cycles").textContent = `${data.copy_cycles ? "kernel " : ""}cycles ${number(frame * length)} to ${number(last)}`;
   }
 
   function pause() {
     clearInterval(timer);
     timer = null;
-    button.textContent = "Play";
+    toggle.textContent = "Play";
   }
 
   function play() {
     if (slider.valueAsNumber === frames - 1) show(0);
     timer = setInterval(() => (slider.valueAsNumber < frames - 1 ? show(slider.valueAsNumber + 1) : pause()), 120);
-    button.textContent = "Pause";
+    toggle.textContent = "Pause";
   }
 
   timeline.setAttribute("viewBox", `0 0 ${frames} 255`);
@@ -54,6 +54,6 @@ function drawPlayback() {
     "A cell mixes these by their shares of the frame.");
   slider.max = frames - 1;
   slider.addEventListener("input", () => show(slider.valueAsNumber));
-  button.addEventListener("click", () => (timer === null ? play() : pause()));
+  toggle.addEventListener("click", () => (timer === null ? play() : pause()));
   show(0);
 }

@@ -1,6 +1,11 @@
 // The routes of one color, in a window that slides over the mesh.
 
-const STEPS = [[-1, 0], [1, 0], [0, -1], [0, 1]], RAMP = 1 << 4, HAS_SWITCH = 1 << 7;
+const RAMP = 1 << 4, HAS_SWITCH = 1 << 7;
+const ROUTE_TIMES = [
+  ["all that were used", "used", "The routes before and after the run, and every link that carried a wavelet."],
+  ["before the run", "ports", "The routes before the run."],
+  ["after the run", "final", "The routes after the run."],
+];
 const WINDOW = 12, PITCH = 40, MARGIN = 28;
 
 function router(inputs, outputs, x, y, place) {
@@ -33,7 +38,9 @@ function drawRoutes() {
   const middle = (index) => MARGIN + (index + 0.5) * PITCH;
 
   function update() {
-    const color = colors[byId("route-color").selectedIndex], ports = bytesOf(color.ports);
+    const color = colors[byId("route-color").selectedIndex];
+    const [, key, meaning] = ROUTE_TIMES[color.changes ? byId("route-time").selectedIndex : 1], ports = bytesOf(color[key]);
+    byId("route-time").parentElement.hidden = !color.changes;
     const [left, top] = sliders.map(([slider]) => slider.valueAsNumber);
     const width = MARGIN + across * PITCH + 4, height = MARGIN + down * PITCH + 4;
     const picture = svg("svg", { width, viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Routes" });
@@ -53,8 +60,8 @@ function drawRoutes() {
     }
     byId("routes").replaceChildren(picture);
     byId("route-note").textContent = [
-      "The routes before the run. A green dot sends from the core, a red ring delivers to it, and a frame marks a switch.",
-      color.rewritten ? "The code may rewrite this color's routes as it runs." : "",
+      color.changes ? `This color's routes can change. ${meaning}` : "",
+      "A green dot sends from the core, a red ring delivers to it, and a frame marks a switch.",
       xs.length < data.width || ys.length < data.height ? "The middle of the mesh is left out, at the dashed lines." : "",
     ].join(" ");
   }
@@ -64,5 +71,7 @@ function drawRoutes() {
     slider.parentElement.hidden = !most;
     slider.addEventListener("input", update);
   }
+  byId("route-time").append(...ROUTE_TIMES.map(([name]) => html("option", {}, name)));
+  byId("route-time").addEventListener("change", update);
   choose("route-color", colors.map(({ color }) => `${color}`), update);
 }

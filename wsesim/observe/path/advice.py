@@ -1,0 +1,181 @@
+"""The changes that would shorten a critical path most. To add a kind, write a method and list it in `all`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from math import ceil, log2
+
+import numpy as np
+
+from wsesim.errors import Source, counted
+from wsesim.image.isa import LINKS, PORT_NAMES, RAMP
+from wsesim.machine import Machine
+from wsesim.observe.critical_path import KINDS, OF_HOST, CriticalPath
+from wsesim.observe.findings import Advice
+from wsesim.observe.path.walk import CORE, Stretch, Walk
+from wsesim.observe.profile import Profile
+
+MAX_ADVICE = 5
+_LEAST_GAIN = 0.01  # of the kernels' cycles
+_OVERLOAD = 1.25  # times the mean PE's work
+_SHORTEST_CHAIN = 4  # PEs
+
+
+@dataclass(frozen=True)
+class _Relay:
+    """A PE passes the path on to another."""
+
+    tile: int
+    cycle: int
+    source: Source | None
+
+
+class Adviser:
+    """A gain is at most the cause's cycles on the path, and leaves time for the busiest PE and link."""
+
+    def __init__(self, profile: Profile, path: CriticalPath, walk: Walk, machine: Machine) -> None:
+        self._profile, self._path, self._walk, self._machine = profile, path, walk, machine
+        working = [profile.activities.index(name) for name in ("vector", "scalar", "declared")]
+        self._work = profile.by_state.sum(axis=2)[..., working].sum(axis=-1)
+        self._words, self._width = profile.hops.sum(axis=2), self._work.shape[1]
+        self._on_mesh = path.cycles - sum(path.causes.get(kind, 0) for kind in OF_HOST)
+
+    def all(self) -> list[Advice]:
+        kinds = self._clashes, self._links, self._sends, self._overload, self._chains, self._host
+        found = sorted(chain.from_iterable(kind() for kind in kinds), key=lambda advice: -advice.gain)
+        return [each for each in found if each.gain >= max(_LEAST_GAIN * self._profile.cycles, 1)][
+            :MAX_ADVICE
+        ]
+
+    def _limited(
+        self, gain: float, work: np.ndarray | None = None, words: np.ndarray | None = None
+    ) -> tuple[int, str]:
+        """The gain and the next limit, given each PE's work and each link's wavelets after a change."""
+        work, words = self._work if work is None else work, self._words if words is None else words
+        floor, then = (
+            int(work.max()),
+            f"PE {self._pe(int(work.argmax()))} has {int(work.max()):,} cycles of work",
+        )
+        if words.max() > floor:
+            tile, port = divmod(int(words.argmax()), LINKS)
+            floor = int(words.max())
+            then = f"the link {PORT_NAMES[port]} of PE {self._pe(tile)} carries {floor:,} wavelets"
+        return round(min(gain, self._on_mesh - floor)), then
+
+    def _pe(self, tile: int) -> tuple[int, int]:
+        return tile % self._width, tile // self._width
+
+    def _clashes(self) -> Iterator[Advice]:
+        for clash in self._profile.clashes:
+            if clash.source in self._path.lines:
+                lost = self._path.by_line[self._path.lines.index(clash.source), KINDS.index("bank_clash")]
+                saved = self._profile.by_line[..., self._profile.lines.index((clash.source, "bank_clash"))]
+                gain, then = self._limited(lost * clash.cured, self._work - saved * clash.cured)
+                finding = f"{clash.arrays} clash in the banks for {lost:,} cycles"
+                yield Advice("bank_clash", finding, clash.cure, gain, then, clash.source, clash.pe)
+
+    def _links(self) -> Iterator[Advice]:
+        for (tile, port), link in self._walk.shared_links.items():
+            if len(link.turns) < 2 or link.cycles < _LEAST_GAIN * self._profile.cycles:
+                continue
+            colors, words = sorted(link.turns), self._words
+            if port < LINKS:  # the colors may go on together
+                shared = self._profile.hops[:, :, colors]
+                words = words - shared.sum(axis=2) + shared.max(axis=2)
+            gain, then = self._limited(
+                link.cycles * (1 - max(link.turns.values()) / link.turns.total()), words=words
+            )
+            way = (
+                f"link {PORT_NAMES[port]} of" if port < LINKS else f"ramp {'to' if port == RAMP else 'from'}"
+            )
+            names = " and ".join(map(str, colors))
+            finding = f"colors {names} share the {way} PE {self._pe(tile)} for {link.cycles:,} cycles"
+            change = "route them over different links" if port < LINKS else "let different PEs handle them"
+            yield Advice("link", finding, change, gain, then, link.first.source, self._pe(tile))
+
+    def _sends(self) -> Iterator[Advice]:
+        by_line = defaultdict(list)
+        for send in self._walk.blocking_sends:
+            by_line[send.source].append(send)
+        for source, sends in by_line.items():
+            gain, then = self._limited(sum(min(send.cycles, send.work_after) for send in sends))
+            finding = (
+                f"a send holds the core for {sum(send.cycles for send in sends):,} cycles, with work to come"
+            )
+            change = "give the send to a microthread, if that work does not overwrite what it sends"
+            pe = self._pe(max(sends, key=lambda send: send.cycles).tile)
+            yield Advice("blocking_send", finding, change, gain, then, source, pe)
+
+    def _overload(self) -> Iterator[Advice]:
+        work, on_path = self._work, np.zeros(self._work.size, np.int64)
+        tiles, starts, ends = self._walk.legs.T
+        np.add.at(on_path, tiles, ends - starts)
+        mean = work.sum() / max(np.count_nonzero(work), 1)
+        is_heavy = work > _OVERLOAD * mean
+        on_path *= is_heavy.ravel()
+        if not on_path.any():
+            return
+        tile, usual = int(on_path.argmax()), int(work[~is_heavy].max())
+        own, others = int(work.flat[tile]), int(is_heavy.sum()) - 1
+        gain, then = self._limited(min(on_path.sum(), own - mean), np.where(is_heavy, mean, work))
+        dropped, _ = self._limited(min(on_path.sum(), own - usual), np.where(is_heavy, 0, work))
+        finding = f"PE {self._pe(tile)} works for {own:,} cycles, and the mean PE for {mean:,.0f}"
+        finding += f", with {counted(others, 'other PE')} also well above that" * (others > 0)
+        excess = self._profile.by_line[divmod(tile, self._width)] - self._profile.by_line.mean(axis=(0, 1))
+        excess *= [kind in ("vector", "scalar", "declared") for _, kind in self._profile.lines]
+        source = self._profile.lines[int(excess.argmax())][0]
+        change = f"share that work evenly among the PEs; dropping the excess would gain {dropped:,} cycles"
+        yield Advice("slow_pe", finding, change, gain, then, source, self._pe(tile))
+
+    def _chains(self) -> Iterator[Advice]:
+        """A tree needs as many steps as its PEs have bits, and its wavelets go just as far."""
+        by_line = defaultdict(list)
+        for relays in _runs_of_relays(self._walk.stretches):
+            by_line[relays[1].source].append(relays)
+        for source, chains in by_line.items():
+            cycles = gain = 0
+            for relays in chains:
+                places, length = (
+                    [self._pe(relay.tile) for relay in relays],
+                    relays[-1].cycle - relays[0].cycle,
+                )
+                hops = sum(abs(a[0] - b[0]) + abs(a[1] - b[1]) for a, b in pairwise(places))
+                in_cores, steps = length - hops * self._machine["router.hop_cycles"], len(relays) - 1
+                cycles, gain = cycles + length, gain + in_cores * (steps + 1 - ceil(log2(steps + 2))) // steps
+            longest = max(chains, key=len)
+            finding = (
+                f"up to {len(longest) + 1} PEs in a row each wait for the one before, for {cycles:,} cycles"
+            )
+            change = "use a tree, pass data on in smaller pieces, or let the routers pass it on"
+            yield Advice("chain", finding, change, *self._limited(gain), source, self._pe(longest[0].tile))
+
+    def _host(self) -> Iterator[Advice]:
+        then, causes = f"the mesh takes {self._on_mesh:,} cycles", self._path.causes
+        launches = sum(each.kind == "launch" for each in self._walk.stretches)
+        for kind, what, gain, change in (
+            ("copy", "copies", 1, "make fewer and smaller copies, with nonblock=True, or use more channels"),
+            ("stream", "streams", 1, "stream to more PEs at once, or keep the data on the mesh"),
+            ("launch", f"{launches:,} launches", 1 - 1 / max(launches, 1), "loop on the PEs, in one launch"),
+        ):
+            if cycles := causes.get(kind, 0):
+                source = self._path.lines[int(self._path.by_line[:, KINDS.index(kind)].argmax())]
+                finding = f"the host's {what} take {cycles:,} cycles"
+                yield Advice("host", finding, change, round(gain * cycles), then, source, None)
+
+
+def _runs_of_relays(stretches: list[Stretch]) -> Iterator[list[_Relay]]:
+    """In each, ever new PEs pass the path on by one line, or by two in turns."""
+    stays = [each for each in stretches if each.kind in (CORE, "thread", "datapath", *OF_HOST)]
+    relays = [_Relay(a.tile, a.end, a.source) for a, b in pairwise(stays) if a.tile != b.tile]
+    run: list[_Relay] = []
+    seen: set[int] = set()
+    for relay in relays:
+        if relay.tile in seen or (len(run) > 2 and relay.source not in (run[-1].source, run[-2].source)):
+            if len(run) >= _SHORTEST_CHAIN:
+                yield run
+            run, seen = [], set()
+        run.append(relay)
+        seen.add(relay.tile)
+    if len(run) >= _SHORTEST_CHAIN:
+        yield run

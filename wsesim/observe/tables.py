@@ -1,0 +1,99 @@
+"""A profile in short, for a terminal or a notebook."""
+
+from collections.abc import Iterator
+
+from wsesim.errors import counted
+from wsesim.observe.critical_path import CAUSES, CriticalPath
+from wsesim.observe.findings import Assumed
+from wsesim.observe.notebook import Part
+from wsesim.observe.profile import (
+    TOP_ROWS,
+    Profile,
+    share,
+    short_code,
+    short_place,
+    top_parts,
+    work_by,
+)
+
+TOP_CLASHES, TOP_CONSTANTS = 3, 4
+
+
+def profile_parts(profile: Profile, whole: str = "all") -> list[Part]:
+    parts = [*top_parts(profile, whole), _clashes(profile), _work(profile), _latencies(profile)]
+    if path := profile.critical_path:
+        parts += [_causes(path), _path_lines(path), Part([*_advice(profile)])]
+    parts.append(Part([_assumed(profile.assumed)]))
+    return [part for part in parts if part.rows or (part.text and not part.headers)]
+
+
+def _assumed(assumed: Assumed) -> str:
+    if not assumed.cycles:
+        return f"No cycle of {assumed.of} rests on an assumed constant."
+    top = list(assumed.cycles.items())[:TOP_CONSTANTS]
+    names = ", ".join(f"{name} {share(cycles, assumed.whole)}" for name, cycles in top)
+    return f"{assumed.share:.1%} of {assumed.of} rests on assumed constants: {names}."
+
+
+def _clashes(profile: Profile) -> Part:
+    pes, text = profile.by_state[..., 0, 0].size, []
+    for clash in profile.clashes[:TOP_CLASHES]:
+        lost = f"{clash.cycles / pes:,.0f} cycles of a mean PE"
+        text.append(f"  {short_place(clash.source)}: {lost}, between {clash.arrays}")
+        text.append(f"    {'fix: ' * (clash.cured > 0)}{clash.cure}")
+    return Part(["Bank clashes:", *text] if text else [])
+
+
+def _work(profile: Profile) -> Part:
+    types = work_by(profile, lambda work: work.operation)
+    flops, size = profile.work_by_state.sum(axis=0).tolist()
+    rate = flops / max(int(profile.by_state.sum()), 1)
+    text = f"{counted(flops, 'FLOP')}, or {rate:.3g} a PE and cycle, and {counted(size, 'byte')} of SRAM:"
+    rows = [
+        [name, *(f"{count:,}" for count in work.values())] for name, work in list(types.items())[:TOP_ROWS]
+    ]
+    return Part([text], ["operation", "elements", "FLOPs", "bytes"], rows, ["operation"])
+
+
+def _latencies(profile: Profile) -> Part:
+    rows = [
+        [f"{n:,.1f}" if isinstance(n, float) else f"{n:,}" for n in vars(latency).values()]
+        for latency in sorted(profile.latencies, key=lambda each: -each.held * each.wavelets)[:TOP_ROWS]
+    ]
+    headers = ["color", "wavelets", "mean", "held back", "median", "99%", "longest"]
+    return Part(["Cycles that a wavelet takes from queue to queue:"], headers, rows)
+
+
+def _causes(path: CriticalPath) -> Part:
+    rows = [[CAUSES[kind], f"{cycles:,}", share(cycles, path.cycles)] for kind, cycles in path.causes.items()]
+    pes = counted(int((path.by_pe > 0).sum()), "PE")
+    text = f"The critical path takes {counted(path.cycles, 'cycle')}, and crosses {pes}:"
+    return Part([text], ["cause", "cycles", "share"], rows, ["cause"])
+
+
+def _path_lines(path: CriticalPath) -> Part:
+    shown = path.ranked_lines()[:TOP_ROWS]
+    rows = [
+        [
+            short_place(source),
+            share(sum(causes.values()), path.cycles),
+            next(iter(causes)).replace("_", " "),
+            short_code(source),
+        ]
+        for source, causes in shown
+    ]
+    covered = share(sum(sum(causes.values()) for _, causes in shown), path.cycles)
+    words = ["on the path", "mostly", "source"]
+    return Part(
+        [f"These lines take {covered} of it:"], ["on the path", "share", "mostly", "source"], rows, words
+    )
+
+
+def _advice(profile: Profile) -> Iterator[str]:
+    yield "What would gain most:" if profile.advice else "No single change that wsesim knows would gain 1%."
+    for number, advice in enumerate(profile.advice, 1):
+        part = share(advice.gain, profile.cycles + profile.copy_cycles)
+        yield f"{number}. About {counted(advice.gain, 'cycle')} ({part}) at {short_place(advice.source)}"
+        yield f"   {advice.finding}"
+        yield f"   fix: {advice.change}"
+        yield f"   next limit: {advice.then}"
