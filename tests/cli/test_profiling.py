@@ -75,3 +75,11 @@ def test_critical_path_implies_the_profile(cli):
     result = json.loads(Path("out.json").read_text())
     assert status == 0 and "top states" in out and f"critical path takes {result['cycles']} cycles" in out
     assert result["profile"]["critical_path"]["cycles"] == result["cycles"]
+
+
+def test_a_sweeps_table_has_what_the_program_reports(cli, write_program):
+    write_program("def host(self, runtime): return {'score': 0.25, 'rounds': 1200, 'history': [1, 2]}")
+    status, out, _ = cli("sweep demo.py --jobs 1 --set router.hop_cycles=1")
+    header, _, row, *_ = out.splitlines()
+    assert status == 0 and header.split()[-3:] == ["score", "rounds", "status"]
+    assert row.split()[-3:] == ["0.25", "1,200", "ok"]

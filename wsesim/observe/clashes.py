@@ -51,6 +51,8 @@ def _clash(wafer: Wafer, worst: np.void, cycles: int) -> Clash:
         trials = _trials(wafer, kernel, operation, operands, size)
         outcomes = [(count_clashes(wafer.chip, trial), text) for text, trial in trials]
         left, cure = min([(left, _NO_CURE), *outcomes], key=lambda outcome: outcome[0])
+    if {"a", "b"} <= operands.keys() and all(abs(each.stride) <= size for each in operands.values()):
+        operands.pop("destination", None)  # it is written, and meets the sources only at a wide stride
     source, cured = wafer.image.debug.sources[worst["pc"]], 1 - left / int(worst["cycles"])
     return Clash(source, cycles, (x, y), kernel.name, list(dict.fromkeys(operands.values())), cure, cured)
 
@@ -73,7 +75,11 @@ def _trials(
         names = " and ".join(dict.fromkeys(f"'{operands[role].name}'" for role in wide))
         change = f"lengthen the rows of {names} by one element, so that the stride is odd"
         yield change, _changed(operation, wide, "stride", 1)
-    if {"a", "b"} <= operands.keys() and operands["a"].name == operands["b"].name:
+    if (
+        {"a", "b"} <= operands.keys()
+        and operands["a"].name == operands["b"].name
+        and operands["a"] != operands["b"]
+    ):
         role = max("ab", key=lambda role: operands[role].address)
         for elements in range(1, period // size):
             change = (

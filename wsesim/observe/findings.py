@@ -51,7 +51,8 @@ class Clash:
 
     @property
     def arrays(self) -> str:
-        return " and ".join(f"'{each.name}' at {each.address:,} (bank {each.bank})" for each in self.operands)
+        names = [f"'{each.name}' at {each.address:,} (bank {each.bank})" for each in self.operands]
+        return " and ".join(names + ["itself"] * (len(names) == 1))
 
 
 @dataclass(frozen=True)

@@ -79,13 +79,12 @@ def with_path(profile: Profile, wafer: Wafer, recording: ProfileArrays, walk: Wa
     """The profile is that of a replay, which has recorded the walk's legs."""
     path = assemble(wafer.image, walk, recording, profile.cycles + profile.copy_cycles)
     executions = recording.arrays["on_path"]["executions"].sum(axis=0)
+    of = "the critical path" + " without copies" * bool(profile.copy_cycles)  # which would dwarf the rest
     return replace(
         profile,
         critical_path=path,
         advice=Adviser(profile, path, walk, wafer.machine).all(),
-        assumed=assumed_cycles(
-            wafer.image, wafer.machine, executions, walk.by_constant, "the critical path", path.cycles
-        ),
+        assumed=assumed_cycles(wafer.image, wafer.machine, executions, walk.by_constant, of, profile.cycles),
     )
 
 

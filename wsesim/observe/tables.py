@@ -65,28 +65,42 @@ def _latencies(profile: Profile) -> Part:
 
 
 def _causes(path: CriticalPath) -> Part:
-    rows = [[CAUSES[kind], f"{cycles:,}", share(cycles, path.cycles)] for kind, cycles in path.causes.items()]
+    rows = [[CAUSES[kind], *_figures(path, {kind: cycles})] for kind, cycles in path.causes.items()]
     pes = counted(int((path.by_pe > 0).sum()), "PE")
     text = f"The critical path takes {counted(path.cycles, 'cycle')}, and crosses {pes}:"
-    return Part([text], ["cause", "cycles", "share"], rows, ["cause"])
+    return Part([text], ["cause", *_figure_headers(path)], rows, ["cause"])
 
 
 def _path_lines(path: CriticalPath) -> Part:
-    shown = path.ranked_lines()[:TOP_ROWS]
+    """The host's copies could crowd out the kernels' lines, so at most two of theirs are shown."""
+    ranked = path.ranked_lines()
+    copying = [source for source, causes in ranked if "copy" in causes]
+    shown = [(source, causes) for source, causes in ranked if source not in copying[2:]][:TOP_ROWS]
     rows = [
         [
             short_place(source),
-            share(sum(causes.values()), path.cycles),
+            *_figures(path, causes),
             next(iter(causes)).replace("_", " "),
             short_code(source),
         ]
         for source, causes in shown
     ]
     covered = share(sum(sum(causes.values()) for _, causes in shown), path.cycles)
-    words = ["on the path", "mostly", "source"]
-    return Part(
-        [f"These lines take {covered} of it:"], ["on the path", "share", "mostly", "source"], rows, words
-    )
+    headers = ["on the path", *_figure_headers(path), "mostly", "source"]
+    return Part([f"These lines take {covered} of it:"], headers, rows, ["on the path", "mostly", "source"])
+
+
+def _figure_headers(path: CriticalPath) -> list[str]:
+    return ["cycles", "share", *["without\ncopies"] * ("copy" in path.causes)]
+
+
+def _figures(path: CriticalPath, causes: dict[str, int]) -> list[str]:
+    cycles = sum(causes.values())
+    figures = [f"{cycles:,}", share(cycles, path.cycles)]
+    if copies := path.causes.get("copy"):
+        rest = cycles - causes.get("copy", 0)
+        figures.append(share(rest, path.cycles - copies) if rest else "")
+    return figures
 
 
 def _advice(profile: Profile) -> Iterator[str]:

@@ -53,7 +53,7 @@ function drawPathOverTime() {
     overlay.replaceChildren(...shown.length ? pathArrows(shown, scale) : []);
     filled(veils[0], { width: low }, []);
     filled(veils[1], { x: high, width: count - high }, []);
-    byId("path-cycles").textContent = `cycles ${whole(from)} to ${whole(until)}`;
+    byId("path-cycles").textContent = `${data.copy_cycles ? "kernel " : ""}cycles ${whole(from)} to ${whole(until)}`;
   }
   for (const slider of [first, last]) slider.addEventListener("input", update);
   update();
@@ -66,16 +66,19 @@ function drawPath() {
       : "Run it with --critical-path to see what the run's length depends on, and what to change.");
   }
   const { cycles, causes, names, lines, pes } = data.path;
-  byId("path-causes").append(causeBar(causes, cycles), html("p", { class: "legend" }, ...legendItems(
-    Object.entries(causes).map(([kind, count]) => [`${names[kind]} ${percent(count, cycles)}`, CAUSE_COLORS[kind]]))));
+  const split = (parts) => [causeBar(parts, total(parts)), html("p", { class: "legend" }, ...legendItems(
+    Object.entries(parts).map(([kind, count]) => [`${names[kind]} ${percent(count, total(parts))}`, CAUSE_COLORS[kind]])))];
+  const { copy, ...inKernels } = causes;
+  byId("path-causes").append(...split(causes), ...copy ? [note("Without the host's copies:"), ...split(inKernels)] : []);
   if (data.cycles) drawPathOverTime();
-  byId("path-pes").append(table(["PE", ">Cycles on the path", ">Share"],
-    pes.map((pe) => [peButton(pe.x, pe.y), number(pe.cycles), percent(pe.cycles, cycles)])));
+  byId("path-pes").append(table(["PE", ">Cycles on the path", copy ? ">Share without copies" : ">Share"],
+    pes.map((pe) => [peButton(pe.x, pe.y), number(pe.cycles), percent(pe.cycles, data.cycles)])));
+  const longest = Math.max(...lines.map((line) => total(line.causes) - (line.causes.copy ?? 0)), 1);
   byId("path-lines").append(
     note(`These lines take ${percent(sum(lines.map((line) => total(line.causes))), cycles)} of the path.`),
     html("div", { class: "scroll" }, table(["Line", "Source", ">Cycles", ">Share", "By cause"], lines.map((line) => [
       unbroken(placeOf(line)), html("code", {}, line.text), number(total(line.causes)), percent(total(line.causes), cycles),
-      causeBar(line.causes, total(lines[0].causes)),
+      causeBar(line.causes, Math.max(longest, total(line.causes))),
     ]))));
   if (!data.advice.length) return showNothing("changes", "No single change that wsesim knows would gain 1%.");
   byId("changes").append(

@@ -72,7 +72,7 @@ class Adviser:
                 lost = self._path.by_line[self._path.lines.index(clash.source), KINDS.index("bank_clash")]
                 saved = self._profile.by_line[..., self._profile.lines.index((clash.source, "bank_clash"))]
                 gain, then = self._limited(lost * clash.cured, self._work - saved * clash.cured)
-                finding = f"{clash.arrays} clash in the banks for {lost:,} cycles"
+                finding = f"bank clashes between {clash.arrays} take {lost:,} cycles"
                 yield Advice("bank_clash", finding, clash.cure, gain, then, clash.source, clash.pe)
 
     def _links(self) -> Iterator[Advice]:
@@ -129,26 +129,29 @@ class Adviser:
         yield Advice("slow_pe", finding, change, gain, then, source, self._pe(tile))
 
     def _chains(self) -> Iterator[Advice]:
-        """A tree needs as many steps as its PEs have bits, and its wavelets go just as far."""
         by_line = defaultdict(list)
         for relays in _runs_of_relays(self._walk.stretches):
             by_line[relays[1].source].append(relays)
         for source, chains in by_line.items():
-            cycles = gain = 0
-            for relays in chains:
-                places, length = (
-                    [self._pe(relay.tile) for relay in relays],
-                    relays[-1].cycle - relays[0].cycle,
-                )
-                hops = sum(abs(a[0] - b[0]) + abs(a[1] - b[1]) for a, b in pairwise(places))
-                in_cores, steps = length - hops * self._machine["router.hop_cycles"], len(relays) - 1
-                cycles, gain = cycles + length, gain + in_cores * (steps + 1 - ceil(log2(steps + 2))) // steps
-            longest = max(chains, key=len)
+            wanted = sum(self._gain_of_tree(relays, len(chains)) for relays in chains)
+            gain, then = self._limited(wanted)
+            if gain < wanted / 2:  # the PEs have work of their own meanwhile, so they hardly wait
+                continue
+            longest, cycles = max(chains, key=len), sum(each[-1].cycle - each[0].cycle for each in chains)
             finding = (
                 f"up to {len(longest) + 1} PEs in a row each wait for the one before, for {cycles:,} cycles"
             )
             change = "use a tree, pass data on in smaller pieces, or let the routers pass it on"
-            yield Advice("chain", finding, change, *self._limited(gain), source, self._pe(longest[0].tile))
+            yield Advice("chain", finding, change, gain, then, source, self._pe(longest[0].tile))
+
+    def _gain_of_tree(self, relays: list[_Relay], repeats: int) -> float:
+        """A tree takes a step for each doubling. Its wavelets go just as far, and as many cross a link."""
+        places, length = [self._pe(relay.tile) for relay in relays], relays[-1].cycle - relays[0].cycle
+        hops = sum(abs(a[0] - b[0]) + abs(a[1] - b[1]) for a, b in pairwise(places))
+        length -= hops * self._machine["router.hop_cycles"]
+        words = max(int(self._words[y, x].max()) for x, y in places) / repeats
+        spared = len(relays) - ceil(log2(len(relays) + 1))
+        return max(min(length / (len(relays) - 1) * spared, length - words), 0)
 
     def _host(self) -> Iterator[Advice]:
         then, causes = f"the mesh takes {self._on_mesh:,} cycles", self._path.causes

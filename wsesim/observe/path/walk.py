@@ -108,7 +108,7 @@ class Walk:
         tile = finish.tile
         while self._now in self._host.copies:
             began, source = self._host.copies[self._now]
-            self._add(tile, began, "copy", source, "host.copy_cycles")
+            self._add(tile, began, "copy", source)
         self._add(tile, finish.cycle, "other")
         last = self._now - 1
         if finish.is_in_core or finish.cycle > self._now:
