@@ -1,4 +1,4 @@
-"""The logs of a whole run, compressed in a temporary file, and the questions that they answer."""
+"""The logs of a whole run, and the questions that they answer."""
 
 from __future__ import annotations
 
@@ -22,7 +22,8 @@ from wsesim.errors import InputError
 from wsesim.image.isa import MICROTHREADS
 from wsesim.image.records import point
 
-IN_MEMORY_BYTES, _UNPACKED_BYTES = 1 << 26, 3 << 29
+_UNPACKED_BYTES_A_PE, _MOST_UNPACKED_BYTES, _LARGEST_UNPACKED_MESH = 3 << 17, 3 << 29, 128 * 128
+_SPOOLED_BYTES = 1 << 24
 _PATCH_CYCLES = 1 << 17  # that the logs have room for
 _SHORTEST_WINDOW, _LONGEST_WINDOW = 256, 2048  # cycles
 _ROW_BYTES = 8 * ROW_WORDS
@@ -46,39 +47,56 @@ class Logged(NamedTuple):
     wants: int
 
 
-class Store:
-    """Pieces of bytes, in memory at first and then in a file. Packing takes time, so it begins late."""
+def memory_for_logs(pes: int) -> int:
+    """The bytes that are kept as they are, which saves packing them. A large mesh needs the memory itself."""
+    return min(pes * _UNPACKED_BYTES_A_PE, _MOST_UNPACKED_BYTES) if pes <= _LARGEST_UNPACKED_MESH else 0
 
-    def __init__(self) -> None:
-        self._file = SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
+
+class Store:
+    """Pieces of bytes. The first lie in so much memory, and the others compressed in a temporary file."""
+
+    def __init__(self, memory: int = 0) -> None:
+        self._memory, self._file = np.empty(memory, np.uint8), SpooledTemporaryFile(_SPOOLED_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._ends = array("q", [0])
+        self._starts, self._ends = array("q"), array("q")  # the file's addresses follow the memory's
         self._packer, self._unpacker = zstandard.ZstdCompressor(1), zstandard.ZstdDecompressor()
 
     def add(self, values: np.ndarray) -> int:
-        data = np.ascontiguousarray(values).reshape(-1).view("u1").data
+        data, start = (
+            np.ascontiguousarray(values).reshape(-1).view(np.uint8),
+            self._ends[-1] if self._ends else 0,
+        )
+        if (end := start + len(data)) < len(self._memory):
+            self._memory[start:end] = data
+        else:
+            start = max(start, len(self._memory))
+            end = start + self._write(start - len(self._memory), self._packer.compress(data.data))
+        self._starts.append(start)
+        self._ends.append(end)
+        return len(self._ends) - 1
+
+    def get(self, number: int) -> bytes:
+        start, end = self._starts[number], self._ends[number]
+        if start < len(self._memory):
+            return self._memory[start:end].tobytes()
+        self._file.seek(start - len(self._memory))
+        return self._unpacker.decompress(self._file.read(end - start))
+
+    def _write(self, place: int, data: bytes) -> int:
         try:
-            self._file.seek(self._ends[-1])
-            size = self._file.write(
-                self._packer.compress(data) if self._ends[-1] >= _UNPACKED_BYTES else data
-            )
+            self._file.seek(place)
+            return self._file.write(data)
         except OSError as error:
             rule = f"cannot write the critical path's log in {gettempdir()}: {error.strerror}"
             raise InputError(rule, "set TMPDIR to a folder with more room, or shorten the run") from None
-        self._ends.append(self._ends[-1] + size)
-        return len(self._ends) - 2
-
-    def get(self, number: int) -> bytes:
-        self._file.seek(self._ends[number])
-        data = self._file.read(self._ends[number + 1] - self._ends[number])
-        return self._unpacker.decompress(data) if self._ends[number] >= _UNPACKED_BYTES else data
 
 
 class History(Fast):
     """The `fast` engine, which stops every so many cycles to put each patch's log away as a chunk."""
 
     def __init__(self, wafer: Wafer, threads: int, now: int) -> None:
-        self._width, self._columns, self._store = wafer.image.width, ceil(wafer.image.width / SIDE), Store()
+        self._width, self._columns = wafer.image.width, ceil(wafer.image.width / SIDE)
+        self._store = Store(memory_for_logs(wafer.tiles.size))
         count = self._columns * ceil(wafer.image.height / SIDE)
         self._window = min(max(_PATCH_CYCLES // count, _SHORTEST_WINDOW), _LONGEST_WINDOW)
         most_rows = (2 * len(wafer.image.switches) + MICROTHREADS + 1) * FACTS  # in a cycle

@@ -32,7 +32,7 @@ from wsesim.image.records import aligned_zeros, point
 
 MAX_EVENTS = 200_000  # in a trace, shared equally among its tracks
 MAX_STEPS = 1 << 20  # of the cores on a critical path, shared among its legs by their length
-TIMED_SENDERS = 256  # of each color, for its latencies
+TIMED_SENDERS = 128  # of each color, for its latencies
 _SPARE = 48  # places, or else the rows of a mesh of 2^n PEs would all meet in the same sets of the cache
 NO_STATE = "(none)"
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from wsesim.engine.fabric import fabric_bytes
-from wsesim.engine.history import IN_MEMORY_BYTES
+from wsesim.engine.history import memory_for_logs
 from wsesim.engine.model.state import Slot
 from wsesim.engine.wafer import host_bytes
 from wsesim.errors import InputError, OutOfMemory
@@ -42,7 +42,7 @@ def check_fit(
         )
     working = fabric_bytes(image) + _WORKING_BYTES_A_PE * image.placement.size
     state = {"SRAM": sram, "routers and cores": tiles + buffers + working}
-    state["the critical path"] = (sum(state.values()) + IN_MEMORY_BYTES) * is_replayed
+    state["the critical path"] = (sum(state.values()) + memory_for_logs(image.placement.size)) * is_replayed
     check_room(state | {"the host code": host_code_bytes, "the profile": profile_bytes})
 
 

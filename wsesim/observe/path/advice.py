@@ -118,14 +118,15 @@ class Adviser:
             return
         tile, usual = int(on_path.argmax()), int(work[~is_heavy].max())
         own, others = int(work.flat[tile]), int(is_heavy.sum()) - 1
-        gain, then = self._limited(min(on_path.sum(), own - mean), np.where(is_heavy, mean, work))
+        gain, then = self._limited(min(on_path.sum(), own - max(mean, usual)), np.where(is_heavy, mean, work))
         dropped, _ = self._limited(min(on_path.sum(), own - usual), np.where(is_heavy, 0, work))
         finding = f"PE {self._pe(tile)} works for {own:,} cycles, and the mean PE for {mean:,.0f}"
         finding += f", with {counted(others, 'other PE')} also well above that" * (others > 0)
         excess = self._profile.by_line[divmod(tile, self._width)] - self._profile.by_line.mean(axis=(0, 1))
         excess *= [kind in ("vector", "scalar", "declared") for _, kind in self._profile.lines]
         source = self._profile.lines[int(excess.argmax())][0]
-        change = f"share that work evenly among the PEs; dropping the excess would gain {dropped:,} cycles"
+        change = "share that work evenly among the PEs"
+        change += f"; dropping the excess would gain {dropped:,} cycles" * (dropped > gain)
         yield Advice("slow_pe", finding, change, gain, then, source, self._pe(tile))
 
     def _chains(self) -> Iterator[Advice]:
