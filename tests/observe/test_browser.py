@@ -144,7 +144,7 @@ def test_bank_clashes_can_be_found(visit, summa):
     assert "bank clashes cost" in page.text("#warnings")
     for operand in clash.operands:
         assert f"{operand.name} at {operand.address:,}, bank {operand.bank}" in page.text("#clashes")
-        assert operand.name in page.texts(f"#banks td:nth-child({operand.bank + 1}) .clashing")
+        assert operand.name in page.texts(f"#banks tr:nth-child({operand.bank + 1}) .clashing")
     assert clash.cure in page.text("#clashes") and clash.cure in page.text("#advice")
     page.select("#measure", "bank clashes")
     assert page.text("#heat .scale") == f"{clash.cycles // 16:,} cycles everywhere"

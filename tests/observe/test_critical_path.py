@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import warnings
 from contextlib import suppress
 from unittest import mock
@@ -11,7 +12,7 @@ import pytest
 
 import random_images
 import random_programs
-from bottlenecks import BankClash, BlockingSend, Chain, Copies, Launched, SharedLink, SlowPe
+from bottlenecks import BankClash, BlockingSend, Chain, Copies, Launched, Looping, SharedLink, SlowPe
 from csl_row import compile_row, eastwards
 from profiled_programs import WORDS, Talk
 from wsesim import (
@@ -30,6 +31,7 @@ from wsesim import (
 from wsesim.host.replays import Replayable
 from wsesim.host.settings import Settings
 from wsesim.host.simulation import Simulation
+from wsesim.observe.profile import code_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::wsesim.ProgramWarning")
 
@@ -104,6 +106,7 @@ def test_the_path_follows_the_wavelets(engine):
     assert (path.causes["launch"], path.causes["declared"]) == (machine["host.launch_cycles"], 5000)
     assert path.causes["hop"] == way
     assert path.causes["transfer"] == WORDS - 1 + (WORDS - 1) // machine["router.burst_words"]
+    assert result.profile.assumed.declared == 5000
     assert list(dict.fromkeys(path.segments["x"])) == [0, 1, 2]
     plain = run(Talk(), profile=True)
     assert result.digest == plain.digest and np.array_equal(result.profile.by_line, plain.profile.by_line)
@@ -157,6 +160,43 @@ def test_a_csl_programs_path_crosses_a_data_task():
         source.text.startswith("task take") and causes["scalar"] >= 40 * runtime.machine["core.divide_cycles"]
     )
     assert path.by_pe[0, 0] > 0 and "other" not in path.causes
+
+
+def test_the_cure_of_a_clash_works_in_csl():
+    code = """
+    var y = @zeros([%d]f32);
+    var v = @zeros([%d]f32);
+    const ys = @get_dsd(mem1d_dsd, .{ .base_address = &y, .extent = 256 });
+    const vs = @get_dsd(mem1d_dsd, .{ .base_address = &v, .extent = 256 });
+    fn main() void { for (@range(u16, 10)) |_| @fmacs(ys, ys, vs, 2.0); } // a private remark
+    """
+
+    def profile_of(*lengths):
+        with Runtime(compile_row(code % lengths), critical_path=True) as runtime:
+            runtime.launch("go")
+        return runtime.profile()
+
+    before = profile_of(256, 256)
+    advice = before.advice[0]
+    longer = re.search(r"such as 1 more element in '(\w)'", advice.change)[1]
+    after = profile_of(256 + (longer == "y"), 256 + (longer == "v"))
+    assert before.cycles - after.cycles == advice.gain == 2560 and not after.clashes
+    assert code_of(advice.source).endswith("2.0); }")
+
+
+def test_a_path_is_the_same_on_any_number_of_threads_and_with_checkpoints(tmp_path):
+    class Tall(Launched):
+        def layout(self):
+            layout = Layout(16, 64)
+            layout.place(Looping(layout, 1 + layout.x * layout.y % 7))
+            return layout
+
+    one, two = (
+        traced(Tall(), threads=1),
+        traced(Tall(), threads=2, checkpoint=tmp_path / "c", checkpoint_every=0),
+    )
+    assert np.array_equal(one.profile.critical_path.segments, two.profile.critical_path.segments)
+    assert one.profile.latencies == two.profile.latencies
 
 
 class Exponentials(Kernel):

@@ -54,4 +54,5 @@ def assumed_cycles(
         ]
         if names and count:
             assumed[names[0]] += count
-    return Assumed(of, whole, dict(assumed.most_common()))
+    declared = int(executions @ np.where(code["op"] == Op.SPEND, code["cycles"], 0).astype(int))
+    return Assumed(of, whole, dict(assumed.most_common()), declared)

@@ -24,6 +24,7 @@ CAUSES = {
     "stream": "the host's streams",
     "other": "other waits",
 }
+NO_ADVICE = "No known kind of bottleneck would gain 1%, so start with the top lines of the path."
 KINDS = tuple(CAUSES)
 IN_CORE = ("vector", "bank_clash", "scalar", "declared")
 OF_HOST = ("launch", "copy", "stream")

@@ -73,6 +73,7 @@ class Assumed:
     of: str  # what `whole` counts
     whole: int
     cycles: dict[str, int]  # by constant, the most first
+    declared: int  # further cycles, whose cost the program itself has given
 
     @property
     def share(self) -> float:

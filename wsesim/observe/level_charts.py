@@ -62,7 +62,7 @@ def draw_roofline(axes: Axes, roof: Mapping[str, Any], clock_mhz: float, pes: Se
         share = 100 * point["flops"] / point["cycles"] / roof["peak"]
         text = point.get("name", f"L{point.get('level')}") + ("" if pes else f"  {share:.2g}%")
         near = rates[abs(np.log(rates / rate)) < 0.2]
-        shift = 8, 3 * np.sign(rate - near).sum()  # clear of levels with nearly the same rate
+        shift = (-8, 10) if "name" in point else (8, 3 * np.sign(rate - near).sum())  # clear of others
         moved = point["memory"] or point["fabric"]
         annotate(text, (point["flops"] / moved, rate), shift, va="center", size="x-small", color=GREY)
     log_scale(axes, "x")

@@ -28,6 +28,7 @@ TOP_ROWS = 8  # of a table
 _SOURCE_WIDTH = 46  # there
 MAX_TEXT = 160  # characters of a source line
 _BEFORE_COMMENT = re.compile(r"""(?:'[^']*'|"[^"]*"|[^#])*""")
+_BEFORE_CSL_COMMENT = re.compile(r'(?:"[^"]*"|(?!//).)*')
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +97,8 @@ class Line:
 
 def code_of(source: Source, most: int = MAX_TEXT) -> str:
     """A line without its comment, which was not written for those who are sent a report or a trace."""
-    return _BEFORE_COMMENT.findall(shortened(source.text, most))[0].rstrip()
+    pattern = _BEFORE_CSL_COMMENT if source.file.endswith(".csl") else _BEFORE_COMMENT
+    return pattern.findall(shortened(source.text, most))[0].rstrip()
 
 
 def summarise(profile: Profile, with_segments: bool = True) -> dict[str, Any]:

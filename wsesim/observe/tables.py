@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wsesim.errors import counted
-from wsesim.observe.critical_path import CAUSES, CriticalPath
+from wsesim.observe.critical_path import CAUSES, NO_ADVICE, CriticalPath
 from wsesim.observe.findings import Assumed
 from wsesim.observe.notebook import Part
 from wsesim.observe.profile import (
@@ -23,7 +23,9 @@ def profile_parts(profile: Profile, whole: str = "all") -> list[Part]:
     parts = [*top_parts(profile, whole), _clashes(profile), _work(profile), _latencies(profile)]
     if path := profile.critical_path:
         parts += [_causes(path), _path_lines(path), Part([*_advice(profile)])]
-    parts.append(Part([_assumed(profile.assumed)]))
+    assumed = profile.assumed
+    declared = f"{share(assumed.declared, assumed.whole)} of it is the declared cost of routines."
+    parts.append(Part([_assumed(assumed), *[declared] * (assumed.declared > 0)]))
     return [part for part in parts if part.rows or (part.text and not part.headers)]
 
 
@@ -104,7 +106,7 @@ def _figures(path: CriticalPath, causes: dict[str, int]) -> list[str]:
 
 
 def _advice(profile: Profile) -> Iterator[str]:
-    yield "What would gain most:" if profile.advice else "No single change that wsesim knows would gain 1%."
+    yield "What would gain most:" if profile.advice else NO_ADVICE
     for number, advice in enumerate(profile.advice, 1):
         part = share(advice.gain, profile.cycles + profile.copy_cycles)
         yield f"{number}. About {counted(advice.gain, 'cycle')} ({part}) at {short_place(advice.source)}"

@@ -2,16 +2,15 @@
 
 const bankOf = (address) => Math.floor(address / data.constants["sram.bank_bytes"]) % data.constants["sram.banks"];
 
-// A column for each bank, with the arrays that start in it.
+// A row for each bank, with the largest arrays that start in it.
 function bankMap(kernel, nameOf) {
-  const banks = [...Array(data.constants["sram.banks"]).keys()], MOST = 12;
-  const arrays = kernel.symbols.filter(({ bytes }) => bytes > 4);
-  const column = (bank) => {
+  const MOST = 6, arrays = kernel.symbols.filter(({ bytes }) => bytes > 4);
+  const row = (bank) => {
     const here = arrays.filter(({ address }) => bankOf(address) === bank);
-    return html("div", {}, ...here.slice(0, MOST).map((symbol) => html("div", {}, nameOf(symbol))),
-      here.length > MOST ? `and ${here.length - MOST} more` : "");
+    const names = here.slice(0, MOST).flatMap((symbol, index) => [index ? ", " : "", nameOf(symbol)]);
+    return [unbroken(`Bank ${bank}`), html("span", {}, ...names, here.length > MOST ? ` and ${here.length - MOST} more` : "")];
   };
-  return html("div", { id: "banks" }, table(banks.map((bank) => `Bank ${bank}`), [banks.map(column)]));
+  return html("div", { id: "banks" }, table(["", "Arrays"], [...Array(data.constants["sram.banks"]).keys()].map(row)));
 }
 
 function drawClashes() {

@@ -80,7 +80,7 @@ function drawPath() {
       unbroken(placeOf(line)), html("code", {}, line.text), number(total(line.causes)), percent(total(line.causes), cycles),
       causeBar(line.causes, Math.max(longest, total(line.causes))),
     ]))));
-  if (!data.advice.length) return showNothing("changes", "No single change that wsesim knows would gain 1%.");
+  if (!data.advice.length) return showNothing("changes", data.path.no_advice);
   byId("changes").append(
     table([">Gain in cycles", ">Share", "Line", "What it finds", "What to change", "The next limit"], data.advice.map((advice) => [
       number(advice.gain), percent(advice.gain, cycles), unbroken(placeOf(advice)), advice.finding, advice.change, advice.then,
@@ -89,7 +89,8 @@ function drawPath() {
 }
 
 function drawAssumed() {
-  const { of, whole: all, cycles, share } = data.assumed, constants = Object.entries(cycles);
+  const { of, whole: all, cycles, share, declared } = data.assumed, constants = Object.entries(cycles);
+  if (declared) byId("trust").append(html("p", {}, `${percent(declared, all)} of ${of} is the declared cost of routines.`));
   if (!constants.length) return showNothing("assumed", `No cycle of ${of} rests on an assumed constant.`);
   byId("assumed").append(
     html("p", {}, `${percent(share, 1)} of ${of} rests on constants that the machine's file marks as assumed.`),

@@ -46,7 +46,7 @@ function rooflinePicture(roof, labelOf) {
 }
 
 function roofTable(roof, heading, nameOf) {
-  return table([heading, ">FLOPs", ">Cycles", ">Of peak", ">FLOPs/B, memory", ">FLOPs/B, fabric"], roof.points.map((point) => [
+  return table([heading, ">FLOPs", ">Cycles", ">Of peak", ">FLOPs/B", ">FLOPs/B, fabric"], roof.points.map((point) => [
     nameOf(point), number(point.flops), number(point.cycles), percent(rate(point), roof.peak),
     intensity(point, "memory"), intensity(point, "fabric"),
   ]));

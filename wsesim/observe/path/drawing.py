@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wsesim.observe.critical_path import CAUSES, KINDS, OF_HOST, CriticalPath, place_of
+from wsesim.observe.critical_path import CAUSES, KINDS, NO_ADVICE, OF_HOST, CriticalPath, place_of
 from wsesim.observe.maps import Bins, packed
 from wsesim.observe.profile import code_of
 
@@ -20,6 +20,7 @@ def path_data(path: CriticalPath, bins: Bins) -> dict[str, Any]:
     return {
         "cycles": path.cycles,
         "names": CAUSES,
+        "no_advice": NO_ADVICE,
         "causes": path.causes,
         "lines": [
             place_of(source) | {"text": code_of(source) if source else "", "causes": causes}
