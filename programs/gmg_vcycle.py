@@ -30,14 +30,17 @@ from wsesim import (
 from wsesim.lib import Collectives, HaloExchange, Meter, RoutedExchange, Stencil, StoringExchange, routines
 
 # What GLOW's compiled code takes beyond the instructions here. The libraries have routines of their own.
-ROUTINES = ("update", "residual", "average", "expand_z", "interpolate", "correct", "next_level", "norm")
+ROUTINES = (
+    *("set_up", "update", "next_sweep", "residual", "average"),
+    *("expand_z", "interpolate", "correct", "next_level", "norm"),
+)
 RELAYS = {"cores": HaloExchange, "memory": StoringExchange, "routers": RoutedExchange}
 PLACEMENTS = ("glow", "apart", "together")
 POINTS, CENTRE = 7, 6  # of the stencil; the centre comes last
 
 
 class Glow(StateMachine):
-    """The states are in the order in which GLOW's state task looks for them."""
+    """The states have GLOW's names and numbers."""
 
     state_task_id = 12
 
@@ -310,6 +313,7 @@ class Glow(StateMachine):
 
     def set_up(self, downward: Any) -> None:
         self.timers["setup"].start()
+        pe.spend(self.costs["set_up"])
         level = self.level
         self.n = n = self.size >> level
         self.stride = stride = 1 << level
@@ -367,6 +371,7 @@ class Glow(StateMachine):
             self.clear(self.level_r)
 
     def sweeps_remain(self, sweeps: i16) -> bool:
+        pe.spend(self.costs["next_sweep"])
         self.sweep += 1
         if self.sweep < sweeps:
             return True

@@ -95,6 +95,7 @@ def diagnosis(layout, kind=Deadlock, **options):
 
 def plain(message):
     """Without line numbers and cycles. Each line's text stays, and is looked up by that number."""
+    message = re.sub(r"started [\d,]+ tasks", "started N tasks", str(message))
     return re.sub(r"cycle [\d,]*\d", "cycle N", re.sub(r"\S+\.py:\d+", "LINE", str(message)))
 
 

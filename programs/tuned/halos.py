@@ -11,7 +11,8 @@ SIDES = (0, 1, 2, 3)  # west, east, south and north: the order in which GLOW add
 # Each of GLOW's routines is spent wherever this kernel does the same job. Only halo_forward has none.
 ROUTINES = (
     *("stencil_entry", "stencil_face", "stencil_terms", "halo_send", "halo_receive", "halo_close"),
-    *("update", "residual", "average", "expand_z", "interpolate", "correct", "next_level", "norm"),
+    *("set_up", "update", "next_sweep", "residual", "average"),
+    *("expand_z", "interpolate", "correct", "next_level", "norm"),
     *("window_sum", "window_broadcast", "reroute", "broadcast", "fold"),
 )
 

@@ -31,6 +31,7 @@ class Smoother(Kernel):
     def load(self) -> None:
         """Point the PE's descriptors at this level. An operation issues sooner on them than on a slice."""
         shared = self.shared
+        pe.spend(self.costs["set_up"])
         shared.u, shared.f, shared.r = self.u, self.f, self.r
         shared.lower_u, shared.upper_u = self.u[:-1], self.u[1:]
         shared.lower_r, shared.upper_r = self.r[:-1], self.r[1:]
@@ -41,6 +42,7 @@ class Smoother(Kernel):
         """`smooth` from u = 0, where the residual is f."""
         pe.spend(self.costs["update"])
         self.shared.u[:] = JACOBI * self.shared.f
+        pe.spend(self.costs["next_sweep"])
         self.smooth(sweeps - 1, then, residual)
 
     def resume(self, sweeps: Any, then: Any, residual: Any) -> None:
@@ -94,3 +96,4 @@ class Smoother(Kernel):
     def _update(self) -> None:
         pe.spend(self.costs["update"])
         self.shared.u += JACOBI * self.shared.r
+        pe.spend(self.costs["next_sweep"])

@@ -15,6 +15,7 @@ from wsesim.image.debug import Terms
 from wsesim.image.isa import Op, Order
 
 HERE = Source("<test>", 1)
+NO_INLINING = {"compiler.inline_operations": 0}
 
 
 class Unit:
@@ -66,11 +67,12 @@ def test_pointers_calls_and_loops():
 
 
 def test_costs_come_from_the_machine():
-    assert squares().run(**{"core.call_cycles": 11})[1] - squares().run()[1] == 4 * 10
+    slow, quick = (squares().run(**NO_INLINING, **{"core.call_cycles": cycles})[1] for cycles in (11, 1))
+    assert slow - quick == 4 * 10
 
 
 def test_the_debug_information_has_its_calls_and_loops():
-    image = squares().image()
+    image = squares().image(**NO_INLINING)
     (main, square), (loop,) = image.debug.subroutines, image.debug.loops
     assert (main.name, main.link, square.name) == ("main", None, "square")
     assert image.code["result"][image.code["op"] == Op.CALL].tolist() == [square.link]

@@ -114,6 +114,26 @@ def test_a_long_run_of_wide_groups_slows_down(simulate):
     assert extra(multiply_add, 128) == 0
 
 
+def test_16_bit_operands_that_differ_in_parity_go_seven_to_a_group(simulate):
+    even, odd = (value(run(simulate, add, f16, 1024, offset=offset), "took") for offset in (4, 2))
+    assert odd - even == 310 - 272  # as measured
+
+
+def test_a_last_group_that_is_not_full_clashes_only_by_its_own_elements(simulate):
+    full, apart, meeting = (
+        value(run(simulate, add, f32, count, offset=offset), "took")
+        for count, offset in ((8, 8), (10, 8), (10, 0))
+    )
+    assert (apart - full, meeting - full) == (1, 2)
+
+
+@pytest.mark.parametrize(("operation", "traffic"), [(fill, 32), (move, 48), (multiply, 16)])
+def test_traffic_beyond_the_free_bytes_slows_an_operation_down(simulate, operation, traffic):
+    constants = {"vector.free_traffic_bytes": 16, "vector.traffic_rest_thousandths": 125}
+    slow, plain = (rate(simulate, operation, f32, offset=4, overrides=given) for given in (constants, None))
+    assert plain / slow == pytest.approx(1 + (traffic - 16) / 8)
+
+
 def test_a_write_meets_the_reads_at_a_stride_that_stays_on_one_array_of_cells(simulate):
     assert rate(simulate, add, f32, stride=8) == 1 / 3
     assert rate(simulate, add, f32, stride=8, offset=16) == 1 / 2

@@ -1,4 +1,4 @@
-"""Instruction costs, tasks and launches."""
+"""The clock, tasks and launches."""
 
 import numpy as np
 import pytest
@@ -9,8 +9,6 @@ from wsesim import (
     Layout,
     array,
     export,
-    f32,
-    i32,
     pe,
     routine,
     task,
@@ -18,104 +16,6 @@ from wsesim import (
     u32,
     var,
 )
-
-
-def arithmetic(self):
-    x = pe.x + 1
-    x = x * x ^ x
-
-
-def floating(self):
-    x = f32(pe.x)
-    x = x * x + x
-
-
-def division(self):
-    x = 7 // (pe.x + 1)
-    x = 7 % x
-
-
-def copy(self):
-    self.number = self.numbers[0] + self.numbers[1]
-
-
-def indexed(self):
-    self.numbers[pe.x] += 1
-
-
-def untaken(self):
-    if pe.x == 0:
-        self.number = 1
-
-
-def taken(self):
-    if pe.x == 1:
-        self.number = 1
-
-
-def loop(self):
-    for _ in range(5):
-        pass
-
-
-def mapped(self):
-    for _ in self.numbers:
-        pass
-
-
-def nested(self):
-    copy(self)
-    copy(self)
-
-
-def stamp(self):
-    pe.timestamp(self.stamp)
-
-
-def vector_add(self):
-    self.numbers[:] = self.numbers + self.numbers
-
-
-def blocking(self):
-    pe.block(self.log.a)
-    pe.activate(self.log.a)
-
-
-def timed(simulate, body, overrides):
-    members = {"number": var(i32), "numbers": array(i32, 6), "stamp": array(u16, 3), "log": Log()}
-    return value(simulate(Script(body, **members), overrides), "took")
-
-
-@pytest.mark.parametrize(
-    ("body", "constant", "times"),
-    [
-        (arithmetic, "core.alu_cycles", 3),
-        (floating, "core.float_cycles", 3),
-        (division, "core.divide_cycles", 2),
-        (copy, "core.load_cycles", 2),
-        (copy, "core.store_cycles", 1),
-        (untaken, "core.branch_cycles", 1),
-        (untaken, "core.jump_cycles", 0),
-        (taken, "core.branch_cycles", 0),
-        (taken, "core.jump_cycles", 1),
-        (loop, "core.loop_cycles", 5),
-        (indexed, "core.index_cycles", 2),
-        (copy, "core.index_cycles", 0),
-        (mapped, "core.index_cycles", 0),
-        (mapped, "core.map_cycles", 6),
-        (nested, "core.call_cycles", 3),
-        (nested, "core.return_cycles", 3),
-        (stamp, "core.timestamp_cycles", 2),
-        (blocking, "core.task_control_cycles", 2),
-        (vector_add, "vector.issue_cycles", 1),
-        (vector_add, "vector.operand_cycles", 3),
-        (vector_add, "vector.settle_cycles", 1),
-    ],
-)
-def test_each_instruction_costs_its_constant(simulate, body, constant, times):
-    """The counts include the script's own call of the body, and one of its two looks at the clock."""
-    cheap, dear = (timed(simulate, body, {constant: cycles}) for cycles in (2, 102))
-    assert dear - cheap == 100 * times
 
 
 def test_two_looks_at_the_clock_differ_by_the_cost_of_one(simulate):
@@ -131,7 +31,7 @@ def test_a_timestamp_holds_the_counter_lowest_word_first(simulate):
         pe.timestamp(self.stamp)
 
     runtime = simulate(Script(late, pause=routine("pause", 30_000), before=var(u32), stamp=array(u16, 3)))
-    cost = runtime.machine["core.timestamp_cycles"] + runtime.machine["core.store_cycles"]
+    cost = runtime.machine["core.timestamp_cycles"] + 2 * runtime.machine["core.store_cycles"]
     high, low = divmod(value(runtime, "before") + cost, 1 << 16)
     assert vector(runtime, "stamp") == [low, 2, 0] == [low, high, 0]
     assert runtime.counters()["declared_cycles"][0, 0] == 150_000

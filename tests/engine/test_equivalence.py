@@ -54,7 +54,9 @@ def test_each_pes_activities_add_up_to_the_run():
 
 def test_a_profile_adds_up_to_the_run_by_state():
     for case, seen in finished():
-        assert not case.is_profiled or np.all(seen["profile.by_state"].sum(axis=(2, 3)) == seen["cycles"])
+        assert not case.is_profiled or np.all(
+            seen["profile.by_state"].sum(axis=(2, 3)) == seen["kernel_cycles"]
+        )
 
 
 def test_the_sample_prints_and_draws_every_warning():

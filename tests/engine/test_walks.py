@@ -69,7 +69,7 @@ def test_a_circular_destination_keeps_the_latest(simulate):
 
 
 @pytest.mark.parametrize("row, groups", [(24, 6), (12, 6), (6, 8), (3, 8), (1, 24)])
-def test_simd_groups_end_with_a_row_and_a_dimension_costs_a_load(simulate, row, groups):
+def test_simd_groups_end_with_a_row_and_two_dimensions_take_four_registers(simulate, row, groups):
     def flat(self):
         self.out[:] = self.x[:24]
 
@@ -78,7 +78,7 @@ def test_simd_groups_end_with_a_row_and_a_dimension_costs_a_load(simulate, row, 
 
     plain, walked = (simulate(Script(body, x=array(f32, 240), out=array(f32, 24))) for body in (flat, shaped))
     assert walked.counters()["vector_cycles"].item() == groups
-    assert value(walked, "took") - value(plain, "took") == groups - 6 + 1
+    assert value(walked, "took") - value(plain, "took") == groups - 6 + 3
 
 
 def test_a_view_clashes_like_a_slice_with_its_stride(simulate):
@@ -106,7 +106,7 @@ def test_a_view_streams_at_full_rate(simulate):
 
     flat, shaped = transfer(60, 1), transfer((6, 10), (1, 6))
     assert vector(shaped, "out", 1) == np.roll(picked(0, (6, 10), (1, 6)), 5).tolist()
-    assert value(shaped, "took", 1) == value(flat, "took", 1) + 1
+    assert value(shaped, "took", 1) == value(flat, "took", 1) + 3
 
 
 @pytest.mark.parametrize(

@@ -80,8 +80,7 @@ def test_the_pause_is_in_the_very_cycle(engine, jump):
     runtime, entries = started(engine=engine, overrides={"core.jump_cycles": jump}), {}
     while pes := runtime.run_to_state("DONE"):
         entries |= dict.fromkeys(pes, runtime.cycles)
-    call = runtime.machine["core.call_cycles"]
-    assert entries == {(x, y): began - call for (y, x, _), began in np.ndenumerate(runtime.read("began"))}
+    assert entries == {(x, y): began for (y, x, _), began in np.ndenumerate(runtime.read("began"))}
 
 
 def test_all_pes_that_enter_in_one_cycle_are_returned(engine):

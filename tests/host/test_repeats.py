@@ -147,14 +147,13 @@ class Circle(Kernel):
     """Once its word has left, the first PE closes the circle."""
 
     def __init__(self, layout):
-        self.outbox = output_queue(2, 0)
+        self.outbox, self.pause = output_queue(2, 0), routine("pause", 27)
 
     @export
     def main(self):
         if not pe.x:
             self.outbox[:] = 1
-            for _ in range(3):
-                pass
+            pe.spend(self.pause)
             pe.set_route(0, EAST, EAST)
         pe.release_host()
 

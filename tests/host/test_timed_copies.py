@@ -119,13 +119,13 @@ def test_copies_that_do_not_block_share_a_transaction():
 
 def test_stamps_see_a_copy_that_no_engine_steps_through_and_no_limit_counts(engine):
     marks = []
-    for cycles in (1000, 8 * 10**8):
+    for cycles in (1000, 10**9):
         runtime = timed(engine, settings={"max_cycles": 2000}, copy_cycles=cycles)
         for _ in range(5):
             copy(runtime, "in", nonblock=True)
         runtime.launch("mark")
         marks.append(stamps(runtime))
-    assert (marks[1] - marks[0] == 5 * (8 * 10**8 - 1000)).all()
+    assert (marks[1] - marks[0] == 5 * (10**9 - 1000)).all()
     assert (marks[0] - marks[0][5, 0] == 2 * np.add.outer(np.arange(6)[::-1], range(4))).all()
     assert 0 <= marks[0][5, 0] - 5000 - LAUNCH < 20
     with pytest.raises(CycleLimit, match="limit of 2,000 cycles"):

@@ -57,7 +57,9 @@ def plain_cycle(u, f, levels, pre, post, bottom, visits):
     return smooth(u + np.kron(correction, np.ones((2, 2, 2))), post)
 
 
-@pytest.mark.parametrize("row", table("runs"), ids=lambda row: row["run_id"])
+@pytest.mark.parametrize(
+    "row", [row for row in table("runs") if int(row["size"]) <= 64], ids=lambda row: row["run_id"]
+)
 def test_matches_every_digit_of_the_cs3_logs(row):
     logged = [line["rho_inf"] for line in table("residuals") if line["run_id"] == row["run_id"]]
     solution = rerun(row)

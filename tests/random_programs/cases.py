@@ -147,7 +147,11 @@ class Case:
         seen, printed = {"ending": "finished"}, printed or io.StringIO()
 
         def look(when):
-            found = runtime.counters() | {"cycles": runtime.cycles, "digest": runtime.digest()}
+            found = runtime.counters() | {
+                "cycles": runtime.cycles,
+                "digest": runtime.digest(),
+                "kernel_cycles": runtime.kernel_cycles,
+            }
             if self.is_profiled:
                 profile = vars(runtime.profile())
                 found |= {f"profile.{name}": v for name, v in profile.items() if isinstance(v, np.ndarray)}

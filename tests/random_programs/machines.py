@@ -26,9 +26,9 @@ def least_room(constants):
 
 def draw_constants(rng, streaming=False):
     """Small values, so that events often fall in the same cycle."""
-    slowest = rng.choice([1, 3, 8])
+    slowest, seed = rng.choice([1, 3, 8]), rng.random()
     constants = {
-        key: rng.randint(constant.low, slowest)
+        key: random.Random(f"{seed} {key}").randint(constant.low, slowest)  # a new one shifts no other
         for key, constant in CONSTANTS.items()
         if key.endswith("_cycles")
     }
@@ -37,6 +37,9 @@ def draw_constants(rng, streaming=False):
     constants |= {key: [] for key in CONSTANTS if key.startswith("host.reserved")}
     depths = rng.choice([[2, 3, 4, 8], [2, 3, 4, 8], [3, 5, 7, 13, 64]])
     constants |= {
+        "compiler.inline_operations": rng.choice([0, 10, 50]),
+        "compiler.unroll_instructions": rng.choice([0, 256]),
+        "vector.eager_words": rng.choice([0, 3, 16]),
         "sram.banks": rng.choice([1, 2, 4, 8]),
         "sram.bank_bytes": rng.choice([2, 4, 8, 16]),
         "sram.bytes": 1 << 20,

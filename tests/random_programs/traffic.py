@@ -107,7 +107,7 @@ class Traffic:
         self._longest = rng.choice([4, 16, 40])
         kinds = [self._multicast, self._multicast, self._pipeline, self._gather, self._scatter]
         kinds += [self._reversal, self._switchyard, self._loopback]
-        kinds += [self._merge] * constants["router.several_inputs"]
+        kinds += [self._merge] * 2 * constants["router.several_inputs"]
         if streaming:
             kinds = [self._chain] * 6 + [self._exchange] * 3 + [self._circuit] * 2 + [self._junction] * 3
             kinds += [self._pipeline, self._multicast, self._gather, self._scatter, self._loopback]

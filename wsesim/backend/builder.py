@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+from wsesim.backend import ir
 from wsesim.backend.budget import Budget
 from wsesim.backend.ir import Charge, Label, Lifetime, Operation, Procedure, Register, Scalar
-from wsesim.backend.types import ScalarType
+from wsesim.backend.types import U16, U32, ScalarType
+from wsesim.image.isa import Op
 
 T = TypeVar("T", bound=Operation)
 
@@ -50,6 +52,15 @@ class Builder:
         yield
         for operation in self.procedure.body[first:]:
             operation.charge = Charge.FREE
+
+    def timestamp(self) -> list[Scalar]:
+        """The three words of the cycle counter, from its lowest."""
+        counter = self.emit(ir.Timestamp(temporary(U32))).result
+        with self.free():
+            return [
+                self.emit(ir.Arithmetic(local(U16), Op.QUOTIENT, counter, 1 << first)).result
+                for first in (0, 16, 32)  # a shift by 32 would leave nothing
+            ]
 
     def has_just_made(self, value: Scalar) -> bool:
         """Whether the last operation, and no other, gives a temporary its value."""

@@ -30,7 +30,7 @@ class Lifetime(Enum):
 class Register:
     lifetime: Lifetime
     number: int | None = None  # if the instruction set fixes it
-    is_constant: bool = False  # each PE has its own number in it, which costs what a constant does
+    is_constant: bool = False  # each PE has its own number in it, which the vendor's compiler would know
 
 
 @cache
@@ -49,6 +49,15 @@ class Scalar:
     type: ScalarType
 
 
+class Reach(Enum):
+    """Who can see a variable, apart from pointers to it."""
+
+    HOST = auto()
+    KERNEL = auto()  # only its code
+    STACK = auto()  # only one procedure
+    SIMULATOR = auto()  # a real PE has it in registers, or not at all
+
+
 @dataclass(eq=False)
 class Storage:
     """A variable or an array in SRAM. `initial` broadcasts to [y, x, element]."""
@@ -61,6 +70,9 @@ class Storage:
     initial: np.ndarray | None = None
     origin: object = None  # the front end's own handle, which the host may use for the name
     is_bool: bool = False
+    reach: Reach = Reach.HOST
+    is_addressed: bool = False  # a pointer may lead to it
+    is_descriptor: bool = False  # the vendor's compiler treats one as if a pointer did
 
 
 @dataclass(frozen=True)
@@ -69,6 +81,7 @@ class Address:
 
     storage: Storage
     element: int = 0
+    size: int | None = None  # of the elements, if they are not the storage's own
 
 
 @dataclass(eq=False)
@@ -81,6 +94,7 @@ class Procedure:
     is_task: bool = False  # the scheduler starts it, and returning ends the task
     is_indirect: bool = False  # its address is taken
     is_recursive: bool = False  # it looks after its own frame, so it may lie on a circle of calls
+    is_pointed_to: bool = False  # its calls stand for one through a pointer, so none is inlined
     is_generated: bool = False  # by a compiler, so its lines are poor ones to quote
     parameters: list[Scalar] = field(default_factory=list)
     result: Scalar | None = None
@@ -134,7 +148,8 @@ class Queue:
 
 
 Whole = Scalar | int
-Value = Scalar | int | Address | Procedure
+Word = Whole | Address
+Value = Word | Procedure
 
 
 def is_constant(value: Value) -> bool:
@@ -147,7 +162,13 @@ class Element:
 
     type: ScalarType
     storage: Storage | None
-    index: Whole
+    index: Word
+    within: Storage | None = None  # that such an index is meant to stay inside
+    subscript: Scalar | None = None  # and the program's own index into that
+
+    @property
+    def owner(self) -> Storage | None:
+        return self.storage or self.within
 
 
 @dataclass(frozen=True)
@@ -180,7 +201,21 @@ class InFifo:
     task: Task | None  # that a move at this end may activate
 
 
-VectorOperand = InMemory | OnQueue | InFifo | Whole | None
+VectorOperand = InMemory | OnQueue | InFifo | Word | None
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """What goes into a descriptor register."""
+
+    fields: tuple[Word, ...]
+    dimensions: int = 1
+    has_options: bool = False  # that the code puts in as it loads it
+
+    @property
+    def registers(self) -> int:
+        """Several dimensions need an extended register too, and one for each stride."""
+        return 1 if self.dimensions == 1 else 2 + self.dimensions
 
 
 class Charge(Enum):
@@ -190,13 +225,16 @@ class Charge(Enum):
     FREE = auto()  # nothing: it is a part of another hardware instruction, or an aid to debugging
     LOOP = auto()  # the counting, comparing and branching of a loop's round
     MAP = auto()  # the same for the hardware map
-    REBIND = auto()  # pointing a descriptor register at other memory
+    FIELD = auto()  # putting a number into a descriptor
+    COORDINATE = auto()  # finding the PE's column or row
+    INDEX = auto()  # adding an array's address to a scaled index
 
 
 @dataclass(eq=False, kw_only=True)
 class Operation:
     source: Source = field(init=False)
     charge: Charge = Charge.USUAL
+    takes_room: bool = True  # or else it stands for the same instructions as another
 
 
 @dataclass(eq=False)
@@ -292,6 +330,18 @@ class Return(Operation):
 
 
 @dataclass(eq=False)
+class Enter(Operation):
+    """What follows, up to the matching `Leave`, is an inlined copy of the procedure."""
+
+    procedure: Procedure
+
+
+@dataclass(eq=False)
+class Leave(Operation):
+    pass
+
+
+@dataclass(eq=False)
 class Check(Operation):
     """A fault if `value` is negative, or if its order against `limit` is not among `orders`."""
 
@@ -335,6 +385,25 @@ class Vector(Operation):
     @property
     def operands(self) -> tuple[VectorOperand, ...]:
         return self.destination, self.a, self.b
+
+    @property
+    def scalars(self) -> list[Word]:
+        factors = [self.factor] if self.function == Function.MULTIPLY_ADD else []
+        return [each for each in (self.a, self.b, *factors) if isinstance(each, Scalar | int | Address)]
+
+
+@dataclass(eq=False)
+class Describe(Operation):
+    """It only takes the time of loading descriptor registers. The image keeps their contents elsewhere."""
+
+    descriptors: list[Descriptor]
+
+
+@dataclass(eq=False)
+class Delay(Operation):
+    """Work of the chip or its runtime for which the image needs only the time: that of a machine constant."""
+
+    constant: str
 
 
 @dataclass(eq=False)

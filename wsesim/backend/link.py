@@ -51,8 +51,12 @@ class Linked:
             self._instruction(draft, unit) for draft in code.drafts
         ]
         self.debug.sources += [draft.source for draft in code.drafts]
-        link = None if procedure.is_task else self.numbers[unit][procedure.link]
-        self.debug.subroutines.append(Subroutine(procedure.name, start, link, procedure.is_generated))
+        for place, (owner, call) in code.segments.items():
+            link = None if procedure.is_task or call is not None else self.numbers[unit][procedure.link]
+            caller = None if call is None else start + call
+            self.debug.subroutines.append(
+                Subroutine(owner.name, start + place, link, owner.is_generated, caller)
+            )
         self.debug.loops += [
             Loop(start + top, start + end, label.is_counted) for label, top, end in code.loops()
         ]
@@ -70,7 +74,7 @@ class Linked:
             "result": numbers[draft.result],
             "a": numbers[draft.a],
             "b": numbers[draft.b],
-            "taken_cycles": draft.taken_cycles if draft.op is Op.BRANCH else 0,
+            "taken_cycles": draft.taken_cycles if draft.op in (Op.BRANCH, Op.VECTOR) else 0,
             "kernel": unit,
             "target": self.addresses.get(target, target),
             "lowest": lowest,

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
 from wsesim.backend import ir, tasks
 from wsesim.backend.colors import resolve_channels
-from wsesim.backend.costs import charge_cycles, estimate_bytes
+from wsesim.backend.inlining import inline_calls
 from wsesim.backend.ir import TaskKind
 from wsesim.backend.link import Linked
 from wsesim.backend.program import Kernel, Program
@@ -18,6 +19,8 @@ from wsesim.backend.select import Places, select
 from wsesim.backend.sram import check_sram, lay_out
 from wsesim.backend.streams import find_streams
 from wsesim.backend.swaps import find_swaps
+from wsesim.backend.tidy import tidy
+from wsesim.backend.timing import Usage, charge_cycles
 from wsesim.errors import CompileError, Source
 from wsesim.image import isa
 from wsesim.image.contents import Entry, Image, KernelImage, States
@@ -45,6 +48,9 @@ def compile_program(program: Program, machine: Machine) -> Image:
     resolve_channels(program, swaps, machine)
     routes = Routes(program, machine, swaps)
     kernels = [_CompiledKernel(kernel, machine) for kernel in program.kernels]
+    inline_calls(program, machine)
+    for kernel in kernels:
+        kernel.choose_instructions(machine)
     with _blaming(program.kernels[0].source):
         linked = Linked(
             [(kernel.codes, kernel.first_register) for kernel in kernels], program.most_instructions
@@ -94,11 +100,11 @@ class _CompiledKernel:
         tasks.check_control_tasks(kernel, machine)
         self._slots = tasks.choose_slots(kernel, machine)
         self._entries = {slot: task.procedure for task, slot in self._slots.items() if task.procedure}
-        symbols, data_bytes = lay_out(kernel.storage)
+        self._symbols, data_bytes = lay_out(kernel.storage)
         self.image = KernelImage(
             kernel.name,
             self._table(),
-            {symbol.name: symbol for symbol in symbols.values()},
+            {symbol.name: symbol for symbol in self._symbols.values()},
             data_bytes,
             input_colors={queue.id: queue.colors for queue in kernel.queues if queue.is_input},
             output_colors={queue.id: queue.colors for queue in kernel.queues if not queue.is_input},
@@ -116,13 +122,18 @@ class _CompiledKernel:
             kernel.procedures.insert(kernel.procedures.index(dispatcher.callees[0]), dispatcher)  # type: ignore[arg-type]
             self.image.task_names[isa.TEARDOWN_TASK] = "teardown"
 
-        addresses = {storage: symbol.address for storage, symbol in symbols.items()}
-        self.codes = select(kernel.procedures, Places(addresses, data_bytes, self._slots))
-        for code in self.codes:
-            charge_cycles(code, machine)
         arguments = max((len(export.parameters) for export in kernel.exports.values()), default=0)
         self.first_register = isa.FIRST_ARGUMENT + arguments
-        self._code_bytes = estimate_bytes(self.codes, machine)
+
+    def choose_instructions(self, machine: Machine) -> None:
+        addresses = {storage: symbol.address for storage, symbol in self._symbols.items()}
+        places, usage = Places(addresses, self.image.data_bytes, self._slots), Usage(self._kernel.procedures)
+        self.codes = select(self._kernel.procedures, places)
+        self.image.code_bytes = sum(charge_cycles(code, usage, places, machine) for code in self.codes)
+        for code in self.codes:
+            tidy(code, usage, places)
+        for storage, symbol in self._symbols.items():
+            self.image.symbols[symbol.name] = replace(symbol, is_object=usage.is_object(storage))
 
     def _control_tasks(self) -> dict[int, ir.Task]:
         return {int(task.id or 0): task for task in tasks.tasks_of(self._kernel, TaskKind.CONTROL)}
@@ -142,7 +153,6 @@ class _CompiledKernel:
     def locate(self, linked: Linked) -> None:
         """Enter in the image what the linker has decided."""
         image, addresses = self.image, linked.addresses
-        image.code_bytes = self._code_bytes
         control_entries = {id: task.procedure for id, task in self._control_tasks().items() if task.procedure}
         for name, entries in (("entries", self._entries), ("control_entries", control_entries)):
             image.table[name] = isa.NONE

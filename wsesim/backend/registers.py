@@ -98,15 +98,15 @@ def _spans(code: Code) -> dict[Register, Span]:
 
 def _mentioned(draft: Draft) -> Iterable[Register]:
     plain = draft.a, draft.b, draft.result
-    return (*plain, *_registers_in(draft.target)) if draft.op is Op.VECTOR else plain
+    return (*plain, *registers_in(draft.target)) if draft.op is Op.VECTOR else plain
 
 
-def _registers_in(fields: Any) -> Iterator[Register]:
+def registers_in(fields: Any) -> Iterator[Register]:
     for value in fields.values() if isinstance(fields, dict) else fields:
         if isinstance(value, Register):
             yield value
         elif isinstance(value, (dict, list)):
-            yield from _registers_in(value)
+            yield from registers_in(value)
 
 
 def _through_loops(spans: dict[Register, Span], code: Code) -> dict[Register, Span]:

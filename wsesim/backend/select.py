@@ -23,6 +23,11 @@ class Places:
     data_bytes: int
     slots: Mapping[Task, int] = field(default_factory=dict)
 
+    def number(self, address: ir.Address) -> int:
+        storage = address.storage
+        number = self.addresses[storage] // (address.size or storage.type.bytes) + address.element
+        return number & 0xFFFF if address.size == 1 else number  # a pointer has 16 bits
+
 
 @dataclass
 class Draft:
@@ -31,6 +36,7 @@ class Draft:
     op: Op
     source: Source
     charge: Charge
+    operation: ir.Operation | None  # that it is a part of
     result: Register = ZERO
     a: Register = ZERO
     b: Register = ZERO
@@ -50,6 +56,8 @@ class Code:
     procedure: Procedure
     drafts: list[Draft] = field(default_factory=list)
     labels: dict[Label, int] = field(default_factory=dict)  # their places among the drafts
+    # From each of these places on: whose code it is, and the draft that stands for its call if it is inlined.
+    segments: dict[int, tuple[Procedure, int | None]] = field(default_factory=dict)
 
     def loops(self) -> list[tuple[Label, int, int]]:
         """The top of each loop, with its first and last draft. An inner loop comes before those around it."""
@@ -71,14 +79,18 @@ class _Selector:
     def __init__(self, code: Code, places: Places) -> None:
         self._code, self._places = code, places
         self._source, self._charge = code.procedure.source, Charge.FREE
+        self._operation: ir.Operation | None = None
+        self._inlined: list[tuple[Procedure, int | None]] = [(code.procedure, None)]
+        code.segments[0] = self._inlined[0]
 
     def run(self) -> None:
         if self._code.procedure.is_indirect:  # its callers cannot know its frame
             self._emit(Op.RESUME, result=self._code.procedure.link, a=ir.fixed_register(RESUMED_FROM))
         for operation in self._code.procedure.body:
-            self._source, self._charge = operation.source, operation.charge
+            self._source, self._charge, self._operation = operation.source, operation.charge, operation
             self._select(operation)
         if self._code.drafts[-1].op not in (Op.END, Op.JUMP):  # never reached, but the checker cannot tell
+            self._operation = None
             self._emit(Op.END, is_free=True)
 
     def _select(self, operation: ir.Operation) -> None:
@@ -109,6 +121,15 @@ class _Selector:
                 self._emit(Op.JUMP, target=label)
             case ir.Call():
                 self._call(operation)
+            case ir.Enter(procedure):
+                self._inlined.append((procedure, len(self._code.drafts)))
+                self._do_nothing()
+                self._code.segments[len(self._code.drafts)] = self._inlined[-1]
+            case ir.Leave():
+                self._inlined.pop()
+                self._code.segments[len(self._code.drafts)] = self._inlined[-1]
+            case ir.Describe() | ir.Delay():
+                self._do_nothing()
             case ir.Return() if self._code.procedure.is_task:
                 self._emit(Op.END)
             case ir.Return():
@@ -129,13 +150,17 @@ class _Selector:
                 self._operate(op, result, settings, color, target=queue.id if queue else position)
             case ir.Timestamp(result):
                 self._operate(Op.TIMESTAMP, result, 0, 0)
-            case ir.Spend(cycles):
-                self._emit(Op.SPEND, cycles=cycles)
+            case ir.Spend():
+                self._emit(Op.SPEND)
             case ir.ReleaseHost():
                 self._emit(Op.RELEASE_HOST)
 
     def _emit(self, op: Op, is_free: bool = False, **fields: Any) -> None:
-        self._code.drafts.append(Draft(op, self._source, Charge.FREE if is_free else self._charge, **fields))
+        charge = Charge.FREE if is_free else self._charge
+        self._code.drafts.append(Draft(op, self._source, charge, self._operation, **fields))
+
+    def _do_nothing(self) -> None:
+        self._emit(Op.ADD, result=Register(Lifetime.TEMPORARY))
 
     def _operate(self, op: Op, result: Scalar | None, a: ir.Value, b: ir.Value, **fields: Any) -> None:
         """Only the second operand of an instruction can be a constant."""
@@ -148,11 +173,9 @@ class _Selector:
         self._operate(Op.ADD, result, 0, value, is_free=is_free or result.type is GHOST, is_exact=is_exact)
 
     def _register(self, value: ir.Value) -> Register:
-        if not ir.is_constant(value) or value == 0:
+        if isinstance(value, Scalar) or value == 0:
             return self._term(value)["register"]
-        type = (
-            value.type if isinstance(value, Scalar) else I32 if isinstance(value, int) and value < 0 else U32
-        )
+        type = I32 if isinstance(value, int) and value < 0 else U32
         holder = Scalar(Register(Lifetime.TEMPORARY), type)
         self._move(holder, value, is_free=self._charge is not Charge.USUAL)
         return holder.register
@@ -161,7 +184,7 @@ class _Selector:
         if isinstance(value, Scalar):
             return {"register": value.register, "constant": 0}
         if isinstance(value, ir.Address):
-            value = self._places.addresses[value.storage] // value.storage.type.bytes + value.element
+            value = self._places.number(value)
         return {"register": ZERO, "constant": value}
 
     def _extent(self, element: ir.Element) -> tuple[int, int]:
@@ -174,7 +197,10 @@ class _Selector:
         address, length = self._extent(element)
         if isinstance(element.index, Scalar):
             return {"a": element.index.register, "constant": address, "target": length}
-        return {"constant": address + element.index * element.type.bytes, "target": 1}
+        index = self._term(element.index)["constant"]
+        if element.storage is None and not 0 <= index < length:  # a fault, if the run comes here
+            return {"a": self._register(index), "constant": address, "target": length}
+        return {"constant": address + index * element.type.bytes, "target": 1}
 
     def _call(self, call: ir.Call) -> None:
         callee, resumed_from = call.callee, ir.fixed_register(RESUMED_FROM)

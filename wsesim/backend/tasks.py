@@ -96,6 +96,7 @@ def choose_slots(kernel: Kernel, machine: Machine) -> dict[Task, int]:
 def teardown_dispatcher(handlers: list[Task]) -> ir.Procedure:
     """The one teardown task, which calls the handler of each color that is torn down."""
     builder = Builder(ir.Procedure("teardown", handlers[0].source, is_task=True, is_generated=True), Budget())
+    builder.emit(ir.Delay("core.teardown_cycles"))
     colors = set()
     for handler in handlers:
         if handler.id in colors:

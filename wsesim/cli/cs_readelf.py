@@ -53,9 +53,9 @@ def main(words: list[str]) -> None:
 
 
 def _rows(kernel: KernelImage, machine: Machine) -> Iterator[Row]:
-    symbols = kernel.symbols.values()
+    symbols = [each for each in kernel.symbols.values() if each.is_object]
     yield from ((each.address, each.bytes, "OBJECT", each.name) for each in symbols)
-    yield None, kernel.data_bytes - sum(each.bytes for each in symbols), "NOTYPE", "(padding)"
+    yield None, kernel.object_bytes - sum(each.bytes for each in symbols), "NOTYPE", "(padding)"
     yield None, machine["sram.runtime_data_bytes"], "OBJECT", "(runtime,assumed)"
     yield None, kernel.code_bytes, "FUNC", "(code,estimated)"
     yield None, machine["sram.runtime_code_bytes"], "FUNC", "(runtime,assumed)"

@@ -22,6 +22,7 @@ from wsesim.image.isa import NONE
 FIRST_LOOK = 1 << 15  # cycles after the start
 _SAMPLE = 1024  # tiles
 _MOST_CHANGES = 16  # bytes of a tile's memory
+_MOST_ROUNDS = 16  # of the cores, in one of their memory
 _HISTORY = (
     "counters.",
     "threads.uncounted",
@@ -62,6 +63,8 @@ def looks(wafer: Wafer, start: int) -> Generator[Look, None, int]:
         )
         if all(count <= _MOST_CHANGES for count in changes):
             now, period = yield from _search(wafer, sample, now, isqrt(cycles // 4))
+            if period:
+                now, period = yield from _with_memory(wafer, sample, now, period, now + cycles // 4)
             if period and (yield from _comes_back(wafer, now, period)):
                 return period
         cycles *= 2
@@ -101,6 +104,18 @@ def _search(wafer: Wafer, sample: np.ndarray, now: int, steps: int) -> Generator
         then, earlier_work = seen.setdefault(_digest(*parts), (now, work))
         if work != earlier_work:  # or else they only wait
             return now, now - then
+    return now, 0
+
+
+def _with_memory(
+    wafer: Wafer, sample: np.ndarray, now: int, period: int, end: int
+) -> Generator[Look, None, tuple[int, int]]:
+    """The multiple of the cores' period after which their memory comes back too, or 0."""
+    start, first = now, _digest(*_memories(wafer, sample))
+    for _ in range(max(min((end - now) // period, _MOST_ROUNDS), 1)):
+        yield Look(now := now + period)
+        if _digest(*_memories(wafer, sample)) == first:
+            return now, now - start
     return now, 0
 
 

@@ -50,6 +50,7 @@ class Assembler:
     ) -> np.ndarray:
         fields: dict[str, Any] = {"op": op, "type": Type.I32, "cycles": cycles, "is_exact": exact}
         if op is Op.VECTOR:
+            fields["taken_cycles"] = options.pop("least_cycles", 0)
             fields |= self._vector(*args, **options)
         elif options or len(args) != len(OPERANDS[op]):
             raise ValueError(f"{op.name.lower()} takes ({', '.join(OPERANDS[op])}), and cycles=")

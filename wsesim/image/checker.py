@@ -228,6 +228,10 @@ def _check_debug(image: Image) -> None:
     starts = [0, *(subroutine.start for subroutine in debug.subroutines), size]
     _need(starts == sorted(starts), "its subroutines are out of order, or outside the code")
     _need(all(0 < loop.first <= loop.last < size for loop in debug.loops), "a loop lies outside the code")
+    _need(
+        all(0 <= (each.caller or 0) < max(each.start, 1) for each in debug.subroutines),
+        "an inlined copy lies before its call",
+    )
     registers = [subroutine.link or 0 for subroutine in debug.subroutines]
     for agreement in debug.agreements:
         _need_array(agreement.groups, image.placement.shape, None, "the groups of a library")

@@ -25,6 +25,7 @@ class Symbol:
     source: Source
     origin: object = None  # the front end's own handle, which the host may use for the name
     is_bool: bool = False  # any number but 0 that the host writes becomes 1
+    is_object: bool = True  # a real PE has it among its data, and not in registers, on its stack or nowhere
 
     @property
     def bytes(self) -> int:
@@ -71,6 +72,11 @@ class KernelImage:
     activated: int = 0  # the slots of the local tasks that start as soon as the PE is loaded
     # By the names that the host knows: the u16 symbols that hold a byte address to copy to and from.
     pointers: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def object_bytes(self) -> int:
+        """The data that a real PE has."""
+        return self.data_bytes - sum(each.bytes for each in self.symbols.values() if not each.is_object)
 
 
 @dataclass

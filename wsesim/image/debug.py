@@ -59,6 +59,7 @@ class Subroutine:
     start: int
     link: int | None  # the register that holds the return address; a task has none
     is_generated: bool = False  # by a compiler, so its lines are poor ones to quote
+    caller: int | None = None  # of an inlined copy: the instruction that stands for its call
 
 
 @dataclass(frozen=True)

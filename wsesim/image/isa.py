@@ -189,7 +189,7 @@ class Instruction(Record):
     a: I16
     b: I16
     cycles: I16
-    taken_cycles: I16  # of a branch that is taken
+    taken_cycles: I16  # of a branch that is taken; the least for which an operation in memory holds the core
     kernel: U16  # the only one whose PEs may execute it
     target: I32
     lowest: I32  # an integer result wraps into lowest .. lowest + mask

@@ -144,6 +144,7 @@ def _data(image: Image, number: int) -> Iterator[str]:
     yield from (_line("place", **where) for is_here, where in regions(image.placement == number) if is_here)
     for name, symbol in kernel.symbols.items():
         named = {"address": symbol.address, "is_bool": int(symbol.is_bool) or None, "source": symbol.source}
+        named["is_spare"] = int(not symbol.is_object) or None
         yield _line("symbol", name, symbol.dtype, symbol.length, **named)
         if symbol.initial is not None:
             count = np.atleast_1d(symbol.initial).shape[-1]
@@ -228,8 +229,13 @@ class _Code:
         for address in self._addresses:
             if subroutine := subroutines.get(address):
                 link = None if subroutine.link is None else _register(subroutine.link)
+                called = subroutine.caller and address - subroutine.caller
                 yield "\n" + _line(
-                    "subroutine", subroutine.name, link=link, generated=subroutine.is_generated or None
+                    "subroutine",
+                    subroutine.name,
+                    link=link,
+                    generated=subroutine.is_generated or None,
+                    called=called,
                 )
             source = debug.sources[address]
             if (source, source.column) != shown:
@@ -248,7 +254,7 @@ class _Code:
         if op is Op.BRANCH and instruction["taken_cycles"] != cycles:
             named["taken_cycles"] = instruction["taken_cycles"]
         if op is Op.VECTOR:
-            return self._vector(instruction, named)
+            return self._vector(instruction, named | {"least_cycles": instruction["taken_cycles"] or None})
         return _line(op.name.lower(), *(self._operand(instruction, kind) for kind in OPERANDS[op]), **named)
 
     def _operand(self, instruction: np.void, kind: str) -> Any:

@@ -273,13 +273,14 @@ class _Parser:
         address: int | None = None,
         source: Line = None,
         is_bool: int = 0,
+        is_spare: int = 0,
     ) -> None:
         kernel, size = self._kernel, type.dtype.itemsize
         if name in kernel.symbols:
             raise ValueError(f"the kernel already has a symbol {name}")
         address = -(-kernel.data_bytes // size) * size if address is None else address
         kernel.symbols[name] = Symbol(
-            name, address, length, type.dtype, None, self._at(source), None, bool(is_bool)
+            name, address, length, type.dtype, None, self._at(source), None, bool(is_bool), not is_spare
         )
         kernel.data_bytes = max(kernel.data_bytes, address + length * size)
 
@@ -366,9 +367,13 @@ class _Parser:
     def routine(self, name: str, cycles: int) -> None:
         self._kernel.routines[name] = cycles
 
-    def subroutine(self, name: str, link: Any = None, generated: bool = False) -> None:
+    def subroutine(
+        self, name: str, link: Any = None, generated: bool = False, called: int | None = None
+    ) -> None:
         register = None if link is None else self._assembler.register(link)
-        self._debug.subroutines.append(Subroutine(name, len(self._assembler.code), register, generated))
+        start = len(self._assembler.code)
+        caller = None if called is None else start - called
+        self._debug.subroutines.append(Subroutine(name, start, register, generated, caller))
 
     def line(self, file: str, line: int, column: int = 0) -> None:
         self._line = Source(self._locate(file), line, column)

@@ -13,7 +13,6 @@ import numpy as np
 
 from wsesim.backend import ir
 from wsesim.backend.budget import Budget
-from wsesim.backend.costs import estimate_bytes
 from wsesim.backend.ir import Scalar, Whole
 from wsesim.backend.select import Places, select
 from wsesim.backend.types import F16, F32, I32
@@ -33,7 +32,7 @@ from wsesim.frontends.python.translate.values import Slice, describe
 from wsesim.image.functions import Function
 from wsesim.ipu import vertex as dsl
 from wsesim.ipu.engine.isa import FIELD_SHIFT, FIRST_FIELD, MAX_FIELDS, WORKER, Special, Team
-from wsesim.ipu.slots import bundle, charge_slots
+from wsesim.ipu.slots import bundle, charge_slots, estimate_bytes
 from wsesim.ipu.vertex import Field, MultiVertex, Parameter, Vertex
 from wsesim.machine import Machine
 

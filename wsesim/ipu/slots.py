@@ -31,7 +31,7 @@ def charge_slots(code: Code, machine: Machine) -> None:
             slots = machine["worker.vector_slots"] + draft.loads * machine["worker.operand_slots"]
         else:
             slots = machine[key] if (key := _cost_key(draft)) else 1
-        draft.cycles = draft.taken_cycles = slots
+        draft.cycles, draft.taken_cycles = slots, slots * (draft.op is Op.BRANCH)
 
 
 def _cost_key(draft: Draft) -> str | None:
@@ -67,3 +67,10 @@ def bundle(code: Code) -> None:
 
 def _is_auxiliary(draft: Draft) -> bool:
     return draft.op is Op.CONVERT or (draft.op is Op.COMPUTE and draft.type.is_float)
+
+
+def estimate_bytes(codes: list[Code], machine: Machine) -> int:
+    """What takes no slot is taken to need no room."""
+    drafts = [draft for code in codes for draft in code.drafts]
+    instructions, loads = sum(draft.cycles > 0 for draft in drafts), sum(draft.loads for draft in drafts)
+    return instructions * machine["sram.instruction_bytes"] + loads * machine["sram.operand_bytes"]

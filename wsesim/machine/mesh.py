@@ -27,25 +27,34 @@ CONSTANTS: dict[str, Constant] = {
     "sram.runtime_data_bytes": Constant("Data of the vendor's runtime on every PE", 0, 1 << 24),
     "sram.runtime_code_bytes": Constant("Code of the vendor's runtime on every PE", 0, 1 << 24),
     "sram.instruction_bytes": Constant("Size of an instruction, for the estimate of code", 1, 64),
-    "sram.operand_bytes": Constant("Code that loads one vector operand, for the same estimate", 0, 64),
+    "sram.operand_bytes": Constant("A constant descriptor, which lies among the code", 0, 64),
     "sram.fifo_align_bytes": Constant("A FIFO starts at a multiple of this", 4, 4096, power_of_two=True),
+    "compiler.inline_operations": Constant("A function of at most so many is inlined", 0, 1000, default=50),
+    "compiler.unroll_instructions": Constant(
+        "A loop that unrolls to at most so many is unrolled", 0, 10_000, default=256
+    ),
     "core.alu_cycles": Constant("An integer operation or a register move", 1),
-    "core.float_cycles": Constant("A scalar floating-point operation or a conversion", 1),
+    "core.float_cycles": Constant("From a scalar operation on floats to one that reads its result", 1),
     "core.divide_cycles": Constant("A division, a remainder or a square root", 1),
     "core.maths_cycles": Constant("exp, log, sin, cos, tanh or a power", 1),
     "core.load_cycles": Constant("A scalar load", 1),
     "core.store_cycles": Constant("A scalar store", 1),
     "core.index_cycles": Constant("Added to a load or a store whose index is known only at run time"),
+    "core.address_cycles": Constant("Wait between working out an address and using it", default=2),
+    "core.reload_cycles": Constant("Wait between writing to memory and reading that again", default=2),
     "core.branch_cycles": Constant("A comparison and a branch that is not taken", 1),
-    "core.jump_cycles": Constant("A jump, or a comparison and a branch that is taken", 1),
-    "core.call_cycles": Constant("A call of a function", 1),
+    "core.jump_cycles": Constant("A comparison and a branch that is taken", 1),
+    "core.switch_cycles": Constant("A jump through a table, for four or more cases", 1, default=12),
+    "core.call_cycles": Constant("A call of a function that is not inlined", 1),
     "core.return_cycles": Constant("The return from it", 1),
     "core.loop_cycles": Constant("Counting, comparing and branching at the end of a pass over a range", 1),
-    "core.map_cycles": Constant("The same for the hardware map, with fetching the element"),
+    "core.map_cycles": Constant("Added to each pass of @map or of a loop over a vector"),
     "core.task_entry_cycles": Constant("From picking a task to its first instruction", 1),
     "core.task_exit_cycles": Constant("From a task's last instruction to picking the next", 1),
     "core.task_control_cycles": Constant("Activating, blocking or unblocking a task", 1),
     "core.timestamp_cycles": Constant("Reading the cycle counter into memory", 1),
+    "core.coordinate_cycles": Constant("Asking CSL's library for the PE's column or row", default=5),
+    "core.teardown_cycles": Constant("The runtime's search for the colors that are torn down", default=20),
     "core.configure_cycles": Constant("Writing a route, a switch or a queue's color, or a flush", 1),
     "core.first_local_task": Constant("Lowest id of a local task", 0, 28),
     "core.microthreads": Constant("Microthreads beside the main thread", 1, 8),
@@ -55,16 +64,31 @@ CONSTANTS: dict[str, Constant] = {
     "core.data_tasks_by_color": Constant(
         "A data task has its color for an id, among the local ones", kind=bool
     ),
-    "vector.issue_cycles": Constant("Issuing a vector operation", 1),
+    "vector.issue_cycles": Constant("The least time from one vector operation's issue to the next", 1),
     "vector.operand_cycles": Constant("Loading one dimension of an operand into a descriptor register"),
     "vector.settle_cycles": Constant("Wait between the last such load and the issue"),
-    "vector.rebind_cycles": Constant("Pointing a Descriptor at other memory", 1),
+    "vector.rebind_cycles": Constant("Added to such a load if the descriptor must first be put together", 1),
+    "vector.option_cycles": Constant("Added again if it has options, such as async", default=4),
+    "vector.field_cycles": Constant("Setting a descriptor's address, length or stride", default=0),
+    "vector.map_least_cycles": Constant("The least time of a vector operation within @map", default=4),
+    "vector.default_priority": Constant(
+        "Of a microthread in CSL: 0 is low, 2 medium and 4 high", 0, 7, default=4
+    ),
     "vector.start_cycles": Constant("From issuing a fabric operation to its first wavelet"),
+    "vector.eager_words": Constant(
+        "A send on a microthread holds the core for up to so many of its words", default=16
+    ),
     "vector.completion_cycles": Constant("From a microthread's last wavelet to its completion", 1),
     "vector.paired_moves": Constant("A plain send and a plain receive can share a cycle", kind=bool),
     "vector.two_inputs": Constant("An operation can read two input queues", kind=bool),
     "vector.wide_burst_groups": Constant("SIMD groups of over 8 bytes that run back to back at full rate"),
     "vector.wide_rest_eighths": Constant("Eighths of a cycle added to each further one", 0, 64),
+    "vector.free_traffic_bytes": Constant(
+        "Bytes that an operation can read in a cycle at full rate; one written counts as two", default=0
+    ),
+    "vector.traffic_rest_thousandths": Constant(
+        "Thousandths of a cycle added for each further byte", 0, 1000, default=0
+    ),
     "vector.width_32": _width("a 32-bit move, add, subtract, negation or logic operation"),
     "vector.multiply_width_32": _width("a 32-bit multiply or multiply-add"),
     "vector.compare_width_32": _width("a 32-bit maximum or minimum"),

@@ -3,6 +3,7 @@
 import numpy as np
 
 from wsesim.engine.wafer import Wafer
+from wsesim.image.isa import Op
 from wsesim.observe.code_index import CodeIndex
 
 
@@ -14,7 +15,8 @@ class StateBreakpoint:
         self._pcs, self._ready = wafer.tiles["pc"], wafer.tiles["ready"]
         # The extra element is for NONE, the address of a core between tasks.
         self._is_entry = np.append(CodeIndex(wafer.image).state_entries(name), False)
-        self._notice = wafer.machine["core.jump_cycles"]
+        jumps = wafer.image.code[wafer.image.code["op"] == Op.BRANCH]
+        self._notice = max(min(jumps["taken_cycles"][self._is_entry[jumps["target"]]].tolist(), default=1), 1)
 
     def next_look(self, cycle: int, idle_until: int) -> int:
         """No hit lies between `cycle` and the result, since the jump into a state shows while it lasts."""

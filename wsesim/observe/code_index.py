@@ -23,6 +23,9 @@ class CodeIndex:
         # The register that holds the return address. A RESUME has yet to move it there.
         self._links = np.array([NONE if each.link is None else each.link for each in subroutines])[owners]
         self._links[code["op"] == Op.RESUME] = code["a"][code["op"] == Op.RESUME]
+        self._inlined_at = np.array([NONE if each.caller is None else each.caller for each in subroutines])[
+            owners
+        ]
         self._is_generated = np.array([each.is_generated for each in subroutines])[owners]
 
         self.queues = {side: np.full(len(code), NONE) for side in ("input", "output")}
@@ -44,7 +47,8 @@ class CodeIndex:
         """For the PEs at y, x, the call that led to each address. NONE in a task itself."""
         links = np.where(pcs == NONE, NONE, self._links[pcs])
         calls = registers[y, x, links] - 1
-        return np.where((links != NONE) & (calls > 0) & (calls < len(self._code)), calls, NONE)
+        is_called = (links != NONE) & (calls > 0) & (calls < len(self._code))
+        return np.where(is_called, calls, np.where(pcs == NONE, NONE, self._inlined_at[pcs]))
 
     def stack(self, pc: int, registers: np.ndarray, y: int, x: int) -> list[Source]:
         """The line of an address in a PE's current task, and then those of its callers."""

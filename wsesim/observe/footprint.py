@@ -12,7 +12,7 @@ def footprint(image: Image, machine: Machine) -> list[dict[str, Any]]:
         {
             "kernel": kernel.name,
             "pes": int((image.placement == number).sum()),
-            "data_bytes": kernel.data_bytes + machine["sram.runtime_data_bytes"],
+            "data_bytes": kernel.object_bytes + machine["sram.runtime_data_bytes"],
             "code_bytes": kernel.code_bytes + machine["sram.runtime_code_bytes"],
             "symbols": {s.name: {"address": s.address, "bytes": s.bytes} for s in kernel.symbols.values()},
             "colors": sorted(image.switches),

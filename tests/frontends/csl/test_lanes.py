@@ -90,7 +90,7 @@ TYPES = ("i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "f32")
 
 @pytest.mark.filterwarnings("ignore:.*(NaN|infinit)")
 @pytest.mark.parametrize("seed", range(12))
-def test_sharing_changes_no_value_and_no_cycle(seed, monkeypatch):
+def test_sharing_changes_no_value_and_few_cycles(seed, monkeypatch):
     rng = random.Random(seed)
     types = rng.sample(TYPES, 4)
     names = [f"v{number}" for number in range(len(types))]
@@ -104,13 +104,14 @@ def test_sharing_changes_no_value_and_no_cycle(seed, monkeypatch):
     fn main() void {{ {body} @fmacs(some, some, some, @as(f32, id)); a[x + 2] += a[y];
     @fadds(@increment_dsd_offset(some, y - x + 3, f32), some, 0.5);
     time.get_timestamp(&cycles); }}"""
-    shared = run(compile_mesh(PARAMETERS + code, 4, 3), *names, "a", "cycles")
+    *shared, cycles = run(compile_mesh(PARAMETERS + code, 4, 3), *names, "a", "cycles")
     one_by_one(monkeypatch)
     image = compile_mesh(PARAMETERS + code, 4, 3)
     assert len(image.kernels) == 12
-    assert [each.tobytes() for each in shared] == [
-        each.tobytes() for each in run(image, *names, "a", "cycles")
-    ]
+    *apart, own_cycles = run(image, *names, "a", "cycles")
+    assert [each.tobytes() for each in shared] == [each.tobytes() for each in apart]
+    # Shared code cannot profit from one PE's number, such as a factor that is a power of two.
+    assert np.all(np.isin(cycles.astype(int) - own_cycles, range(8)))
 
 
 BOTH = "for (@range(i16, W)) |x| for (@range(i16, H)) |y|"

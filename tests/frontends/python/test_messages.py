@@ -47,7 +47,7 @@ class Talker(Kernel):
 
 
 def test_prints_come_in_the_order_of_their_cycles(engine, capsys):
-    launched(Talker(True), 100, width=2, engine=engine)
+    launched(Talker(True), 100, width=2, engine=engine, overrides={"compiler.unroll_instructions": 0})
     places, texts = zip(*(line.split(": ") for line in capsys.readouterr().out.splitlines()), strict=True)
     assert texts == (
         "step 0 0 x = [1.1, 3.0, -2.0], half = 0.5 4294967295",

@@ -97,7 +97,7 @@ def collective_results(calls, data):
 @chips
 @pytest.mark.parametrize(("width", "height"), [(5, 4), (2, 1)])
 def test_collectives_follow_one_another_on_both_axes_with_any_root(chip, width, height):
-    number, room, random = 40, 60, np.random.default_rng(width)
+    number, room, random = 36, 60, np.random.default_rng(width)
     files = program(width, height, BOTH_AXES, COLLECTIVES_LAYOUT, ".c2d = c2d.get_params(x, y, ids)")
     files["axis.csl"] = f"const CALLS = {number}; const ROOM = {room};" + AXIS
     image = compile_files(files, chip)

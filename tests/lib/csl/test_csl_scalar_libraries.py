@@ -93,8 +93,8 @@ def test_debug_writes_tagged_records_and_drops_one_that_does_not_fit():
 def test_timers_and_a_reset_count_past_16_bits():
     code = """const time = @import_module("<time>"); const inner = @import_module("<time/internal>");
     const timer = @import_module("<timer>", .{ .timerCount = 2 });
-    var rounds: u16; var sink: u16; var before: [3]u16; var after: [3]u16; var elapsed: timer.timerType;
-    var fresh: [3]u16;
+    export var rounds: u16; export var sink: u16; var before: [3]u16; var after: [3]u16;
+    var elapsed: timer.timerType; var fresh: [3]u16;
     fn spin() void { for (@range(u16, rounds)) |_| sink += 1; }
     fn main() void {
       spin(); time.get_timestamp(&before); timer.start(1); spin(); timer.stop(1); time.get_timestamp(&after);

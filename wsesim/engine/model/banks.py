@@ -18,6 +18,7 @@ from wsesim.image.functions import Function
 from wsesim.image.isa import Place
 
 _NARROW_BYTES = 8  # SIMD groups up to this size are never slowed down
+_WRITE_WEIGHT = 2  # a byte written slows a CS-2 down as much as two bytes read
 _COUNT_BITS = 8  # accesses are tallied in one integer, a byte for each bank
 _COUNT_MASK = (1 << _COUNT_BITS) - 1
 _MOST_BANKS, _ONES = 8, 0x0101_0101_0101_0101
@@ -29,11 +30,19 @@ def vector_cycles(chip: Chip, tile: Tile, thread: Thread) -> tuple[int, int]:
     constants, length, size = chip.constants, thread.remaining, element_bytes(thread.type)
     if thread.destination.stride == 0 and thread.function != Function.MOVE:
         # A reduction: each element waits for the one before.
-        return length * (constants.float_cycles if is_float(thread.type) else 1), 0
+        return length + max(length - 1, 0) * (constants.float_cycles - 1) * is_float(thread.type), 0
     width = constants.widths_32[thread.function] if size == 4 else constants.widths_16[thread.function]
+    if (
+        size == 2
+        and width > 2
+        and 2 * width == constants.banks * constants.bank_bytes
+        and _differ_in_parity(thread)
+    ):
+        # Memory is read in pairs of words, so a whole row of banks from an odd word would take one pair more.
+        return _walk_cycles(chip, tile, thread, width - 1)
     if has_walk(thread):
         return _walk_cycles(chip, tile, thread, width)
-    groups = (length + width - 1) >> lowest_bit(width)
+    groups, rest = length >> lowest_bit(width), length & width - 1
     # Every operand is back on the same banks after this many groups.
     period = (
         1 if _in_step(thread) else max(1, constants.banks * constants.bank_bytes >> lowest_bit(size * width))
@@ -42,6 +51,9 @@ def vector_cycles(chip: Chip, tile: Tile, thread: Thread) -> tuple[int, int]:
     for group in range(min(period, groups)):
         repeats = (groups - group + period - 1) >> lowest_bit(period)
         cycles += _group_cycles(chip, tile, thread, group * width, width) * repeats
+    if rest:
+        cycles += _group_cycles(chip, tile, thread, length - rest, rest)
+        groups += 1
     cycles = max(cycles, length * _operands_on_one_array(chip, thread, size))
     return cycles, cycles - groups
 
@@ -58,7 +70,7 @@ def _walk_cycles(chip: Chip, tile: Tile, thread: Thread, width: int) -> tuple[in
     """A group ends where any operand's row does."""
     cycles, groups, first = 0, 0, 0
     while first < thread.remaining:
-        count = width
+        count = min(width, thread.remaining - first)
         for cursor in (thread.destination, thread.a, thread.b):
             count = row_left(tile, cursor, first, count)
         cycles += _group_cycles(chip, tile, thread, first, count)
@@ -76,12 +88,43 @@ def _group_cycles(chip: Chip, tile: Tile, thread: Thread, first: int, width: int
 
 
 @inline
-def throttled_cycles(chip: Chip, tile: Tile, thread: Thread, groups: int, start: int) -> int:
+def _differ_in_parity(thread: Thread) -> bool:
+    """Whether one dense operand starts at an odd element and another at an even one."""
+    parities = 0
+    for cursor in (thread.destination, thread.a, thread.b):
+        if cursor.place == Place.MEMORY and cursor.stride == 1:
+            parities |= 1 << (cursor.at & 1)
+    return parities == 3
+
+
+@inline
+def throttled_cycles(chip: Chip, tile: Tile, thread: Thread, cycles: int, clashes: int, start: int) -> int:
+    """What the hardware adds to an operation that works memory hard."""
+    return _burst_cycles(chip, tile, thread, cycles - clashes, start) + _traffic_cycles(chip, thread, cycles)
+
+
+@inline
+def _traffic_cycles(chip: Chip, thread: Thread, cycles: int) -> int:
+    accesses = _WRITE_WEIGHT * _streams(thread.destination) + _streams(thread.a) + _streams(thread.b)
+    traffic = accesses * thread.remaining * element_bytes(thread.type)
+    excess = max(traffic - cycles * chip.constants.free_traffic_bytes, 0)
+    return excess * chip.constants.traffic_rest_thousandths // 1000
+
+
+@inline
+def _streams(cursor: Cursor) -> int:
+    return 1 if cursor.place >= Place.MEMORY and cursor.stride != 0 else 0
+
+
+@inline
+def _burst_cycles(chip: Chip, tile: Tile, thread: Thread, groups: int, start: int) -> int:
     """After a burst of wide groups the datapath slows down. A gap beyond one issue starts a new burst."""
     is_wide = thread.remaining * element_bytes(thread.type) > groups * _NARROW_BYTES
     before = tile.wide_groups if start <= tile.wide_until + 1 else 0
     tile.wide_groups = before + groups if is_wide else 0
-    return _rest_cycles(chip, tile.wide_groups) - _rest_cycles(chip, before) if is_wide else 0
+    rested = start - tile.wide_until if before else 0  # the cycle of the issue serves as rest
+    owed = _rest_cycles(chip, tile.wide_groups) - _rest_cycles(chip, before)
+    return max(owed - rested, 0) if is_wide else 0
 
 
 @inline
@@ -118,6 +161,8 @@ def _accesses_by_bank(chip: Chip, tile: Tile, cursor: Cursor, size: int, first: 
     shift, banks = lowest_bit(chip.constants.bank_bytes), chip.constants.banks
     tally, seen, at = 0, -1, index_of(tile, cursor, first)
     if cursor.stride == 1:
+        if size == 2 and width & 3 == 0:
+            at += at & 1  # an odd first word came with the last pair of the group before
         return _tally_of_rows(at * size >> shift, (at + width) * size - 1 >> shift, banks)
     for element in range(width):
         address = (at + element * cursor.stride) * size

@@ -56,7 +56,7 @@ def issue(chip: Chip, tile: Tile) -> tuple[int, int]:
     instruction = chip.code[pc]
     op, cycles, following = instruction.op, instruction.cycles, pc + 1
     a, b = registers[instruction.a], registers[instruction.b] + instruction.constant
-    busy = 0  # the cycles of an operation in memory
+    busy = 0  # the cycles for which a vector operation holds the core
     if op <= Op.REMAINDER:
         if op >= Op.QUOTIENT and b == 0:
             return Problem.DIVISION_BY_ZERO, 0
@@ -114,7 +114,7 @@ def issue(chip: Chip, tile: Tile) -> tuple[int, int]:
         if tile.outputs_in_use:
             notice_overwrite(chip, tile, overwritten_sender(tile, operation), pc, now)
         if uses_fabric(operation):
-            start_thread(chip, tile, operation, pc, now + cycles)
+            busy = start_thread(chip, tile, operation, pc, now + cycles)
         else:
             busy = run_in_memory(chip, tile, operation, pc, now + cycles)
     elif op == Op.PRINT:

@@ -427,12 +427,15 @@ class Constants(Record):
     to_core_cycles: I32
     start_cycles: I32
     completion_cycles: I32
+    eager_words: I32
     task_entry_cycles: I32
     float_cycles: I32
     banks: I32
     bank_bytes: I32
     wide_burst_groups: I32
     wide_rest_eighths: I32
+    free_traffic_bytes: I32
+    traffic_rest_thousandths: I32
     paired_moves: Flag
     several_inputs: Flag
     switch_both_sides: Flag

@@ -17,7 +17,7 @@ from wsesim.engine.model.threads import RECEIVING, SENDING, WHOLE_DATAPATH, inpu
 from wsesim.engine.model.walks import is_walk, plan_walk, value_of
 from wsesim.engine.model.work import count_work
 from wsesim.image.functions import Function
-from wsesim.image.isa import NONE, Operand, Place, VectorOperation
+from wsesim.image.isa import MAIN_THREAD, NONE, Operand, Place, VectorOperation
 
 
 @inline
@@ -74,7 +74,8 @@ def run_in_memory(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, s
     """Do a memory-to-memory operation at once, and return the cycles for which it holds the datapath."""
     thread = _load_thread(chip, tile, operation, pc)
     cycles, clashes = vector_cycles(chip, tile, thread)
-    cycles += throttled_cycles(chip, tile, thread, cycles - clashes, start)
+    cycles += throttled_cycles(chip, tile, thread, cycles, clashes, start)
+    cycles = max(cycles, chip.code[pc].taken_cycles)
     tile.wide_until = start + cycles
     at, count = thread.destination.at, thread.remaining
     count_work(chip, tile, pc, count, NONE)
@@ -91,7 +92,8 @@ def run_in_memory(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, s
 
 
 @compiled
-def start_thread(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, issued: int) -> None:
+def start_thread(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, issued: int) -> int:
+    """Returns the cycles for which the core waits. It sends words itself until the way ahead is full."""
     thread = _load_thread(chip, tile, operation, pc)
     thread.pc, thread.uncounted = pc, thread.remaining
     thread.ready = max(issued + chip.constants.start_cycles, tile.ready + 1)  # threads have done this cycle
@@ -108,6 +110,11 @@ def start_thread(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, is
     tile.inputs_in_use |= inputs_of(thread)
     if thread.output != NONE:
         tile.outputs_in_use |= 1 << thread.output
+    if operation.thread == MAIN_THREAD or thread.input != NONE or thread.is_irregular:
+        return 0
+    held = max(min(thread.remaining >> thread.packed, chip.constants.eager_words) - 1, 0)
+    tile.counters.cycles[Activity.VECTOR.value] += held
+    return held
 
 
 @inline

@@ -14,7 +14,7 @@ from wsesim.frontends.csl.evaluator.frame import Frame, load_module
 from wsesim.frontends.csl.language import memory, types
 from wsesim.frontends.csl.language.context import Phase
 from wsesim.frontends.csl.language.types import Pointer, Signature, Type
-from wsesim.frontends.csl.language.values import Value, Variable, place_of
+from wsesim.frontends.csl.language.values import Value, Variable, own_variable, place_of
 from wsesim.frontends.csl.syntax.tree import Declaration
 from wsesim.image import isa
 
@@ -27,14 +27,12 @@ def translate_kernel(job: Job) -> None:
         for block in module.file.comptime_blocks:
             Frame(job, module, Phase.SETUP, block.source).evaluate(block, types.VOID)
     set_up, frame = len(job.modules), Frame(job, root, Phase.RUN, code.source)
-    # They come first, where a write past the end of an array cannot reach them.
     pointers = {name: _pointer(each) for name, each in tile.exports.items() if isinstance(each, Variable)}
-    tile.place(list(pointers.values()))
-    tile.kernel.pointers |= {name: tile.storage[each] for name, each in pointers.items()}
+    tile.kernel.pointers |= {name: tile.stored(each) for name, each in pointers.items()}
     for module in job.modules:
         for name, member in module.file.members.items():
             if isinstance(member, Declaration) and member.storage_class == "export":
-                tile.address(frame.member(module, name))
+                tile.stored(frame.member(module, name))
     for (type, id), binding in tile.bindings.items():
         is_flush = type in (types.INPUT_QUEUE, types.OUTPUT_QUEUE)
         if tile.kernel.handles_teardowns and (is_flush or type is types.COLOR):
@@ -63,7 +61,7 @@ def _pointer(variable: Variable) -> Variable:
     """The host copies to what an exported pointer points to, and else to the variable itself."""
     if not isinstance(variable.type, Pointer):
         address = Value(types.ADDRESS, place_of(variable))
-        variable = Variable(f"&{variable.name}", types.ADDRESS, variable.source, address, is_const=True)
+        variable = own_variable(f"&{variable.name}", types.ADDRESS, variable.source, address)
     return variable
 
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 from functools import partial
 from math import prod
 
+from wsesim.backend import ir
 from wsesim.backend import types as machine_types
+from wsesim.backend.builder import temporary
 from wsesim.backend.ir import Charge, Whole
 from wsesim.frontends.csl.builtins.table import builtin
 from wsesim.frontends.csl.builtins.tasks import task_id
@@ -28,7 +30,7 @@ from wsesim.frontends.csl.language import memory, operators, types, varying
 from wsesim.frontends.csl.language.coercion import mismatch
 from wsesim.frontends.csl.language.context import Phase
 from wsesim.frontends.csl.language.types import Array, Integer, Pointer, Type
-from wsesim.frontends.csl.language.values import UNASSIGNED, Shifted, Value, Variable, zero
+from wsesim.frontends.csl.language.values import UNASSIGNED, Shifted, Value, own_variable, zero
 from wsesim.frontends.csl.syntax.tree import Node
 from wsesim.image.isa import DIMENSIONS, Completion, FifoWord, Op, Option
 
@@ -204,9 +206,12 @@ def _changed(scope: Scope, dsd: Value, allowed: tuple[Type, ...], name: str, val
     if dsd.type not in allowed:
         raise mismatch(dsd.type, " or ".join(map(str, allowed)))
     changed = Value(dsd.type, dsd.data | {name: value.retyped(dsd.type.parts[name])})
-    if not changed.is_known:
-        scope.code.operate(Op.ADD, machine_types.U16, 0, 0)  # what storing the field costs
-    return changed
+    if changed.is_known:
+        return changed
+    type, code = dsd.type.parts[name], scope.code
+    assert type.scalar
+    field = ir.Arithmetic(temporary(type.scalar), Op.ADD, 0, code.word_or_address(value), charge=Charge.FIELD)
+    return Value(dsd.type, dsd.data | {name: Value(type, code.emit(field).result)})
 
 
 def base_of(scope: Scope, node: Node) -> Value:
@@ -231,10 +236,7 @@ def _increment_dsd_offset(scope: Scope, dsd: Value, offset: Value, spelled: Valu
             "give a memory DSD, and a type of 16 or 32 bits",
         )
     address = _moved(scope, dsd.data["address"], number(scope, offset, types.I16), element.size)
-    changed = _changed(scope, dsd, (dsd.type,), "address", address)
-    if not changed.is_known:
-        scope.code.last.charge = Charge.REBIND
-    return changed
+    return _changed(scope, dsd, (dsd.type,), "address", address)
 
 
 @builtin("set_dsd_length")
@@ -320,9 +322,10 @@ def _allocate_fifo(scope: Scope, array: Node, given: Node | None = None) -> Valu
         if task.type is not types.LOCAL_TASK and not isinstance(task.data, Function):
             raise mismatch(task.type, "a task or a local_task_id")
     state, lengths = (
-        Variable(f"{buffer.name}.{name}", type, scope.source, zero(type), in_memory=True)
+        own_variable(f"{buffer.name}.{name}", type, scope.source, zero(type))
         for name, type in (("state", Array((len(FifoWord),), types.U32)), ("lengths", Array((2,), types.U16)))
     )
+    buffer.follower = state
     fifo = Fifo(
         buffer,
         fields.values.get("activate_push"),

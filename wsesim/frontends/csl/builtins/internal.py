@@ -53,12 +53,9 @@ def _stream(scope: Scope, color: Value) -> None:
 def _coordinate(scope: Scope, axis: Value) -> Value:
     """0 for the PE's column in the rectangle, and 1 for its row."""
     register = isa.Y if scope.constant(axis, types.U16, "the axis") else isa.X
-    return Value(
-        types.U16,
-        scope.code.operate(
-            Op.ADD, machine_types.U16, Scalar(ir.fixed_register(register), machine_types.U16), 0
-        ),
-    )
+    given = Scalar(ir.fixed_register(register), machine_types.U16)
+    reading = ir.Arithmetic(temporary(machine_types.U16), Op.ADD, given, 0, charge=Charge.COORDINATE)
+    return Value(types.U16, scope.code.emit(reading).result)
 
 
 @builtin("wsesim_place")
@@ -104,12 +101,9 @@ def _support(scope: Scope, name: Value, *arguments: Value) -> Value:
 def _timestamp(scope: Scope, words: Value) -> None:
     """The cycle counter goes to three words, from its lowest."""
     code, first = scope.code, memory.target_of(scope.coerce(words, types.ADDRESS))
-    counter = code.emit(ir.Timestamp(temporary(machine_types.U32))).result
+    parts = code.timestamp()
     with code.free():
-        for word in range(3):
-            part = code.emit(ir.Reinterpret(temporary(machine_types.U16), counter, 16 * (word > 0))).result
-            if word == 2:  # a shift by 32 would leave nothing
-                part = code.operate(Op.QUOTIENT, machine_types.U16, counter, 1 << 32)
+        for word, part in enumerate(parts):
             memory.store(code, first.part(types.U16, None, 2 * word), Value(types.U16, part))
 
 

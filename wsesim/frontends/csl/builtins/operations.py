@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -21,6 +21,7 @@ from wsesim.frontends.csl.device.operands import (
     Operand,
     element_of,
     is_packed,
+    loaded,
     save_address,
     with_kinds,
 )
@@ -32,9 +33,9 @@ from wsesim.frontends.csl.language.code import Code
 from wsesim.frontends.csl.language.coercion import mismatch
 from wsesim.frontends.csl.language.context import Phase
 from wsesim.frontends.csl.language.types import F16, F32, I16, U16, U32, Pointer, Signature, Type
-from wsesim.frontends.csl.language.values import TRUE, Value, Variable, place_of
+from wsesim.frontends.csl.language.values import TRUE, Value, Variable, own_variable, place_of
 from wsesim.image.functions import Function
-from wsesim.image.isa import Op, Option, Order
+from wsesim.image.isa import Option, Order
 
 _ON_FLOATS = {
     "mov": Function.MOVE,
@@ -106,8 +107,6 @@ def _given(scope: Scope, value: Value, type: Type, is_destination: bool) -> Give
     if value.type is types.CIRCLE:
         raise CslError("a circbuf_dsd cannot be an operand", "use a DSR, loaded by @load_to_dsr_xdsr")
     if value.type in types.DESCRIPTORS:
-        for part in value.data.values():
-            code.word(part)  # what it names must be in the kernel before the choices are made
         return value
     if value.type is types.FIFO:
         return Operand(value.data)
@@ -122,10 +121,18 @@ def _given(scope: Scope, value: Value, type: Type, is_destination: bool) -> Give
     if isinstance(value.type, Pointer) and is_destination:
         if value.type.is_const or getattr(value.type.target, "element", value.type.target).size != type.size:
             raise mismatch(value.type, Pointer(type))
-        return Operand(Memory(), code.word(value))
+        return Operand(Memory(), code.word_or_address(value))
     if is_destination or value.type.is_bulky:
         raise CslError(f"a {value.type} cannot be an operand here", "describe it with @get_dsd")
     return Operand(None, code.word(_scalar(scope, value, type)))
+
+
+def _describe(code: Code, values: Sequence[Value], with_options: Container[Type] = ()) -> None:
+    """Pay for loading the operands that lie in no register. It also enters in the kernel what they name."""
+    if descriptors := [
+        loaded(code, each, each.type in with_options) for each in values if each.type in types.DESCRIPTORS
+    ]:
+        code.emit(ir.Describe(descriptors))
 
 
 def _split(scope: Scope, arguments: Sequence[Value], count: int) -> tuple[Sequence[Value], Fields]:
@@ -165,6 +172,7 @@ def _native(scope: Scope, *arguments: Value, function: Function, type: Type) -> 
         late,
         code.retyped(1, machine_types.U16) if has_fifo else None,
     )
+    _describe(code, values, with_options=(types.FABIN, types.FABOUT) if settings.is_async else ())
     code.later(lambda code: with_kinds(code, given, partial(operation.emit, code)))
     if target and before and operation.result:  # a scalar keeps its value if the FIFO runs empty
         with code.free():
@@ -203,7 +211,8 @@ def _by_element(scope: Scope, *arguments: Value, name: str, signature: tuple[Typ
                 memory.move(scope.code, total, result)
         return result
 
-    _map(scope, apply, sources, signature[1:], values[0], signature[0])
+    _describe(scope.code, values)
+    _map(scope, apply, sources, signature[1:], values[0], signature[0], Charge.FREE)
     return TRUE
 
 
@@ -216,14 +225,13 @@ def _dfilt(scope: Scope, source: Value, given: Value) -> None:
     code = scope.code
     operands = [Operand(Memory(), code.unit.address(_scratch(code))), _given(scope, source, U32, False)]
     operation = Operation(Function.MOVE, machine_types.U32, settings, late=late, options=Option.DROP_DATA)
+    _describe(code, [source], with_options=[types.FABIN])
     code.later(lambda code: with_kinds(code, operands, partial(operation.emit, code)))
 
 
 def _scratch(code: Code) -> Variable:
     """A word for a wavelet that the chip would keep in a register."""
-    return code.unit.compiled.setdefault(
-        "wavelet", Variable("wavelet", U32, code.source, None, in_memory=True)
-    )
+    return code.unit.compiled.setdefault("wavelet", own_variable("wavelet", U32, code.source))
 
 
 @builtin("map")
@@ -241,6 +249,7 @@ def _map_function(scope: Scope, function: Value, *arguments: Value) -> None:
     if any(each.type is types.FIFO for each in arguments):
         raise CslError("a FIFO cannot be an operand of @map", "move its elements to memory first")
     inputs, output = arguments[: len(signature.parameters)], arguments[-1] if has_output else None
+    _describe(scope.code, arguments, with_options=types.DESCRIPTORS)  # they go an element at a time
     _map(
         scope,
         lambda elements: scope.inline(function, elements),
@@ -248,6 +257,7 @@ def _map_function(scope: Scope, function: Value, *arguments: Value) -> None:
         signature.parameters,
         output,
         signature.result,
+        Charge.MAP,
     )
 
 
@@ -258,6 +268,7 @@ def _map(
     parameters: Sequence[Type],
     output: Value | None,
     result: Type,
+    charge: Charge,
 ) -> None:
     """A loop that ends with its shortest operand."""
     code = scope.code
@@ -270,8 +281,8 @@ def _map(
     count = code.retyped(0xFFFF if operands else 1, machine_types.I32)
     for given, _ in operands.values():
         _for_kinds(code, given, partial(_shorten, count=count))
-    with code.repeating(count, Charge.MAP) as round:
-        code.operate(Op.ADD, machine_types.U16, 0, 0)  # no round takes less than a cycle
+    with code.repeating(count, charge) as round:
+        code.emit(ir.Delay("core.alu_cycles"))  # fetching the elements
         elements = list(inputs)
         for place in operands.keys() & range(len(inputs)):
             elements[place] = Value(parameters[place], temporary(operands[place][1]))

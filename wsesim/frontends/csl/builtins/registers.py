@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from wsesim.backend import types as machine_types
+from wsesim.backend import ir
 from wsesim.frontends.csl.builtins.descriptors import SETTINGS, base_of, parts_of, read_settings
 from wsesim.frontends.csl.builtins.table import builtin
 from wsesim.frontends.csl.device.descriptors import Load, Register
 from wsesim.frontends.csl.device.fields import Fields
+from wsesim.frontends.csl.device.operands import loaded
 from wsesim.frontends.csl.device.scope import Scope
 from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language import memory, types
@@ -14,7 +15,6 @@ from wsesim.frontends.csl.language.coercion import mismatch
 from wsesim.frontends.csl.language.context import Phase
 from wsesim.frontends.csl.language.values import Value
 from wsesim.frontends.csl.syntax.tree import Node
-from wsesim.image.isa import Op
 
 REGISTERS = 32  # in each file, as far as a program may name them
 
@@ -48,7 +48,6 @@ def register_of(scope: Scope, dsr: Value) -> Register:
 
 
 def _set_register(scope: Scope, register: Register, fields: dict[str, Value]) -> None:
-    """Whatever it sets, it is one instruction."""
     for name, value in fields.items():
         place = register.place(name)
         if scope.phase is Phase.SETUP:
@@ -56,8 +55,6 @@ def _set_register(scope: Scope, register: Register, fields: dict[str, Value]) ->
         else:
             with scope.code.free():
                 memory.store(scope.code, place, value.retyped(place.type))
-    if scope.phase is Phase.RUN:
-        scope.code.operate(Op.ADD, machine_types.U16, 0, 0)
 
 
 @builtin("load_to_dsr")
@@ -108,6 +105,7 @@ def _load(scope: Scope, dsr: Value, dsd: Value, given: Value | None) -> None:
     }
     _set_register(scope, register, dsd.data | numbered)
     if scope.phase is Phase.RUN:
+        scope.code.emit(ir.Describe([loaded(scope.code, dsd, has_options=bool(given and given.data))]))
         scope.code.loaded[register] = load
 
 
@@ -115,3 +113,5 @@ def _load(scope: Scope, dsr: Value, dsd: Value, given: Value | None) -> None:
 def _set_dsr_base_addr(scope: Scope, dsr: Node, base: Node) -> None:
     scope.only_in(Phase.RUN, Phase.SETUP)
     _set_register(scope, register_of(scope, scope.evaluate(dsr)), {"address": base_of(scope, base)})
+    if scope.phase is Phase.RUN:
+        scope.code.emit(ir.Describe([ir.Descriptor(())]))

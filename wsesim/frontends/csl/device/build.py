@@ -32,6 +32,7 @@ class Module:
     given: Mapping[str, Value]
     prefix: str  # of the names of its symbols
     imported_at: Source | None
+    order: tuple[int, ...] = ()  # of its variables in SRAM: behind those of its importer
     members: dict[str, Variable | None] = field(default_factory=dict)  # None while it is being evaluated
 
     def __str__(self) -> str:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from wsesim.backend.ir import Storage
 from wsesim.frontends.csl.language import types
 from wsesim.frontends.csl.language.types import Struct, Type
-from wsesim.frontends.csl.language.values import Place, Value, Variable, place_of
+from wsesim.frontends.csl.language.values import Place, Value, Variable, own_variable, place_of
 from wsesim.image.isa import Completion
 
 ENDLESS = 0x7FFF  # as a length
@@ -72,9 +71,6 @@ class Fifo:
     lengths: Variable  # to read, and to write
     actions: tuple[str | None, ...]  # when it is empty, and when it is full
 
-    def storage(self, placed: dict[Variable, Storage]) -> tuple[Storage, Storage]:
-        return placed[self.buffer], placed[self.state]
-
 
 @dataclass(frozen=True)
 class Load:
@@ -98,7 +94,7 @@ class Register:
         return place_of(self.state).part(DSR_STATE.parts[name], name, DSR_STATE.offsets[name])
 
     def late_place(self, name: str) -> Place:
-        variable = Variable(f"{self.state.name}.{name}", types.U16, self.state.source, None, in_memory=True)
+        variable = own_variable(f"{self.state.name}.{name}", types.U16, self.state.source)
         return place_of(self.late.setdefault(name, variable))
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from wsesim.backend import ir
-from wsesim.backend.ir import Scalar, Whole
+from wsesim.backend.ir import Scalar, Whole, Word
 from wsesim.backend.types import ScalarType
 from wsesim.frontends.csl.device.descriptors import (
     ENDLESS,
@@ -51,7 +51,7 @@ class Operand:
     """One of a known kind. A kind of None is a scalar, whose bits are in `address`."""
 
     kind: Memory | Fabric | Fifo | None
-    address: Whole = 0
+    address: Word = 0
     length: Whole | None = None  # None for a scalar, and for a pointer to one
     stride: Whole = 0
     settings: Settings = PLAIN
@@ -72,6 +72,17 @@ class Operand:
 
 
 Given = Value | InRegister | Operand  # a descriptor, or what stands in its place
+
+
+def loaded(code: Code, dsd: Value, has_options: bool) -> ir.Descriptor:
+    """For the time that a descriptor takes on its way into a register."""
+    kind = dsd.data["kind"]
+    dimensions = (
+        len(kind.data.dimensions)
+        if kind.is_known and isinstance(kind.data, Memory)
+        else dsd.type is types.MEM4D
+    )
+    return ir.Descriptor(tuple(map(code.word_or_address, dsd.data.values())), 1 + dimensions, has_options)
 
 
 def with_kinds(code: Code, given: Sequence[Given], emit: Callable[[list[Operand]], object]) -> None:
@@ -114,7 +125,7 @@ def _with_kind(code: Code, given: Given, emit: Callable[[Operand, bool], object]
         _with_loaded_kind(code, given, emit)
     else:
         kind, address, length, stride = given.data.values()
-        numbers = code.word(address), code.word(length), code.word(stride)
+        numbers = code.word_or_address(address), code.word(length), code.word(stride)
         kinds = code.unit.possible_kinds(code.unit.origin(kind))
         code.choose(
             code.word(kind),
@@ -204,8 +215,7 @@ def first_element(code: Code, operand: Operand, type: ScalarType, index: Whole =
     at = operand.address
     if operand.kind.takes_index and index != 0:
         at = code.aside(Op.ADD, at, code.aside(Op.MULTIPLY, index, 2))
-    place = Place(types.U16, None, None, *((at, None) if isinstance(at, int) else (0, at)))
-    return memory.element_at(code, place, type)
+    return memory.element_from(code, at, type)
 
 
 def save_address(code: Code, operand: Operand, length: Whole, size: int) -> None:

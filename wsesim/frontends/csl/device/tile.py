@@ -9,6 +9,7 @@ import numpy as np
 
 from wsesim.backend import ir, program
 from wsesim.backend.ir import TaskKind, Whole
+from wsesim.backend.timing import Usage
 from wsesim.errors import Source
 from wsesim.frontends.csl.device.descriptors import DSR_STATE, Register
 from wsesim.frontends.csl.device.queues import Queues
@@ -17,7 +18,7 @@ from wsesim.frontends.csl.language import memory, types
 from wsesim.frontends.csl.language.circles import allow_recursion
 from wsesim.frontends.csl.language.code import Code, Unit, code_for, flattened
 from wsesim.frontends.csl.language.types import Type
-from wsesim.frontends.csl.language.values import Value, Variable, place_of, zero
+from wsesim.frontends.csl.language.values import Value, Variable, own_variable, place_of, zero
 from wsesim.image.isa import QUEUES, TEARDOWN_TASK, Op
 from wsesim.machine import Machine
 
@@ -46,9 +47,8 @@ class Tile(Unit):
         self.streams: dict[int, Source] = {}
         self.at_start: list[Callable[[], object]] = []  # what comptime blocks do to tasks, in their order
         self.packing: Mapping[int, bool | None] = {}  # as a `TileCode` has it
-        self.flushed = Variable("wsesim.flushed", types.U16, source, zero(types.U16), in_memory=True)
-        self._slack = Variable("wsesim.slack", _SLACK, source, None)
-        self._is_rehearsed = False
+        self.flushed = own_variable("wsesim.flushed", types.U16, source, zero(types.U16))
+        self._slack = own_variable("wsesim.slack", _SLACK, source)
         self._own_tasks: dict[str, ir.Task] = {}
         self._registers: dict[tuple[str, int], Register] = {}
         self._queue_tasks: dict[ir.Queue, ir.Task] = {}
@@ -60,9 +60,9 @@ class Tile(Unit):
         self.bindings[type, id] = Binding(function, ir.Task(name, kind, id, source))
         return self.bindings[type, id].task
 
-    def end_of_data(self) -> int:
-        """The address behind all variables. It is right only after the rehearsal."""
-        return self.address(self._slack) if self._is_rehearsed else 0
+    def end_of_data(self) -> ir.Address:
+        """The address behind all variables."""
+        return self.address(self._slack)
 
     def own_task(self, name: str, source: Source, emit: Callable[[Code], object]) -> ir.Task:
         """One that the program has not written. It gets an id that the program leaves free."""
@@ -104,7 +104,7 @@ class Tile(Unit):
     def register(self, type: Type, number: int, source: Source) -> Register:
         file = type.name.replace("fifo_", "")
         if (file, number) not in self._registers:
-            state = Variable(f"{file}[{number}]", DSR_STATE, source, zero(DSR_STATE), in_memory=True)
+            state = own_variable(f"{file}[{number}]", DSR_STATE, source, zero(DSR_STATE))
             self._registers[file, number] = Register(state)
         return self._registers[file, number]
 
@@ -162,7 +162,6 @@ class Tile(Unit):
         self.inputs.awaited |= data_tasks.keys()
         self._open_colors(routed | {color for color, _ in self.configs})
         self._fill()  # a rehearsal, in which the operations claim their queues
-        self._is_rehearsed = True
         used = (
             routed
             | {color for color, _ in self.configs}
@@ -182,7 +181,8 @@ class Tile(Unit):
         self.end_of_data()
         allow_recursion(self)
         kernel = self.kernel
-        kernel.storage, kernel.procedures = self.in_address_order(spread), self.procedures
+        kernel.procedures = self.procedures
+        kernel.storage = self.in_address_order(Usage(self.procedures).is_object, self._slack, spread)
         kernel.queues = self.inputs.queues + self.outputs.queues
         bound = [each.task for each in self.bindings.values()]
         kernel.tasks = list(dict.fromkeys([*bound, *self._own_tasks.values(), *self._queue_tasks.values()]))

@@ -126,12 +126,11 @@ class Operation:
     def _side(
         self, code: Code, tile: Tile, operand: Operand, length: Whole, is_destination: bool
     ) -> ir.VectorOperand:
-        kind, is_loaded = operand.kind, operand.register is not None
+        kind = operand.kind
         if isinstance(kind, Memory):
             first = first_element(code, operand, self.type, self.index)
-            is_loaded = is_loaded or operand.length is None
             walk = operand.step, kind.dimensions, operand.phase
-            return ir.InMemory(first, length, *walk, is_loaded=is_loaded)
+            return ir.InMemory(first, length, *walk, is_loaded=True)
         if isinstance(kind, Fabric):
             queue, takes_color = (tile.inputs if kind.is_input else tile.outputs).serve(
                 kind.queue, kind.color, code.source
@@ -140,12 +139,14 @@ class Operation:
             if takes_color and kind.is_input:
                 code.emit(ir.Configure(Op.TIE_INPUT, color, queue=queue, charge=Charge.FREE))
             return ir.OnQueue(
-                queue, length, self.index if kind.takes_index else 0, color if takes_color else 0, is_loaded
+                queue,
+                length,
+                self.index if kind.takes_index else 0,
+                color if takes_color else 0,
+                is_loaded=True,
             )
         if isinstance(kind, Fifo):
-            for variable in (kind.buffer, kind.state):
-                tile.address(variable)
-            ring, state = kind.storage(tile.storage)
+            ring, state = (tile.address(each).storage for each in (kind.buffer, kind.state))
             if ring.type.bytes != self.type.bytes:
                 raise unsupported(f"an operation on {8 * self.type.bytes} bits with a FIFO of {ring.type}")
             id = kind.on_push if is_destination else kind.on_pop
@@ -266,7 +267,9 @@ class Operation:
             for each in operands
             if isinstance(each.kind, Fabric) and each.kind.is_input
         ]
-        vector.priority = next((each for each in priorities if each is not None), 0)
+        vector.priority = next(
+            (each for each in priorities if each is not None), tile.machine["vector.default_priority"]
+        )
 
         def start(thread: int, completion: Completion, task: ir.Task | None) -> None:
             own = replace(vector, thread=thread, completion=completion, task=task)

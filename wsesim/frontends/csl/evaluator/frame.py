@@ -73,7 +73,9 @@ class Frame(Statements):
     def instantiate(self, path: str, parameters: Mapping[str, Value]) -> Module:
         prefix = f"{self.module.prefix}{self._declaring}." if self._declaring else self.module.prefix
         with self._nested("imported at ", self.source):
-            return load_module(self.job, path, parameters, prefix, self.source)
+            return load_module(
+                self.job, path, parameters, prefix, self.source, (*self.module.order, 1, self.source.line)
+            )
 
     def member(self, module: Module, name: str) -> Variable:
         if variable := module.members.get(name):
@@ -151,6 +153,11 @@ class Frame(Statements):
             symbol, value.type, declaration.source, value, is_const=not is_var, in_memory=is_var
         )
         variable.align, variable.is_global = self.alignment(declaration), True
+        variable.order = *self.module.order, 0, declaration.source.line, declaration.source.column
+        if declaration.storage_class:
+            variable.reach = ir.Reach.HOST
+        elif self.module in self.build.support.values():
+            variable.reach = ir.Reach.SIMULATOR
         return variable
 
     def _given(self, declaration: Declaration, type: Type | None) -> Value:
@@ -334,7 +341,9 @@ class Frame(Statements):
             for type in signature.parameters
         ]
         frame, values, result = self._arguments(function, unknown)
-        return self._compiled(frame, function, values, result)
+        compiled = self._compiled(frame, function, values, result)
+        compiled.procedure.is_pointed_to = True
+        return compiled
 
     def _call_through(self, pointer: Value, arguments: Sequence[Value | Node]) -> Value:
         """Which functions a pointer may hold is known only once the whole kernel is."""
@@ -374,9 +383,14 @@ class Frame(Statements):
 
 
 def load_module(
-    job: Job, path: str, parameters: Mapping[str, Value], prefix: str, imported_at: Source | None
+    job: Job,
+    path: str,
+    parameters: Mapping[str, Value],
+    prefix: str,
+    imported_at: Source | None,
+    order: tuple[int, ...] = (),
 ) -> Module:
-    module = Module(job.build.file(path), parameters, prefix, imported_at)
+    module = Module(job.build.file(path), parameters, prefix, imported_at, order)
     members, source = module.file.members, imported_at or Source(path, 1)
     for name in parameters:
         if getattr(members.get(name), "word", "") != "param" and not Source(path, 1).is_in_library:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
@@ -139,7 +139,7 @@ class Statements(Expressions):
             variable.value = memory.copied(code, value)
         elif (type.is_bulky or is_addressed) and not type.is_comptime_only:
             variable.name, variable.in_memory = f"{definition.name if definition else ''}.{name}", True
-            variable.value = None if is_set else value
+            variable.value, variable.reach = None if is_set else value, ir.Reach.STACK
             code.unit.have_memory.add(code.procedure)
             if is_set:
                 memory.store(code, place_of(variable), value)
@@ -147,8 +147,7 @@ class Statements(Expressions):
             variable.value = memory.copied(code, value)
         else:
             variable.value = memory.registers_for(type)
-            with nullcontext() if is_set else code.free():
-                memory.move(code, variable.value, value)
+            memory.move(code, variable.value, value)
 
     def _assign(self, node: Node, hint: Type | None, sign: str, target: Node, source: Node) -> Value:
         if target.kind == "name" and target.parts[0] == "_":
@@ -457,14 +456,14 @@ class Statements(Expressions):
             ir.Move(temporary(type.scalar if type.size == 4 else machine_types.I32), start)
         ).result
         index = code.retyped(0, machine_types.U16) if has_index else None
-        top, end = Label(is_counted=True), Label()
+        narrow, top, end = ir.Scalar(counter.register, type.scalar), Label(is_counted=True), Label()
 
         def branch(limit: ir.Whole, label: Label, is_before: bool, charge: Charge) -> None:
             """Go to the label if the counter `is_before` the limit, in the direction of the steps."""
 
             def emit(is_down: int) -> None:
                 orders = Order.GREATER if is_down else Order.LESS
-                code.emit(ir.Branch(orders if is_before else ~orders, counter, limit, label, charge=charge))
+                code.emit(ir.Branch(orders if is_before else ~orders, narrow, limit, label, charge=charge))
 
             if isinstance(step, int) or not getattr(type, "is_signed", False):
                 emit(isinstance(step, int) and step < 0)
@@ -473,7 +472,7 @@ class Statements(Expressions):
 
         branch(stop, end, False, Charge.FREE if range.is_known else Charge.USUAL)
         code.place(top)
-        if run(Value(type, ir.Scalar(counter.register, type.scalar)), Value(types.U16, index or 0)):
+        if run(Value(type, narrow), Value(types.U16, index or 0)):
             self.at(node.source)
             may_wrap = type.size == 4 and step not in (1, -1)
             old = code.operate(Op.ADD, counter.type, counter, 0, is_free=True) if may_wrap else None

@@ -11,7 +11,7 @@ from wsesim.backend import types as machine_types
 from wsesim.backend.ir import Label, Lifetime, Procedure, Register, Scalar
 from wsesim.frontends.csl.language import types
 from wsesim.frontends.csl.language.code import Code, Unit
-from wsesim.frontends.csl.language.values import Variable
+from wsesim.frontends.csl.language.values import Variable, own_variable
 from wsesim.image.isa import Op, Order
 
 STACK_WORDS = 512
@@ -51,9 +51,8 @@ class _Stack:
     def _call(self, code: Code, call: ir.Call, alive: list[Scalar]) -> None:
         """What a call costs covers the saving."""
         type = types.Array((STACK_WORDS,), types.U32)
-        self._words = self._words or Variable("wsesim.stack", type, code.source, None, in_memory=True)
-        self._unit.address(self._words)
-        storage, depth, has_room = self._unit.storage[self._words], self._depth, Label()
+        self._words = self._words or own_variable("wsesim.stack", type, code.source)
+        storage, depth, has_room = self._unit.stored(self._words), self._depth, Label()
 
         def word(back: int, scalar: Scalar) -> ir.Element:
             return ir.Element(scalar.type, storage, code.aside(Op.SUBTRACT, depth, back))
@@ -102,7 +101,7 @@ def _scalars(part: object) -> Iterator[Scalar]:
     elif isinstance(part, list | tuple):
         for each in part:
             yield from _scalars(each)
-    elif isinstance(part, ir.Operation | ir.Element | ir.InMemory | ir.OnQueue | ir.InFifo):
+    elif isinstance(part, ir.Operation | ir.Element | ir.InMemory | ir.OnQueue | ir.InFifo | ir.Descriptor):
         yield from _scalars(list(vars(part).values()))
 
 

@@ -9,11 +9,12 @@ from typing import Any
 from wsesim.backend import ir
 from wsesim.backend import types as machine_types
 from wsesim.backend.builder import temporary
-from wsesim.backend.ir import Charge, Scalar, Whole
+from wsesim.backend.ir import Charge, Reach, Scalar, Whole, Word
 from wsesim.backend.types import ScalarType
 from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language import types
-from wsesim.frontends.csl.language.code import Code, parts_of
+from wsesim.frontends.csl.language.code import Code
+from wsesim.frontends.csl.language.data import parts_of
 from wsesim.frontends.csl.language.types import Array, Integer, Key, KindOf, Pointer, Type, Union
 from wsesim.frontends.csl.language.values import (
     NOTHING,
@@ -121,7 +122,9 @@ def holder(code: Code, type: Type, name: str, new: Callable[[ScalarType], Scalar
     """For `put`: registers, or memory if the type is bulky."""
     if not type.is_bulky:
         return NOTHING if type is types.VOID else registers_for(type, new)
-    variable = Variable(f"{code.procedure.name}.{name}", type, code.source, None, in_memory=True)
+    variable = Variable(
+        f"{code.procedure.name}.{name}", type, code.source, None, in_memory=True, reach=Reach.STACK
+    )
     code.unit.have_memory.add(code.procedure)
     return Value(type, place_of(variable))
 
@@ -142,15 +145,13 @@ def leaves(value: Value) -> Iterator[Value]:
 
 
 def move(code: Code, into: Value, value: Value) -> None:
-    """Between registers, which a compiler would mostly have chosen to be the same."""
+    """Between registers."""
     targets, sources = list(leaves(into)), list(leaves(value))
     written = {target.data.register for target in targets}
     if len(targets) > 1 and any(not each.is_known and each.data.register in written for each in sources):
         sources = list(leaves(copied(code, value)))
     for target, source in zip(targets, sources, strict=True):
-        code.emit(
-            ir.Move(target.data, code.word(source), charge=Charge.USUAL if source.is_known else Charge.FREE)
-        )
+        code.emit(ir.Move(target.data, code.word_or_address(source), charge=Charge.FREE))
         follow_kind(code, source, target.data.register)
 
 
@@ -186,22 +187,32 @@ def indexed(code: Code, place: Place, index: Scalar, element: Type) -> Place:
     """`index` elements further on."""
     if place.index is None:
         return replace(place, type=element, path=None, index=index, scale=element.size)
-    earlier = place.index if place.scale == 1 else code.aside(Op.MULTIPLY, place.index, place.scale)
-    total = code.aside(Op.ADD, earlier, code.aside(Op.MULTIPLY, index, element.size))
+    total = code.operate(Op.ADD, machine_types.I32, _reach(code, place), _scaled(code, index, element.size))
     return replace(place, type=element, path=None, index=total, scale=1)
 
 
-def address(code: Code, place: Place) -> Whole:
-    """In bytes."""
-    start = place.offset + (code.unit.address(place.variable) if place.variable else 0)
+def _scaled(code: Code, index: Scalar, scale: int) -> Scalar:
+    return index if scale == 1 else code.operate(Op.MULTIPLY, machine_types.I32, index, scale)
+
+
+def _reach(code: Code, place: Place) -> Scalar:
+    assert place.index
+    return _scaled(code, place.index, place.scale)
+
+
+def address(code: Code, place: Place, is_accessed: bool = True) -> Word:
+    """In bytes. An access adds a constant to a pointer by itself."""
+    start = ir.Address(code.unit.stored(place.variable), place.offset, 1) if place.variable else place.offset
     if place.index is None:
         return start
-    reach = place.index if place.scale == 1 else code.aside(Op.MULTIPLY, place.index, place.scale)
-    return code.aside(Op.ADD, reach, start) if start else reach
+    reach, is_free = _reach(code, place), is_accessed and not place.variable
+    return code.operate(Op.ADD, machine_types.I32, reach, start, is_free) if start else reach
 
 
 def pointer_to(code: Code, place: Place, type: Pointer) -> Value:
-    return Value(type, code.operate(Op.ADD, machine_types.U16, address(code, place), 0))
+    if place.variable:
+        code.unit.stored(place.variable).is_addressed = True
+    return Value(type, code.retyped(address(code, place, is_accessed=False), machine_types.U16))
 
 
 def target_of(pointer: Value) -> Place:
@@ -214,35 +225,48 @@ def target_of(pointer: Value) -> Place:
     return replace(place, type=type.target, path=path, is_const=type.is_const)
 
 
+def _storage(code: Code, place: Place) -> ir.Storage | None:
+    return code.unit.stored(place.variable) if place.variable else None
+
+
 def element_at(code: Code, place: Place, type: ScalarType) -> ir.Element:
     """The element of 16 or 32 bits that starts at a place."""
+    size, within = type.bytes, _storage(code, place)
+    if place.index is None or (within and place.scale == size and place.offset % size == 0):
+        first = element_from(code, ir.Address(within, place.offset, 1) if within else place.offset, type)
+        if place.index is None:
+            return first
+        return ir.Element(type, None, code.aside(Op.ADD, place.index, first.index), within, place.index)
+    return replace(element_from(code, address(code, place), type), within=within)
+
+
+def element_from(code: Code, at: Word, type: ScalarType) -> ir.Element:
+    """The same at an address in bytes."""
     size = type.bytes
-    start = place.offset + (code.unit.address(place.variable) if place.variable else 0)
-    if place.index is None and (start % size or not 0 <= start < NOWHERE):
-        rule = "this address is outside the PE's data, or no multiple of the element's size"
-        raise CslError(rule, "check the pointer, and give its array an align(4)")
-    if place.index is None:
-        return ir.Element(type, None, start // size)
-    if place.scale == size and start % size == 0:
-        index = code.aside(Op.ADD, place.index, start // size) if start else place.index
-    else:
-        at = address(code, place)
+    if isinstance(at, Scalar):
         if size == 4:
             code.emit(
                 ir.Check(Bound.ALIGNMENT, code.aside(Op.AND, at, 3), Order.EQUAL, 0, charge=Charge.FREE)
             )
-        index = code.aside(Op.SHIFT_RIGHT, at, size // 2)
-    index.register.is_constant = ir.is_constant(place.index)
-    return ir.Element(type, None, index)
+        return ir.Element(type, None, code.aside(Op.SHIFT_RIGHT, at, size // 2))
+    offset = at if isinstance(at, int) else at.element
+    if offset % size or (isinstance(at, int) and not 0 <= at < NOWHERE):
+        rule = "this address is outside the PE's data, or no multiple of the element's size"
+        raise CslError(rule, "check the pointer, and give its array an align(4)")
+    if isinstance(at, int):
+        return ir.Element(type, None, at // size)
+    at.storage.align = max(at.storage.align, size)
+    return ir.Element(type, None, ir.Address(at.storage, offset // size, size), at.storage)
 
 
 def _byte_at(code: Code, place: Place) -> tuple[ir.Element, Whole]:
     """The word that holds a byte, and the byte's first bit in it."""
-    at = address(code, place)
-    if isinstance(at, int):
-        return ir.Element(machine_types.U16, None, at >> 1), 8 * (at & 1)
+    if place.index is None:
+        word = replace(place, offset=place.offset & ~1)
+        return element_at(code, word, machine_types.U16), 8 * (place.offset & 1)
+    at, within = address(code, place), _storage(code, place)
     first_bit = code.aside(Op.SHIFT_LEFT, code.aside(Op.AND, at, 1), 3)
-    return ir.Element(machine_types.U16, None, code.aside(Op.SHIFT_RIGHT, at, 1)), first_bit
+    return replace(element_from(code, at, machine_types.U16), within=within), first_bit
 
 
 def narrowed(code: Code, word: Scalar, type: Type) -> Scalar:
@@ -263,20 +287,20 @@ def _node(place: Place) -> Hashable:
     return place.variable if place.variable and place.path == ("kind",) else place.type
 
 
+def _charge(type: Type) -> Charge:
+    """On the chip, a descriptor's kind is some bits of its other words."""
+    return Charge.FREE if isinstance(type, KindOf) else Charge.USUAL
+
+
 def load(code: Code, place: Place) -> Value:
     type = place.type
     if type.is_bulky:
         return Value(type, place)
     if type.parts:
-        first = len(code.procedure.body)
-        parts = load_parts(code, place)
-        if type in types.DESCRIPTORS:  # the operation that uses it pays for loading it
-            for operation in code.procedure.body[first:]:
-                operation.charge = Charge.FREE
-        return Value(type, parts)
+        return Value(type, load_parts(code, place))
     result = registers_for(type)
     if type.size > 1:
-        code.emit(ir.Load(result.data, element_at(code, place, result.data.type)))
+        code.emit(ir.Load(result.data, element_at(code, place, result.data.type), charge=_charge(type)))
         if isinstance(type, KindOf):
             code.unit.flow.add_edge(_node(place), result.data.register)
         return result
@@ -296,14 +320,13 @@ def store(code: Code, place: Place, value: Value) -> None:
     type = place.type
     if isinstance(type, Array) or value.lies_in_memory:
         _store_bulky(code, place, value)
-    elif type in types.DESCRIPTORS:  # the builtin that made it has paid
-        with code.free():
-            _store_parts(code, place, value)
     elif type.parts:
         _store_parts(code, place, value)
     elif type.size > 1:
         assert type.scalar
-        code.emit(ir.Store(element_at(code, place, type.scalar), code.word(value)))
+        code.emit(
+            ir.Store(element_at(code, place, type.scalar), code.word_or_address(value), charge=_charge(type))
+        )
         follow_kind(code, value, _node(place))
     else:
         _store_byte(code, place, code.word(value))

@@ -8,9 +8,10 @@ from wsesim.backend.builder import temporary
 from wsesim.backend.ir import Label, Scalar, Whole
 from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language import constants, types, varying
-from wsesim.frontends.csl.language.code import Code, parts_of
+from wsesim.frontends.csl.language.code import Code
 from wsesim.frontends.csl.language.coercion import common_type, mismatch
 from wsesim.frontends.csl.language.context import Context
+from wsesim.frontends.csl.language.data import parts_of
 from wsesim.frontends.csl.language.memory import narrowed
 from wsesim.frontends.csl.language.types import Enum, Float, Handle, Integer, Pointer, Struct, Type
 from wsesim.frontends.csl.language.values import BOOLS, DIRECTIONS, Place, Value, Varying, identity
@@ -252,6 +253,10 @@ def _narrow_cast(code: Code, value: Value, type: Type) -> Value:
     assert type.scalar
     if isinstance(type, Float) or isinstance(value.type, Float):
         return Value(type, code.emit(ir.Convert(temporary(type.scalar), value.data)).result)
+    if value.data.type.bytes < type.scalar.bytes:
+        return Value(
+            type, narrowed(code, code.emit(ir.Move(temporary(type.scalar), value.data)).result, type)
+        )
     return Value(type, narrowed(code, code.retyped(value.data, type.scalar), type))
 
 
@@ -290,7 +295,9 @@ def _bits_of(context: Context, value: Value) -> Value:
     if not value.is_known:
         return bitcast(context, value, whole)
     if isinstance(given, Pointer):
-        return Value(whole, context.unit.number(value) if data.variable else data.offset & 0xFFFF)
+        return Value(
+            whole, (data.offset + (context.unit.pinned(data.variable) if data.variable else 0)) & 0xFFFF
+        )
     return Value(whole, constants.float_bits(data, given) if isinstance(given, Float) else data)
 
 

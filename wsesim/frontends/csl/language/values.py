@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from wsesim.backend.ir import Scalar
+from wsesim.backend.ir import Reach, Scalar
 from wsesim.errors import Source
 from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language import types
@@ -104,10 +104,18 @@ class Variable:
     in_memory: bool = False
     align: int = 1
     is_global: bool = False
+    reach: Reach = Reach.KERNEL
+    order: tuple[int, ...] = ()  # of a global among all declarations
+    follower: Variable | None = None  # that must lie right behind it
     branching: int | None = None  # for a comptime var: how many run-time branches enclose it
     # A tree of the keys that lead to arrays which no other value shares. Those have the key None.
     own_arrays: dict[Key | None, Any] = field(default_factory=dict, init=False)
     serial: int = field(default_factory=next_serial, init=False)  # an older variable has a lower one
+
+
+def own_variable(name: str, type: Type, source: Source, value: Value | None = None) -> Variable:
+    """One that only the simulator needs."""
+    return Variable(name, type, source, value, in_memory=True, reach=Reach.SIMULATOR)
 
 
 @dataclass(frozen=True)

@@ -198,10 +198,9 @@ def _timestamp(scope: Scope, into: Any) -> None:
     words = as_slice(into, "a timestamp's place")
     if words.type is not U16 or (isinstance(words.length, int) and words.length != 3):
         raise CompileError("a timestamp takes three elements of u16", "declare array(u16, 3)")
-    counter = scope.builder.emit(ir.Timestamp(temporary(U32))).result
+    parts = scope.builder.timestamp()
     with scope.builder.free():
-        for word in range(3):
-            part = scope.builder.emit(ir.Reinterpret(temporary(U16), counter, 16 * word)).result
+        for word, part in enumerate(parts):
             scope.slices.store(scope.slices.element(words, word), part)
 
 

@@ -111,7 +111,7 @@ class CurrentState:
 def dispatch(
     builder: Builder, state_variable: CurrentState, numbers: dict[Task, int], bodies: dict[Task, Procedure]
 ) -> dict[str, ir.Label]:
-    """A chain of comparisons in the order of definition, so that later states cost more to reach."""
+    """A chain of comparisons in the order of definition."""
     current = state_variable.take(builder)
     labels = {state: ir.Label() for state in bodies}
     for state, label in labels.items():
@@ -119,10 +119,10 @@ def dispatch(
         builder.emit(ir.Branch(Order.EQUAL, current, numbers[state], label))
     builder.emit(ir.Return())
     for state, label in labels.items():
-        builder.source = state.source
+        sources = [each.source for each in bodies[state].body if not isinstance(each, ir.Label)]
+        builder.source = sources[0]  # a report should not quote a bare @state
         builder.emit(label)
         builder.emit(ir.Call(bodies[state]))
-        last = [operation for operation in bodies[state].body if not isinstance(operation, ir.Label)][-1]
-        builder.source = last.source  # a report should not quote a bare @state
+        builder.source = sources[-1]
         builder.emit(ir.Return())
     return {state.name: label for state, label in labels.items()}

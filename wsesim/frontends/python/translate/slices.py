@@ -10,7 +10,7 @@ from typing import Any
 
 from wsesim.backend import ir
 from wsesim.backend.builder import temporary
-from wsesim.backend.ir import Charge, Label, Lifetime, Scalar, Whole
+from wsesim.backend.ir import Label, Lifetime, Scalar, Whole
 from wsesim.backend.types import I32
 from wsesim.errors import CompileError
 from wsesim.frontends.python.dsl.storage import Array, Descriptor, Fifo, Queue, Variable
@@ -212,9 +212,9 @@ class Slices:
             contents = self._address(part), part.length, part.stride
             for field, content in zip(DescriptorField, contents, strict=True):
                 self._builder.emit(ir.Store(self._field(descriptor, field), content))
-        self._builder.last.charge = Charge.REBIND
+        self._builder.emit(ir.Describe([ir.Descriptor(contents)]))
 
-    def _address(self, part: Slice) -> ir.Value:
+    def _address(self, part: Slice) -> ir.Word:
         """Of the first element, in elements from the start of SRAM."""
         if (array := self.first(part).storage) is None:
             return part.start

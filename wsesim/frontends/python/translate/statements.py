@@ -17,7 +17,7 @@ from wsesim.backend import ir
 from wsesim.backend.budget import MAX_INSTRUCTIONS
 from wsesim.backend.builder import Builder, local, temporary
 from wsesim.backend.ir import Charge, Label, Scalar, Whole
-from wsesim.backend.types import CONTINUATION, I32, U32
+from wsesim.backend.types import CONTINUATION, I16, I32, U32
 from wsesim.errors import CompileError
 from wsesim.frontends.python.dsl.kernel import Kind, StateMachine, Task
 from wsesim.frontends.python.dsl.types import find_type
@@ -204,13 +204,15 @@ class Statements(Assignments):
         )
         if isinstance(step, Scalar) or step == 0:
             raise CompileError("range's step must be a constant other than 0", "use a while loop")
-        going = ast.Lt if step > 0 else ast.Gt
+        going, orders = (ast.Lt, Order.LESS) if step > 0 else (ast.Gt, Order.GREATER)
         loop, top = _Loop(), Label(is_counted=True)
         stop = self._copy(stop) if isinstance(stop, Scalar) else stop
         index = self.scalars.move(temporary(I32), start, is_exact=True)
         if isinstance(start, Scalar) or isinstance(stop, Scalar) or not range(start, stop, step):
             self.scalars.branch(going, index, stop, loop.done, False)
         self.builder.emit(top)
+        if charge is Charge.MAP:
+            self.builder.emit(ir.Delay("core.alu_cycles"))  # fetching the elements
 
         def bind() -> None:
             with self.builder.free():
@@ -233,8 +235,7 @@ class Statements(Assignments):
             self.builder.emit(ir.Jump(top, charge=Charge.FREE))
         elif goes_round:
             self.builder.emit(advance)
-            self.scalars.branch(going, index, stop, top, True)
-            self.builder.last.charge = charge
+            self.builder.emit(ir.Branch(orders, _counted(index), _counted(stop), top, charge=charge))
         self._end_loop(loop, can_finish=True)
 
     def _map(self, node: ast.For, items: Slice) -> None:
@@ -302,6 +303,11 @@ class Statements(Assignments):
             result = Scalar(result.register, widened(result.type, self._results))
         self.builder.procedure.result = result
         self.scalars.assign(result, self.as_type(value, result.type), is_exact=not declared)
+
+
+def _counted(bound: Whole) -> Whole:
+    """Python has no narrow integers, so a loop costs what one with a counter of 16 bits does."""
+    return Scalar(bound.register, I16) if isinstance(bound, Scalar) else bound
 
 
 def _may_step_out_of_i32(stop: Whole, step: int) -> bool:
