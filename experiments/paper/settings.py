@@ -64,7 +64,7 @@ def full_depth(size: int) -> int:
 DEEP, SHALLOW = Configuration(6, 6, 6), Configuration(6, 6, 6, shallow=True)
 CONFIGURATIONS = (DEEP, Configuration(6, 6, 100), Configuration(4, 4, 6), Configuration(4, 4, 100), SHALLOW)
 COMPARED_SIZES = SIZES[2:]  # those that have a shallow run and a GH200's times
-LARGEST, LOGGED = 512, 64  # the latter is the largest size of which there are CS-3 logs
+LARGEST, BY_LEVEL_FROM = 512, 64  # the sizes between which figures by level are drawn
 W_CYCLE = DEEP.at(256, "w")
 SETTINGS = sorted(
     [

@@ -8,7 +8,7 @@ from typing import Any
 
 import wsesim
 from experiments.paper import stored
-from experiments.paper.settings import DEEP, LOGGED, Setting, full_depth
+from experiments.paper.settings import BY_LEVEL_FROM, DEEP, Setting, full_depth
 from wsesim.outputs import prepare
 
 WHOLE_UP_TO = 64
@@ -34,7 +34,7 @@ def simulate(settings: Sequence[Setting], folder: Path, whole_up_to: int, **swee
         for setting in settings
     ]
     _require(wsesim.sweep("gmg_vcycle", points=points, on_point=store, **sweeping))
-    for size in (each.size for each in settings if each == DEEP.at(each.size) and each.size >= LOGGED):
+    for size in (each.size for each in settings if each == DEEP.at(each.size) and each.size >= BY_LEVEL_FROM):
         if stored.write(folder, name := stored.smoother_name(size), smoother(size, **sweeping)):
             changed.append(name)
     return changed

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from experiments.paper import contents, stored
-from experiments.paper.settings import DEEP, LOGGED, SETTINGS, SIZES, Setting
+from experiments.paper.settings import BY_LEVEL_FROM, DEEP, SETTINGS, SIZES, Setting
 from wsesim import InputError, load_machine
 from wsesim.validation.data_set import read_table
 
@@ -122,8 +122,11 @@ class Results:
         return origins(self.among(SETTINGS))
 
     def deep(self) -> list[Solve]:
-        """The 6/6/6 runs that figures by level show: from the CS-3's largest size to the largest stored."""
-        return [self[DEEP.at(LOGGED)], *self.among(DEEP.at(size) for size in SIZES if size > LOGGED)]
+        """The 6/6/6 runs that figures by level show: from 64 cells a side to the largest stored."""
+        return [
+            self[DEEP.at(BY_LEVEL_FROM)],
+            *self.among(DEEP.at(size) for size in SIZES if size > BY_LEVEL_FROM),
+        ]
 
     def document(self, setting: Setting) -> dict[str, Any]:
         return stored.read(self.folder, setting.name, contents.of_solve(setting))

@@ -8,10 +8,10 @@ from wsesim.cli import main
 
 
 def test_the_report_fits_80_columns_and_names_its_sources(capsys):
-    assert main(["validate", "--quick", "--rows", "matvec", "strides", "Chain_Reduce", "traces"]) == 0
+    assert main(["validate", "--quick", "--rows", "heat", "matvec", "strides", "Chain_Reduce", "traces"]) == 0
     out = capsys.readouterr().out
     assert max(map(len, out.splitlines())) <= 80
-    for expected in ("Hardware", "second-hand", "cerebrus", "wse3-simfab", "strides", "may unroll"):
+    for expected in ("Hardware", "second-hand", "cerebrus", "wse3-simfab", "strides", "unexplained"):
         assert expected in out
     assert "meshgemv" not in out
 

@@ -22,12 +22,13 @@ def rows_of(path):
     return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
 
 
-def test_the_39_runs_hold_the_17_of_the_cs3():
+def test_the_39_runs_hold_the_20_of_the_cs3():
     logged = [setting for setting in SETTINGS if measured(setting)]
-    assert (len(set(SETTINGS)), len(logged)) == (39, 17)
+    assert (len(set(SETTINGS)), len(logged)) == (39, 20)
     for setting in logged:
         ours, theirs = RESULTS[setting], RESULTS[setting].logged
-        assert ours.is_whole and ours.residuals == pytest.approx(theirs.residuals, rel=1e-6)
+        assert ours.is_whole == (setting.size <= 64)
+        assert ours.residuals == pytest.approx(theirs.residuals, rel=1e-6)
         assert ours.cycles() == pytest.approx(theirs.cycles(), rel=0.03)
 
 

@@ -2,24 +2,34 @@ import pytest
 
 from wsesim import load_machine, run
 from wsesim.validation import MODULES, data_sets
-from wsesim.validation.scores import score_all
+from wsesim.validation.scores import AS_PUBLISHED, score_all
 
 QUICK = data_sets(quick=True)
+MISSING_THEIR_TARGET = {"heat-wse2", "one-cell-wse2"}  # as docs/accuracy.md says
 
 
 def name(data_set):
     return f"{data_set.name}-{data_set.machine}"
 
 
-@pytest.mark.parametrize("data_set", [found for found in QUICK if found.is_scored], ids=name)
-def test_the_median_error_is_within_the_target(data_set):
+def checked():
+    """Every row, but for GLOW's larger runs, which tests/programs checks."""
+    for whole, quick in zip(data_sets(), QUICK, strict=True):
+        if whole.name.startswith("glow"):
+            yield quick
+        else:
+            yield pytest.param(whole, marks=[pytest.mark.slow] * (len(whole.cases) > len(quick.cases)))
+
+
+@pytest.mark.parametrize("data_set", list(checked()), ids=name)
+def test_every_row_is_within_its_bound_and_the_median_within_the_target(data_set):
     (result,) = score_all([data_set])
-    assert result.overall.median <= data_set.target
-    assert not [row.case.label for row in result.rows if abs(row.error) > 0.06 and not row.case.note]
+    assert {row.case.label: row.error for row in result.rows if abs(row.error) > row.case.bound} == {}
+    assert result.meets_target == (name(data_set) not in MISSING_THEIR_TARGET)
 
 
 @pytest.mark.parametrize("data_set", [found for found in QUICK if found.machine != "bow"], ids=name)
-@pytest.mark.filterwarnings("ignore:.*bank clashes")
+@pytest.mark.filterwarnings(f"ignore:{AS_PUBLISHED}")
 def test_fast_equals_tick(data_set):
     machine, seen = load_machine(data_set.machine), {}
 

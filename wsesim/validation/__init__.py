@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from wsesim.errors import InputError, suggest
-from wsesim.validation import copies, glow, hardware_fabric, ipu, simulated_fabric, single_pe
+from wsesim.validation import copies, glow, hardware_fabric, ipu, simulated_fabric, single_pe, stencils
 from wsesim.validation.data_set import DataSet, Origin
 
-MODULES = (single_pe, simulated_fabric, hardware_fabric, copies, glow, ipu)
+MODULES = (single_pe, simulated_fabric, stencils, hardware_fabric, copies, glow, ipu)
 """Each has a function `data_sets()`."""
 
 

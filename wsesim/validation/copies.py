@@ -11,6 +11,7 @@ from wsesim import (
     RAMP,
     SOUTH,
     WEST,
+    Kernel,
     Layout,
     Program,
     Runtime,
@@ -25,9 +26,9 @@ from wsesim import (
     u16,
 )
 from wsesim.validation.data_set import SIMULATED, Case, DataSet, Origin, Simulate, read_table
-from wsesim.validation.kernels.harness import Timed
+from wsesim.validation.kernels.harness import stamps
 
-TARGET = 0.15
+TARGET, BOUND = 0.15, 0.3
 WAVE = 0
 SOME_WORDS = 1 << 20  # for a bandwidth whose copy has no published size; the model's does not depend on it
 REPEATS = 4
@@ -56,6 +57,7 @@ def _bandwidth(row: SimpleNamespace) -> Case:
         fitted=bool(row.fitted),
         note="" if row.fitted else UNFITTED,
         quick=row.width <= 64,
+        bound=BOUND,
     )
 
 
@@ -71,7 +73,7 @@ def _empty_launch(row: SimpleNamespace) -> Case:
     label = f"{program.width} x {program.height} PEs"
     is_small = program.width < 64
     predict, note = _timed(program, 1, "window"), "" if is_small else AT_REST
-    return Case(label, row.window_cycles, predict, fitted=True, note=note, quick=is_small)
+    return Case(label, row.window_cycles, predict, fitted=True, note=note, quick=is_small, bound=BOUND)
 
 
 def _timed(program: Program, channels: int, key: str) -> Callable[[Simulate], float]:
@@ -79,9 +81,9 @@ def _timed(program: Program, channels: int, key: str) -> Callable[[Simulate], fl
     return lambda simulate: simulate(program, overrides=overrides).program[key]
 
 
-class Stopwatch(Timed):
+class Stopwatch(Kernel):
     def __init__(self, words: int = 1) -> None:
-        super().__init__()
+        self.began, self.ended = array(u16, 3), array(u16, 3)
         self.data = array(f32, words)
 
     @export
@@ -127,7 +129,7 @@ class Commands(Program):
             else:
                 runtime.memcpy_d2h(values, "data", *area)
         runtime.launch("toc")
-        return int(_stamps(runtime, "ended")[0, 0] - _stamps(runtime, "began")[0, 0])
+        return int(stamps(runtime, "ended")[0, 0] - stamps(runtime, "began")[0, 0])
 
 
 class AlignedStopwatch(Stopwatch):
@@ -175,13 +177,9 @@ class EmptyLaunch(Program):
     def host(self, runtime: Runtime) -> dict:
         runtime.launch("arm")
         runtime.launch("align")
-        zero = _stamps(runtime, "reference") - np.add.outer(range(self.height), range(self.width))
+        zero = stamps(runtime, "reference") - np.add.outer(range(self.height), range(self.width))
         for name in ("tic", "empty", "toc"):
             runtime.launch(name, nonblock=True)
         return {
-            "window": int((_stamps(runtime, "ended") - zero).max() - (_stamps(runtime, "began") - zero).min())
+            "window": int((stamps(runtime, "ended") - zero).max() - (stamps(runtime, "began") - zero).min())
         }
-
-
-def _stamps(runtime: Runtime, name: str) -> np.ndarray:
-    return runtime.read(name).astype(np.int64) @ (1 << 16 * np.arange(3))

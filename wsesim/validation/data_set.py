@@ -13,6 +13,8 @@ from wsesim import Program, Result
 SIMULATED = {3: "wse3-simfab", 2: "wse2"}
 """The machine that stands for the vendor's simulator, by the `wse` column of a table."""
 
+USUAL_BOUND = 0.05
+
 Simulate = Callable[..., Result]
 """Runs a program on the data set's machine, with any `overrides`. Equal requests share one run."""
 
@@ -41,6 +43,7 @@ class Case:
     fitted: bool = False  # whether some constant was chosen to match it
     note: str = ""  # why the model misses it
     quick: bool = True  # whether --quick includes it
+    bound: float = USUAL_BOUND  # the size of error that the tests allow
 
 
 @dataclass(frozen=True)

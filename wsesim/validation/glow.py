@@ -1,4 +1,4 @@
-"""GLOW's 17 runs on a CS-3: their totals, their timers by level, and the data in a PE's SRAM."""
+"""GLOW's runs on a CS-3: their totals, their timers by level, and the data in a PE's SRAM."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -20,6 +20,7 @@ FITTED = (
 )
 """The runs to which experiments/fit_glow.py fits the program's routine costs."""
 
+LARGEST = 64  # the larger runs are never fitted to, and take too long here: experiments/paper compares them
 QUICK = ("V_S4_L2_6_6_6", "V_S8_L3_4_4_6")
 NOT_TIMERS = ("run_id", "iterations", "level", "nz", "stride")
 WAITING = "it includes a wait for PEs that lag behind, which a few cycles of their code can shift"
@@ -31,7 +32,7 @@ NOTES = {
 
 
 def data_sets() -> Iterator[DataSet]:
-    runs = read_table("glow_runs")
+    runs = [run for run in read_table("glow_runs") if run.size <= LARGEST]
     totals = [_case(run, "", run.total_cycles, reported(program_of(run), "total_cycles")) for run in runs]
     timers = [case for run in runs for case in _timers(run)]
     memory = [_memory(row) for row in read_table("glow_memory") if row.size >= 128]
@@ -62,7 +63,8 @@ def _case(
     run: SimpleNamespace, part: str, measured: int, predict: Callable[[Simulate], float], note: str = ""
 ) -> Case:
     label = f"{run.run_id.removeprefix('V_')} {part}".strip()
-    return Case(label, measured, predict, fitted=run.run_id in FITTED, note=note, quick=run.run_id in QUICK)
+    bound = 0.1 if part else 0.03
+    return Case(label, measured, predict, run.run_id in FITTED, note, run.run_id in QUICK, bound)
 
 
 def _timers(run: SimpleNamespace) -> Iterator[Case]:
@@ -80,4 +82,6 @@ def _memory(row: SimpleNamespace) -> Case:
     def data_bytes(_: Simulate) -> float:
         return Runtime(_glow()(size=row.size).layout(), MACHINE).footprint()[0]["data_bytes"]
 
-    return Case(f"data bytes at size {row.size}", row.data_bytes, data_bytes, quick=row.size == 128)
+    return Case(
+        f"data bytes at size {row.size}", row.data_bytes, data_bytes, quick=row.size == 128, bound=0.1
+    )

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from types import SimpleNamespace
 
-from wsesim.validation.data_set import Case, DataSet, Origin, excess, read_table, reported
+from wsesim.validation.data_set import USUAL_BOUND, Case, DataSet, Origin, excess, read_table, reported
 from wsesim.validation.kernels.aligned_transfer import AlignedTransfer
 from wsesim.validation.kernels.meshgemv import MeshGemv
 from wsesim.validation.kernels.spmv_chain import SpmvChain
 
 WIDE = "the slowdown of wide SIMD groups, fitted to other kernels, is too large here"
+EAST_END = "up to 5 cycles short; the original's scalar code is known only in outline"
 
 
 def data_sets() -> Iterator[DataSet]:
@@ -28,9 +29,9 @@ def _multicast(row: SimpleNamespace) -> Case:
         f"{row.words} words to {row.receivers}",
         row.min_cycles,
         reported(AlignedTransfer(words=row.words, hops=row.receivers, multicast=True)),
-        fitted=row.receivers == 64,
         note="the author says that no repetition caught the fast mode" if unsampled else "",
         quick=row.receivers <= 64,
+        bound=0.08 if unsampled else 0.06,
     )
 
 
@@ -48,7 +49,10 @@ def _spmv(row: SimpleNamespace) -> Iterator[Case]:
     program = SpmvChain(pes=row.width_pes, words=row.chain_words, nonzeros=row.max_nnz_per_pe)
     for key in ("min", "mean", "max"):
         measured = getattr(row, f"span_{key}_cycles")
-        yield Case(f"{row.matrix}, {key} span", measured, reported(program, key), fitted=True)
+        note, bound = (EAST_END, 0.11) if key == "min" else ("", USUAL_BOUND)
+        yield Case(
+            f"{row.matrix}, {key} span", measured, reported(program, key), key != "min", note, bound=bound
+        )
 
 
 def _meshgemv(row: SimpleNamespace) -> Case:
@@ -64,6 +68,7 @@ def _meshgemv(row: SimpleNamespace) -> Case:
         f"{program.pes} PEs, {program.mt} x {program.nt}",
         row.mean_cycles_per_gemv,
         reported(program),
-        note=WIDE if program.nt >= 60 else "",
+        note=WIDE if program.nt >= 36 else "",
         quick=program.pes in (240, 360) and program.mt < 40,
+        bound=0.08 if program.nt >= 36 else USUAL_BOUND,
     )

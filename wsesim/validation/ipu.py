@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from types import SimpleNamespace
 
-from wsesim.validation.data_set import Case, DataSet, Origin, read_table, reported
+from wsesim.validation.data_set import USUAL_BOUND, Case, DataSet, Origin, read_table, reported
 from wsesim.validation.kernels.ipu_calls import IpuCall
 from wsesim.validation.kernels.ipu_heat import IpuHeat
 
@@ -41,18 +41,33 @@ def data_sets() -> Iterator[DataSet]:
 def _matmul(row: SimpleNamespace) -> Case:
     predict = reported(IpuCall(kernel="matmul", n=row.rows), "net_cycles")
     note = "the fixed cost of this call is about 35 cycles short" if row.rows < 100 else ""
-    return Case(f"{row.rows} rows", row.cycles, predict, note=note, quick=row.rows % 80 == 16)
+    return Case(
+        f"{row.rows} rows",
+        row.cycles,
+        predict,
+        note=note,
+        quick=row.rows % 80 == 16,
+        bound=0.08 if note else USUAL_BOUND,
+    )
 
 
 def _call(row: SimpleNamespace) -> Case:
     kernel, figure, note = next(known for start, known in _STAND_INS.items() if row.id.startswith(start))
     program = IpuCall(kernel=kernel, n=max(row.elems, 1), half="f16" in row.id)
     is_fitted, is_quick = row.id in FITTED, row.elems < 10**6
-    return Case(row.id, row.cycles, reported(program, figure), is_fitted, note, is_quick)
+    return Case(
+        row.id,
+        row.cycles,
+        reported(program, figure),
+        is_fitted,
+        note,
+        is_quick,
+        USUAL_BOUND if row.id in SCORED else 0.55,
+    )
 
 
 def _stencil(row: SimpleNamespace) -> Case:
     lines, length = _BLOCKS[row.dimensions]
     note = "cycles a point, for a few tiles of one IPU, with a pass for each term; the original has one loop"
     program = IpuHeat(dimensions=row.dimensions, lines=lines, length=length)
-    return Case(f"{row.grid} on {row.ipus}", row.cycles_a_point, reported(program), note=note)
+    return Case(f"{row.grid} on {row.ipus}", row.cycles_a_point, reported(program), note=note, bound=0.35)

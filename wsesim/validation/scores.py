@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import statistics
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
@@ -14,6 +14,8 @@ from wsesim import Program, ProgramWarning, Result, run
 from wsesim.validation.data_set import Case, DataSet
 
 SCHEMA = 1
+AS_PUBLISHED = ".*(bank clashes|sent and never received|reserves output queue 0)"
+"""The warnings that the original kernels would earn too. Some are there to measure clashes."""
 
 
 @dataclass(frozen=True)
@@ -59,16 +61,18 @@ class Score:
         return self.data_set.target is None or (self.overall.median or 0) <= self.data_set.target
 
 
-def score_all(data_sets: Sequence[DataSet]) -> list[Score]:
-    """Data sets that ask for the same program on the same machine share one run."""
+def score_all(data_sets: Sequence[DataSet], constants: Mapping[str, Any] | None = None) -> list[Score]:
+    """Data sets that ask for the same program on the same machine share one run.
+
+    `constants` override those of every machine.
+    """
     results: dict[tuple[str, str], Result] = {}
 
     def simulate(machine: str, program: Program, overrides: dict[str, Any] | None = None) -> Result:
         if (key := (machine, repr((program, overrides)))) not in results:
             with warnings.catch_warnings():
-                # The published kernels have these clashes, and some are there to measure them.
-                warnings.filterwarnings("ignore", ".*bank clashes", ProgramWarning)
-                results[key] = run(program, machine, overrides=overrides)
+                warnings.filterwarnings("ignore", AS_PUBLISHED, ProgramWarning)
+                results[key] = run(program, machine, overrides={**(constants or {}), **(overrides or {})})
         return results[key]
 
     return [
@@ -98,6 +102,7 @@ def _plain(score: Score) -> dict[str, Any]:
                 "measured": row.case.measured,
                 "simulated": row.simulated,
                 "error": row.error,
+                "bound": row.case.bound,
                 "fitted": row.case.fitted,
                 "note": row.case.note,
             }

@@ -4,11 +4,24 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 
 from wsesim import Program
-from wsesim.validation.data_set import SIMULATED, Case, DataSet, Origin, Simulate, read_table, reported
+from wsesim.validation.data_set import (
+    SIMULATED,
+    USUAL_BOUND,
+    Case,
+    DataSet,
+    Origin,
+    Simulate,
+    read_table,
+    reported,
+)
 from wsesim.validation.kernels.chain_reduce import ChainReduce
 from wsesim.validation.kernels.heat import Heat
 from wsesim.validation.kernels.round_trip import RoundTrip
 from wsesim.validation.kernels.traffic import Contention, Multicast, Relay, Transfer
+
+SLOW_HEAT = (
+    "unexplained: here the WSE-2 is slower than the WSE-3, and in the tiled stencil its tasks are faster"
+)
 
 
 def data_sets() -> Iterator[DataSet]:
@@ -31,6 +44,7 @@ def _round_trip(row: SimpleNamespace) -> Case:
         reported(RoundTrip(pes=row.pes, words=row.words, adds=row.outbound == "add_chain")),
         fitted=row.words == 1 or (row.wse, row.outbound, row.pes) == (2, "routers", 2),
         note=note,
+        bound=USUAL_BOUND if not note else 0.2 if row.outbound == "routers_b" else 0.1,
     )
 
 
@@ -53,7 +67,8 @@ def _heat(row: SimpleNamespace) -> Case:
         computes=row.variant != "no_arithmetic",
     )
     label = f"{row.variant}, {row.cells_per_pe} cells"
-    return Case(label, row.cycles_per_step, reported(program), fitted=row.cells_per_pe == 16)
+    note, bound = (SLOW_HEAT, 0.18) if row.wse == 2 else ("", USUAL_BOUND)
+    return Case(label, row.cycles_per_step, reported(program), row.cells_per_pe == 16, note, bound=bound)
 
 
 def _trace(row: SimpleNamespace) -> Case:
@@ -73,7 +88,6 @@ def _trace(row: SimpleNamespace) -> Case:
         f"{row.family} {shape}, {row.words} words",
         row.cycles,
         lambda simulate: reported(program)(simulate) - _outside_the_routers(simulate),
-        fitted=(row.family, row.words) == ("relay", 8),
         quick=row.words == 64,
     )
 

@@ -3,12 +3,22 @@
 from collections.abc import Iterator
 from types import SimpleNamespace
 
-from wsesim.validation.data_set import SIMULATED, Case, DataSet, Origin, excess, read_table, reported
+from wsesim.validation.data_set import (
+    SIMULATED,
+    USUAL_BOUND,
+    Case,
+    DataSet,
+    Origin,
+    excess,
+    read_table,
+    reported,
+)
 from wsesim.validation.kernels.matvec import Matvec
 from wsesim.validation.kernels.saxpy import Saxpy
 from wsesim.validation.kernels.vector_op import VectorOp
 
-UNALIGNED = "unexplained; these f16 operands do not all start on a 16-byte boundary"
+STREAM = {"copy": "fmov", "scale": "scale", "add": "fadd", "triad": "fmac"}
+OLD_STAMPS = "the fixed cost is about 4 cycles less than cerebrus measured with a later SDK"
 
 
 def data_sets() -> Iterator[DataSet]:
@@ -26,25 +36,49 @@ def data_sets() -> Iterator[DataSet]:
         machine, origin = ("wse3", Origin.HARDWARE) if row.hardware else (SIMULATED[3], Origin.SIMULATOR)
         case = Case(f"{row.elems} elements", row.cycles, reported(Saxpy(elems=row.elems)), fitted=True)
         yield DataSet("saxpy", machine, origin, "FABRICA", [case])
+    for hardware, machine, origin in ((0, SIMULATED[2], Origin.SIMULATOR), (1, "cs2", Origin.HARDWARE)):
+        cases = [_stream(row) for row in read_table("stream", hardware=hardware)]
+        yield DataSet("stream", machine, origin, "leightonw", cases)
+
+
+def _stream(row: SimpleNamespace) -> Case:
+    """Each array starts a little further past a 16-byte boundary than the one before, as in the original."""
+    half, is_longest = row.bits == 16, row.bits * row.elems == 32 * 2048
+    program = VectorOp(
+        op=STREAM[row.kernel], half=half, elems=row.elems, apart=row.elems + (3 if half else 1)
+    )
+    return Case(
+        f"{row.kernel} f{row.bits}, {row.elems}",
+        row.min_cycles,
+        reported(program),
+        fitted=is_longest
+        if row.hardware
+        else is_longest and row.kernel == "add",  # which prompted a rule of banks
+        note=OLD_STAMPS if row.min_cycles < 200 else "",
+        quick=row.elems == 256 or is_longest,
+        bound=0.2 if row.min_cycles < 70 else 0.08 if row.min_cycles < 200 else USUAL_BOUND,
+    )
 
 
 def _vector_op(row: SimpleNamespace) -> Case:
     offset = row.source_offset_bytes_mod16
-    program = VectorOp(op=row.op, elems=row.elems, apart_bytes=4096 + offset, in_place=bool(row.in_place))
-    note = UNALIGNED if row.wse == 3 and row.op.endswith("h") and not row.in_place else ""
+    half = row.op.endswith("h")
+    # Arrays of f16 are taken to have 1,025 elements, as those of f32 have. Only that explains their times.
+    apart = 1024 + offset // (2 if half else 4) if row.in_place else 1025
+    program = VectorOp(op=row.op[:-1], half=half, elems=row.elems, apart=apart, in_place=bool(row.in_place))
     return Case(
         f"{row.op} {row.elems}" + (f", in place, offset {offset}" if row.in_place else ""),
         row.cycles,
         reported(program),
-        fitted=not row.in_place and row.elems == 1024 and row.op.endswith("s"),
-        note="the fixed cost is 1 cycle short" if row.elems <= 16 else note,
+        # The rows of f16 prompted the rule for operands that differ in parity.
+        fitted=not row.in_place and row.elems == 1024,
     )
 
 
 def _stride(row: SimpleNamespace, unit: SimpleNamespace) -> Case:
     """The placement is not published. The arrays are taken to follow one another."""
     program, baseline = (
-        VectorOp(op="fadds", elems=row.elems, apart_bytes=4 * row.elems * stride, stride=stride)
+        VectorOp(op="fadd", half=False, elems=row.elems, apart=row.elems * stride, stride=stride)
         for stride in (row.stride_elems, unit.stride_elems)
     )
     return Case(
@@ -57,15 +91,9 @@ def _stride(row: SimpleNamespace, unit: SimpleNamespace) -> Case:
 
 def _matvec(row: SimpleNamespace) -> Case:
     shift = row.matrix_shift_elems
-    note = UNALIGNED if (row.wse, row.bits) == (3, 16) else ""
-    if row.form == "loop" and (row.n == 8 or (row.wse, row.n) == (2, 32)):
-        note = "a pass costs less than in longer loops; the vendor's compiler may unroll it"
-    if (row.wse, row.form, row.n) == (2, "map", 8):
-        note = "the set-up has the WSE-3's cost, 9 cycles too many here"
     return Case(
         f"{row.form} f{row.bits}, {row.column_elems} x {row.n}, shift {shift}",
         row.cycles,
         reported(Matvec(form=row.form, bits=row.bits, columns=row.n, rows=row.column_elems, shift=shift)),
-        fitted=(row.wse, row.bits, shift) == (3, 32, 1) and row.n in (8, 32, 64) and not note,
-        note=note,
+        fitted=shift == 1 and row.n in ((8, 32, 64) if row.bits == 32 else (8,)),
     )

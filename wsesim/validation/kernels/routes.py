@@ -6,13 +6,14 @@ from itertools import pairwise
 import numpy as np
 
 from wsesim import EAST, NORTH, RAMP, SOUTH, WEST, Layout
+from wsesim.validation.kernels.harness import CslLayout
 
 Place = tuple[int, int]  # x, y
 
 _SIDES = {(1, 0): (EAST, WEST), (-1, 0): (WEST, EAST), (0, 1): (SOUTH, NORTH), (0, -1): (NORTH, SOUTH)}
 
 
-def at(layout: Layout, *places: Place) -> np.ndarray:
+def at(layout: Layout | CslLayout, *places: Place) -> np.ndarray:
     mask = np.zeros(layout.x.shape, bool)
     for x, y in places:
         mask[y, x] = True
@@ -23,7 +24,9 @@ def row(width: int) -> list[Place]:
     return [(x, 0) for x in range(width)]
 
 
-def route_path(layout: Layout, color: int, path: Sequence[Place], taps: Collection[Place] = ()) -> None:
+def route_path(
+    layout: Layout | CslLayout, color: int, path: Sequence[Place], taps: Collection[Place] = ()
+) -> None:
     """From the core of the first PE to that of the last. Routers at `taps` also copy to their cores."""
     rx, tx = at(layout, path[0]) * RAMP, at(layout, path[-1], *taps) * RAMP
     for (x, y), (to_x, to_y) in pairwise(path):
@@ -34,7 +37,7 @@ def route_path(layout: Layout, color: int, path: Sequence[Place], taps: Collecti
 
 
 def route_chain(
-    layout: Layout, color: int, path: Sequence[Place], every: int = 1
+    layout: Layout | CslLayout, color: int, path: Sequence[Place], every: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """From core to core along a path, with a core at `every` places, on `color` and the next in turn.
 

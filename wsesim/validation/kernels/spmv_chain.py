@@ -2,59 +2,22 @@
 
 import numpy as np
 
-from wsesim import Layout, Program, Runtime, array, export, f32, input_queue, output_queue, pe, task, u16, var
-from wsesim.validation.kernels.harness import Timed, sample, span
+from wsesim import Runtime
+from wsesim.validation.kernels.harness import CslLayout, CslProgram, sample, spans
 from wsesim.validation.kernels.routes import route_chain, row
 
 
-class Block(Timed):
-    def __init__(self, role: str, words: int, room: int, colors: tuple[np.ndarray, np.ndarray]) -> None:
-        super().__init__()
-        self.role = role
-        self.count = var(u16)
-        self.rows, self.columns, self.values = array(u16, room), array(u16, room), array(f32, room)
-        self.x, self.y, self.buffer = array(f32, words), array(f32, words), array(f32, words)
-        if role != "east":
-            self.inbox = input_queue(6, colors[0])
-        if role != "west":
-            self.outbox = output_queue(6, colors[1])
-
-    @export
-    def go(self) -> None:
-        pe.timestamp(self.began)
-        pe.activate(self.multiply)
-
-    @task
-    def multiply(self) -> None:
-        self.y[:] = 0.0
-        for k in range(self.count):
-            self.y[self.rows[k]] += self.values[k] * self.x[self.columns[k]]
-        self.buffer[:] = self.y
-        if self.role == "east":
-            pe.start(self.outbox, self.buffer, then=self.done)
-        elif self.role == "middle":
-            pe.start(self.outbox, self.buffer + self.inbox, then=self.done)
-        else:
-            pe.start(self.buffer, self.buffer + self.inbox, then=self.done)
-
-    @task
-    def done(self) -> None:
-        pe.timestamp(self.ended)
-        pe.release_host()
-
-
-class SpmvChain(Program):
+class SpmvChain(CslProgram):
     pes: int
     words: int
     nonzeros: int  # all in the middle PE, as in the middle rows of a banded matrix
 
-    def layout(self) -> Layout:
-        layout = Layout(self.pes)
-        colors = route_chain(layout, 0, row(self.pes)[::-1])
+    def csl_layout(self) -> CslLayout:
+        layout = CslLayout(self.pes)
+        receives, sends = route_chain(layout, 0, row(self.pes)[::-1])
         roles = np.array(["west", *["middle"] * (self.pes - 2), "east"])
-        for role in sorted(set(roles.tolist())):
-            layout.place(Block(role, self.words, self.nonzeros, colors), roles == role)
-        return layout
+        colors = {"inward_color": receives, "outward_color": sends}
+        return layout.place("spmv_chain", role=roles, words=self.words, room=self.nonzeros, **colors)
 
     def host(self, runtime: Runtime) -> dict:
         rows, columns = np.divmod(np.arange(self.nonzeros), self.words)
@@ -65,5 +28,5 @@ class SpmvChain(Program):
         runtime.launch("go")
         expected = np.bincount(rows, values * x[columns], self.words)
         np.testing.assert_array_equal(runtime.read("buffer")[0, 0], expected)
-        spans = [span(runtime, place) for place in range(self.pes)]
-        return {"min": min(spans), "mean": np.mean(spans), "max": max(spans)}
+        times = spans(runtime)
+        return {"min": times.min(), "mean": times.mean(), "max": times.max()}
