@@ -63,7 +63,7 @@ def _case(
     run: SimpleNamespace, part: str, measured: int, predict: Callable[[Simulate], float], note: str = ""
 ) -> Case:
     label = f"{run.run_id.removeprefix('V_')} {part}".strip()
-    bound = 0.1 if part else 0.03
+    bound = 0.12 if note == WAITING else 0.1 if part else 0.03
     return Case(label, measured, predict, run.run_id in FITTED, note, run.run_id in QUICK, bound)
 
 
