@@ -63,7 +63,7 @@ def what_ifs(study: Study) -> list[Row]:
 
 
 def footprints(study: Study) -> list[Row]:
-    """Our estimate of GLOW's code is half of what a CS-3 logged, so each is also scaled by that ratio."""
+    """The port's code is shorter than what a CS-3 logged, so each is also scaled by that ratio."""
     logged = read_table("glow_memory")[-1].code_bytes
     scale, sram = logged / study["runs"][BASE]["code_bytes"], load_machine("wse3")["sram.bytes"]
     rows: list[Row] = []

@@ -25,8 +25,8 @@ def gpus() -> tuple[Baseline, Baseline, Baseline]:
     return checked, unchecked, Baseline("GLOW's algorithm on an H200", h200.check, h200.timings)
 
 
-def _largest_and_logged(results: Results) -> list[Solve]:
-    """The largest run, and the largest that a CS-3 has logged."""
+def _largest_and_whole(results: Results) -> list[Solve]:
+    """The largest run, and the largest that is simulated whole."""
     solves = results.deep()
     return [solves[-1], solves[0]]
 
@@ -35,10 +35,10 @@ Maker = Callable[[Results, Sequence[Baseline]], Figure | Table]
 OUTPUTS: dict[str, Maker] = {
     "claims": lambda results, _: claims.table(results, gpus()[0]),
     "fig5_speed_up": lambda results, own: speedup.figure(results, [*gpus()[::2], *own]),
-    "fig6_u_shape": lambda results, _: levels.u_shape(_largest_and_logged(results)),
+    "fig6_u_shape": lambda results, _: levels.u_shape(_largest_and_whole(results)),
     "fig7_stencil": lambda results, _: levels.stencil(results.deep()),
     "fig8_interpolation": lambda results, _: levels.interpolation(results.deep()),
-    "fig9_roofline": lambda results, _: roofline.figure(*_largest_and_logged(results)),
+    "fig9_roofline": lambda results, _: roofline.figure(*_largest_and_whole(results)),
     "table4_speed_up": lambda results, own: speedup.table_4(results, [*gpus(), *own]),
     "table5_memory": lambda results, _: memory.table(results),
     "v_against_w": lambda results, _: cycles.v_against_w(results),
@@ -49,7 +49,7 @@ OUTPUTS: dict[str, Maker] = {
     "model_gap_values": lambda results, _: model.table(results, results.deep()[-1]),
     "fig5_values": lambda results, own: speedup.table(results, [*gpus(), *own]),
     "fig6_to_8_values": lambda results, _: levels.table(results.deep()),
-    "fig9_values": lambda results, _: roofline.table(*_largest_and_logged(results)),
+    "fig9_values": lambda results, _: roofline.table(*_largest_and_whole(results)),
     "runs": lambda results, _: cycles.runs_table(results),
 }
 
