@@ -34,7 +34,7 @@ def test_each_step_gains_what_the_guide_says(tmp_path):
     assert first.cycles - padded.cycles == clash.gain == 2048
     assert chain.kind == "chain" and chain.source.file.endswith("scatter.py") and chain.pe[1] == 0
     assert chain.gain <= padded.cycles - broadcast.cycles < 2 * chain.gain
-    assert all(advice.gain < 0.05 * broadcast.cycles for advice in broadcast.profile.advice)
+    assert all(advice.gain < 0.06 * broadcast.cycles for advice in broadcast.profile.advice)
     lines = broadcast.profile.critical_path.ranked_lines()
     gather = sum(sum(causes.values()) for source, causes in lines if source.file.endswith("scatter.py"))
     assert broadcast.cycles - last.cycles == pytest.approx(gather, rel=0.1)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, dropwhile, pairwise
 from math import ceil, log2
 
 import numpy as np
@@ -176,10 +176,16 @@ def _runs_of_relays(stretches: list[Stretch]) -> Iterator[list[_Relay]]:
     seen: set[int] = set()
     for relay in relays:
         if relay.tile in seen or (len(run) > 2 and relay.source not in (run[-1].source, run[-2].source)):
-            if len(run) >= _SHORTEST_CHAIN:
-                yield run
+            yield from _if_long(run)
             run, seen = [], set()
         run.append(relay)
         seen.add(relay.tile)
-    if len(run) >= _SHORTEST_CHAIN:
-        yield run
+    yield from _if_long(run)
+
+
+def _if_long(run: list[_Relay]) -> Iterator[list[_Relay]]:
+    """Its first relays may be the last of another phase, with all of a PE's own work in between."""
+    own = {relay.source for relay in run[2:]}
+    relays = list(dropwhile(lambda relay: relay.source not in own, run))
+    if len(relays) >= _SHORTEST_CHAIN:
+        yield relays
