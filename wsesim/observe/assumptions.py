@@ -7,7 +7,7 @@ import numpy as np
 
 from wsesim.image.contents import Image
 from wsesim.image.functions import Function
-from wsesim.image.isa import Op
+from wsesim.image.isa import ZERO, Op
 from wsesim.machine import Machine
 from wsesim.observe.findings import Assumed
 
@@ -43,8 +43,12 @@ def assumed_cycles(
         keys[np.isin(code["op"], ops)] = key
     for key, functions in _BY_FUNCTION.items():
         keys[(code["op"] == Op.COMPUTE) & np.isin(code["function"], functions)] = key
+    keys[(code["op"] == Op.JUMP) & (code["b"] != ZERO)] = "core.return_cycles"
+    is_indexed = np.isin(keys, ("core.load_cycles", "core.store_cycles")) & (code["a"] != ZERO)
+    indexing = np.clip(code["cycles"] - machine["core.load_cycles"], 0, machine["core.index_cycles"])
     cycles = Counter(outside)
-    for key in _BY_OP | _BY_FUNCTION:
+    cycles["core.index_cycles"] += int(executions[is_indexed] @ indexing[is_indexed].astype(int))
+    for key in sorted(set(keys) - {""}):
         chosen = keys == key  # an instruction may also wait for others, or take no cycle at all
         cycles[key] += int(executions[chosen] @ np.minimum(code["cycles"][chosen], machine[key], dtype=int))
     assumed = Counter[str]()
