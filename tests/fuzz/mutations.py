@@ -96,6 +96,8 @@ def spoil_values(rng, document):
         # A walk from the top finds the structure, and a draw among all members finds the figures.
         members = list(_members(document)) or [(document, "")]
         holder, key = _walk(rng, document) if document and rng.random() < 0.5 else rng.choice(members)
+        if holder == []:  # the whole document, which an earlier round has emptied
+            break
         choice = rng.random()
         if choice < 0.8 or not holder:
             holder[key] = copy.deepcopy(rng.choice(rng.choice((VALUES, NUMBERS))))

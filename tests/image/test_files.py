@@ -31,7 +31,7 @@ def test_every_format_still_opens_and_runs(name):
     with Runtime(load_image(STORED / name)) as runtime:
         report = program.host(runtime)
     assert report["iterations"] == 7 and report["error"] < 1e-6
-    assert runtime.cycles == 10916 or name.endswith(".txt")  # which only names its machine
+    assert runtime.cycles == 10901 or name.endswith(".txt")  # which only names its machine
 
 
 def test_a_fault_quotes_the_source_beside_the_image(cli, write_program):

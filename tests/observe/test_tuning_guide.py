@@ -38,4 +38,4 @@ def test_each_step_gains_what_the_guide_says(tmp_path):
     lines = broadcast.profile.critical_path.ranked_lines()
     gather = sum(sum(causes.values()) for source, causes in lines if source.file.endswith("scatter.py"))
     assert broadcast.cycles - last.cycles == pytest.approx(gather, rel=0.1)
-    assert last.cycles == pytest.approx(first.cycles / 2, rel=0.15)
+    assert last.cycles == pytest.approx(0.4 * first.cycles, rel=0.1)

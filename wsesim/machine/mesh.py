@@ -76,7 +76,7 @@ CONSTANTS: dict[str, Constant] = {
     ),
     "vector.start_cycles": Constant("From issuing a fabric operation to its first wavelet"),
     "vector.eager_words": Constant(
-        "A send on a microthread holds the core for up to so many of its words", default=16
+        "A send on a microthread holds the core for up to so many of its words", default=0
     ),
     "vector.completion_cycles": Constant("From a microthread's last wavelet to its completion", 1),
     "vector.paired_moves": Constant("A plain send and a plain receive can share a cycle", kind=bool),
