@@ -12,7 +12,7 @@ from ipu.parts import One
 from pe_code import cell, kernel_text, place
 from wsesim import InputError, Layout, Runtime, WsesimError, f32, ipu, load_machine, load_program
 from wsesim.files import read_json
-from wsesim.host.simulation import load_engines
+from wsesim.host.strips.strip import load_engines
 from wsesim.sweeps.points import expand
 
 PAGE = (Path(__file__).parents[1] / "docs" / "limits.md").read_text("utf-8")

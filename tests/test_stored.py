@@ -176,7 +176,8 @@ def test_only_programs_can_bring_code():
         path for folder in ("wsesim", "programs", "experiments") for path in (ROOT / folder).rglob("*.py")
     ]
     found = {path for path in sources if any(map(can_execute, ast.walk(ast.parse(path.read_bytes()))))}
-    allowed = "runs/loader", "frontends/python/translate/syntax"
+    # The last reads only what the processes of one run send one another.
+    allowed = "runs/loader", "frontends/python/translate/syntax", "host/strips/messages"
     assert found == {ROOT / "wsesim" / f"{name}.py" for name in allowed}
 
 

@@ -24,7 +24,7 @@ from wsesim import (
     u32,
     var,
 )
-from wsesim.engine.wafer import host_bytes
+from wsesim.engine.wafer import Cut, state_bytes
 from wsesim.machine.links import LinkMap
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*host runtime reserves")
@@ -150,11 +150,15 @@ def test_a_checkpoint_holds_what_is_under_way_on_links_of_several_depths(tmp_pat
 def test_a_slow_link_costs_memory_only_for_the_colors_that_cross_it():
     machine = load_machine()
     image = stream(1).compile(machine)
-    usual = host_bytes(image, machine)[1]
+
+    def buffer_bytes():
+        return state_bytes(image, machine, Cut.whole(image, machine).links)[1]
+
+    usual = buffer_bytes()
     with link(1, delay=50_000):
-        assert host_bytes(image, machine)[1] - usual == pytest.approx(50_000 * 25, rel=0.001)
+        assert buffer_bytes() - usual == pytest.approx(50_000 * 25, rel=0.001)
     with link(1, side=WEST, delay=50_000):
-        assert host_bytes(image, machine)[1] == usual
+        assert buffer_bytes() == usual
 
 
 def test_links_too_slow_for_the_hosts_memory_are_refused(monkeypatch):

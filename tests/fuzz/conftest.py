@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ipu.parts import on_a_tile
-from wsesim.host.simulation import load_engines
+from wsesim.host.strips.strip import load_engines
 
 
 def _nothing(self):

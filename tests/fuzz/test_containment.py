@@ -123,7 +123,7 @@ def test_a_pe_reaches_no_other_pe():
             )
             runtime.load()
         # The rows are the three PEs' SRAM, side by side in the host's memory and with their padding.
-        (memory,) = runtime._simulation.wafer.memories
+        memory = runtime._simulation.whole().sram.reshape(3, -1)
         own = image.kernels[0].data_bytes
         memory[:] = np.frombuffer(rng.randbytes(memory.size), np.uint8).reshape(memory.shape)
         memory[1, :own] *= rng.random() < 0.3

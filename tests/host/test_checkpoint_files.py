@@ -317,7 +317,7 @@ def test_sram_is_not_copied_whole(tmp_path):
             raise KeyboardInterrupt
         assert tracemalloc.get_traced_memory()[1] < sram / 2
         Runtime(layout, resume=path).load()
-        assert sram < tracemalloc.get_traced_memory()[1] < 1.6 * sram
+        assert tracemalloc.get_traced_memory()[1] < sram / 2  # the wafer's own memory is not traced
     finally:
         tracemalloc.stop()
         path.unlink(missing_ok=True)

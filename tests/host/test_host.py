@@ -285,4 +285,4 @@ def test_a_runtime_needs_a_layout():
 
 
 def test_the_names_of_the_engines_are_all_known_without_loading_them():
-    assert tuple(ENGINES) == ENGINE_NAMES
+    assert (*ENGINES, "mpi") == ENGINE_NAMES

@@ -11,7 +11,7 @@ MB = 10**6
 
 @pytest.fixture
 def no_wafer(monkeypatch):
-    monkeypatch.setattr("wsesim.host.simulation.Wafer", None)
+    monkeypatch.setattr("wsesim.host.strips.strip.Wafer", None)
 
 
 def test_the_message_has_the_need_and_the_room(no_wafer, monkeypatch):
@@ -31,7 +31,7 @@ def test_sram_counts(no_wafer, monkeypatch):
 
 
 def test_a_wafer_beyond_the_engines_indices_is_refused(no_wafer, monkeypatch):
-    monkeypatch.setattr(memory, "host_bytes", lambda *_: (0, 48 << 30, 0))
+    monkeypatch.setattr(memory, "state_bytes", lambda *_: (0, 48 << 30))
     monkeypatch.setattr(memory, "available_bytes", lambda: None)
     with pytest.raises(InputError, match="the engine's limit"):
         run(TwoPes())

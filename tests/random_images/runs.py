@@ -79,6 +79,7 @@ class Run:
         """Go on in a new wafer. What no checkpoint holds is carried over."""
         old, new = self.wafer, Wafer(self._case.image, self._case.machine)
         restore_state(new, _Saved(state_arrays(old)))
+        new.sram[:] = old.sram
         new.chip["recording"], new.scalar_columns = old.chip["recording"], old.scalar_columns
         for name in ("streams", "printed_counts", "printed"):
             getattr(new, name)[...] = getattr(old, name)
@@ -98,6 +99,7 @@ class Run:
             return {f"fault.{name}": trouble[name] * is_first for name in trouble.dtype.names}
         state = dict(takewhile(lambda pair: pair[0] != "inputs.color", state_arrays(wafer)))
         state |= {name: array[:, :, :SPARE_WALK] for name, array in state.items() if name.startswith("walks")}
+        state["sram"] = wafer.sram
         state["links.burst"] = state["links.burst"] * (state["links.free"] == now)
         for name in ("ready", "links.free"):
             state[name] = np.maximum(state[name], now)

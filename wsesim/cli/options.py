@@ -6,6 +6,7 @@ from typing import Any
 from wsesim.cli.parser import Parser
 from wsesim.errors import InputError, quoted
 from wsesim.host.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, ENGINE_NAMES
+from wsesim.host.strips.joining import leave_to_the_first
 from wsesim.machine import Machine, machine_names
 from wsesim.runs.program import Program, machine_for
 
@@ -54,6 +55,12 @@ def add_run_options(parser: Parser) -> None:
         help=f"the time between checkpoints (default: {DEFAULT_CHECKPOINT_SECONDS:.0f})",
     )
     add("--resume", metavar="PATH", help="go on from a checkpoint of this program, with the same options")
+
+
+def join_processes(words: list[str]) -> None:
+    """Before all else, so that only one process loads the program or finds fault with the command."""
+    if "--engine=mpi" in " ".join(words).lower().replace("--engine ", "--engine=").split():
+        leave_to_the_first("mpi")
 
 
 def common_flags() -> list[str]:

@@ -11,7 +11,13 @@ from typing import Any, cast
 from rich.text import Text
 
 from wsesim.cli.ipu import is_ipu, step_tables
-from wsesim.cli.options import add_machine_options, add_run_options, chosen_machine, run_settings
+from wsesim.cli.options import (
+    add_machine_options,
+    add_run_options,
+    chosen_machine,
+    join_processes,
+    run_settings,
+)
 from wsesim.cli.output import diverted, show, write
 from wsesim.cli.output_files import check_run_outputs, files_first
 from wsesim.cli.parser import Parser
@@ -27,6 +33,7 @@ from wsesim.runs.result import FailureWarning, Result
 
 
 def main(parser: Parser, words: list[str]) -> None:
+    join_processes(words)
     add_machine_options(parser)
     add_run_options(parser)
     program, arguments = parse_program(parser, words)

@@ -8,13 +8,19 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from types import SimpleNamespace
 from typing import Any, cast
 
 import psutil
 
-from wsesim.cli.options import add_machine_options, add_run_options, chosen_overrides, run_settings
+from wsesim.cli.options import (
+    add_machine_options,
+    add_run_options,
+    chosen_overrides,
+    join_processes,
+    run_settings,
+)
 from wsesim.cli.output import show, write
 from wsesim.cli.output_files import check_run_outputs, files_first
 from wsesim.cli.parser import Parser
@@ -22,6 +28,7 @@ from wsesim.cli.profiling import profile_settings, shown_parts
 from wsesim.cli.report import summary
 from wsesim.errors import InputError, warn
 from wsesim.host.settings import Settings
+from wsesim.host.strips.relay import relaying
 from wsesim.outputs import RESULT
 from wsesim.sdk.environment import environment_for
 from wsesim.sdk.session import Run, Session
@@ -37,11 +44,13 @@ def main(parser: Parser, words: list[str]) -> None:
     add_run_options(parser)
     parser.add_argument("--simprint", action="store_true", help="also show the lines that go to sim.log")
     own, command = _split(words, parser)
+    join_processes(own)
     arguments = parser.parse(own)
-    with tempfile.TemporaryDirectory(prefix="wsesim-sdk-") as folder:
+    with tempfile.TemporaryDirectory(prefix="wsesim-sdk-") as folder, ExitStack() as cleanup:
         session = _session(arguments, folder)
         shell = [os.environ.get("SHELL") or "/bin/sh"]
-        status = _run(command or shell, environment_for(session), arguments.json == "-")
+        relay = cleanup.enter_context(relaying(folder)) if arguments.engine == "mpi" else {}
+        status = _run(command or shell, environment_for(session) | relay, arguments.json == "-")
         runs = session.runs()
     if runs:
         _report(runs, arguments)

@@ -17,7 +17,7 @@ from wsesim.engine.fast.native import Program
 from wsesim.engine.fast.translations import Translations
 from wsesim.engine.wafer import Wafer
 
-_WINDOW_SLICES = 1024  # between two looks for idle time to skip, on several threads
+WINDOW_SLICES = 1024  # between two looks for idle time to skip, on several threads
 _DEPTH = 4  # slices
 _BANDS_A_THREAD = 2  # with fewer, it would mostly wait for its neighbours
 _PATIENCE = 20_000  # of a thread that has a processor to itself
@@ -72,6 +72,7 @@ class Fast:
         bands = len(self._fabric.bands)
         threads = max(min(threads, bands // _BANDS_A_THREAD), 1) if wafer.tiles.size >= _TILES_TO_SHARE else 1
         self._shares = list(pairwise(bands * number // threads for number in range(threads + 1)))
+        self._first_thread = 0  # among those of all processes
         self._record["depth"] = _DEPTH
         self._patience = _PATIENCE if threads <= available_cores() else 1
         self._program = Program(
@@ -89,32 +90,35 @@ class Fast:
             entry_points.heed(self._chip, self._record, start)
             self._has_news = False
         self._translate_hot_code()
-        if len(self._shares) == 1:
-            entry_points.alone(self._chip, self._record, pause)
-        else:
-            self._run_windows(pause)
+        following = self._run(pause)
         if pause >= self._stored + _MOST_UNSTORED:
             self.make_whole(pause)
-        return entry_points.next_work(self._record)
+        return following
 
     def make_whole(self, now: int) -> None:
         entry_points.store_planes(self._chip, self._record, now)
         self._stored = now
 
-    def _run_windows(self, pause: int) -> None:
-        with ThreadPoolExecutor(len(self._shares) - 1) as pool:
-            while (
-                entry_points.next_window(self._record, pause, _WINDOW_SLICES) and not self._chip["faulted"][0]
-            ):
-                jobs = [pool.submit(self._work, number) for number in range(1, len(self._shares))]
-                self._work(0)
-                for job in jobs:
-                    job.result()
+    def _run(self, pause: int) -> int:
+        if len(self._shares) == 1:
+            entry_points.alone(self._chip, self._record, pause)
+            return entry_points.next_work(self._record)
+        with ThreadPoolExecutor(len(self._shares)) as pool:
+            while (start := entry_points.next_work(self._record)) < pause and not self._chip["faulted"][0]:
+                entry_points.next_window(self._record, start, pause, WINDOW_SLICES)
+                self._share_window(pool)
+        return start
+
+    def _share_window(self, pool: ThreadPoolExecutor) -> None:
+        jobs = [pool.submit(self._work, number) for number in range(1, len(self._shares))]
+        self._work(0)
+        for job in jobs:
+            job.result()
 
     def _work(self, number: int) -> None:
         """Neighbours go opposite ways, so that both come to their border at about the same time."""
-        first, end = self._shares[number]
-        while not entry_points.shared(self._chip, self._record, first, end, number % 2, self._patience):
+        (first, end), upwards = self._shares[number], (self._first_thread + number) % 2
+        while not entry_points.shared(self._chip, self._record, first, end, upwards, self._patience):
             time.sleep(_NAP_SECONDS)
 
     def _translate_hot_code(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from wsesim.engine.fast.bands import earliest_work, open_window, run_alone, share_window
+from wsesim.engine.fast.borders import hear_all
 from wsesim.engine.fast.loading import heed_host, load
 from wsesim.engine.fast.nets import find_nets
 from wsesim.engine.fast.storing import store
@@ -25,3 +26,4 @@ next_work = LIBRARY.entry_point(earliest_work)
 next_window = LIBRARY.entry_point(open_window)
 alone = LIBRARY.entry_point(run_alone)
 shared = LIBRARY.entry_point(share_window)
+hear_borders = LIBRARY.entry_point(hear_all)

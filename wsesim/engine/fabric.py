@@ -17,7 +17,19 @@ from wsesim.engine.model.state import NEVER
 from wsesim.engine.rings import has_neighbour
 from wsesim.engine.wafer import Wafer
 from wsesim.image.contents import Image
-from wsesim.image.isa import LINKS, MICROTHREADS, QUEUES, RAMP, STEP_X, STEP_Y, Op, Place, Setting
+from wsesim.image.isa import (
+    LINKS,
+    MICROTHREADS,
+    NORTH,
+    QUEUES,
+    RAMP,
+    SOUTH,
+    STEP_X,
+    STEP_Y,
+    Op,
+    Place,
+    Setting,
+)
 from wsesim.image.records import LINE_BYTES, aligned_zeros, point
 from wsesim.image.routing import beyond
 
@@ -30,7 +42,7 @@ class Fabric:
     def __init__(self, wafer: Wafer, now: int) -> None:
         self._wafer = wafer
         self._arrays: list[np.ndarray] = []
-        self._shape = rows, columns = tuple(ceil(side / SIDE) for side in wafer.tiles.shape)
+        self._shape = rows, columns = tuple(ceil(side / SIDE) for side in wafer.tiles[wafer.cut.own].shape)
         self.record, self.patches = state.Fabric.zeros(1), state.Patch.zeros(rows * columns)
         self.bands = state.Band.zeros(rows)
         self._stops = state.Stop.zeros((wafer.routes.shape[-1], *wafer.tiles.shape))
@@ -53,6 +65,7 @@ class Fabric:
             self._hold("sent", aligned_zeros(words, np.uint32))
         self._set_patches()
         self._set_links()
+        self._set_borders()
         self._set_threads()
         self._set_colors(self._set_slow_links())
         entry_points.load_planes(wafer.chip, self.record, now)
@@ -72,7 +85,8 @@ class Fabric:
         spans["start"] = array.ctypes.data + starts * array.strides[0]
 
     def _by_patch(self, values: np.ndarray) -> np.ndarray:
-        """From [y, x] to [patch, lane], with zeros past the mesh."""
+        """From [y, x] to [patch, lane], without ghosts, and with zeros past the mesh."""
+        values = values[self._wafer.cut.own]
         (rows, columns), (height, width) = self._shape, values.shape
         padded = np.zeros((rows * SIDE, columns * SIDE), values.dtype)
         padded[:height, :width] = values
@@ -90,7 +104,7 @@ class Fabric:
             credit,
         )
         record["delay"] = delay = min(links.least("delay"), MOST_LOOKAHEAD)
-        record["lookahead"] = min(delay, links.least("credit"))
+        record["lookahead"] = min(delay, self._wafer.cut.quickest)
         record["period"] = min(1 << (to_core + machine["router.to_router_cycles"]).bit_length() - 1, EPOCH)
         record["longest_delay"] = longest = machine["host.launch_cycles"] + 1
         is_remembered = credit <= MOST_CREDIT and to_core <= EPOCH  # the move, by the planes
@@ -101,7 +115,8 @@ class Fabric:
     def _set_patches(self) -> None:
         patches, wafer, (rows, columns) = self.patches, self._wafer, self._shape
         y, x = SIDE * np.indices(self._shape).reshape(2, -1)
-        patches["index"], patches["first_tile"] = np.arange(len(patches)), y * wafer.image.width + x
+        self.record["first_tile"] = first = wafer.cut.own.start * wafer.image.width
+        patches["index"], patches["first_tile"] = np.arange(len(patches)), first + y * wafer.image.width + x
         patches["far_due"], patches["tiles"] = NEVER, self._planes(np.ones(wafer.tiles.shape, bool))
         self._share_out(patches["cores"], state.Core.zeros(len(patches) * LANES), LANES)
         self._share_out(
@@ -123,13 +138,8 @@ class Fabric:
             patches[name] = np.repeat(firsts, columns)  # the patches of a band take turns
 
     def _set_hints(self) -> None:
-        wafer, hints = self._wafer, state.Hint.zeros(len(self.patches) * LANES)
-        placement = np.maximum(wafer.image.placement, 0)
-        firsts = np.array([memory.ctypes.data - wafer.memory.ctypes.data for memory in wafer.memories])
-        pitches = np.array([memory.shape[1] for memory in wafer.memories])
-        hints["sram"] = self._by_patch(
-            (firsts[placement] + pitches[placement] * wafer.ranks) // LINE_BYTES
-        ).ravel()
+        hints = state.Hint.zeros(len(self.patches) * LANES)
+        hints["sram"] = self._by_patch(self._wafer.sram_starts // LINE_BYTES).ravel()
         hints["cause"] = state.TIMED
         self._share_out(self.patches["hints"], hints, LANES)
 
@@ -147,6 +157,28 @@ class Fabric:
                 links["last"][:, bit] = self._planes(last >> bit & 1 == 1)
             patches["has_long_bursts"] |= links["last"][:, LOW_BITS:].any(axis=(1, 2))
             patches["has_long_rests"] |= links["long"].any(axis=1)
+
+    def _set_borders(self) -> None:
+        wafer, own, width = self._wafer, self._wafer.cut.own, self._wafer.image.width
+        rows = {NORTH: own.start} if own.start else {}
+        rows |= {SOUTH: own.stop - 1} if own.stop < wafer.image.height else {}
+        borders, frontier = state.Border.zeros(len(rows)), np.zeros(wafer.tiles.shape, bool)
+        # In a cycle a link carries one wavelet, and room for one of each color.
+        room = 1 + width * MOST_LOOKAHEAD * (1 + len(wafer.image.switches))
+        self.mailboxes = [(port, state.Crossing.zeros(room), state.Crossing.zeros(room)) for port in rows]
+        for number, (port, outbox, inbox) in enumerate(self.mailboxes):
+            border, row = borders[number : number + 1], rows[port]
+            border["port"], border["band"], border["first_tile"] = (
+                port,
+                (row - own.start) // SIDE,
+                row * width,
+            )
+            point(border["outbox"], outbox)
+            point(border["inbox"], inbox)
+            frontier[row] = True
+        self._hold("borders", borders)
+        self.patches["frontier"] = self._planes(frontier)
+        self.record["swapped_colors"] = sum(1 << color for color in wafer.image.swaps)
 
     def _set_slow_links(self) -> np.ndarray:
         """Returns the longest delay into each patch."""

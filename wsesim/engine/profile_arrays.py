@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import ceil
 
 import numpy as np
@@ -24,7 +25,7 @@ from wsesim.engine.model.state import (
     TileRecording,
     Track,
 )
-from wsesim.engine.wafer import Wafer
+from wsesim.engine.wafer import Cut, Wafer
 from wsesim.errors import Source
 from wsesim.image.contents import Image, KernelImage
 from wsesim.image.isa import LAUNCH_TASK, LINKS, NONE, QUEUE_TASKS, QUEUES, TASK_SLOTS, Op
@@ -35,6 +36,7 @@ MAX_STEPS = 1 << 20  # of the cores on a critical path, shared among its legs by
 TIMED_SENDERS = 128  # of each color, for its latencies
 _SPARE = 48  # places, or else the rows of a mesh of 2^n PEs would all meet in the same sets of the cache
 NO_STATE = "(none)"
+_BY_TILE = ("by_line", "by_state", "frames", "hops", "observed")
 
 _KINDS_OF_OP = {
     Op.SPEND: (Activity.DECLARED,),
@@ -91,8 +93,9 @@ class ProfileArrays:
         """Allocate the arrays, and have the engine fill them."""
         record = wafer.chip["recording"]
         self.arrays = {name: aligned_zeros(shape, dtype) for name, (shape, dtype) in self._shapes.items()}
-        self.arrays["observed"]["band"] = np.arange(self._image.height)[:, np.newaxis] // SIDE
-        self._ages, self.untimed = Age.zeros(len(wafer.slots)), self._untimed()
+        rows = np.arange(self._image.height) - wafer.cut.own.start
+        self.arrays["observed"]["band"] = np.maximum(rows, 0)[:, np.newaxis] // SIDE
+        self._ages = Age.zeros(len(wafer.slots))
         self._set_legs()
         wafer.scalar_columns = self.column_of[:, Activity.SCALAR] * np.int64(self._pitch)
         self.traced, self.traced_cycles = list(traced), (int(cycles[0]), int(cycles[1]))
@@ -101,7 +104,8 @@ class ProfileArrays:
         self.events = Event.zeros((len(traced), 2, self._room))
         self.tracks["cut"], self.arrays["observed"]["track"] = NEVER, NONE
         for number, (x, y) in enumerate(traced):
-            self.arrays["observed"]["track"][y, x] = 2 * number
+            if wafer.cut.own.start <= y - wafer.cut.top < wafer.cut.own.stop:
+                self.arrays["observed"]["track"][y - wafer.cut.top, x] = 2 * number
         tables = {"column_of": self.column_of, "row_of": self._row_of, "first_number": self._first_number}
         lists = {"tracks": self.tracks, "events": self.events, "legs": self.legs, "steps": self.steps}
         lists |= {"ages": self._ages, "untimed": self.untimed}
@@ -115,6 +119,31 @@ class ProfileArrays:
         record["trace_from"], record["trace_until"] = cycles
         record["track_events"] = self._room
 
+    def part(self, image: Image, cut: Cut) -> ProfileArrays:
+        """Those of a strip, whose image this is."""
+        part = ProfileArrays(image)
+        part.untimed = self.untimed[cut.top : cut.top + image.height].copy()
+        return part
+
+    def recorded(self, cut: Cut) -> dict[str, np.ndarray]:
+        """By a strip, as the whole mesh has it."""
+        arrays = {name: array[cut.own] if name in _BY_TILE else array for name, array in self.arrays.items()}
+        arrays["clashing"] = arrays["clashing"].copy()
+        arrays["clashing"]["tile"] += cut.top * self._image.width
+        return arrays | {"tracks": self.tracks, "events": self.events}
+
+    def gather(
+        self, parts: list[dict[str, np.ndarray]], traced: Sequence[tuple[int, int]], cycles: tuple[int, int]
+    ) -> None:
+        """In place of `attach`: take what the strips have recorded."""
+        self.arrays = {name: np.concatenate([part[name] for part in parts]) for name in self._shapes}
+        self.arrays["transitions"] = np.any([part["transitions"] for part in parts], axis=0)
+        self.traced, self.traced_cycles = list(traced), (int(cycles[0]), int(cycles[1]))
+        self.tracks, self.events = parts[0]["tracks"].copy(), parts[0]["events"].copy()
+        for part in parts[1:]:
+            is_used = (part["tracks"]["events"] > 0) | (part["tracks"]["cut"] != NEVER)
+            self.tracks[is_used], self.events[is_used] = part["tracks"][is_used], part["events"][is_used]
+
     def _set_legs(self) -> None:
         tiles, starts, ends = self._legs[np.lexsort((self._legs[:, 1], self._legs[:, 0]))].T
         self.leg_tiles, self.legs, lengths = tiles, Leg.zeros(len(tiles)), ends - starts
@@ -125,10 +154,11 @@ class ProfileArrays:
         owners, firsts, counts = np.unique(tiles, return_index=True, return_counts=True)
         observed["leg"][owners], observed["legs"][owners] = firsts, counts
 
-    def _untimed(self) -> np.ndarray:
+    @cached_property
+    def untimed(self) -> np.ndarray:
         """Timing every wavelet would add half to a profile's cost, so a color has a sample of its senders."""
         image, numbers = self._image, np.random.default_rng(0)
-        untimed = np.zeros(self.arrays["hops"].shape[:3], bool)
+        untimed = np.zeros(self._shapes["hops"][0][:3], bool)
         for color in image.switches:
             senders = np.flatnonzero(image.queue_holders(color, is_input=False))
             untimed.reshape(image.placement.size, -1)[numbers.permutation(senders)[TIMED_SENDERS:], color] = (

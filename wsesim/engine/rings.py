@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,13 @@ from wsesim.machine import Machine
 from wsesim.machine.links import LinkMap
 
 _RAMPS = {"input": "router.to_core_cycles", "output": "router.to_router_cycles"}
+
+
+class Kind(NamedTuple):
+    depth: int
+    number: int
+    port: int
+    side: str
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,10 @@ class Rings:
     number: int  # a color, or a queue's id
     port: int = RAMP
     side: str = ""  # of a queue
+
+    @property
+    def kind(self) -> Kind:
+        return Kind(self.depth, self.number, self.port, self.side)
 
     @property
     def slots(self) -> int:

@@ -17,6 +17,8 @@ def run_tick(chip: Chip, start: int, stop: int, settle: int) -> int:
         busy_until = 0
         for index in range(chip.tiles.length):
             tile = chip.tiles[index]
+            if chip.is_abandoned:
+                return NEVER
             step(chip, tile, now)
             busy_until = max(busy_until, tile.finish, tile.launch if tile.launch != NEVER else 0)
         if chip.faulted or now > busy_until + settle:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import mmap
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import accumulate
 from math import ceil
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from wsesim.engine.model.buffers import MISSING
 from wsesim.engine.model.state import (
@@ -20,12 +24,12 @@ from wsesim.engine.model.state import (
     Tile,
     Walk,
 )
-from wsesim.engine.rings import Rings, all_rings
+from wsesim.engine.rings import Kind, Rings, all_rings
 from wsesim.engine.work import work_of
-from wsesim.image.contents import Image
+from wsesim.image.contents import Image, Symbol
 from wsesim.image.functions import Function
 from wsesim.image.isa import MICROTHREADS, NONE, RAMP, STEP_X, STEP_Y, Op, Place, TaskTable, X, Y
-from wsesim.image.records import LINE_BYTES, aligned_zeros, point, whole_lines
+from wsesim.image.records import LINE_BYTES, point, whole_lines
 from wsesim.image.routing import Filter, color_beyond, current_route
 from wsesim.machine import Machine
 from wsesim.machine.links import LinkMap
@@ -35,6 +39,26 @@ _FIRST_INPUT = np.array([max((ports & -ports).bit_length() - 1, 0) for ports in 
 _PRINTED_VALUES = 1 << 23  # in one launch, shared equally among the PEs
 _PRINTED_VALUES_A_PE = 1 << 16
 
+_PIECE = 1024  # bytes
+_NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)  # or else Linux refuses more than the computer has
+
+
+@dataclass(frozen=True)
+class Cut:
+    """The part of a mesh that a wafer has."""
+
+    links: LinkMap
+    top: int  # its first row, in the mesh
+    own: slice  # among its rows. The others are ghosts of another process's
+    pes: int  # of the mesh,
+    quickest: int  # and the cycles in which anything can cross a link of it
+
+    @staticmethod
+    def whole(image: Image, machine: Machine) -> Cut:
+        links = LinkMap(machine, image.width, image.height)
+        quickest = min(links.least("delay"), links.least("credit"))
+        return Cut(links, 0, slice(0, image.height), image.placement.size, quickest)
+
 
 class Wafer:
     """Owns the arrays that a `Chip` points into. Those over PEs are indexed [y, x].
@@ -43,13 +67,14 @@ class Wafer:
     or in `slots` takes up no room.
     """
 
-    def __init__(self, image: Image, machine: Machine) -> None:
-        self.image, self.machine = image, machine
+    def __init__(self, image: Image, machine: Machine, cut: Cut | None = None, has_sram: bool = True) -> None:
+        self.image, self.machine, self.cut = image, machine, cut or Cut.whole(image, machine)
         shape, count = image.placement.shape, image.placement.size
-        self.links = LinkMap(machine, image.width, image.height)
-        sizes = _sizes(image)
-        self.memory = aligned_zeros(sum(sizes))
+        self.links = self.cut.links
+        sizes = _sizes(image)[: None if has_sram else 4]
+        self.memory = _zeros(sum(sizes[:4]), sum(sizes[4:]))
         rows, routes, threads, walks, *srams = np.split(self.memory, list(accumulate(sizes))[:-1])
+        self.sram = self.memory[sum(sizes[:4]) :]
         self._rows = rows.view(_row_type(image)).reshape(shape)
         self.tiles, self.registers = self._rows["tile"], self._rows["registers"]
         self.routes = np.moveaxis(np.ndarray((_colors(image), *shape), Route.dtype, routes), 0, -1)
@@ -57,11 +82,11 @@ class Wafer:
         self.walks = np.ndarray((*shape, _walks_a_tile(image)), Walk.dtype, walks)
         self.task_tables = np.array([kernel.table for kernel in image.kernels], TaskTable.dtype)
         self.work = work_of(image)
-        self.memories: list[np.ndarray] = []  # for each kernel, a row of bytes for each of its PEs
-        self.ranks = np.zeros(shape, np.int32)  # each PE's row there
+        self.sram_starts = np.zeros(shape, np.int64)  # in `memory`
+        self.ring_starts: dict[Kind, np.ndarray] = {}  # in `slots`, for each row and one more
         self.scalar_columns = np.zeros(0, np.int64)  # where they start in a profile, by instruction
         self.chip = Chip.zeros(1)
-        self.chip["most_printed"] = room = _printing_room(image)
+        self.chip["most_printed"] = room = printing_room(image, self.cut.pes)
         self.printed, self.printed_counts = Printed.zeros((count, room)), np.zeros(count, np.int64)
         self.streams = HostStream.zeros((len(image.streams), *shape))
         self._set_constants()
@@ -85,6 +110,22 @@ class Wafer:
             ("vector_operations", image.vector_operations),
         ):
             point(self.chip[name], array)
+
+    def read(self, pes: np.ndarray, addresses: np.ndarray | int, size: int) -> np.ndarray:
+        """A row of bytes from the SRAM of each of some PEs, which are given by their indices."""
+        return sliding_window_view(self.memory, size)[self.sram_starts.flat[pes] + addresses]
+
+    def write(self, pes: np.ndarray, addresses: np.ndarray | int, rows: np.ndarray) -> None:
+        places = sliding_window_view(self.memory, rows.shape[1], writeable=True)
+        places[self.sram_starts.flat[pes] + addresses] = rows
+
+    def change(self, pes: np.ndarray, addresses: np.ndarray | int, rows: np.ndarray) -> None:
+        """As `write`, but it touches no page that stays as it is."""
+        pieces = (rows[:, first : first + _PIECE] for first in range(0, rows.shape[1], _PIECE))
+        for number, piece in enumerate(pieces):
+            starts = np.broadcast_to(addresses + number * _PIECE, len(pes))
+            differs = (self.read(pes, starts, piece.shape[1]) != piece).any(axis=1)
+            self.write(pes[differs], starts[differs], piece[differs])
 
     def is_filled(self, slots: np.ndarray) -> np.ndarray:
         return self.slots["arrival"][slots] > self.slots["room"][slots]
@@ -131,23 +172,22 @@ class Wafer:
         self._indices = np.arange(count)
         self.tiles["index"] = self._indices.reshape(self.tiles.shape)
         self.registers[..., Y], self.registers[..., X] = np.indices(self.tiles.shape)
+        self.registers[..., Y] += self.cut.top
         for name in ("registers", "routes", "threads", "walks"):
             part = getattr(self, name)
             self._own(name, slice(None), part.reshape(count, part.shape[-1]))
 
     def _set_memories(self, srams: list[np.ndarray]) -> None:
-        placement = self.image.placement.ravel()
-        order = np.argsort(placement, kind="stable")
-        firsts = np.searchsorted(placement[order], np.arange(len(srams) + 1))
-        for number, (kernel, sram) in enumerate(zip(self.image.kernels, srams, strict=True)):
-            here = order[firsts[number] : firsts[number + 1]]
+        for sram, kernel, here in zip(srams, self.image.kernels, pes_of_kernels(self.image), strict=False):
+            if not len(here):
+                continue
             memory = sram.reshape(len(here), whole_lines(kernel.data_bytes))
-            self.memories.append(memory)
-            self.ranks.flat[here] = np.arange(len(here))
+            first = sram.ctypes.data - self.memory.ctypes.data
+            self.sram_starts.flat[here] = first + memory.shape[1] * np.arange(len(here))
             for name, size in (("words", 4), ("halves", 2)):
                 self._own(name, here, memory.view(f"u{size}")[:, : ceil(kernel.data_bytes / size)])
             for symbol in kernel.symbols.values():
-                if symbol.initial is not None:
+                if symbol.initial is not None and _has_initial_bits(symbol):
                     values = np.atleast_1d(symbol.initial)
                     if values.size > values.shape[-1]:  # differs from PE to PE
                         values = np.broadcast_to(values, (*self.tiles.shape, values.shape[-1]))
@@ -183,6 +223,7 @@ class Wafer:
         self.slots, self.following = Slot.zeros(starts[-1]), np.zeros(starts[-1], np.int8)
         for rings, start in zip(groups, starts, strict=False):
             self.following[start : start + rings.slots].reshape(-1, rings.depth)[:] = rings.distances()
+            self.ring_starts[rings.kind] = start + rings.depth * np.cumsum([0, *rings.tiles.sum(axis=1)])
             firsts = np.arange(start, start + rings.slots, rings.depth)
             (self._tie if rings.side else self._connect)(rings, firsts)
 
@@ -205,11 +246,48 @@ class Wafer:
         self.routes["writer" if rings.side == "input" else "reader"][y, x, ends["color"], RAMP] = firsts
 
 
-def host_bytes(image: Image, machine: Machine) -> tuple[int, int, int]:
-    """The most that a wafer takes for its tiles, for their buffers, and for the contents of their SRAM."""
-    sizes, links = _sizes(image), LinkMap(machine, image.width, image.height)
+def pes_of_kernels(image: Image) -> list[np.ndarray]:
+    """Their indices, in order."""
+    placement = image.placement.ravel()
+    order = np.argsort(placement, kind="stable")
+    return np.split(order, np.searchsorted(placement[order], np.arange(len(image.kernels))))[1:]
+
+
+def state_bytes(image: Image, machine: Machine, links: LinkMap) -> tuple[int, int]:
+    """The most that a wafer takes for its tiles, and for their buffers."""
     slots = sum(rings.slots for rings in all_rings(image, machine, links))
-    return sum(sizes[:4]), slots * (Slot.dtype.itemsize + 1), sum(sizes[4:])
+    return sum(_sizes(image)[:4]), slots * (Slot.dtype.itemsize + 1)
+
+
+def sram_bytes(image: Image) -> tuple[int, int]:
+    """What it takes for SRAM if each PE touches only its initial values and a page, and at most."""
+    least, sizes = 0, _sizes(image)[4:]
+    for kernel, size in zip(image.kernels, sizes, strict=True):
+        touched = mmap.PAGESIZE + sum(
+            each.bytes for each in kernel.symbols.values() if _has_initial_bits(each)
+        )
+        least += min(size, size // max(whole_lines(kernel.data_bytes), 1) * touched)
+    return least, sum(sizes)
+
+
+def _has_initial_bits(symbol: Symbol) -> bool:
+    if symbol.initial is None:
+        return False
+    values = np.asarray(symbol.initial, symbol.dtype)
+    distinct = values[tuple(slice(None if stride else 1) for stride in values.strides)]
+    return bool(np.asarray(distinct).view(f"u{symbol.dtype.itemsize}").any())
+
+
+def _zeros(dense: int, sparse: int) -> np.ndarray:
+    """So many bytes of two kinds. Large pages are quicker, but one touched byte then costs a whole one."""
+    try:
+        pages = mmap.mmap(-1, dense + sparse, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
+    except OSError:
+        raise MemoryError from None
+    with suppress(AttributeError, OSError):  # the system has no large pages
+        pages.madvise(mmap.MADV_NOHUGEPAGE)
+        pages.madvise(mmap.MADV_HUGEPAGE, 0, dense)
+    return np.frombuffer(pages, np.uint8)
 
 
 def _sizes(image: Image) -> list[int]:
@@ -243,8 +321,8 @@ def _walks_a_tile(image: Image) -> int:
     return SPARE_WALK + 1 if np.max(places, initial=Place.ABSENT) >= Place.WALK else 0
 
 
-def _printing_room(image: Image) -> int:
-    room = min(_PRINTED_VALUES // image.placement.size, _PRINTED_VALUES_A_PE)
+def printing_room(image: Image, pes: int) -> int:
+    room = min(_PRINTED_VALUES // pes, _PRINTED_VALUES_A_PE)
     return max(room, 1) if (image.code["op"] == Op.PRINT).any() else 0
 
 

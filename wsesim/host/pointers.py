@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +11,6 @@ from wsesim.errors import CallError, Source, counted, quoted, suggest, warn
 from wsesim.host.symbols import Region, Window, check_place, symbol_id
 from wsesim.image.contents import Image, Symbol
 from wsesim.image.isa import NONE
-
-if TYPE_CHECKING:
-    from wsesim.engine.wafer import Wafer
 
 Group = tuple[int, int, np.ndarray]  # a kernel, an address, and the PEs of the window that have both
 
@@ -31,16 +27,6 @@ class Pointee(Region):
         self.y, self.x = (axis.start for axis in pes)
         self.height, self.width = (axis.stop - axis.start for axis in pes)
         self.dtype, self._is_bool = dtype, False
-
-    def read(self, wafer: Wafer, count: int) -> np.ndarray:
-        values = np.zeros((self.height, self.width, count), self.dtype)
-        for here, elements, ranks in self._parts(wafer, count):
-            values[here] = elements[ranks]
-        return values
-
-    def write(self, wafer: Wafer, values: np.ndarray) -> None:
-        for here, elements, ranks in self._parts(wafer, values.shape[-1]):
-            elements[ranks] = values[here]
 
     def whole_length(self) -> int:
         """Up to the end of the variable that it points into."""
@@ -77,10 +63,11 @@ class Pointee(Region):
         y, x = np.argwhere(group[2])[0]
         return f"PE ({self.x + x}, {self.y + y})"
 
-    def _parts(self, wafer: Wafer, count: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        for number, address, here in self._groups:
-            elements = wafer.memories[number][:, address : address + count * self.dtype.itemsize]
-            yield here, elements.view(self.dtype), wafer.ranks[self._window][here]
+    def _addresses(self) -> np.ndarray:
+        addresses = np.full((self.height, self.width), NONE)
+        for _, address, here in self._groups:
+            addresses[here] = address
+        return addresses
 
 
 def check_holders(image: Image, name: str, pes: Window) -> None:

@@ -57,7 +57,7 @@ class Replayable:
         settings: dict[str, Any] = {"critical_path": False}
         if self._settings.traces_the_path:
             settings["trace_pes"] = list(dict.fromkeys([*walk.busiest_pes(), *self._settings.trace_pes]))
-        replay = self._replay(ProfileArrays(first.wafer.image, walk.legs), **settings)
+        replay = self._replay(ProfileArrays(first.image, walk.legs), **settings)
         profile = replay.profile(copy_cycles, True, walk)
         self._extra_seconds += time.perf_counter() - began
         return profile
@@ -83,16 +83,14 @@ class Replayable:
 
     def _replay(self, recording: ProfileArrays | None, **changes: Any) -> Simulation:
         first = self._simulation
-        replay = Simulation(
-            first.wafer.image, first.wafer.machine, replace(self._settings, **changes), recording
-        )
+        replay = Simulation(first.image, replace(self._settings, **changes), recording)
         with warnings.catch_warnings(action="ignore"):  # the first run has given them
             for name, arguments in self._commands:
                 with suppress(SimulationError):  # which the host code has caught
                     getattr(replay, name)(*map(self._restored, arguments))
         if (
             replay.cycles != first.cycles
-            or (replay.wafer.tiles["finish"] != first.wafer.tiles["finish"]).any()
+            or (replay.whole().tiles["finish"] != first.whole().tiles["finish"]).any()
         ):
             rule = "the run has no critical path, since it went differently when it was replayed"
             raise InputError(rule, "do not write to the PEs from a progress or print callback")

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from math import ceil
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from wsesim.host.checkpoint.destination import Destination
 from wsesim.host.checkpoint.fingerprints import FINGERPRINT_BYTES, fingerprint
 from wsesim.host.checkpoint.journal import Journal, departure
 from wsesim.host.checkpoint.ranges import is_cycle
+from wsesim.host.checkpoint.sram import restore_sram, sram_arrays
 from wsesim.host.checkpoint.state import restore_state, state_arrays
 from wsesim.host.checkpoint.subject import Subject
 from wsesim.host.interrupts import postponed_signals
@@ -39,7 +41,7 @@ class ResumableSimulation(Simulation):
         self._is_launching = False
         self._signals: list[int] = []
         with self._closing_on_failure():
-            super().__init__(subject.image, subject.image.machine, settings)
+            super().__init__(subject.image, settings)
         self._saved_at = time.monotonic()
 
     def _first_cycle(self) -> int:
@@ -58,7 +60,7 @@ class ResumableSimulation(Simulation):
 
     def write(self, region: Region, values: np.ndarray) -> None:
         def action() -> np.ndarray:
-            region.write(self.wafer, values)
+            region.write(self._strips, values)
             return _NOTHING
 
         self._ask(f"a write to '{region.name}'", (region.x, region.y, values), action, _NOTHING)
@@ -66,7 +68,7 @@ class ResumableSimulation(Simulation):
     def counters(self) -> dict[str, np.ndarray]:
         """An answer from an older wsesim lacks the newer counters, which are then zero."""
         what, counters = "a read of the counters", super().counters()
-        known, zeros = self._subject.header.counters, np.zeros(self.wafer.tiles.shape, np.int64)
+        known, zeros = self._subject.header.counters, np.zeros(self.image.placement.shape, np.int64)
         if sorted(counters) not in known:
             known.append(sorted(counters))
         earlier = (names for names in known if self._journal.expects(fingerprint(what, names)))
@@ -106,7 +108,7 @@ class ResumableSimulation(Simulation):
             is_at_rest, holds_host = Simulation.run_round(self, cycles, is_stuck)
             return np.concatenate([[self.cycles, is_at_rest], np.packbits(holds_host)], dtype=np.int64)
 
-        tiles = self.wafer.tiles
+        tiles = self.image.placement
         answer = self._simulate("a wait", cycles, action, np.empty(2 + ceil(tiles.size / 8), np.int64))
         holds_host = np.unpackbits(answer[2:].astype(np.uint8), count=tiles.size)
         return bool(answer[1]), holds_host.view(bool).reshape(tiles.shape)
@@ -179,8 +181,8 @@ class ResumableSimulation(Simulation):
         if self._path is None or self._journal.is_replaying or not self._horizon:
             return
         cycle = self._level() if self._unfinished else self.cycles
-        if not self.wafer.chip["faulted"][0]:
-            write_arrays(self._path, self._arrays(cycle))
+        if not self._has_faulted:
+            write_arrays(self._path, chain(self._arrays(cycle), sram_arrays(self._strips)))
             self._printer.show(cycle)
 
     @contextmanager
@@ -228,7 +230,7 @@ class ResumableSimulation(Simulation):
         yield "cycle", np.array(cycle)
         yield "wall_microseconds", np.array(round(1e6 * self.wall_seconds))
         yield from self._journal.arrays()
-        yield from state_arrays(self.wafer)
+        yield from state_arrays(self.whole())
 
     def _restore(self, reader: Reader) -> int:
         cycle, microseconds = reader.read("cycle"), reader.read("wall_microseconds")
@@ -237,6 +239,8 @@ class ResumableSimulation(Simulation):
             "journal.launch", (reader.length("journal.launch"),), np.uint8
         ).tobytes()
         self._journal.restore(reader)
-        restore_state(self.wafer, reader)
+        restore_state(wafer := self._strips.blank(), reader)
+        self._strips.scatter(wafer)
+        restore_sram(self._strips, reader)
         self.wall_seconds = int(microseconds) / 1e6
         return int(cycle)

@@ -41,6 +41,7 @@ from wsesim.host.settings import (
     traced_pes,
 )
 from wsesim.host.streams import Stream, stream_number
+from wsesim.host.strips.joining import leave_to_the_first
 from wsesim.host.symbols import (
     Region,
     Window,
@@ -103,6 +104,7 @@ class Runtime:
         timed_copies: bool | None = None,
         critical_path: bool = False,
     ) -> None:
+        leave_to_the_first(engine)
         if not isinstance(layout, Compilable | Image):
             raise InputError(
                 f"{quoted(layout)} is neither a Layout nor an image",
@@ -180,7 +182,7 @@ class Runtime:
         if self._subject:
             simulation: Simulation = ResumableSimulation(self._subject, settings)
         else:
-            simulation = Simulation(self.image, self.machine, settings)
+            simulation = Simulation(self.image, settings)
         return cast(Simulation, Replayable(simulation, settings)) if settings.critical_path else simulation
 
     def load(self) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from wsesim.errors import InputError, quoted, suggest
 from wsesim.files import PathLike
 
-ENGINE_NAMES = ("fast", "tick")
+ENGINE_NAMES = ("fast", "tick", "mpi")
 DEFAULT_MAX_CYCLES = 1_000_000_000
 DEFAULT_CHECKPOINT_SECONDS = 600.0
 MAX_THREADS = 256
@@ -77,6 +77,9 @@ class Settings:
                 raise InputError(f"{name} cannot be {quoted(path)}", "name a file")
         if self.is_profiled and self.resume is not None:
             raise InputError("a resumed run cannot be profiled or traced", "run it from the start")
+        if self.critical_path and self.engine == "mpi":
+            rule = "a critical path needs the whole mesh in one process, which the engine 'mpi' does not have"
+            raise InputError(rule, "use the engine 'fast' on a smaller mesh, or ask only for a profile")
         span = self.trace_cycles
         if span is not None and not (_is_pair(span) and 0 <= span[0] < span[1] <= MAX_CYCLES):
             fix = "give (first, end): two whole numbers from 0 up, the first the smaller"

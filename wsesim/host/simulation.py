@@ -5,66 +5,54 @@ from __future__ import annotations
 import hashlib
 import time
 from collections.abc import Generator
-from functools import cache
+from functools import cache, partial
 from itertools import count
 
 import numpy as np
 
-from wsesim.cores import available_cores
-from wsesim.engine.drivers import ENGINES
-from wsesim.engine.entry_points import LIBRARY, count_waits
 from wsesim.engine.history import History
 from wsesim.engine.model.state import NEVER, Activity
 from wsesim.engine.profile_arrays import ProfileArrays
-from wsesim.engine.wafer import Wafer
+from wsesim.engine.wafer import Wafer, pes_of_kernels
 from wsesim.errors import InputError, ProgramWarning, SimulationError
 from wsesim.host.interrupts import interruptibly
-from wsesim.host.memory import check_fit
+from wsesim.host.printing import Printer
 from wsesim.host.repeats import Look, looks
-from wsesim.host.settings import MAX_THREADS, Settings
+from wsesim.host.settings import Settings
+from wsesim.host.streaming import Streams
 from wsesim.host.streams import Stream
+from wsesim.host.strips.strip import Strip
+from wsesim.host.strips.strips import Strips
 from wsesim.host.symbols import Arguments, Region
 from wsesim.image.contents import Image
-from wsesim.image.isa import FIRST_ARGUMENT, LINKS, MAIN_THREAD, PORT_NAMES
-from wsesim.machine import Machine
+from wsesim.image.isa import LINKS, MAIN_THREAD, PORT_NAMES
+from wsesim.image.records import whole_lines
 from wsesim.observe import diagnosis
 from wsesim.observe.breakpoints import StateBreakpoint
 from wsesim.observe.diagnosis.wafer_view import WaferView
 from wsesim.observe.path.host import HostLog
 from wsesim.observe.path.walk import Walk
-from wsesim.observe.printing import Printer
 from wsesim.observe.profile import Profile
 from wsesim.observe.profile_taking import take_profile, with_path
 from wsesim.observe.snapshot import Snapshot, take_snapshot
 
 _PAUSE_SECONDS = 0.25  # how often a long run comes up for progress and checkpoints
 _MOST_PE_CYCLES = 10**9  # between two pauses
-_DIGEST_PES = 4096  # hashed at a time, so that Ctrl-C is heard
-
-
-@cache
-def load_engines() -> None:
-    interruptibly(LIBRARY.load)
 
 
 class Simulation:
-    def __init__(
-        self, image: Image, machine: Machine, settings: Settings, recording: ProfileArrays | None = None
-    ) -> None:
+    def __init__(self, image: Image, settings: Settings, recording: ProfileArrays | None = None) -> None:
         """With a critical path it only keeps logs, and a replay has the `recording` of the profile."""
-        recording = recording or (ProfileArrays(image) if settings.is_profiled else None)
-        profile_bytes = recording.bytes if recording else 0
-        check_fit(image, machine, int(settings.host_bytes), profile_bytes, settings.critical_path)
-        self._recording = None if settings.critical_path else recording
+        self.image, self._is_profiled = image, settings.is_profiled or recording is not None
+        self._strips = Strips(
+            image, settings, recording or (ProfileArrays(image) if self._is_profiled else None)
+        )
         self._host_log = HostLog() if settings.critical_path else None
         self._warnings: list[ProgramWarning] = []
-        self.wafer = Wafer(image, machine)
-        if self._recording:
-            self._recording.attach(self.wafer, settings.trace_pes, settings.trace_cycles or (0, NEVER))
-        self._printer = Printer(self.wafer, settings.on_print)
+        self._printer, self._streams = Printer(self._strips, settings.on_print), Streams(self._strips)
+        self._has_faulted = False
         self._settings, self._max_cycles = settings, int(settings.max_cycles)
         self._stride = 16  # cycles between pauses
-        self._streams: list[Stream] = []  # those that are not through yet
         self.cycles = 0
         self.wall_seconds = 0.0
         self._sent = 0  # with timed copies, when the host's latest command came to the wafer
@@ -73,37 +61,33 @@ class Simulation:
         self._look = Look(NEVER)
         self._now = self._first_cycle()  # the cycle from which to go on, or NEVER at rest
         self._horizon = self._now  # nothing has run ahead into this cycle
-        load_engines()  # after all that may refuse the run
-        threads = int(settings.threads or min(available_cores(), MAX_THREADS))
-        engine = History if settings.critical_path and settings.engine == "fast" else ENGINES[settings.engine]
-        self._engine = engine(self.wafer, threads, self._now)
+        self._strips.start(self._now)  # after all that may refuse the run
 
     def _first_cycle(self) -> int:
         """Only a resumable simulation starts later."""
         return 0
 
+    def whole(self) -> Wafer:
+        """All routers and cores, which may take long."""
+        return self._strips.whole()
+
     def read(self, region: Region, count: int) -> np.ndarray:
-        return region.read(self.wafer, count)
+        return region.read(self._strips, count)
 
     def write(self, region: Region, values: np.ndarray) -> None:
-        region.write(self.wafer, values)
+        region.write(self._strips, values)
 
     def await_host(self, cycle: int) -> None:
         """The host's next command comes to the wafer in this cycle. One at rest skips the time until then."""
         self._sent = cycle
         if cycle <= self.cycles:
             return
-        self._max_cycles += cycle - self.cycles
-        self.wafer.chip["recording"]["skipped"] += cycle - self.cycles
+        self._max_cycles += (skipped := cycle - self.cycles)
         if self._host_log:
             self._host_log.note_copy(self.cycles, cycle)
         self.cycles = self._skipped_to = cycle
-        if (
-            self._recording or self._host_log
-        ):  # a profile leaves these cycles out, since they would dwarf the kernels'
-            self.wafer.chip["recording"]["is_on"] = False
-            self._close_accounts(cycle)
-            self.wafer.chip["recording"]["is_on"] = self._recording is not None
+        if self._is_profiled:
+            self._strips.each(Strip.skip, skipped, cycle)
 
     def launch(self, name: str, arguments: Arguments) -> None:
         """Simulate until nothing moves. Raises if a PE faults, or is then still in the middle of its work."""
@@ -120,26 +104,24 @@ class Simulation:
 
     def post(self, stream: Stream) -> None:
         """Let a stream start with whatever runs next. It waits for any earlier one on the same queues."""
-        for earlier in [earlier for earlier in self._streams if earlier.meets(stream)]:
+        for earlier in [earlier for earlier in self._streams.open if earlier.meets(stream)]:
             self.wait(earlier)
-        y, x = np.ogrid[stream.window]
-        stream.attach(self.wafer, self._arrival(y, x))
-        self._streams.append(stream)
+        self._streams.attach(stream, self._arrival(*np.ogrid[stream.window]))
         self._now = self.cycles
 
     def drain(self) -> None:
         """Let the streams that have been posted go as far as they can."""
-        if self._streams and self._now != NEVER:
+        if self._streams.open and self._now != NEVER:
             self._settle()
 
     def wait(self, stream: Stream) -> None:
         self.drain()
-        if stream in self._streams:
-            raise diagnosis.stuck_stream(self.wafer, self.cycles, stream.number)
+        if stream in self._streams.open:
+            raise diagnosis.stuck_stream(self.whole(), self.cycles, stream.number)
 
     def is_through(self, stream: Stream) -> bool:
         self.drain()
-        return stream not in self._streams
+        return stream not in self._streams.open
 
     def send(self, name: str, arguments: Arguments, chosen: np.ndarray) -> None:
         """Start a launch on some PEs. This and the four methods below serve a raw image's queue."""
@@ -147,17 +129,15 @@ class Simulation:
 
     def attach(self, stream: Stream, chosen: np.ndarray) -> np.ndarray:
         """Start a stream on those of some PEs where no other has its color, and return them."""
-        self._streams = [each for each in self._streams if not each.is_done(self.wafer)]
-        chosen = chosen & (self.wafer.tiles["streaming"][stream.window] >> stream.number & 1 == 0)
+        self._streams.take_finished()
+        chosen = chosen & ~self._streams.busy(stream.number)[stream.window]
         if chosen.any():
-            stream.attach(self.wafer, self._arrival(*np.ogrid[stream.window]), chosen)
-            self._streams.append(stream)  # the engine points into its words
+            self._streams.attach(stream, self._arrival(*np.ogrid[stream.window]), chosen)
             self._now = self.cycles
         return chosen
 
     def words_left(self, stream: Stream) -> np.ndarray:
-        records = self.wafer.streams[stream.number][stream.window]
-        return records["words"]["length"] - records["done"]
+        return self._streams.words_left(stream)
 
     def run_round(self, cycles: int, is_stuck: bool) -> tuple[bool, np.ndarray]:
         """Simulate until nothing moves, or for about so many cycles.
@@ -166,26 +146,26 @@ class Simulation:
         Returns whether the wafer is at rest, and which PEs hold the host.
         """
         self._watch_for_livelock(is_stuck)
-        tiles, end = self.wafer.tiles, min(self.cycles + cycles, self._max_cycles)
+        end = min(self.cycles + cycles, self._max_cycles)
         # Engines differ in how soon they see a rest, so only work past the end counts as being busy.
         for limit in count(max(end, self._horizon)):
             self._run_up_to(limit)
             self._check_for_fault()
-            if (is_busy := bool(tiles["finish"].max() > end)) or self._now == NEVER:
+            if (is_busy := self._finish() > end) or self._now == NEVER:
                 break
         if is_busy and end < self._max_cycles:
             self._printer.end_launch()
             self.cycles = limit
         else:
             self._settle()
-        return not is_busy, tiles["holds_host"].copy()
+        return not is_busy, self._strips.field("holds_host").copy()
 
     def stall(self, stream: Stream | None) -> SimulationError:
         """Why a stream, or else a launch, cannot end on a wafer at rest."""
         self._printer.end_run()
-        if stream and (self.wafer.tiles["streaming"] >> stream.number & 1).any():
-            return diagnosis.stuck_stream(self.wafer, self.cycles, stream.number)
-        return diagnosis.standstill(self.wafer, self.cycles)
+        if stream and self._streams.busy(stream.number).any():
+            return diagnosis.stuck_stream(self.whole(), self.cycles, stream.number)
+        return diagnosis.standstill(self.whole(), self.cycles)
 
     def run_to_cycle(self, cycle: int) -> bool:
         """Go on from a pause to a later one. Returns False if the launch ended first."""
@@ -194,13 +174,13 @@ class Simulation:
 
     def run_to_state(self, name: str, chosen: np.ndarray) -> list[tuple[int, int]]:
         """Returns the PEs that enter the state, or none if the launch ended first."""
-        watch, reported = StateBreakpoint(self.wafer, name, chosen), time.perf_counter()
+        watch, reported = StateBreakpoint(self.image, self._strips.field, name, chosen), time.perf_counter()
         while True:
             cycle = watch.next_look(self.cycles, self._now if self._now != NEVER else 0)
             self._horizon, began = min(cycle, self._max_cycles), time.perf_counter()
             if self._now < self._horizon:  # a few cycles, so Ctrl-C needs no thread to be heard
-                self._now = self._engine.advance(self._now, self._horizon, self._horizon)
-                self._engine.make_whole(self._horizon)
+                self._now, self._has_faulted = self._step(self._horizon)
+                self._strips.each(Strip.make_whole, self._horizon)
             self.wall_seconds += time.perf_counter() - began
             if not self._hold_at(cycle):
                 return []
@@ -211,17 +191,20 @@ class Simulation:
                 reported = began
 
     def snapshot(self, x: int, y: int) -> Snapshot:
-        return take_snapshot(WaferView(self.wafer, self.cycles), y * self.wafer.image.width + x)
+        return take_snapshot(WaferView(self.whole(), self.cycles), y * self.image.width + x)
 
     def stop(self) -> None:
-        is_at_rest = not self.wafer.image.is_raw or self._now == NEVER
-        if self.wafer.image.is_raw:
+        is_at_rest = not self.image.is_raw or self._now == NEVER
+        if self.image.is_raw:
             self._printer.end_run()
-            self._close_accounts(max(self.cycles, int(self.wafer.tiles["accounted"].max())))
+            self._close_accounts(max(self.cycles, self._strips.most("accounted")))
         else:
-            for stream in list(self._streams):
+            for stream in list(self._streams.open):
                 self.wait(stream)
-        self._warnings = diagnosis.check_final(self.wafer, self.cycles, is_at_rest)
+        if self.image.is_raw or not self._strips.most("running"):  # or else the deadlock says more
+            self._check_agreements(is_final=True)
+        if any(self._strips.each(_has_findings, self.cycles, is_at_rest)):
+            self._warnings = diagnosis.check_final(self.whole(), self.cycles, is_at_rest)
 
     def save(self) -> None:
         """Called when the host code is interrupted. Only a resumable simulation has something to do."""
@@ -230,30 +213,22 @@ class Simulation:
         """Called when no command will follow. Likewise."""
 
     def _send(self, name: str, arguments: Arguments, chosen: np.ndarray | bool = True) -> None:
-        image = self.wafer.image
-        arrival = self._arrival(*np.ogrid[: image.height, : image.width])
-        for number, bits in arguments.items():
-            where = (image.placement == number) & chosen
-            self._send_to(where, arrival, image.kernels[number].exports[name].address, bits)
+        arrival = self._arrival(*np.ogrid[: self.image.height, : self.image.width])
+        self._strips.each(
+            Strip.launch, name, arguments, by_row=(arrival, np.broadcast_to(chosen, arrival.shape))
+        )
         self._now = self.cycles
-
-    def _send_to(self, where: np.ndarray, arrival: np.ndarray, address: int, arguments: list[int]) -> None:
-        tiles, (y, x) = self.wafer.tiles, np.nonzero(where)
-        tiles["launch"][where] = arrival[where]
-        tiles["launch_pc"][where], tiles["holds_host"][where] = address, True
-        self.wafer.registers[y, x, FIRST_ARGUMENT : FIRST_ARGUMENT + len(arguments)] = arguments
 
     def _arrival(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
         """When a command that the host sends now reaches these PEs."""
-        self._engine.heed_host()
         if self._host_log:
-            self._host_log.note_command(self.wafer, self.cycles)
-        machine, links = self.wafer.machine, self.wafer.links
+            self._host_log.note_command(self.whole(), self.cycles)
+        machine, links = self.image.machine, self._strips.links
         delay = machine["host.launch_cycles"]
         if not machine["host.timed_copies"]:
             return self.cycles + delay + links.launch_skew[y, x]
         # A command that was sent earlier has crossed the mesh behind the work that holds it up,
-        finish, skew = np.minimum(self.wafer.tiles["finish"], self.cycles), links.command_skew
+        finish, skew = np.minimum(self._strips.field("finish"), self.cycles), links.command_skew
         last = finish.max()
         wave = max(self._sent, last - skew[finish == last].max()) + skew[y, x]
         # but no engine can go back in time, and the last wavelets must have arrived.
@@ -263,8 +238,8 @@ class Simulation:
 
     def _hold_at(self, cycle: int) -> bool:
         """Pause at a cycle that all tiles have come to, or else end the launch."""
-        is_over = self._now == NEVER and self.wafer.tiles["finish"].max() <= cycle
-        if is_over or cycle > self._max_cycles or self.wafer.chip["faulted"][0]:
+        is_over = self._now == NEVER and self._finish() <= cycle
+        if is_over or cycle > self._max_cycles or self._has_faulted:
             self._settle()
             return False
         self._printer.show(cycle)
@@ -272,9 +247,8 @@ class Simulation:
         return True
 
     def _settle(self) -> None:
-        wafer = self.wafer
         self._watch_for_livelock(True)
-        while self._now != NEVER and not wafer.chip["faulted"][0]:
+        while self._now != NEVER and not self._has_faulted:
             if self._now >= self._max_cycles and self._is_over_the_limit():
                 break
             # Only further cycles show whether a wafer is at rest, so past the limit they go one at a time.
@@ -283,43 +257,52 @@ class Simulation:
         self._watch_for_livelock(False)
         self._check_for_fault()
         self._printer.end_launch()
-        finish = max(int(wafer.tiles["finish"].max()), self._skipped_to)
+        finish = max(self._finish(), self._skipped_to)
         if self._is_over_the_limit():
             self._close_accounts(max(finish, self._max_cycles))
             self._printer.end_run()
-            raise diagnosis.cycle_limit(wafer, self._max_cycles, int(self._settings.max_cycles))
+            raise diagnosis.cycle_limit(self.whole(), self._max_cycles, int(self._settings.max_cycles))
         self._close_accounts(finish)
-        diagnosis.check_agreements(wafer, self.cycles)
-        if wafer.image.is_raw:  # its queue knows what may still wait
+        self._check_agreements(is_final=False)
+        if self.image.is_raw:  # its queue knows what may still wait
             return
-        for stream in [stream for stream in self._streams if stream.is_done(wafer)]:
-            self._streams.remove(stream)
+        for stream in self._streams.take_finished():
             stream.deliver()
         # Where the host streams, a main thread may be waiting for its next copy.
-        is_stuck = not wafer.image.streams and (wafer.tiles["running"] >> MAIN_THREAD).any()
-        if is_stuck or wafer.tiles["holds_host"].any():
-            raise diagnosis.standstill(wafer, self.cycles)
+        is_stuck = not self.image.streams and self._strips.most("running") >> MAIN_THREAD
+        if is_stuck or self._strips.most("holds_host"):
+            raise diagnosis.standstill(self.whole(), self.cycles)
+
+    def _check_agreements(self, is_final: bool) -> None:
+        register = cache(partial(self._strips.joined, Strip.register))
+        diagnosis.check_agreements(self.image, register, self.whole, self.cycles, is_final)
+
+    def _finish(self) -> int:
+        """The cycle after the last one in which anything has happened."""
+        return self._strips.most("finish")
 
     def _run_up_to(self, limit: int) -> None:
-        while self._now < limit and not self.wafer.chip["faulted"][0]:
+        while self._now < limit and not self._has_faulted:
             self._advance(limit)
             self._pause()
 
     def _check_for_fault(self) -> None:
-        if self.wafer.chip["faulted"][0]:
-            fault = diagnosis.earliest_fault(self.wafer)
+        if self._has_faulted:
+            fault = diagnosis.earliest_fault(self.whole())
             self.cycles = fault.cycle or 0
             self._printer.end_launch(self.cycles + 1)
             self._printer.end_run()
             raise fault
 
     def _is_over_the_limit(self) -> bool:
-        tiles = self.wafer.tiles
-        due = (tiles["launch"] != NEVER) & (tiles["launch"] >= self._max_cycles)
-        return bool(due.any() or tiles["finish"].max() > self._max_cycles)
+        launches = self._strips.field("launch")
+        return (
+            bool(((launches != NEVER) & (launches >= self._max_cycles)).any())
+            or self._finish() > self._max_cycles
+        )
 
     def _close_accounts(self, cycle: int) -> None:
-        count_waits(self.wafer.chip, cycle)
+        self._strips.each(Strip.close_accounts, cycle)
         self.cycles = cycle
 
     def _advance(self, limit: int) -> None:
@@ -328,9 +311,9 @@ class Simulation:
         pause = min(self._now + self._stride, reach)
         self._horizon = max(self._horizon, min(pause + self._stride, reach))
         spent = self._run_engine(pause, limit)
-        while self._look.cycle <= self._now < NEVER and not self.wafer.chip["faulted"][0]:
+        while self._look.cycle <= self._now < NEVER and not self._has_faulted:
             self._take_look()
-        tiles, wanted = self.wafer.tiles.size, self._stride * min(_PAUSE_SECONDS / max(spent, 1e-6), 2)
+        tiles, wanted = self.image.placement.size, self._stride * min(_PAUSE_SECONDS / max(spent, 1e-6), 2)
         # Idle cycles are cheap and say little about the next ones, so the stride has a ceiling.
         self._stride = int(max(min(wanted, _MOST_PE_CYCLES // tiles), 16))
 
@@ -338,88 +321,91 @@ class Simulation:
         if not watches:
             self._looks, self._look = None, Look(NEVER)
         elif self._looks is None:
-            self._looks = looks(self.wafer, max(self.cycles, self._horizon))
+            self._looks = looks(self._strips, max(self.cycles, self._horizon))
             self._look = next(self._looks)
 
     def _take_look(self) -> None:
         assert self._looks
         cycle = self._look.cycle
         if self._look.is_whole:
-            self._engine.make_whole(cycle)
+            self._strips.each(Strip.make_whole, cycle)
         try:
             self._look = next(self._looks)
         except StopIteration as found:
             self._watch_for_livelock(False)
             self._printer.end_launch()
-            self._close_accounts(max(int(self.wafer.tiles["finish"].max()), cycle))
+            self._close_accounts(max(self._finish(), cycle))
             self._printer.end_run()
-            raise diagnosis.repetition(self.wafer, cycle, found.value) from None
+            raise diagnosis.repetition(self.whole(), cycle, found.value) from None
 
     def _pause(self) -> None:
-        if not self.wafer.chip["faulted"][0]:
+        if not self._has_faulted:
             self._printer.show(self._now)
         if self._settings.progress:
-            tiles = self.wafer.tiles
-            is_in_operation = self._now != NEVER and tiles["running"].any()  # it is booked when it ends
-            self._settings.progress(
-                self._now if is_in_operation else min(self._now, int(tiles["finish"].max()))
-            )
+            is_in_operation = self._now != NEVER and self._strips.most("running")  # it is booked when it ends
+            self._settings.progress(self._now if is_in_operation else min(self._now, self._finish()))
 
     def _level(self) -> int:
         """Bring every tile to the start of one cycle, and return that."""
-        if self._now < self._horizon and not self.wafer.chip["faulted"][0]:
+        if self._now < self._horizon and not self._has_faulted:
             self._run_engine(self._horizon, self._horizon)
         else:
-            self._engine.make_whole(self._horizon)
+            self._strips.each(Strip.make_whole, self._horizon)
         return self._horizon
 
     def _run_engine(self, pause: int, limit: int) -> float:
         """At the limit, at rest and after a fault the wafer is left whole. Returns the seconds spent."""
         began = time.perf_counter()
         try:
-            self._now = interruptibly(lambda: self._engine.advance(self._now, pause, self._horizon))
+            self._now, self._has_faulted = interruptibly(partial(self._step, pause))
         except BaseException:
-            self.wafer.chip["faulted"] = True  # makes an abandoned engine give up
+            self._has_faulted = True
+            self._strips.give_up()
             raise
-        if self._now >= limit or self.wafer.chip["faulted"][0]:
-            self._engine.make_whole(min(self._now, pause))
+        if self._now >= limit or self._has_faulted:
+            self._strips.each(Strip.make_whole, min(self._now, pause))
         spent = time.perf_counter() - began
         self.wall_seconds += spent
         return spent
 
+    def _step(self, pause: int) -> tuple[int, bool]:
+        """All strips give the same answer."""
+        return self._strips.each(Strip.advance, self._now, pause, self._horizon)[0]
+
     def counters(self) -> dict[str, np.ndarray]:
-        tiles = self.wafer.tiles
-        raw = tiles["counters"]
+        tiles = {name: self._strips.field(name) for name in ("accounted", "inputs_in_use", "outputs_in_use")}
+        raw, hops = self._strips.field("counters"), self._strips.joined(Strip.hops)
         counters = {f"{kind.name.lower()}_cycles": raw["cycles"][..., kind].copy() for kind in Activity}
         waited = np.maximum(self.cycles - tiles["accounted"], 0)  # at a pause, in waits that still go on
         reason = np.select([tiles["inputs_in_use"] != 0, tiles["outputs_in_use"] != 0], [0, 1], 2)
         for number, name in enumerate(("receive_wait_cycles", "send_wait_cycles", "idle_cycles")):
             counters[name] += waited * (reason == number)
         counters |= {name: raw[name].copy() for name in raw.dtype.names or () if name != "cycles"}
-        return counters | {
-            f"hops_{PORT_NAMES[port]}": tiles["links"]["words"][..., port].copy() for port in range(LINKS)
-        }
+        return counters | {f"hops_{PORT_NAMES[port]}": hops[..., port].copy() for port in range(LINKS)}
 
     def check_is_accounted(self) -> None:
-        if (self.wafer.tiles["accounted"] != self.cycles).any():
+        if (self._strips.field("accounted") != self.cycles).any():
             raise InputError("a launch that is paused or cut short has no profile", "let it run to its end")
 
     def walk(self) -> Walk:
         """Back along the critical path."""
-        assert isinstance(self._engine, History) and self._host_log
-        return Walk(self.wafer, self._engine, self._host_log, self.cycles)
+        engine = self._strips.sole.engine
+        assert isinstance(engine, History) and self._host_log
+        return Walk(self.whole(), engine, self._host_log, self.cycles)
 
     def profile(self, copy_cycles: int, is_final: bool, walk: Walk | None = None) -> Profile:
-        assert self._recording
         self.check_is_accounted()
-        profile = take_profile(
-            self.wafer, self._recording, self.cycles, copy_cycles, is_final, self._warnings
-        )
-        return with_path(profile, self.wafer, self._recording, walk) if walk else profile
+        wafer, recording = self.whole(), self._strips.recording()
+        profile = take_profile(wafer, recording, self.cycles, copy_cycles, is_final, self._warnings)
+        return with_path(profile, wafer, recording, walk) if walk else profile
 
     def digest(self) -> str:
-        digest = hashlib.sha256(self.wafer.tiles["finish"].astype("<i8").tobytes())
-        for memory in self.wafer.memories:
-            for first in range(0, len(memory), _DIGEST_PES):
-                digest.update(memory[first : first + _DIGEST_PES].reshape(-1).data)
+        digest = hashlib.sha256(self._strips.field("finish").astype("<i8").tobytes())
+        for kernel, pes in zip(self.image.kernels, pes_of_kernels(self.image), strict=True):
+            for piece in self._strips.memory(pes, whole_lines(kernel.data_bytes)):
+                digest.update(piece.reshape(-1).data)
         return digest.hexdigest()
+
+
+def _has_findings(strip: Strip, cycle: int, is_at_rest: bool) -> bool:
+    return diagnosis.has_findings(strip.wafer, cycle, is_at_rest)

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from wsesim.engine.wafer import Wafer
 
 
+def _nothing() -> None:
+    pass
+
+
 @dataclass(eq=False)
 class Stream:
     """Words on their way between the host and a queue of each PE in a rectangle."""
@@ -23,7 +27,7 @@ class Stream:
     number: int  # in the image's streams
     window: Window
     words: np.ndarray  # indexed [y, x, word]
-    deliver: Callable[[], None] = lambda: None  # once all are through
+    deliver: Callable[[], None] = _nothing  # once all are through
 
     def attach(self, wafer: Wafer, arrival: np.ndarray, chosen: np.ndarray | bool = True) -> None:
         """`arrival` is the first cycle in which each PE's first word can move."""
@@ -38,9 +42,6 @@ class Stream:
         tiles["streaming"][here] |= 1 << self.number
         # Without this, the wafer would count as at rest until then.
         np.maximum(tiles["finish"], arrival, out=tiles["finish"], where=here)
-
-    def is_done(self, wafer: Wafer) -> bool:
-        return not (wafer.tiles["streaming"][self.window] >> self.number & 1).any()
 
     def meets(self, other: Stream) -> bool:
         pairs = zip(self.window, other.window, strict=True)

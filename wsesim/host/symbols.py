@@ -4,18 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from wsesim.errors import CallError, quoted, suggest
 from wsesim.image.contents import Entry, Image, Symbol, exactly_as
-
-if TYPE_CHECKING:
-    from wsesim.engine.wafer import Wafer
+from wsesim.image.isa import NONE
 
 Window = tuple[slice, slice]  # the rows and columns of a rectangle of PEs
 Arguments = dict[int, list[int]]  # of a launch: their bits, for each kernel that takes part
+
+
+class Sram(Protocol):
+    """Rows of bytes at an address of each of some PEs, which are given by their indices."""
+
+    def read(self, pes: np.ndarray, addresses: np.ndarray, size: int) -> np.ndarray: ...
+
+    def write(self, pes: np.ndarray, addresses: np.ndarray, rows: np.ndarray) -> None: ...
 
 
 def _symbol_names(image: Image) -> list[str]:
@@ -135,15 +141,15 @@ class Region:
         self.dtype, self._is_bool = first.dtype, first.is_bool
         self.length = min(symbol.length for symbol in self._symbols.values())
 
-    def read(self, wafer: Wafer, count: int) -> np.ndarray:
-        values = np.empty((self.height, self.width, count), self.dtype)
-        for row, here, elements, pes in self._rows(wafer, count):
-            values[row][here] = elements[pes]
+    def read(self, sram: Sram, count: int) -> np.ndarray:
+        values = np.zeros((self.height, self.width, count), self.dtype)
+        for rows, here, pes, addresses in self._bands(count):
+            values[rows][here] = sram.read(pes, addresses, count * self.dtype.itemsize).view(self.dtype)
         return values
 
-    def write(self, wafer: Wafer, values: np.ndarray) -> None:
-        for row, here, elements, pes in self._rows(wafer, values.shape[-1]):
-            elements[pes] = values[row][here]
+    def write(self, sram: Sram, values: np.ndarray) -> None:
+        for rows, here, pes, addresses in self._bands(values.shape[-1]):
+            sram.write(pes, addresses, np.ascontiguousarray(values[rows][here], self.dtype).view(np.uint8))
 
     def whole_length(self) -> int:
         if any(symbol.length != self.length for symbol in self._symbols.values()):
@@ -165,14 +171,16 @@ class Region:
             raise CallError(f"'{self.name}' has {self.length} elements, not {count}", fix)
         return count
 
-    def _rows(self, wafer: Wafer, count: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
-        """Bands of rows, small enough that the copies which NumPy makes on the way do not matter."""
-        placement, ranks = self.image.placement[self._window], wafer.ranks[self._window]
-        band = max(1, (1 << 20) // (self.width * count))
-        for number, symbol in self._symbols.items():
-            memory = wafer.memories[number]
-            elements = memory[:, symbol.address : symbol.address + symbol.bytes].view(symbol.dtype)[:, :count]
-            for top in range(0, self.height, band):
-                rows = slice(top, top + band)
-                here = placement[rows] == number
-                yield rows, here, elements, ranks[rows][here]
+    def _addresses(self) -> np.ndarray:
+        """On each PE, or NONE where it is left alone."""
+        by_kernel = np.full(len(self.image.kernels), NONE)
+        by_kernel[list(self._symbols)] = [symbol.address for symbol in self._symbols.values()]
+        return by_kernel[self.image.placement[self._window]]
+
+    def _bands(self, count: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
+        """Of so few rows that the copies on the way do not matter: a mask, its PEs, and their addresses."""
+        addresses, step = self._addresses(), max(1, (1 << 20) // (self.width * count))
+        for top in range(0, self.height, step):
+            rows = slice(top, top + step)
+            y, x = np.nonzero(here := addresses[rows] != NONE)
+            yield rows, here, (self.y + top + y) * self.image.width + self.x + x, addresses[rows][here]

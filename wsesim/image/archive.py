@@ -7,6 +7,7 @@ import os
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import IO, Any, TypeVar
 
@@ -39,6 +40,20 @@ _REVISION = "wsesim_revision"
 Arrays = Iterable[tuple[str, np.ndarray]]
 
 
+@dataclass(frozen=True)
+class Pieces:
+    """An array of bytes that is too large to hold, and so comes some rows at a time."""
+
+    shape: tuple[int, int]
+    rows: Iterable[np.ndarray]
+
+    def write(self, file: IO[bytes]) -> None:
+        header = {"descr": "|u1", "fortran_order": False, "shape": self.shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        for piece in self.rows:
+            file.write(piece.reshape(-1).data)
+
+
 class Damage(Exception):
     """What is wrong with the file that is being read."""
 
@@ -48,13 +63,18 @@ def require(condition: np.ndarray | np.bool_ | bool, what: str) -> None:
         raise Damage(f"it has impossible values in {what}")
 
 
-def write_arrays(path: PathLike, arrays: Arrays, comment: bytes = b"") -> None:
+def write_arrays(
+    path: PathLike, arrays: Iterable[tuple[str, np.ndarray | Pieces]], comment: bytes = b""
+) -> None:
     # np.savez wants all arrays at once, and takes their names as keywords, which rules out "file".
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.comment = comment
         for name, values in arrays:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, values, allow_pickle=False)
+                if isinstance(values, Pieces):
+                    values.write(member)
+                else:
+                    np.lib.format.write_array(member, values, allow_pickle=False)
 
 
 def revision_array() -> tuple[str, np.ndarray]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -40,6 +41,12 @@ class LinkMap:
         gaps = np.full(pes + 1, self._usual)  # gap n lies before PE n
         gaps["delay"][pes_of_a_die:pes:pes_of_a_die] += self._machine["router.die_crossing_cycles"]
         return gaps[:-1], gaps[1:]
+
+    def of_rows(self, rows: slice) -> LinkMap:
+        """Only its `sides`, and what follows from them, are those of the rows."""
+        part = copy(self)
+        part.sides = [side[rows] for side in self.sides]
+        return part
 
     def least(self, field: str) -> int:
         return min(int(side[field].min()) for side in self.sides)

@@ -135,7 +135,7 @@ def take_snapshot(view: WaferView, pe: int) -> Snapshot:
 def _variables(view: WaferView, pe: int) -> dict[str, Any]:
     if (kernel := view.kernel(pe)) is None:
         return {}
-    memory = view.wafer.memories[view.tiles["kernel"][pe]][view.wafer.ranks.flat[pe]].copy()
+    memory = view.wafer.read(np.array([pe]), 0, kernel.data_bytes)[0]
     values = {s.name: memory[s.address : s.address + s.bytes].view(s.dtype) for s in kernel.symbols.values()}
     return {name: value[0] if len(value) == 1 else value for name, value in values.items()}
 

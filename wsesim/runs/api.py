@@ -10,6 +10,7 @@ from typing import Any
 from wsesim.errors import InputError, quoted
 from wsesim.files import PathLike
 from wsesim.host.runtime import Runtime
+from wsesim.host.strips.joining import leave_to_the_first
 from wsesim.machine import Machine
 from wsesim.observe.outline import outline_of
 from wsesim.runs.program import Program, machine_for, program_fields
@@ -29,6 +30,7 @@ def run(
     `Runtime`: `engine`, `threads`, `max_cycles`, `progress`, `checkpoint`, `checkpoint_every`, `resume`,
     `on_launch`, `profile`, `critical_path`, `trace_pes`, `trace_cycles` and `timed_copies`.
     """
+    leave_to_the_first(settings.get("engine"))
     if not isinstance(program, Program):
         raise InputError(f"{quoted(program)} is not a program", "pass an instance of a subclass of Program")
     chosen = machine_for(type(program), machine, overrides)

@@ -49,6 +49,11 @@ def sweep(
     if jobs is not None:
         check_count("jobs", jobs, 1, MAX_JOBS)
     Settings(engine=engine, threads=threads, max_cycles=max_cycles)  # which checks them
+    if engine == "mpi":
+        raise InputError(
+            "each point of a sweep runs in one process",
+            "leave the engine out, and spread the points with Dask",
+        )
     run = {"engine": engine, "max_cycles": int(max_cycles), "profile": bool(profile)}
     origin, root = origin_of(program), prepare(cache)
 

@@ -8,6 +8,7 @@ done the one before. Each thread prefers its own bands, and helps with others wh
 from __future__ import annotations
 
 from wsesim.engine.fast.agenda import next_start, next_visit
+from wsesim.engine.fast.borders import hear, tell
 from wsesim.engine.fast.cores import visit
 from wsesim.engine.fast.fetching import fetch_payloads, fetch_tile
 from wsesim.engine.fast.patches import begin_cycle, end_cycle
@@ -26,15 +27,15 @@ _FETCHED_AHEAD = 3  # tiles
 @inline
 def run_alone(chip: Chip, fabric: Fabric, pause: int) -> None:
     """On one thread, windows are short, so that few idle cycles are stepped."""
-    while open_window(fabric, pause, fabric.depth) and not chip.faulted:
+    while open_window(fabric, earliest_work(fabric), pause, fabric.depth) and not chip.faulted:
         share_window(chip, fabric, 0, fabric.bands.length, False, 1)
 
 
 @inline
-def open_window(fabric: Fabric, pause: int, slices: int) -> bool:
+def open_window(fabric: Fabric, start: int, pause: int, slices: int) -> bool:
     """Choose the next slices for the threads to share. Returns whether there is work before the pause."""
     fabric.first_slice = fabric.bands[0].progress.value >> 1
-    fabric.start = min(earliest_work(fabric), pause)
+    fabric.start = min(start, pause)
     fabric.end = min(fabric.start + slices * fabric.lookahead, pause)
     return fabric.start < pause
 
@@ -93,7 +94,12 @@ def _try_band(chip: Chip, fabric: Fabric, number: int, last_slice: int) -> bool:
     if not try_change(band.progress, progress, progress + 1):
         return False
     start = fabric.start + ((progress >> 1) - fabric.first_slice) * fabric.lookahead
+    if fabric.borders.length and not hear(chip, fabric, number, start):
+        release(band.progress, progress)
+        return False
     _run_band(chip, fabric, number, progress >> 1 & 1, start, min(start + fabric.lookahead, fabric.end))
+    if fabric.borders.length:
+        tell(chip, fabric, number)
     release(band.progress, progress + 2)
     return True
 
@@ -137,6 +143,8 @@ def _list_visits(chip: Chip, fabric: Fabric, band: Band, patch: Patch) -> None:
 @inline
 def _visit_all(chip: Chip, fabric: Fabric, band: Band) -> None:
     for number in range(band.visit_count):
+        if chip.is_abandoned:
+            break
         if number + _FETCHED_AHEAD < band.visit_count:
             later = band.visits[number + _FETCHED_AHEAD]
             fetch_tile(chip, fabric, fabric.patches[later >> 8], later & LANES - 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from wsesim.engine.fast.agenda import take_starts, take_visits
+from wsesim.engine.fast.borders import note_crossings
 from wsesim.engine.fast.latency import time_plain
 from wsesim.engine.fast.links import end_long_rests, pace_links
 from wsesim.engine.fast.logs import log_moves, note_stalls, note_watched_routes
@@ -74,7 +75,10 @@ def _run_routers(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
     for port in bits(needs & ALL_LINKS):
         pace_links(chip, patch, port, now)
     for number in bits(live & WATCHED):
-        if color_at(fabric, patch, number).rival.moved[now & EPOCH - 1]:
+        moving = color_at(fabric, patch, number).rival.moved[now & EPOCH - 1]
+        if moving:
+            if moving & patch.frontier:
+                note_crossings(chip, fabric, patch, number >> 1, moving & patch.frontier)
             if chip.logs.length:
                 note_watched_routes(chip, fabric, patch, number, now)
             stirred = move_watched(chip, fabric, patch, number, now)

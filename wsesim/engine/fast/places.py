@@ -22,7 +22,7 @@ def tile_at(chip: Chip, patch: Patch, lane: int) -> Tile:
 @inline
 def locate(chip: Chip, fabric: Fabric, index: int) -> tuple[Patch, int]:
     """A tile's patch and lane."""
-    y, x = divmod(index, chip.width)
+    y, x = divmod(index - fabric.first_tile, chip.width)
     return fabric.patches[(y >> 4) * fabric.columns + (x >> 4)], (y & SIDE - 1) * SIDE + (x & SIDE - 1)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from wsesim.engine.jit.planes import LANES, Plane
 from wsesim.engine.jit.primitives import Shared
-from wsesim.engine.model.state import FROM_CORE, Route, Thread
+from wsesim.engine.model.state import FROM_CORE, Age, Route, Thread
 from wsesim.image.isa import LINKS, MICROTHREADS, PORTS, QUEUES
 from wsesim.image.records import I16, I32, I64, LINE_BYTES, U8, U16, U32, Flag, Record, Rows, Span
 
@@ -242,6 +242,7 @@ class Patch(Record, alignment=LINE_BYTES):
     starting: Plane  # its lanes stand for the places of `starts` that are in use
     unusual: Plane  # the tile has to see each move to or from its watched queues
     used: Annotated[list[Plane], RESOURCES]  # in this cycle
+    frontier: Plane  # the tiles whose neighbours are in another process
     index: I32
     first_tile: I32
     cores: Span[Core]
@@ -281,9 +282,37 @@ class Band(Record, alignment=LINE_BYTES):
     parked: Span[I32]  # those patches
 
 
+class Crossing(Record):
+    """A wavelet that has gone to another process's tile, or room for one from there."""
+
+    cycle: I64  # in which it is felt
+    payload: U32
+    x: I32
+    color: U8
+    is_credit: Flag
+    control: Flag
+    age: Age
+
+
+class Border(Record, alignment=LINE_BYTES):
+    """The payload of the first crossing in a box says how many follow."""
+
+    port: I64
+    band: I64
+    first_tile: I64  # of the row on this side
+    outbox: Span[Crossing]
+    inbox: Span[Crossing]
+    count: I64  # of this slice's crossings
+    is_swapping: Flag
+
+
 class Fabric(Record):
     patches: Span[Patch]  # row by row
     columns: I64
+    first_tile: I64  # any before it are ghosts
+    borders: Span[Border]
+    swap: I64  # the address of the function that sends an outbox and fills an inbox
+    swapped_colors: I64
     bands: Span[Band]
     dues: Span[I64]  # by patch: the next cycle in which it has work
     calls: Span[I64]  # the colors that neighbours wake, by parity, by the caller's band, and by patch

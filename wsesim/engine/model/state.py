@@ -457,6 +457,7 @@ class Chip(Record):
     neighbour: Annotated[list[I32], LINKS]  # the distance in `tiles` across each link
     colors: U32  # that the layout uses
     faulted: Flag
+    is_abandoned: Flag  # the host's memory is running out, so no core may go on
     is_raw: Flag  # as the image is
     shares_outputs: Flag  # several threads may write one queue, which stands for all those of its color
     constants: Constants

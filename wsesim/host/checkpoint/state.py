@@ -42,7 +42,7 @@ WALK_FIELDS = ("position", "start", "inner", "task", "lengths", "strides", "low"
 
 
 def state_arrays(wafer: Wafer) -> Arrays:
-    """Every tile must have done all that comes before some cycle, and nothing after."""
+    """Without SRAM. Every tile must have done all that comes before some cycle, and nothing after."""
     yield from _views(wafer)
     yield from buffer_arrays(wafer)
 
@@ -73,8 +73,6 @@ def _views(wafer: Wafer) -> Arrays:
     for color in sorted(wafer.image.filters):
         for name in ("count", "high", "period", "next_period") if is_raw else ("count",):
             yield f"routes.{color}.filter.{name}", wafer.filters[name][..., color]
-    for number, kernel in enumerate(wafer.image.kernels):
-        yield f"sram.{number}", wafer.memories[number][:, : kernel.data_bytes]
 
 
 def _field(records: np.ndarray, name: str) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
 
 from wsesim.engine.wafer import Wafer
 from wsesim.errors import ProgramWarning, SimulationError, counted
@@ -18,6 +19,7 @@ __all__ = [
     "check_final",
     "cycle_limit",
     "earliest_fault",
+    "has_findings",
     "repetition",
     "standstill",
     "stuck_stream",
@@ -45,19 +47,29 @@ def repetition(wafer: Wafer, cycle: int, period: int) -> SimulationError:
     return livelock(WaferView(wafer, cycle), rule, "")
 
 
-def check_final(wafer: Wafer, cycle: int, is_at_rest: bool = True) -> list[ProgramWarning]:
+def has_findings(wafer: Wafer, cycle: int, is_at_rest: bool) -> bool:
+    """Whether `check_final` has something to say. It has if that holds for any strip."""
+    view = WaferView(wafer, cycle)
+    is_stuck = not wafer.image.is_raw and (wafer.tiles["running"].any() or missing_route(view))
+    return bool(is_stuck) or any(_warnings(view, is_at_rest))
+
+
+def check_final(wafer: Wafer, cycle: int, is_at_rest: bool) -> list[ProgramWarning]:
     """A microthread may wait from one launch to the next, but only in a raw image past the last.
 
     Returns the warnings that it has given.
     """
     if wafer.tiles["running"].any() and not wafer.image.is_raw:
         raise standstill(wafer, cycle)
-    check_agreements(wafer, cycle, is_final=True)
     view = WaferView(wafer, cycle)
     if not wafer.image.is_raw and (error := missing_route(view)):
         raise error
-    checks = [check for check in CHECKS if is_at_rest or check is not leftover_wavelets]
-    found = [warning for check in checks if (warning := check(view))]
+    found = list(_warnings(view, is_at_rest))
     for warning in found:
         warnings.warn(warning, stacklevel=1)
     return found
+
+
+def _warnings(view: WaferView, is_at_rest: bool) -> Iterator[ProgramWarning]:
+    checks = (check for check in CHECKS if is_at_rest or check is not leftover_wavelets)
+    return (warning for check in checks if (warning := check(view)))

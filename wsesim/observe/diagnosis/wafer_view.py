@@ -64,10 +64,10 @@ class WaferView:
 
     def state_numbers(self, number: int, pes: int | np.ndarray) -> list[np.ndarray]:
         """For each state machine of a kernel, the state of some of its PEs."""
-        memory, ranks = self.wafer.memories[number], self.wafer.ranks.reshape(-1)[pes]
         kernel = self.image.kernels[number]
         variables = [kernel.symbols[states.variable] for states in kernel.state_machines]
-        return [memory[:, v.address : v.address + v.bytes].view(v.dtype)[ranks, 0] for v in variables]
+        rows = (self.wafer.read(np.ravel(pes), v.address, v.bytes).view(v.dtype) for v in variables)
+        return [values[:, 0].reshape(np.shape(pes)) for values in rows]
 
     def state(self, pe: int) -> str | None:
         if (kernel := self.kernel(pe)) is None:
@@ -110,10 +110,9 @@ class WaferView:
     def awaited_fifos(self, pes: np.ndarray, index: int, role: str) -> np.ndarray:
         """The address of the FIFO in which an operand of a thread finds no room or no elements, or NONE."""
         threads, found = self.threads[pes, index], np.full(len(pes), NONE)
-        for number, memory in enumerate(self.wafer.memories):
-            here = (threads[role]["place"] == Place.FIFO) & (self.tiles["kernel"][pes] == number)
+        if (here := threads[role]["place"] == Place.FIFO).any():
             walks = self.wafer.walks[(*np.divmod(pes[here], self.image.width), threads[role]["at"][here])]
-            held = memory.view(np.int32)[self.wafer.ranks.flat[pes[here]], walks["fifo"] + FifoWord.COUNT]
+            held = self.wafer.read(pes[here], 4 * (walks["fifo"] + FifoWord.COUNT), 4).view(np.int32)[:, 0]
             allowed = walks["lengths"][:, 0] - held if role == "destination" else held
             wanted = np.minimum(threads["remaining"][here], 1 + threads["packed"][here])
             found[here] = np.where(allowed < wanted, walks["low"], NONE)

@@ -1,0 +1,79 @@
+"""The host's streams that are under way. Each strip has the words of its own rows."""
+
+from __future__ import annotations
+
+from typing import cast
+
+import numpy as np
+
+from wsesim.host.streams import Stream
+from wsesim.host.strips.strip import Strip
+from wsesim.host.strips.strips import Strips
+
+
+class Streams:
+    def __init__(self, strips: Strips) -> None:
+        self._strips = strips
+        self.open: list[Stream] = []  # the engines point into their words
+
+    def attach(self, stream: Stream, arrival: np.ndarray, chosen: np.ndarray | bool = True) -> None:
+        """As the stream's own `attach`."""
+        chosen = np.broadcast_to(chosen, arrival.shape)
+        for number, rows, window in self._parts(stream):
+            part = Stream(stream.number, window, stream.words[rows])
+            self._strips.one(number, _attach, id(stream), part, arrival[rows], chosen[rows])
+        if stream not in self.open:
+            self.open.append(stream)
+
+    def busy(self, number: int) -> np.ndarray:
+        """The PEs at which a stream of this number is under way."""
+        return self._strips.field("streaming") >> number & 1 == 1
+
+    def words_left(self, stream: Stream) -> np.ndarray:
+        """Those that have come out so far are then in the stream."""
+        self._collect(stream)
+        return self._strips.joined(_words_left, stream.number)[stream.window]
+
+    def take_finished(self) -> list[Stream]:
+        finished = [stream for stream in self.open if not self.busy(stream.number)[stream.window].any()]
+        for stream in finished:
+            self._collect(stream)
+            self.open.remove(stream)
+            self._strips.each(_forget, id(stream))
+        return finished
+
+    def _collect(self, stream: Stream) -> None:
+        if stream in self.open and not self._strips.image.streams[stream.number][1]:
+            for number, rows, _ in self._parts(stream):
+                stream.words[rows] = self._strips.one(number, _words, id(stream))
+
+    def _parts(self, stream: Stream) -> list[tuple[int, slice, tuple[slice, slice]]]:
+        """For each strip that it reaches: which of its rows lie there, and where among the strip's own."""
+        (wanted, columns), parts = stream.window, []
+        for number, rows in enumerate(self._strips.rows):
+            first, end = max(rows.start, wanted.start), min(rows.stop, wanted.stop)
+            if first < end:
+                window = slice(first - rows.start, end - rows.start), columns
+                parts.append((number, slice(first - wanted.start, end - wanted.start), window))
+        return parts
+
+
+def _attach(strip: Strip, key: int, part: Stream, arrival: np.ndarray, chosen: np.ndarray) -> None:
+    (rows, columns), ghosts = part.window, strip.own.start
+    part.window = slice(rows.start + ghosts, rows.stop + ghosts), columns
+    part.words = np.require(part.words, requirements=("C", "W"))
+    cast(Stream, strip.notes.setdefault(key, part)).attach(strip.wafer, arrival, chosen)
+    strip.engine.heed_host()
+
+
+def _words_left(strip: Strip, number: int) -> np.ndarray:
+    records = strip.wafer.streams[number][strip.own]
+    return records["words"]["length"] - records["done"]
+
+
+def _words(strip: Strip, key: int) -> np.ndarray:
+    return cast(Stream, strip.notes[key]).words
+
+
+def _forget(strip: Strip, key: int) -> None:
+    strip.notes.pop(key, None)
