@@ -205,7 +205,7 @@ class Poisson(Program):
         return Transfer(grid)
 
     def layout_for(self, machine: Machine) -> Layout:
-        shape, mesh = self._problem.shape, (machine["mesh.width"], machine["mesh.height"])
+        shape, mesh = self._problem.shape, [max(pes, 1) for pes in machine.room]
         fewest = [1 << ((cells - 1) // pes).bit_length() for cells, pes in zip(shape, mesh, strict=False)]
         if self.pencils is not None and self.pencils < max(fewest):
             rule = (

@@ -73,6 +73,11 @@ def side_of_a_machine(n):
     load_machine("wse3", {"mesh.width": n})
 
 
+@limit(256, "wafers_x")
+def wafers_in_a_row(n):
+    load_machine("wse3", {"system.wafers_x": n})
+
+
 @limit(100_000, "hop_cycles")
 def cycles_of_a_hop(n):
     load_machine("wse3", {"router.hop_cycles": n})

@@ -10,6 +10,7 @@ from random_images.channels import CORE, KINDS, Channel, draw_filters, draw_swit
 from random_images.code import Code
 from random_images.kernels import KernelWriter
 from random_images.operations import ARENA, INPUTS, OUTPUTS, REGISTERS, ROLES, SIDES, WORDS
+from random_programs.machines import draw_system
 from wsesim.errors import Source
 from wsesim.image.contents import Entry, Image, KernelImage, Symbol
 from wsesim.image.debug import Debug, Message
@@ -59,7 +60,7 @@ class Case:
         self.threads = (2, 3, 8) if large else (1,)
         self.is_profiled, self.is_native = rng.random() < 0.25, rng.random() < 0.025
         self.has_odd_links = rng.random() < 0.12
-        self.machine = _draw_machine(rng)
+        self.machine = _draw_machine(rng, draw_system(random.Random(f"system {seed}")))
         self.rounds = [_draw_round(rng, number == 0) for number in range(rng.randint(2, 4))]
         # After which round the state goes through a checkpoint's arrays, and the engines before and after.
         self.handover = rng.randrange(len(self.rounds) - 1) if rng.random() < 0.15 else NONE
@@ -157,9 +158,9 @@ def _wse3():
     return load_machine("wse3", _EVERYTHING)
 
 
-def _draw_machine(rng):
+def _draw_machine(rng, system):
     """The usual timing, or small constants that make events fall in the same cycle."""
-    constants = {"host.skew_x_cycles": rng.choice([0, 2])}
+    constants = system | {"host.skew_x_cycles": rng.choice([0, 2])}
     if rng.random() < 0.6:
         depths = rng.choice([[2], [2, 3, 4, 8], [3, 5, 9, 17, 64]])
         choices = {

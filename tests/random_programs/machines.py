@@ -67,6 +67,27 @@ def draw_constants(rng, streaming=False):
         constants["router.buffer_words"] = rng.randint(2, 7)
         constants["router.rest_cycles"] = rng.randint(1, 2)
         constants["router.burst_words"] = rng.randint(2, 8)
+    return constants | draw_system(random.Random(f"{seed} system"))
+
+
+def draw_system(rng):
+    """Sometimes defects, and sometimes wafers so small that any layout crosses their seams."""
+    constants = {}
+    if rng.random() < 0.25:
+        constants |= {
+            "defects.percent": rng.choice([1, 10, 25]),
+            "defects.seed": rng.randrange(1000),
+            "defects.detour_cycles": rng.choice([1, 1, 2, 7]),
+        }
+    if rng.random() < 0.25:
+        constants |= {
+            "seam.crossing_cycles": rng.choice([0, 1, 5, 40, 40, 300]),
+            "seam.word_cycles": rng.choice([1, 2, 3, 11]),
+        }
+        for axis, size in (("x", "width"), ("y", "height")):
+            constants[f"system.wafers_{axis}"] = 256
+            constants[f"mesh.{size}"] = rng.choice([3, 4, 7, 16, 17])
+            constants[f"mesh.origin_{axis}"] = rng.randrange(20)
     return constants
 
 
@@ -111,7 +132,7 @@ def lopsided_constants(seed):
     costs = {
         key: rng.randint(constant.low, min(most.get(key, constant.high), rng.choice([1, 1, 4, 32, 100])))
         for key, constant in CONSTANTS.items()
-        if key.endswith("_cycles") and constant.kind is int
+        if key.endswith("_cycles") and constant.kind is int and not key.startswith(("seam.", "defects."))
     }
     return costs | {
         "vector.paired_moves": rng.random() < 0.5,

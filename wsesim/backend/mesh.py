@@ -27,19 +27,24 @@ from wsesim.image.contents import Entry, Image, KernelImage, States
 from wsesim.image.debug import Agreement
 from wsesim.image.isa import TaskTable
 from wsesim.machine import Machine
+from wsesim.machine.spec import MAX_SIDE
 
 
 def check_mesh(width: int, height: int, machine: Machine, source: Source) -> None:
     """A front end calls this first, before it spends any memory on each PE."""
     if machine.family != "mesh":
         raise CompileError(f"a layout needs a mesh, and {machine.name} is none", "use wse3", source)
-    if width > machine["mesh.width"] or height > machine["mesh.height"]:
-        raise CompileError(
-            f"{width} x {height} PEs do not fit on the "
-            f"{machine['mesh.width']} x {machine['mesh.height']} of {machine.name}",
-            "use a smaller layout, or raise mesh.width and mesh.height",
-            source,
-        )
+    if machine.has_room_for(width, height):
+        return
+    (columns, rows), origin = machine.room, (machine["mesh.origin_x"], machine["mesh.origin_y"])
+    rule = f"{width} x {height} PEs do not fit on the {columns} x {rows} of {machine.name}"
+    fix = "use a smaller layout or several wafers, as in wse3x4, or raise mesh.width and mesh.height"
+    if max(width, height) > MAX_SIDE:
+        fix = f"use at most {MAX_SIDE:,} columns and rows, which is the limit on any machine"
+    elif any(origin):
+        rule += f" that start at the layout's origin {origin}"
+        fix = "use a smaller layout or more wafers, or lower mesh.origin_x and mesh.origin_y"
+    raise CompileError(rule, fix, source)
 
 
 def compile_program(program: Program, machine: Machine) -> Image:

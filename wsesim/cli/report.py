@@ -8,6 +8,7 @@ import numpy as np
 from wsesim.cli.ipu import ipus_in_use, is_ipu
 from wsesim.cli.output import pairs, table
 from wsesim.errors import counted
+from wsesim.observe.figures import wafers_in_use
 from wsesim.runs.result import Result, flattened
 
 PREVIEW = 8  # elements of an array
@@ -31,6 +32,8 @@ def summary(result: Any) -> str:
         unit, moved = "tile", f"{counted(result.counters['exchanged_bytes'], 'byte')} exchanged, on {ipus}"
     else:
         unit, moved = "PE", counted(result.wavelet_hops, "wavelet hop")
+        if wafers := wafers_in_use(result):
+            moved += f", on {wafers}"
     cycles = counted(result.cycles, "cycle")
     if result.copy_cycles:
         cycles += f" ({result.kernel_cycles:,} in kernels, {result.copy_cycles:,} in copies)"

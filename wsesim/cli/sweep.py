@@ -124,6 +124,9 @@ def _table(results: Sweep) -> Any:
     if any(point.result.get("copy_cycles") for point in results):
         figures |= {"kernel_cycles": "in kernels", "copy_cycles": "in copies"}
     figures |= {"ipus": "IPUs"} if is_ipu else {"wavelet_hops": "wavelet hops"}
+    constants = [point.result.get("constants", {}) for point in results]
+    if any(each.get(f"system.wafers_{axis}", 1) > 1 for each in constants for axis in "xy"):
+        figures["wafers"] = "wafers"
     reports = [flattened(point.result.get("program") or {}) for point in results]
     reported = _reported(reports)
     rows = (

@@ -194,9 +194,11 @@ class Fabric:
         return longest + self.record["delay"]
 
     def _slow_links(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Those that a plain net can take."""
+        quickest, slowest = self.record["delay"][0], self.record["longest_delay"][0]
         for port in range(LINKS):
-            delays = beyond(self._wafer.links.sides[port ^ 1]["delay"] - self.record["delay"][0], port)
-            for delay in np.unique(delays[delays > 0]):
+            delays = beyond(self._wafer.links.sides[port ^ 1]["delay"] - quickest, port)
+            for delay in np.unique(delays[(delays > 0) & (delays <= slowest - quickest)]):
                 planes = self._planes(delays == delay)
                 patches = np.flatnonzero(planes.any(axis=1))
                 links = state.SlowLinks.zeros(len(patches))

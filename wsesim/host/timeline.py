@@ -13,6 +13,7 @@ import numpy as np
 
 from wsesim.host.symbols import Window
 from wsesim.image.contents import Image
+from wsesim.machine.system import Axis, axes
 
 if TYPE_CHECKING:
     from wsesim.host.simulation import Simulation
@@ -30,23 +31,32 @@ class Load:
 
 def copy_cycles(image: Image, load: Load) -> int:
     """The words pass through a pipeline, whose slowest stage sets the time."""
-    machine = image.machine
+    machine, count = image.machine, int(load.count)
+    across, down = axes(machine, image.width, image.height)
     rows, columns = np.arange(image.height)[load.pes[0]], np.arange(image.width)[load.pes[1]]
-    row_words = len(columns) * int(load.count)
-    channel_of_row = rows * machine["host.channels"] // image.height
-    channel_words = row_words * int(np.bincount(channel_of_row).max())
+    busiest_band = _rows_of_the_busiest_channel(down, rows, machine["host.channels"])
     stages = [
         machine["host.copy_cycles"],
-        machine["host.link_word_cycles"] * row_words * len(rows),
-        machine["host.row_word_cycles"] * row_words,
+        machine["host.link_word_cycles"] * (len(columns) * count) * len(rows),
     ]
-    if load.is_inbound:
-        stages.append(machine["host.channel_in_cycles"] * channel_words)
-    else:
-        hops_to_the_east_edge = image.width - 1 - columns.mean()
-        a_word = machine["host.channel_out_cycles"] + machine["host.out_hop_cycles"] * hops_to_the_east_edge
-        stages += [a_word * channel_words, machine["host.pe_out_cycles"] * int(load.count)]
+    for east_edge in np.unique(across.last[columns]):  # each wafer has its own rows and channels
+        on_wafer = columns[across.last[columns] == east_edge]
+        row_words = len(on_wafer) * count
+        if load.is_inbound:
+            a_word = machine["host.channel_in_cycles"]
+        else:
+            hops = east_edge - on_wafer.mean()
+            a_word = machine["host.channel_out_cycles"] + machine["host.out_hop_cycles"] * hops
+        stages += [machine["host.row_word_cycles"] * row_words, a_word * (row_words * busiest_band)]
+    if not load.is_inbound:
+        stages.append(machine["host.pe_out_cycles"] * count)
     return ceil(max(stages))
+
+
+def _rows_of_the_busiest_channel(down: Axis, rows: np.ndarray, channels: int) -> int:
+    first, last = down.first[rows], down.last[rows]
+    band = (rows - first) * channels // (last + 1 - first)
+    return int(np.bincount(first * channels + band).max())
 
 
 @dataclass

@@ -56,7 +56,7 @@ def _check_tables(image: Image) -> None:
     machine, placement = image.machine, image.placement
     _need(machine.family == "mesh", f"{machine.name} is no mesh")
     _need(placement.ndim == 2 and placement.size and placement.dtype.kind == "i", "it has no mesh of PEs")
-    fits = image.width <= machine["mesh.width"] and image.height <= machine["mesh.height"]
+    fits = machine.has_room_for(image.width, image.height)
     _need(fits, f"its {image.width} x {image.height} PEs do not fit on {machine.name}")
     _need(len(image.kernels), "it has no kernel")
     _need_at(within(placement + 1, len(image.kernels) + 1), "the kernel does not exist")

@@ -153,7 +153,7 @@ class _Parser:
         self._machine = load_machine(self._machine, {key: value})
 
     def mesh(self, width: int, height: int = 1, raw: bool = False) -> None:
-        if not (0 < width <= self._machine["mesh.width"] and 0 < height <= self._machine["mesh.height"]):
+        if not (min(width, height) > 0 and self._machine.has_room_for(width, height)):
             raise ValueError(f"{width} x {height} PEs do not fit on {self._machine.name}")
         placement, halted = np.full((height, width), NONE, np.int32), np.zeros((height, width), np.uint32)
         code, vectors = Instruction.zeros(0), VectorOperation.zeros(0)

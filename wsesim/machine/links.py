@@ -7,7 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from wsesim.machine.defects import repairs
 from wsesim.machine.spec import Machine
+from wsesim.machine.system import Axis, axes
 
 TIMING = np.dtype(
     [
@@ -29,18 +31,32 @@ class LinkMap:
 
     def __init__(self, machine: Machine, width: int, height: int) -> None:
         self._machine = machine
+        self._columns, self._rows = axes(machine, width, height)
         self._usual = np.array(tuple(machine[f"router.{name}"] for name in _USUAL), TIMING)
         self.usual_depth = max(machine["router.buffer_words"], int(_round_trip(self._usual)))
-        west, east = self._along(width, machine["mesh.die_width"])
-        north, south = self._along(height, machine["mesh.die_height"])
-        lines = west, east, north[:, np.newaxis], south[:, np.newaxis]
-        self.sides = [np.broadcast_to(line, (height, width)) for line in lines]
+        across = np.broadcast_to(self._gaps(self._columns), (height, width + 1))
+        down = np.broadcast_to(self._gaps(self._rows)[:, np.newaxis], (height + 1, width))
+        if machine["defects.percent"]:
+            self._add_detours(across := across.copy(), down := down.copy())
+        self.sides = [across[:, :-1], across[:, 1:], down[:-1], down[1:]]
 
-    def _along(self, pes: int, pes_of_a_die: int) -> tuple[np.ndarray, np.ndarray]:
-        """The links of one row or column, backwards and forwards."""
-        gaps = np.full(pes + 1, self._usual)  # gap n lies before PE n
-        gaps["delay"][pes_of_a_die:pes:pes_of_a_die] += self._machine["router.die_crossing_cycles"]
-        return gaps[:-1], gaps[1:]
+    def _gaps(self, axis: Axis) -> np.ndarray:
+        """The links of one row or column, which are alike both ways. Gap n lies before PE n."""
+        gaps = np.full(len(axis.places) + 1, self._usual)
+        inner, seam = gaps[1:-1], self._usual.copy()
+        inner["delay"][axis.on_die[1:] == 0] += self._machine["router.die_crossing_cycles"]
+        for field in ("delay", "credit"):
+            seam[field] += self._machine["seam.crossing_cycles"]
+        seam["burst_words"], seam["rest_cycles"] = 1, self._machine["seam.word_cycles"] - 1
+        inner[axis.on_wafer[1:] == 0] = seam
+        return gaps
+
+    def _add_detours(self, across: np.ndarray, down: np.ndarray) -> None:
+        """A link skips the defective cores of its column, or climbs to a neighbour that has moved less."""
+        skipped, moved = repairs(self._machine, self._columns, self._rows)
+        cycles = self._machine["defects.detour_cycles"]
+        across["delay"][:, 1:-1] += cycles * abs(np.diff(moved)) * (self._columns.on_wafer[1:] > 0)
+        down["delay"][1:-1] += cycles * skipped[1:] * (self._rows.on_wafer[1:, np.newaxis] > 0)
 
     def of_rows(self, rows: slice) -> LinkMap:
         """Only its `sides`, and what follows from them, are those of the rows."""
@@ -55,28 +71,60 @@ class LinkMap:
         return max(int(side[field].max()) for side in self.sides)
 
     def depths(self, side: int) -> np.ndarray:
-        """The wavelets that each link holds of one color: one more for each cycle of a longer round trip."""
-        longer = _round_trip(self.sides[side]) - _round_trip(self._usual)
-        return self.usual_depth + np.maximum(longer, 0)
+        """The wavelets that each link holds of one color: more if its round trip is longer than usual."""
+        longer = np.maximum(_round_trip(self.sides[side]) - _round_trip(self._usual), 0)
+        spacing = self.spacings(side)
+        return self.usual_depth + (longer + spacing - 1) // spacing
+
+    def spacings(self, side: int) -> np.ndarray:
+        """The cycles that a wavelet takes of a link that rests longer than usual after each, or else 1."""
+        links = self.sides[side]
+        is_slow = (links["burst_words"] == 1) & (links["rest_cycles"] > self._usual["rest_cycles"])
+        return 1 + links["rest_cycles"] * is_slow
+
+    def is_seam(self, x: int, y: int, side: int) -> bool:
+        """Whether the link that leaves a PE by a side leads to another wafer."""
+        axis, after = self._gap_at(x, y, side)
+        return bool(axis.on_wafer[after] == 0)
+
+    def causes_of_delay(self, x: int, y: int, side: int, delay: int) -> dict[str, int]:
+        """That link's delay, by the constants that it comes from."""
+        (axis, after), hop = self._gap_at(x, y, side), min(delay, self._machine["router.hop_cycles"])
+        if axis.on_wafer[after] == 0:
+            return {"router.hop_cycles": hop, "seam.crossing_cycles": delay - hop}
+        crossing = 0 if axis.on_die[after] else min(delay - hop, self._machine["router.die_crossing_cycles"])
+        detour = delay - hop - crossing
+        return {
+            "router.hop_cycles": hop,
+            "router.die_crossing_cycles": crossing,
+            "defects.detour_cycles": detour,
+        }
+
+    def _gap_at(self, x: int, y: int, side: int) -> tuple[Axis, int]:
+        return (self._columns, x + side % 2) if side < 2 else (self._rows, y + side % 2)
 
     @cached_property
     def launch_skew(self) -> np.ndarray:
-        """How much later than PE (0, 0) a launch reaches each PE, by the first row and then a column."""
-        _, east, _, south = self.sides
-        across = self._skew(east[0], self._machine["host.skew_x_cycles"])
-        return across + self._skew(south, self._machine["host.skew_y_cycles"])
+        """How much later than a wafer's first PE a launch reaches each: by the first row, then a column."""
+        _, east, _, south = (side["delay"] for side in self.sides)
+        across = self._skew(east[self._rows.first].T, self._columns, self._machine["host.skew_x_cycles"])
+        return across.T + self._skew(south, self._rows, self._machine["host.skew_y_cycles"])
 
     @cached_property
     def command_skew(self) -> np.ndarray:
-        """The same with timed copies, where a command may come from the last row."""
-        southward = self._skew(self.sides[-1], self._machine["host.skew_north_cycles"])
-        return self.launch_skew + southward[-1] - southward
+        """The same with timed copies, where a command may come from a wafer's last row."""
+        southward = self._skew(self.sides[-1]["delay"], self._rows, self._machine["host.skew_north_cycles"])
+        return self.launch_skew + southward[self._rows.last] - southward
 
-    def _skew(self, links: np.ndarray, cycles_a_hop: int) -> np.ndarray:
-        """A launch meets the slow links of an axis only if it is skewed along it, and so travels that way."""
-        extra = np.maximum(links["delay"] - self._usual["delay"], 0)
+    def _skew(self, delays: np.ndarray, axis: Axis, cycles_a_hop: int) -> np.ndarray:
+        """A launch meets the slow links of an axis only if it is skewed along it, and so travels that way.
+
+        It crosses no seam, since the host is connected to each wafer.
+        """
+        extra = np.maximum(delays - self._usual["delay"], 0)
         hops = cycles_a_hop + extra * (cycles_a_hop > 0)
-        return np.cumsum(hops, axis=0) - hops
+        skew = np.cumsum(hops, axis=0) - hops
+        return skew - skew[axis.first]
 
 
 def _round_trip(links: np.ndarray) -> np.ndarray:

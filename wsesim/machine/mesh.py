@@ -1,12 +1,18 @@
 """Every constant of a mesh machine, with its meaning and its range."""
 
-from wsesim.machine.spec import Constant
+from wsesim.machine.spec import MAX_SIDE, Constant
 
 _SLOWEST_LINK = 100_000  # cycles
+_MOST_WAFERS = 256  # along an axis
 
 
 def _width(meaning: str) -> Constant:
     return Constant(f"Elements in one SIMD group of {meaning}", 1, 32, power_of_two=True)
+
+
+def _origin(line: str) -> Constant:
+    meaning = f"The {line} in which a layout starts, counted over all wafers"
+    return Constant(meaning, 0, _MOST_WAFERS * MAX_SIDE, default=0)
 
 
 def _word_cycles(stage: str, default: float) -> Constant:
@@ -15,10 +21,23 @@ def _word_cycles(stage: str, default: float) -> Constant:
 
 CONSTANTS: dict[str, Constant] = {
     "clock_mhz": Constant("Clock rate; only turns cycles into seconds", 1, 100_000, float),
-    "mesh.width": Constant("PEs from west to east", 1, 4096),
-    "mesh.height": Constant("PEs from north to south", 1, 4096),
+    "system.wafers_x": Constant("Wafers from west to east", 1, _MOST_WAFERS, default=1),
+    "system.wafers_y": Constant("Wafers from north to south", 1, _MOST_WAFERS, default=1),
+    "mesh.width": Constant("PEs of a wafer from west to east", 1, MAX_SIDE),
+    "mesh.height": Constant("PEs of a wafer from north to south", 1, MAX_SIDE),
     "mesh.die_width": Constant("Columns of PEs on one die", 1, 4096),
     "mesh.die_height": Constant("Rows of PEs on one die", 1, 4096),
+    "mesh.origin_x": _origin("column"),
+    "mesh.origin_y": _origin("row"),
+    "seam.crossing_cycles": Constant(
+        "Added to a hop, and to its credit, from one wafer to the next", 0, _SLOWEST_LINK, default=2000
+    ),
+    "seam.word_cycles": Constant("From one wavelet to the next on such a link", 1, default=27),
+    "defects.percent": Constant("The chance that a core is defective, in percent", 0, 25, float, default=0),
+    "defects.seed": Constant("Chooses which cores those are", 0, 2**32 - 1, default=0),
+    "defects.detour_cycles": Constant(
+        "Added to a hop for each row of cores that it must pass because of them", 0, 100, default=1
+    ),
     "sram.bytes": Constant("SRAM of a PE, for code and data", 256, 1 << 24),
     "sram.banks": Constant("Banks; each serves one read a cycle", 1, 8, power_of_two=True),
     "sram.bank_bytes": Constant(
@@ -123,7 +142,9 @@ CONSTANTS: dict[str, Constant] = {
     "host.timed_copies": Constant(
         "Copies take time, by the constants that follow; SdkRuntime turns it on", kind=bool, default=False
     ),
-    "host.channels": Constant("I/O channels, each for a band of rows; cslc sets it", 1, 16, default=1),
+    "host.channels": Constant(
+        "I/O channels of a wafer, each for a band of rows; cslc sets it", 1, 16, default=1
+    ),
     "host.copy_cycles": Constant("The least that a copy takes", 0, 10**9, default=1360),
     "host.transaction_cycles": Constant("The least, if the host waits for it", 0, 10**9, default=175_000),
     "host.launch_wait_cycles": Constant("Added to a launch that the host waits for", 0, 10**9, default=0),

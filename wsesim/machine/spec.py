@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 STATUSES = ("documented", "measured", "fitted", "assumed")
+MAX_SIDE = 4096  # PEs, of a wafer or a layout
 
 
 @dataclass(frozen=True)
@@ -72,3 +73,17 @@ class Machine:
 
     def constants(self) -> dict[str, Any]:
         return {key: self[key] for key in self.settings}
+
+    @property
+    def room(self) -> tuple[int, int]:
+        """The most columns and rows that a layout can have, from its origin on and over all wafers."""
+
+        def along(axis: str, size: str) -> int:
+            pes = self[f"system.wafers_{axis}"] * self[f"mesh.{size}"] - self[f"mesh.origin_{axis}"]
+            return min(max(pes, 0), MAX_SIDE)
+
+        return along("x", "width"), along("y", "height")
+
+    def has_room_for(self, width: int, height: int) -> bool:
+        columns, rows = self.room
+        return width <= columns and height <= rows

@@ -24,7 +24,14 @@ class Figures:
     arrays: dict[str, np.ndarray] = field(repr=False, compare=False)
     failure: str | None = None
     copy_cycles: int = 0
+    wafers: int = 0  # that the layout touches
 
     @property
     def kernel_cycles(self) -> int:
         return self.cycles - self.copy_cycles
+
+
+def wafers_in_use(result: Figures) -> str:
+    """Such as "1 of 2 wafers", or nothing if the machine has only one."""
+    wafers = result.constants["system.wafers_x"] * result.constants["system.wafers_y"]
+    return f"{result.wafers} of {wafers} wafers" if wafers > 1 else ""

@@ -83,7 +83,7 @@ def with_path(profile: Profile, wafer: Wafer, recording: ProfileArrays, walk: Wa
     return replace(
         profile,
         critical_path=path,
-        advice=Adviser(profile, path, walk, wafer.machine).all(),
+        advice=Adviser(profile, path, walk, wafer).all(),
         assumed=assumed_cycles(wafer.image, wafer.machine, executions, walk.by_constant, of, profile.cycles),
     )
 

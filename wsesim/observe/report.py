@@ -10,7 +10,7 @@ import numpy as np
 from wsesim.errors import shortened
 from wsesim.image.isa import LINKS
 from wsesim.image.routing import beyond
-from wsesim.observe.figures import Figures
+from wsesim.observe.figures import Figures, wafers_in_use
 from wsesim.observe.level_svg import u_shape_section
 from wsesim.observe.maps import Bins, near_the_edges, packed
 from wsesim.observe.outline import HAS_SWITCH, Outline, with_transitions
@@ -66,6 +66,7 @@ def _data(result: Figures, profile: Profile, outline: Outline) -> dict[str, Any]
     return {name: getattr(result, name) for name in facts} | {
         **{name: summary.get(name) for name in ("work", "latencies", "assumed", "advice")},
         "constants": {name: result.constants[name] for name in constants},
+        "wafers": wafers_in_use(result),
         "warnings": profile.warnings,
         "path": path and path_data(path, bins),
         "clashes": [

@@ -12,6 +12,7 @@ from wsesim.files import PathLike
 from wsesim.host.runtime import Runtime
 from wsesim.host.strips.joining import leave_to_the_first
 from wsesim.machine import Machine
+from wsesim.machine.system import wafers_under
 from wsesim.observe.outline import outline_of
 from wsesim.runs.program import Program, machine_for, program_fields
 from wsesim.runs.result import FailureWarning, Result
@@ -66,6 +67,7 @@ def result_of(runtime: Runtime, by_pe: dict[str, Any], digest: str, fields: dict
         constants=runtime.machine.constants(),
         engine=runtime._settings.engine,
         pes=runtime.image.placement.size,
+        wafers=wafers_under(runtime.machine, runtime.image.width, runtime.image.height),
         cycles=runtime.cycles,
         copy_cycles=runtime.copy_cycles,
         wavelet_hops=sum(total for name, total in counters.items() if name.startswith("hops_")),

@@ -45,6 +45,7 @@ def totals(a: SavedResult, b: SavedResult) -> list[Change]:
         Change("cycles", a.cycles, b.cycles),
         *(parts if a.copy_cycles or b.copy_cycles else []),
         *([Change("IPUs", a.ipus, b.ipus)] if a.ipus and b.ipus else []),
+        *([Change("wafers", a.wafers, b.wafers)] if max(a.wafers, b.wafers) > 1 else []),
         Change("PEs", a.pes, b.pes),
         Change("wavelet hops", a.wavelet_hops, b.wavelet_hops),
         *(Change(name.replace("_", " "), a.counters[name], b.counters[name]) for name in counters),

@@ -13,7 +13,7 @@ import numpy as np
 from wsesim.errors import InputError, ProgramWarning, public_path, warn
 from wsesim.files import PathLike, atomic_write
 from wsesim.image.archive import write_arrays
-from wsesim.observe.figures import Figures
+from wsesim.observe.figures import Figures, wafers_in_use
 from wsesim.observe.notebook import parts_html, result_html
 from wsesim.observe.outline import Outline
 from wsesim.observe.profile import Profile, summarise
@@ -104,7 +104,10 @@ class Result(Figures):
         facts = {"PEs": self.pes, "cycles": self.cycles, "wavelet hops": self.wavelet_hops}
         if self.copy_cycles:
             facts |= {"kernel cycles": self.kernel_cycles, "copy cycles": self.copy_cycles}
-        table = result_html(self, {name: f"{value:,}" for name, value in facts.items()})
+        texts = {name: f"{value:,}" for name, value in facts.items()}
+        if wafers := wafers_in_use(self):
+            texts["in use"] = wafers
+        table = result_html(self, texts)
         return table + parts_html(profile_parts(self.profile, "all states") if self.profile else [])
 
 

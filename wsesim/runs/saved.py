@@ -46,6 +46,7 @@ class SavedResult(Struct):
     program: dict[str, Any] = {}
     failure: str | None = None
     copy_cycles: Count = 0
+    wafers: Count = 1
     ipus: Count | None = None
     profile: _Profile | None = None
 

@@ -18,7 +18,7 @@ SCHEMA = 1
 Status = Literal["ok", "failed", "refused", "crashed"]
 
 _FIGURES = ("pes", "cycles", "wavelet_hops", "wall_seconds", "digest", "kernel_cycles", "copy_cycles")
-_TAKEN = (*_FIGURES, "ipus", "status", "index", "error")
+_TAKEN = (*_FIGURES, "ipus", "wafers", "status", "index", "error")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -106,7 +106,8 @@ def _choices(point: Point, swept: list[str]) -> dict[str, Any]:
 
 
 def _figures(point: Point) -> dict[str, Any]:
-    names = (*_FIGURES, "ipus") if "ipus" in point.result else _FIGURES
+    chips = "ipus" if "ipus" in point.result else "wafers"
+    names = (*_FIGURES, chips) if chips in point.result else _FIGURES
     return {"status": point.status} | {name: point.result.get(name) for name in names}
 
 

@@ -22,8 +22,8 @@ from wsesim.image import isa
 from wsesim.image.contents import Image
 from wsesim.image.routing import Port
 from wsesim.machine import Machine, load_machine
+from wsesim.machine.spec import MAX_SIDE
 
-MAX_SIDE = 4096
 MAX_CHANNELS = 4096
 MAX_KERNELS = 1024
 MAX_ROUTES = 16_384  # calls of `route`

@@ -5,6 +5,7 @@ function drawHeader() {
   byId("failure").textContent = data.failure ? `This run failed: ${data.failure}` : "";
   byId("facts").append(...[
     ["PEs", `${data.width} × ${data.height}`],
+    ...data.wafers ? [["In use", data.wafers]] : [],
     [data.copy_cycles ? "Kernel cycles" : "Simulated cycles", number(data.cycles)],
     [`Simulated time at ${data.clock_mhz} MHz`, `${number(data.cycles / data.clock_mhz)} µs`],
     ...data.copy_cycles ? [["Further cycles in host copies", number(data.copy_cycles)]] : [],

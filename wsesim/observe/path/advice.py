@@ -1,5 +1,6 @@
 """The changes that would shorten a critical path most. To add a kind, write a method and list it in `all`."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,9 +9,9 @@ from math import ceil, log2
 
 import numpy as np
 
+from wsesim.engine.wafer import Wafer
 from wsesim.errors import Source, counted
 from wsesim.image.isa import LINKS, PORT_NAMES, RAMP
-from wsesim.machine import Machine
 from wsesim.observe.critical_path import KINDS, OF_HOST, CriticalPath
 from wsesim.observe.findings import Advice
 from wsesim.observe.path.walk import CORE, Stretch, Walk
@@ -34,8 +35,9 @@ class _Relay:
 class Adviser:
     """A gain is at most the cause's cycles on the path, and leaves time for the busiest PE and link."""
 
-    def __init__(self, profile: Profile, path: CriticalPath, walk: Walk, machine: Machine) -> None:
-        self._profile, self._path, self._walk, self._machine = profile, path, walk, machine
+    def __init__(self, profile: Profile, path: CriticalPath, walk: Walk, wafer: Wafer) -> None:
+        self._profile, self._path, self._walk, self._machine = profile, path, walk, wafer.machine
+        self._spacings = np.stack([wafer.links.spacings(port) for port in range(LINKS)], axis=-1)
         working = [profile.activities.index(name) for name in ("vector", "scalar", "declared")]
         self._work = profile.by_state.sum(axis=2)[..., working].sum(axis=-1)
         self._words, self._width = profile.hops.sum(axis=2), self._work.shape[1]
@@ -57,10 +59,10 @@ class Adviser:
             int(work.max()),
             f"PE {self._pe(int(work.argmax()))} has {int(work.max()):,} cycles of work",
         )
-        if words.max() > floor:
-            tile, port = divmod(int(words.argmax()), LINKS)
-            floor = int(words.max())
-            then = f"the link {PORT_NAMES[port]} of PE {self._pe(tile)} carries {floor:,} wavelets"
+        if (busy := words * self._spacings).max() > floor:
+            tile, port = divmod(int(busy.argmax()), LINKS)
+            floor, carried = int(busy.max()), int(words.flat[busy.argmax()])
+            then = f"the link {PORT_NAMES[port]} of PE {self._pe(tile)} carries {carried:,} wavelets"
         return round(min(gain, self._on_mesh - floor)), then
 
     def _pe(self, tile: int) -> tuple[int, int]:
@@ -149,10 +151,12 @@ class Adviser:
         """A tree takes a step for each doubling. Its wavelets go just as far, and as many cross a link."""
         places, length = [self._pe(relay.tile) for relay in relays], relays[-1].cycle - relays[0].cycle
         hops = sum(abs(a[0] - b[0]) + abs(a[1] - b[1]) for a, b in pairwise(places))
+        first, end = (bisect_left(self._walk.slow_hops, (each.cycle,)) for each in (relays[0], relays[-1]))
         length -= hops * self._machine["router.hop_cycles"]
-        words = max(int(self._words[y, x].max()) for x, y in places) / repeats
+        length -= sum(extra for _, extra in self._walk.slow_hops[first:end])
+        busy = max(int((self._words[y, x] * self._spacings[y, x]).max()) for x, y in places) / repeats
         spared = len(relays) - ceil(log2(len(relays) + 1))
-        return max(min(length / (len(relays) - 1) * spared, length - words), 0)
+        return max(min(length / (len(relays) - 1) * spared, length - busy), 0)
 
     def _host(self) -> Iterator[Advice]:
         then, causes = f"the mesh takes {self._on_mesh:,} cycles", self._path.causes

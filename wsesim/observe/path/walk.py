@@ -15,7 +15,7 @@ from wsesim.engine.model.router import ALL_LINKS
 from wsesim.engine.model.state import FROM_CORE, Happening
 from wsesim.engine.wafer import Wafer
 from wsesim.errors import Source
-from wsesim.image.isa import LAUNCH_TASK, MAIN_THREAD, NONE, RAMP, TEARDOWN_TASK
+from wsesim.image.isa import LAUNCH_TASK, LINKS, MAIN_THREAD, NONE, RAMP, TEARDOWN_TASK
 from wsesim.observe.critical_path import OF_HOST
 from wsesim.observe.path.host import Finish, HostLog
 
@@ -64,10 +64,12 @@ class Walk:
         self.by_constant = Counter[str]()  # cycles, outside the cores
         self.shared_links: dict[tuple[int, int], SharedLink] = {}  # by tile and port
         self.blocking_sends: list[BlockingSend] = []
+        self.slow_hops: list[tuple[int, int]] = []  # when each starts, and its cycles beyond a usual hop's
         step: Step | None = partial(self._after, Finish.of(wafer))
         while step and self._now:
             step = step()
         self.stretches.reverse()
+        self.slow_hops.reverse()
 
     def _add(
         self, tile: int, start: int, kind: str, source: Source | None = None, constant: str = ""
@@ -258,6 +260,10 @@ class Walk:
     def _link(self, tile: int, port: int, name: str) -> int:
         return int(self._wafer.tiles["links"][name][(*divmod(tile, self._wafer.image.width), port)])
 
+    def _is_seam(self, tile: int, port: int) -> bool:
+        y, x = divmod(tile, self._wafer.image.width)
+        return port < LINKS and self._wafer.links.is_seam(x, y, port)
+
     def _router(self, tile: int, color: int) -> Step | None:
         """It moves a wavelet now."""
         facts, before = self._start_of_row(tile, color, 0, None)
@@ -277,13 +283,14 @@ class Walk:
                 if self._wants(tile, rival, cycle) >> port & 1:  # the link has rested since
                     if rival != color:
                         return self._take_turns(tile, rival, port, cycle)
-                    self._add(tile, cycle, "transfer", None, "router.rest_cycles")
+                    constant = "seam.word_cycles" if self._is_seam(tile, port) else "router.rest_cycles"
+                    self._add(tile, cycle, "transfer", None, constant)
                     return partial(self._router, tile, color)
         return partial(self._core, tile, now - 1)  # it has set the route, or tied the queue
 
     def _take_turns(self, tile: int, rival: int, port: int, cycle: int) -> Step:
         cycles = self._now - cycle
-        self._add(tile, cycle, "link")
+        self._add(tile, cycle, "link", None, "seam.word_cycles" if self._is_seam(tile, port) else "")
         if (tile, port) not in self.shared_links:
             self.shared_links[tile, port] = SharedLink(self.stretches[-1])
         self.shared_links[tile, port].cycles += cycles
@@ -300,9 +307,11 @@ class Walk:
     def _from_link(self, tile: int, color: int, port: int) -> Step:
         feeder = tile + self._neighbour[port]
         delay = self._link(feeder, port ^ 1, "delay")
-        cycle, hop = self._now - delay, min(delay, self._machine["router.hop_cycles"])
-        self._add(feeder, self._now - hop, "hop", None, "router.hop_cycles")
-        self._add(feeder, cycle, "hop", None, "router.die_crossing_cycles")
+        cycle, (y, x) = self._now - delay, divmod(feeder, self._wafer.image.width)
+        for constant, cycles in self._wafer.links.causes_of_delay(x, y, port ^ 1, delay).items():
+            self._add(feeder, self._now - cycles, "hop", None, constant)
+        if (extra := delay - self._machine["router.hop_cycles"]) > 0:
+            self.slow_hops.append((cycle, extra))
         return partial(
             self._router, feeder, self._color_at(feeder, color, cycle, lambda _, to: to >> (port ^ 1) & 1)
         )
@@ -310,7 +319,8 @@ class Walk:
     def _room(self, tile: int, color: int, port: int) -> Step:
         taker = tile + self._neighbour[port]
         cycle = self._now - self._link(taker, port ^ 1, "credit")
-        self._add(taker, cycle, "backpressure", None, "router.credit_cycles")
+        constant = "seam.crossing_cycles" if self._is_seam(tile, port) else "router.credit_cycles"
+        self._add(taker, cycle, "backpressure", None, constant)
         return partial(
             self._router, taker, self._color_at(taker, color, cycle, lambda side, _: side == port ^ 1)
         )

@@ -90,7 +90,7 @@ def _attach_streams(
                 raise CompileError(f"no region has the PE {pe}", "place one there", stream.source)
             region = owners[pe]
             port, pe = port_at(stream, region, (pe[0] - region.x, pe[1] - region.y)), None
-        pe = pe or free_pe(port, set(owners), (machine["mesh.width"], machine["mesh.height"]), stream.source)
+        pe = pe or free_pe(port, set(owners), machine.room, stream.source)
         connection = attached[stream] = attach(stream, port, pe)
         _claim(owners, (connection.tx if stream.is_input else connection.rx).region, machine)
     return attached

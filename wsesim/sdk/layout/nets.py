@@ -161,7 +161,7 @@ def _route(net: Net, ports: list[PortHandle], connections: list[Connection], mac
         for each in connections
         for sender, receiver in zip(each.tx.pes, each.rx.pes, strict=True)
     }
-    mesh = machine["mesh.width"], machine["mesh.height"]
+    mesh = machine.room
     paths = find_paths(list(lanes), set(net.users), mesh)
     if not isinstance(paths, dict):  # then also cross PEs that name the color, and might route it themselves
         paths = find_paths(list(lanes), {*net.paints, *(pe for pe, _ in facing)}, mesh)

@@ -42,7 +42,7 @@ def _get_rectangle(scope: Scope) -> Value:
         return {"width": Value(types.U16, width), "height": Value(types.U16, height)}
 
     build, rectangle = scope.build, scope.rectangle
-    fabric = build.fabric or (build.machine["mesh.width"], build.machine["mesh.height"])
+    fabric = build.fabric or build.machine.room
     around = {"fabric": struct_of(pair(*fabric)), "offsets": struct_of(pair(*build.offsets))}
     return struct_of(pair(rectangle.width, rectangle.height) | around)
 
