@@ -42,10 +42,17 @@ def ablations(study: Study) -> Figure:
 
 
 def what_ifs(study: Study) -> Figure:
-    return _u_shapes(study, "what_ifs", f"What moves GLOW's U-shape at {study['size']}³", shared=True)
+    return _u_shapes(
+        study, "what_ifs", f"What moves GLOW's U-shape at {study['size']}³", shared=True, loc="upper left"
+    )
 
 
-def _u_shapes(study: Study, name: str, title: str, shared: bool) -> Figure:
+def wafers(study: Study) -> Figure:
+    title = f"GLOW at {study['size']}³ with defects and on two wafers, by assumed constants"
+    return _u_shapes(study, "wafers", title, shared=False, loc="lower left", labelspacing=0.1)
+
+
+def _u_shapes(study: Study, name: str, title: str, shared: bool, **legend: Any) -> Figure:
     """A panel for each group of runs that have timers."""
     groups = defaultdict(list)
     for run in STUDIES[name].runs(study["size"]):
@@ -57,7 +64,7 @@ def _u_shapes(study: Study, name: str, title: str, shared: bool) -> Figure:
         for label, color in zip(labels, COLORS, strict=False):
             _u_shape(axes, study, label, color)
         axes.set(title=group, xlabel="Level")
-        axes.legend(fontsize="small", loc="upper left" if shared else "best")
+        axes.legend(fontsize="small", **legend)
     for axes in panels:
         axes.set_ylim(0, None)
     panels[0].set_ylabel("Cycles of a sweep, on PE (0, 0)")
@@ -72,7 +79,7 @@ def _u_shape(axes: Axes, study: Study, label: str, color: str) -> None:
     axes.yaxis.set_major_formatter(THOUSANDS)
 
 
-FIGURES = {"steps": steps, "ablations": ablations, "what_ifs": what_ifs}
+FIGURES = {"steps": steps, "ablations": ablations, "what_ifs": what_ifs, "wafers": wafers}
 
 
 def write(study: Study, name: str, folder: Path, docs: bool = False) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from wsesim import load_machine
+
 GLOW, TUNED, UNTUNED = "gmg_vcycle", "gmg_tuned", str(Path(__file__).with_name("untuned.py"))
 BASE, BARE = "GLOW", ", no routines"
 
@@ -87,6 +89,19 @@ def what_ifs(_: int) -> Iterator[Run]:
     yield Run("1 lane for all", GLOW, {"vector.width_32": 1}, "SIMD width")
 
 
+def wafers(size: int) -> Iterator[Run]:
+    """The timers are those of PE (0, 0), so one seam lies right beside it."""
+    yield Run(BASE, GLOW, {})
+    for percent in (0.1, 1, 10):
+        yield Run(f"{percent}% of the cores", GLOW, {"defects.percent": percent}, "Defects")
+    for place, columns in (("Middle", size // 2), ("Edge", 1)):
+        group = f"Seam after column {columns - 1}"
+        across = {"machine": "wse3x2", "mesh.origin_x": load_machine("wse3x2")["mesh.width"] - columns}
+        yield Run(f"{place}, as assumed", GLOW, across, group)
+        yield Run(f"{place}, at full rate", GLOW, across | {"seam.word_cycles": 1}, group)
+        yield Run(f"{place}, no delay", GLOW, across | {"seam.crossing_cycles": 0}, group)
+
+
 def footprints(size: int) -> Iterator[Run]:
     """These are only compiled."""
     yield Run(BASE, GLOW, {})
@@ -104,5 +119,6 @@ STUDIES = {
     "steps": Plan(steps, 64),
     "ablations": Plan(ablations, 128),
     "what_ifs": Plan(what_ifs, 128),
+    "wafers": Plan(wafers, 64),
     "footprints": Plan(footprints, 1024),
 }

@@ -62,6 +62,10 @@ def what_ifs(study: Study) -> list[Row]:
     return _against_glow(study, "what_ifs", "What if")
 
 
+def wafers(study: Study) -> list[Row]:
+    return _against_glow(study, "wafers", "What if")
+
+
 def footprints(study: Study) -> list[Row]:
     """The port's code is shorter than what a CS-3 logged, so each is also scaled by that ratio."""
     logged = read_table("glow_memory")[-1].code_bytes
@@ -80,5 +84,6 @@ TABLES = {
     "steps": (steps, "What each step bought, in simulated cycles of one V-cycle"),
     "ablations": (ablations, "Ablations of GLOW, in simulated cycles"),
     "what_ifs": (what_ifs, "GLOW on other machines, in simulated cycles"),
+    "wafers": (wafers, "GLOW with defects and on two wafers, in simulated cycles"),
     "footprints": (footprints, "Bytes of the fullest PE"),
 }

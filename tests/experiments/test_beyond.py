@@ -65,8 +65,8 @@ def test_simulates_and_draws_at_another_size(tmp_path):
 
 
 def test_draws_the_stored_results(tmp_path):
-    main(["draw", "steps", "what_ifs", "--out", str(tmp_path)])
-    assert {path.name for path in tmp_path.glob("*.png")} == {"steps.png", "what_ifs.png"}
+    main(["draw", "steps", "what_ifs", "wafers", "--out", str(tmp_path)])
+    assert {path.name for path in tmp_path.glob("*.png")} == {"steps.png", "what_ifs.png", "wafers.png"}
 
 
 @pytest.mark.parametrize(
