@@ -192,7 +192,7 @@ class GmgTuned(WaferSolver):
         u = np.empty_like(f)
         for cells, pes in self._quarters():
             u[cells] = runtime.read("fine.smoother.u", *pes).transpose(1, 0, 2)
-        return outcome | {"levels": self._level_rows(runtime) if self.timers else []} | self.solution(u, f)
+        return outcome | {"levels": self._level_rows(runtime) if self.timers else []} | self.solution(u)
 
     def _quarters(self) -> Iterator[tuple[Any, Any]]:
         """The gathered levels' rows and columns cut level 0 in four. Gives each part's cells and PEs."""

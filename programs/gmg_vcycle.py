@@ -420,12 +420,14 @@ class GmgVcycle(WaferSolver):
         runtime.load()
         f = self.right_hand_side()
         runtime.write("f", f.transpose(1, 0, 2))
+        threshold = self.threshold(f)
+        del f  # half a gigabyte at 512^3
         runtime.launch("barrier")
         arguments = self.pre, self.post, self.bottom, self.cycle == "w"
-        outcome = self.timed_solve(runtime, self.threshold(f), *arguments)
+        outcome = self.timed_solve(runtime, threshold, *arguments)
         totals = self._kernel.meter.read(runtime)
         levels = report.level_rows(totals, self.size, self.depth, outcome["iterations"]) if totals else []
-        return outcome | {"levels": levels} | self.solution(runtime.read("u").transpose(1, 0, 2), f)
+        return outcome | {"levels": levels} | self.solution(runtime.read("u").transpose(1, 0, 2))
 
     def show(self, result: Result) -> Iterable[Any]:
         return report.show(result.program, result.constants["clock_mhz"])

@@ -239,7 +239,7 @@ class IpuGmg(Poisson):
             "data_bytes": (total - code)[fullest],
             "code_bytes": np.asarray(code)[fullest],
             "levels": [self._level_row(number, steps) for number in range(self.depth)],
-        } | self.solution(u, f)
+        } | self.solution(u)
 
     def _level_row(self, number: int, steps: list[Any]) -> dict[str, int]:
         """Cycles over all iterations, by phase, and again by activity. The convergence check is in none."""

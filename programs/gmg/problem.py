@@ -68,8 +68,10 @@ class Poisson(Program):
         """The host code holds f and u, and the reference solver three more such arrays."""
         return (5 if self.reference else 2) * 4 * self.size**3
 
-    def solution(self, u: np.ndarray, f: np.ndarray) -> dict[str, Any]:
-        return {"u": u} | ({"reference": agreement(u, self.solve_on_cpu(f))} if self.reference else {})
+    def solution(self, u: np.ndarray) -> dict[str, Any]:
+        if not self.reference:
+            return {"u": u}
+        return {"u": u, "reference": agreement(u, self.solve_on_cpu(self.right_hand_side()))}
 
     def find_failure(self, result: Result) -> str | None:
         report, u = result.program, result.arrays["u"]

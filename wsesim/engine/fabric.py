@@ -165,17 +165,13 @@ class Fabric:
         borders, frontier = state.Border.zeros(len(rows)), np.zeros(wafer.tiles.shape, bool)
         # In a cycle a link carries one wavelet, and room for one of each color.
         room = 1 + width * MOST_LOOKAHEAD * (1 + len(wafer.image.switches))
-        self.mailboxes = [(port, state.Crossing.zeros(room), state.Crossing.zeros(room)) for port in rows]
-        for number, (port, outbox, inbox) in enumerate(self.mailboxes):
-            border, row = borders[number : number + 1], rows[port]
-            border["port"], border["band"], border["first_tile"] = (
-                port,
-                (row - own.start) // SIDE,
-                row * width,
-            )
-            point(border["outbox"], outbox)
-            point(border["inbox"], inbox)
-            frontier[row] = True
+        for number, (port, row) in enumerate(rows.items()):
+            border, frontier[row] = borders[number : number + 1], True
+            border["port"], border["first_tile"] = port, row * width
+            border["band"] = (row - own.start) // SIDE
+        for name in ("inbox", "outbox"):
+            self._share_out(borders[name], state.Crossing.zeros(len(rows) * room), room)
+        self.borders = borders
         self._hold("borders", borders)
         self.patches["frontier"] = self._planes(frontier)
         self.record["swapped_colors"] = sum(1 << color for color in wafer.image.swaps)

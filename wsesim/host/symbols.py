@@ -179,7 +179,7 @@ class Region:
 
     def _bands(self, count: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
         """Of so few rows that the copies on the way do not matter: a mask, its PEs, and their addresses."""
-        addresses, step = self._addresses(), max(1, (1 << 20) // (self.width * count))
+        addresses, step = self._addresses(), max(1, (1 << 18) // (self.width * count))
         for top in range(0, self.height, step):
             rows = slice(top, top + step)
             y, x = np.nonzero(here := addresses[rows] != NONE)

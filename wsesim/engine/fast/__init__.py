@@ -11,6 +11,6 @@ of 16 x 16 tiles, each tile is a lane, and each bit of the fabric's timing is a 
 - `cores` visits a tile when its `agenda` says so, and lets its core run ahead. `fetching` brings the
   tile into the cache beforehand, and `native` turns hot code into the host's own instructions.
 - `patches` is one cycle of all that, and `bands` shares the patches among the host's threads.
-- `borders` joins the patches to those of other processes.
+- `borders` joins the patches to those of other processes, through `post`.
 - `loading` fills the planes from the model's state, and `storing` puts them back.
 """

@@ -5,30 +5,16 @@ real tile has done to the rings between the two, so all routes that cross are wa
 two sides swap their crossings, none of which is felt before the next slice.
 """
 
-# mypy: disable-error-code="empty-body"
-
 from __future__ import annotations
 
 from wsesim.engine.fast.places import index_at, locate
+from wsesim.engine.fast.post import begin_swap, is_swapped
 from wsesim.engine.fast.state import Border, Crossing, Fabric, Patch
 from wsesim.engine.fast.watched import look_at
-from wsesim.engine.jit.decorators import compiled, inline, intrinsic
+from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.planes import Plane, lanes
 from wsesim.engine.model.buffers import drop, put
 from wsesim.engine.model.state import Chip
-
-ASK = -1  # in place of a count: whether the swap is through
-
-
-@intrinsic(
-    """
-    %function = inttoptr i64 %code to ptr
-    %answer = call i64 %function(i64 %border, i64 %count)
-    ret i64 %answer
-    """
-)
-def _call(code: int, border: int, count: int) -> int:
-    """Into Python, which knows MPI."""
 
 
 @compiled
@@ -62,7 +48,7 @@ def tell(chip: Chip, fabric: Fabric, band: int) -> None:
             for place in range(1, border.count + 1):
                 _fill_in(chip, border.outbox[place])
             border.outbox[0].payload = border.count
-            _call(fabric.swap, number, border.count + 1)
+            begin_swap(fabric.post, border)
             border.count, border.is_swapping = 0, True
 
 
@@ -82,7 +68,7 @@ def hear(chip: Chip, fabric: Fabric, band: int, now: int) -> bool:
     for number in range(fabric.borders.length):
         border = fabric.borders[number]
         if border.band == band and border.is_swapping:
-            if not _call(fabric.swap, number, ASK):
+            if not is_swapped(fabric.post, border):
                 return False
             for place in range(1, border.inbox[0].payload + 1):
                 _repeat(chip, fabric, border, border.inbox[place], now)

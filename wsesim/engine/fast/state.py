@@ -304,6 +304,23 @@ class Border(Record, alignment=LINE_BYTES):
     inbox: Span[Crossing]
     count: I64  # of this slice's crossings
     is_swapping: Flag
+    peer: I64  # the rank on the other side
+    requests: Annotated[list[I64], 2]  # MPI's handles of the receive and the send
+    has_ended: I32
+    status: Annotated[list[I64], 8]  # room for MPI's
+    messages: I64  # that it has sent,
+    sent_bytes: I64  # and their size
+
+
+class Post(Record):
+    """The addresses of MPI's functions, and the handles that they take."""
+
+    lock: Shared  # MPI serves one thread at a time
+    receive: I64
+    send: I64
+    test: I64
+    bytes: I64
+    group: I64
 
 
 class Fabric(Record):
@@ -311,7 +328,7 @@ class Fabric(Record):
     columns: I64
     first_tile: I64  # any before it are ghosts
     borders: Span[Border]
-    swap: I64  # the address of the function that sends an outbox and fills an inbox
+    post: Post
     swapped_colors: I64
     bands: Span[Band]
     dues: Span[I64]  # by patch: the next cycle in which it has work

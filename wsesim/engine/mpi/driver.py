@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import ctypes
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from wsesim.engine import entry_points
 from wsesim.engine.drivers import WINDOW_SLICES, Fast
-from wsesim.engine.fast.borders import ASK
-from wsesim.engine.fast.state import Crossing
 from wsesim.engine.mpi.world import first_processes, mpi, together, wait_until
 from wsesim.engine.wafer import Wafer
 from wsesim.image.isa import STEP_Y
 
 _FIRST_WINDOW = 8  # slices. Each costs a message, even if it is idle, so a window grows only as work goes on
-_PATIENCE = 100  # a look at a border takes far longer than one at a band
-_SWAP = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
+_PATIENCE = 1000  # a look at a border takes longer than one at a band
 
 
 class Striped(Fast):
@@ -29,14 +25,14 @@ class Striped(Fast):
         self._patience = min(self._patience, _PATIENCE)
         self._first_thread = mpi().COMM_WORLD.rank * len(self._shares)
         self._processes, self._slices = processes, _FIRST_WINDOW
-        self._post: _Post | None = None
 
     def advance(self, start: int, pause: int, stop: int) -> int:
         with together():
             return super().advance(start, pause, stop)
 
     def _run(self, pause: int) -> int:
-        self._post = self._post or _Post(self._fabric.mailboxes, self._record, self._processes)
+        if not self._record["post"]["send"][0]:
+            self._connect()
         with ThreadPoolExecutor(len(self._shares)) as pool:
             while (start := self._agree()) < pause and not self._chip["faulted"][0]:
                 goes_on = start == self._record["end"][0]
@@ -46,43 +42,21 @@ class Striped(Fast):
                 wait_until(lambda: entry_points.hear_borders(self._chip, self._record))
         return start
 
+    def _connect(self) -> None:
+        post, borders, group = self._record["post"], self._fabric.borders, first_processes(self._processes)
+        library = ctypes.CDLL(mpi().__file__)  # which leads to the MPI that it uses
+        for name, function in (("receive", "MPI_Irecv"), ("send", "MPI_Isend"), ("test", "MPI_Test")):
+            post[name] = ctypes.cast(library[function], ctypes.c_void_p).value
+        post["bytes"], post["group"] = (ctypes.c_int64(each.handle).value for each in (mpi().BYTE, group))
+        borders["peer"] = group.rank + np.take(STEP_Y, borders["port"])
+
+    def messages(self) -> np.ndarray:
+        """Their count and their bytes, for each border."""
+        return np.stack([self._fabric.borders[name] for name in ("messages", "sent_bytes")], axis=-1)
+
     def _agree(self) -> int:
         """On whether any tile has faulted. Returns the first cycle in which any has work."""
         least = np.array([entry_points.next_work(self._record), not self._chip["faulted"][0]], np.int64)
         wait_until(first_processes(self._processes).Iallreduce(mpi().IN_PLACE, least, mpi().MIN).Test)
         self._chip["faulted"] |= not least[1]
         return int(least[0])
-
-
-class _Post:
-    """Swaps the crossings of each border, for whichever thread of the engine calls."""
-
-    def __init__(
-        self, mailboxes: list[tuple[int, np.ndarray, np.ndarray]], record: np.ndarray, count: int
-    ) -> None:
-        self._group, self._lock, self._all_done = (
-            first_processes(count),
-            threading.Lock(),
-            mpi().Request.Testall,
-        )
-        self._peers = [self._group.rank + STEP_Y[port] for port, _, _ in mailboxes]
-        self._outboxes = [outbox.view(np.uint8).data for _, outbox, _ in mailboxes]
-        self._inboxes = [inbox.view(np.uint8).data for _, _, inbox in mailboxes]
-        self._requests: list[list[object]] = [[] for _ in mailboxes]
-        self._callback = _SWAP(self._swap)
-        record["swap"] = ctypes.cast(self._callback, ctypes.c_void_p).value
-
-    def _swap(self, border: int, count: int) -> bool:
-        try:
-            with self._lock:
-                if count == ASK:
-                    return self._all_done(self._requests[border])
-                peer, size = self._peers[border], count * Crossing.dtype.itemsize
-                self._requests[border] = [
-                    self._group.Irecv(self._inboxes[border], peer),
-                    self._group.Isend(self._outboxes[border][:size], peer),
-                ]
-                return True
-        except BaseException:  # no error gets through compiled code
-            with together():
-                raise

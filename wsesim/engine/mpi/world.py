@@ -40,7 +40,9 @@ def mpi() -> Any:
 def first_processes(count: int) -> Any:
     """Their communicator. All of them have to ask for it."""
     world = mpi().COMM_WORLD
-    return world.Create_group(world.group.Incl(list(range(count))))
+    group = world.Create_group(world.group.Incl(list(range(count))))
+    group.Set_errhandler(mpi().ERRORS_ARE_FATAL)  # compiled code looks at no status
+    return group
 
 
 def wait_until(is_done: Callable[[], object]) -> None:

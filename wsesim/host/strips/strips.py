@@ -24,7 +24,7 @@ from wsesim.image.contents import Image
 T = TypeVar("T")
 Job = Callable[Concatenate[Strip, ...], T]
 
-PIECE_BYTES = 1 << 22  # of SRAM in one message
+PIECE_BYTES = 1 << 20  # of SRAM in one message
 _GATHERED_PES = 4096  # in one message
 
 
