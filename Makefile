@@ -29,7 +29,7 @@ check: $(DEV)
 fuzz: $(DEV)
 	WSESIM_CHECK_BOUNDS=1 WSESIM_FUZZ_SECONDS=$(SECONDS) $(BIN)/python -m pytest -q -s --timeout 0 tests/fuzz
 
-bench: $(BASE)
+bench: $(DEV)
 	$(BIN)/python experiments/benchmark.py $(BENCH)
 
 paper: $(PLOT)

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,7 @@ FIGURES = Kind.with_keys("the figures of a benchmark", "schema", "rows")
 HERE = Path(__file__).resolve().parent
 TICK = {"tick": "--engine tick"}
 ONE_THREAD = {"1 thread": "--threads 1"}
+TWO_PROCESSES = {"2 processes": "--engine mpi --threads 1"}
 PROFILED = {"profiled": "--profile"}
 
 Row = dict[str, Any]
@@ -44,7 +46,7 @@ CASES = {
     "glow-32": v_cycle(32, TICK),
     "glow-64": v_cycle(64, TICK),
     "glow-128": v_cycle(128, ONE_THREAD | PROFILED),
-    "glow-256": v_cycle(256),
+    "glow-256": v_cycle(256, ONE_THREAD | TWO_PROCESSES),
     "glow-512": v_cycle(512),
     "solve-64": Case("gmg_vcycle", "--size 64"),
     "solve-4": Case("gmg_vcycle", "--size 4"),
@@ -77,17 +79,20 @@ COLUMNS = {  # heading, format
     "slowdown": ("slowdown", ",.0f"),
     "wall_ratio": ("wall x", ".2f"),
     "time_ratio": ("sim. x", ".2f"),
+    "peak_ratio": ("peak x", ".2f"),
     "same_digest": ("digest =", ""),
 }
 
 
 def simulate(case: Case, variant: str = "", checkout: Path = HERE.parent) -> tuple[Row, dict[str, Any]]:
-    """The figures of one run, and its result."""
+    """The figures of one run, and its result. Of several processes, the peak is that of the largest."""
+    mpiexec = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
+    launcher = [mpiexec, "-n", "2"] if variant in TWO_PROCESSES.values() else []
     words = f"{case.options} {variant} --json -".split()
     with tempfile.TemporaryDirectory() as empty:
         began = time.perf_counter()
         with subprocess.Popen(
-            [sys.executable, "-m", "wsesim", "run", case.program, *words],
+            [*launcher, sys.executable, "-m", "wsesim", "run", case.program, *words],
             cwd=checkout,  # whose wsesim then comes first
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -104,6 +109,7 @@ def simulate(case: Case, variant: str = "", checkout: Path = HERE.parent) -> tup
     seconds = result["wall_seconds"]
     return {
         **{key: result[key] for key in ("pes", "cycles", "wavelet_hops", "digest")},
+        "messages": result.get("messages"),
         "wall_seconds": wall,
         "simulation_seconds": seconds,
         "peak_bytes": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
@@ -143,6 +149,7 @@ def against_native(row: Row, options: dict[str, int]) -> Row:
 def ratios(row: Row, first: Row) -> Row:
     return {
         "wall_ratio": row["wall_seconds"] / first["wall_seconds"],
+        "peak_ratio": row["peak_bytes"] / first["peak_bytes"],
         "time_ratio": row["simulation_seconds"] / first["simulation_seconds"],
     }
 
@@ -167,7 +174,7 @@ def measure(name: str, case: Case, other: Path | None = None) -> Iterator[Row]:
 
 
 def line(name: str, cells: list[str]) -> str:
-    return f"{name:22}{''.join(f'{cell:>10}' for cell in cells)}".rstrip()
+    return f"{name:23}{''.join(f'{cell:>10}' for cell in cells)}".rstrip()
 
 
 def main() -> int:
@@ -204,7 +211,7 @@ def main() -> int:
             print(f"{name} failed: {error}", file=sys.stderr)
             failed = True
     print("Rates are per second of simulation. A slowdown is wall time over the native solver's.")
-    print("An x marks a time over that in the case's first line.")
+    print("An x marks a figure over that in the case's first line.")
     return int(failed or not all(row.get("same_digest", True) for row in rows))
 
 

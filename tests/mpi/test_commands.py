@@ -99,6 +99,16 @@ def test_all_end_together_and_the_checkpoint_is_whole(how, mpiexec, cli):
     assert resumed["digest"] == whole["digest"]
 
 
+def test_another_version_on_some_computer_is_refused(mpiexec):
+    Path("script.py").write_text(
+        "import os, sys, wsesim.cli, wsesim.host.strips.processes as processes\n"
+        "processes.source_digest = lambda: os.environ['PMI_RANK']\n"
+        "sys.exit(wsesim.cli.main('run two_pes --engine mpi'.split()))\n"
+    )
+    status, _, err = ended(mpiexec(2, "script.py"))
+    assert (status, err.count("has another version")) == (2, 1)
+
+
 def test_without_mpi_the_message_says_how_to_install_it(refused, monkeypatch):
     monkeypatch.setitem(sys.modules, "mpi4py", None)
     mpi.cache_clear()

@@ -107,6 +107,12 @@ def test_glow_with_its_profile(count, on_processes):
     one, several = (run(SMALL_SOLVE, engine=engine, profile=True) for engine in ("fast", "mpi"))
     assert several.engine == "mpi"
     assert (several.digest, several.counters, several.program) == (one.digest, one.counters, one.program)
+    # Each wavelet that crosses is one record of 32 bytes, and so is its credit. Each message has one more.
+    assert len(several.messages) == 2 * (count - 1) and not one.messages
+    north, south = several.profile.hops[..., 2:].sum(axis=(1, 2)).T
+    row = 4 // count  # the second strip's first
+    for sent in several.messages[:2]:
+        assert sent["bytes"] == 32 * (sent["count"] + south[row - 1] + north[row])
     assert several._profile_summary() == one._profile_summary()
 
 

@@ -383,6 +383,10 @@ class Simulation:
         counters |= {name: raw[name].copy() for name in raw.dtype.names or () if name != "cycles"}
         return counters | {f"hops_{PORT_NAMES[port]}": hops[..., port].copy() for port in range(LINKS)}
 
+    def messages(self) -> list[dict[str, int]]:
+        """What has gone each way across each border between processes, from north to south."""
+        return [{"count": n, "bytes": size} for part in self._strips.each(Strip.messages) for n, size in part]
+
     def check_is_accounted(self) -> None:
         if (self._strips.field("accounted") != self.cycles).any():
             raise InputError("a launch that is paused or cut short has no profile", "let it run to its end")

@@ -25,6 +25,7 @@ class Figures:
     failure: str | None = None
     copy_cycles: int = 0
     wafers: int = 0  # that the layout touches
+    messages: list[dict[str, int]] = field(default_factory=list, repr=False, compare=False)
 
     @property
     def kernel_cycles(self) -> int:

@@ -74,6 +74,7 @@ def result_of(runtime: Runtime, by_pe: dict[str, Any], digest: str, fields: dict
         wall_seconds=runtime.wall_seconds,
         digest=digest,
         counters=counters,
+        messages=runtime._simulation.messages() if runtime._settings.engine == "mpi" else [],
         profile=profile,
         _outline=outline_of(runtime.image, runtime.machine) if is_profiled else None,
     )

@@ -16,6 +16,7 @@ import platformdirs
 from wsesim.engine.jit.processor import processor
 
 _ROOT = Path(__file__).parents[3]
+_MESH = _ROOT / "wsesim/engine/entry_points.py"
 _IMPORT = re.compile(r"^(?:from|import) (wsesim[\w.]*)(?: import ([\w, ]+))?", re.MULTILINE)
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -35,13 +36,15 @@ def compiled_sources(entry_points: Path) -> list[Path]:
     return found
 
 
+def source_digest(entry_points: Path = _MESH) -> bytes:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in compiled_sources(entry_points))).digest()
+
+
 @cache
-def cache_folder(entry_points: Path = _ROOT / "wsesim/engine/entry_points.py") -> Path:
+def cache_folder(entry_points: Path = _MESH) -> Path:
     """A folder for all the source behind some entry points. Computers and installations may share it."""
     tools = processor(), llvmlite.__version__, bool(os.environ.get("WSESIM_CHECK_BOUNDS"))
-    digest = hashlib.sha256(repr(tools).encode())
-    for path in compiled_sources(entry_points):
-        digest.update(path.read_bytes())
+    digest = hashlib.sha256(repr(tools).encode() + source_digest(entry_points))
     root = os.environ.get("WSESIM_CACHE") or platformdirs.user_cache_dir("wsesim")
     return Path(root, f"engine-{digest.hexdigest()[:16]}")
 

@@ -50,9 +50,9 @@ class Striped(Fast):
         post["bytes"], post["group"] = (ctypes.c_int64(each.handle).value for each in (mpi().BYTE, group))
         borders["peer"] = group.rank + np.take(STEP_Y, borders["port"])
 
-    def messages(self) -> np.ndarray:
-        """Their count and their bytes, for each border."""
-        return np.stack([self._fabric.borders[name] for name in ("messages", "sent_bytes")], axis=-1)
+    def messages(self) -> list[tuple[int, int]]:
+        """The count and the bytes of those that it has sent across each border."""
+        return self._fabric.borders[["messages", "sent_bytes"]].tolist()
 
     def _agree(self) -> int:
         """On whether any tile has faulted. Returns the first cycle in which any has work."""

@@ -13,7 +13,9 @@ from functools import cache
 from itertools import count
 from typing import Any
 
+from wsesim.engine.jit.cache import source_digest
 from wsesim.engine.mpi.world import mpi, together, wait_until
+from wsesim.errors import InputError
 from wsesim.host.interrupts import ENDING_SIGNALS, postponed_signals
 from wsesim.host.strips.messages import Held, Jobs, answers, attempt, packed, unpacked
 
@@ -41,11 +43,21 @@ class Processes:
         return answers(outcomes)
 
 
-@cache
 def join() -> None:
+    versions = _meet()
+    if others := [name for version, name in versions if version != versions[0][0]]:
+        rule = f"{others[0]} has another version of wsesim's engine than {versions[0][1]}"
+        raise InputError(rule, "install the same wsesim on every computer")
+
+
+@cache
+def _meet() -> list[tuple[bytes, str]]:
+    """Only the first process returns, with each one's version and computer."""
+    versions = mpi().COMM_WORLD.gather((source_digest(), mpi().Get_processor_name()))
     if mpi().COMM_WORLD.rank:
         _serve()
     atexit.register(_tell_all, None)
+    return versions
 
 
 def no_job() -> None:

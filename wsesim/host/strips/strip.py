@@ -76,6 +76,9 @@ class Strip:
     def make_whole(self, now: int) -> None:
         self.engine.make_whole(now)
 
+    def messages(self) -> list[tuple[int, int]]:
+        return self.engine.messages() if isinstance(self.engine, Striped) else []
+
     def field(self, name: str) -> np.ndarray:
         """Of its tiles."""
         return self.tiles[name]
