@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import linecache
 import os
 import re
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
@@ -71,7 +72,7 @@ class Source:
     def of_caller(*, past_libraries: bool = False) -> Source:
         """The innermost line on the call stack that belongs to a program."""
         frame: FrameType = sys._getframe(1)
-        skipped = _LIBRARIES if past_libraries else ()
+        skipped = (contextlib.__file__, *[_LIBRARIES] * past_libraries)
         while frame.f_back and (is_internal(file := frame.f_code.co_filename) or file.startswith(skipped)):
             frame = frame.f_back
         return Source(frame.f_code.co_filename, frame.f_lineno)
@@ -98,6 +99,27 @@ class Source:
 
 def whereabouts(pe: tuple[int, int], cycle: int, state: str | None) -> str:
     return f"PE {pe}, cycle {cycle:,}" + (f", state {state}" if state else "")
+
+
+class Spelling:
+    """Messages name an option as the user has it: as a flag, or as an argument in Python."""
+
+    has_flags = False
+
+    @classmethod
+    def of(cls, name: str, value: object = None) -> str:
+        if cls.has_flags:
+            return f"--{name.replace('_', '-')}" + ("" if value in (None, True) else f" {value}")
+        return name + ("" if value is None else f"={value!r}")
+
+    @classmethod
+    @contextlib.contextmanager
+    def with_flags(cls) -> Iterator[None]:
+        before, cls.has_flags = cls.has_flags, True
+        try:
+            yield
+        finally:
+            cls.has_flags = before
 
 
 def counted(number: int, noun: str) -> str:

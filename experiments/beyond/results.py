@@ -64,7 +64,7 @@ def essentials(result: dict[str, Any]) -> dict[str, Any]:
 
 def _footprint(run: Run, size: int) -> dict[str, Any]:
     layout = load_program(run.program)(**{"size": size} | run.settings).layout()
-    roomy = {"mesh.width": layout.width, "mesh.height": layout.height, "sram.bytes": 1 << 20}
+    roomy = {"mesh.width": layout.width + 7, "mesh.height": layout.height + 2, "sram.bytes": 1 << 20}
     kernels = Runtime(layout, overrides=roomy).footprint()
     fullest = max(kernels, key=lambda used: used["data_bytes"] + used["code_bytes"])
     return {"side": layout.width, "data_bytes": fullest["data_bytes"], "code_bytes": fullest["code_bytes"]}

@@ -4,7 +4,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numba import float32, njit, prange
+from loky import cpu_count
+from numba import float32, get_num_threads, njit, prange, set_num_threads
 from numba.extending import intrinsic
 
 # On smaller grids, waking the threads costs more than the work.
@@ -27,6 +28,8 @@ class Grid:
         self.scratch = np.empty(f.shape, np.float32)
         self.weight = np.float32(len(f) ** 2)  # 1 / h^2
         self.jacobi = -np.float32(2 / 3) / (np.float32(6) * self.weight)
+        if len(f) >= _THREADED_FROM:
+            set_num_threads(min(get_num_threads(), cpu_count()))  # numba ignores a container's quota
 
     def smooth(self, sweeps: int) -> None:
         for _ in range(sweeps):

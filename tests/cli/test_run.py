@@ -97,7 +97,7 @@ def test_a_failed_simulation_exits_with_1_and_writes_nothing(write_program, cli)
     assert (status, out, Path("r.json").exists()) == (1, "", False)
     assert err.startswith("error: demo.py:") and "PE (0, 0), cycle " in err and "never ends" in err
     status, _, err = cli("run two_pes --max-cycles 10")
-    assert status == 1 and "limit of 10 cycles" in err
+    assert status == 1 and "limit of 10 cycles" in err and "--max-cycles" in err and "max_cycles" not in err
 
 
 @pytest.mark.parametrize(

@@ -71,14 +71,13 @@ def checkpoints(number):
     def keep(_, arrays):
         taken.append({name: np.array(values, np.int64) for name, values in arrays})
 
-    if not case.uses_host:
-        with (
-            mock.patch("wsesim.host.resumable.write_arrays", keep),
-            mock.patch("wsesim.host.simulation._PAUSE_SECONDS", 0),
-        ):
-            case.max_cycles, usual = min(case.max_cycles, 600), case.max_cycles
-            run(case, checkpoint="unused.npz", checkpoint_every=0)
-            case.max_cycles = usual
+    with (
+        mock.patch("wsesim.host.resumable.write_arrays", keep),
+        mock.patch("wsesim.host.simulation._PAUSE_SECONDS", 0),
+    ):
+        case.max_cycles, usual = min(case.max_cycles, 600), case.max_cycles
+        run(case, checkpoint="unused.npz", checkpoint_every=0)
+        case.max_cycles = usual
     return (case, taken[::4]) if taken else checkpoints(number + PROGRAMS)
 
 

@@ -1,6 +1,5 @@
 """A run that is answered from an earlier one cannot be told from one that is simulated."""
 
-import contextvars
 import dataclasses
 import random
 from functools import partial
@@ -8,27 +7,13 @@ from functools import partial
 import numpy as np
 import pytest
 
+from host_code import answered, progress
 from random_programs import Case, differences
 from two_pes import TwoPes
 from wsesim import Kernel, Layout, ProgramWarning, Runtime, array, export, f32, ipu, pe, run
 from wsesim.errors import Diagnosis, public_text
 from wsesim.host.cache import answers as module
-from wsesim.host.cache.answers import ANSWERS, Answers
 from wsesim.host.cache.values import Values
-
-
-def progress(cycle):
-    pass
-
-
-def answered(work, earlier=None, simulator=""):
-    """What `work` returns, and the answers of its run."""
-    answers, context = (
-        Answers(simulator, progress, earlier.used if earlier else {}),
-        contextvars.copy_context(),
-    )
-    context.run(ANSWERS.set, answers)
-    return context.run(work), answers
 
 
 class Adder(Kernel):

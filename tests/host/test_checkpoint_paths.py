@@ -34,14 +34,14 @@ def test_the_command_of_a_stopped_run_is_refused_until_that_has_ended(cli, refus
 
 def test_resuming_one_run_does_not_overwrite_another():
     stop_early("a"), stop_early("b")
-    with pytest.raises(InputError, match="--resume b"):
+    with pytest.raises(InputError, match="resume='b'"):
         run(TwoPes(n=500), resume="a", checkpoint="b")
     assert run(TwoPes(n=500), resume="a", checkpoint="c").digest == run(TwoPes(n=500)).digest
 
 
 def test_a_checkpoint_without_a_mark_counts_as_unfinished():
     shutil.copy(STORED / "checkpoint-1.npz", "old.npz")
-    with pytest.raises(InputError, match=r"--resume old\.npz"):
+    with pytest.raises(InputError, match=r"resume='old\.npz'"):
         Runtime(TwoPes().layout(), checkpoint="old.npz").load()
 
 

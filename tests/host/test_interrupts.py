@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -35,3 +36,20 @@ def test_only_the_first_ctrl_c_is_put_off(ctrl_c, presses):
             ctrl_c()
             survived += 1
     assert survived == 1
+
+
+def test_ctrl_c_with_a_checkpoint_is_answered_while_the_engine_still_works(ctrl_c, monkeypatch, tmp_path):
+    said, advance, in_time = threading.Event(), ENGINES["fast"].advance, []
+
+    def slowly(*arguments):
+        if not in_time:
+            os.kill(os.getpid(), signal.SIGINT)
+            in_time.append(said.wait(20))
+        return advance(*arguments)
+
+    monkeypatch.setattr(ENGINES["fast"], "advance", slowly)
+    monkeypatch.setattr("sys.stderr", SimpleNamespace(write=lambda text: "saving" in text and said.set()))
+    monkeypatch.setattr("sys.stderr.flush", lambda: None, raising=False)
+    with pytest.raises(KeyboardInterrupt):
+        Runtime(TwoPes().layout(), checkpoint=tmp_path / "run").launch("add")
+    assert in_time == [True] and (tmp_path / "run").exists()

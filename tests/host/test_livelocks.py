@@ -44,7 +44,7 @@ def test_pes_at_different_lines_of_one_loop_are_one_group(limit):
           called from LINE: self.wait()
           PE (0, 0) and 59 more in x 0..29, y 0..1, Poller: is in the loop
               LINE: while self.arrived == 0:
-          fix: raise the limit (--max-cycles), or see that this loop can end: no other task runs until it does
+          fix: raise the limit (max_cycles), or see that this loop can end: no other task runs until it does
         """,
         )
 
@@ -64,7 +64,7 @@ def test_the_pe_that_spins_comes_before_those_that_wait():
               LINE: while True:
           PE (0, 0), Peer, state WORK: the main thread waits to receive 3 more elements on color 5 (input queue 3)
               LINE: self.data[:3] = self.inbox
-          fix: raise the limit (--max-cycles), or see that this loop can end: no other task runs until it does
+          fix: raise the limit (max_cycles), or see that this loop can end: no other task runs until it does
         """,
     )
 
@@ -94,7 +94,7 @@ def test_states_that_follow_one_another_without_end():
           PE (0, 0), Shuttle, state {one}: is executing
               LINE: return self.{other}
             has started N tasks, and its states can repeat: {one} -> {other} -> {one}
-          fix: raise the limit (--max-cycles), or look for tasks or states that start one another without end
+          fix: raise the limit (max_cycles), or look for tasks or states that start one another without end
         """,
     )
 

@@ -1,12 +1,11 @@
 """The host of a CSL program: a queue of commands, of which `Runtime` is one face."""
 
 import shutil
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
 
+from host_code import BITS, PROGRAM, image
 from wsesim import (
     CycleLimit,
     Deadlock,
@@ -19,15 +18,8 @@ from wsesim import (
     compile_csl,
 )
 
-PROGRAM = Path(__file__).parent / "queue_program"
 VALUES = np.arange(16, dtype=np.float32).reshape(2, 2, 4)
-BITS = {"data_type": MemcpyDataType.MEMCPY_32BIT}
 SLOW_CLOCK = {"clock_mhz": 10}  # so a host transaction takes 2,000 cycles
-
-
-@cache
-def image(length=4):
-    return compile_csl(PROGRAM / "layout.csl", params={"N": length})
 
 
 @pytest.fixture
@@ -59,7 +51,8 @@ def test_a_copy_follows_the_pointer_as_it_is_in_its_turn(runtime):
     runtime.launch("turn", nonblock=True)
     runtime.memcpy_d2h(after, "data", 0, 0, 2, 2, 4, nonblock=True)
     assert runtime.cycles == 0
-    runtime.stop()
+    with pytest.warns(ProgramWarning, match="was changed before"):
+        runtime.stop()
     assert (before.tolist(), after.tolist()) == (VALUES.ravel("F").tolist(), [7] * 16)
 
 
@@ -202,14 +195,6 @@ def test_every_checkpoint_of_a_run_ends_as_the_run_does(engine, tmp_path):
     assert host_code(saving) == whole and len(kept) > 8
     for file in kept[:: len(kept) // 6]:
         assert host_code(Runtime(image(), overrides=SLOW_CLOCK, engine=engine, resume=file)) == whole
-
-
-def test_a_run_with_checkpoints_cannot_stream(tmp_path):
-    with (
-        pytest.raises(InputError, match="cannot stream"),
-        Runtime(image(), checkpoint=tmp_path / "a") as runtime,
-    ):
-        runtime.memcpy_h2d(0, np.zeros(4, np.uint32), 0, 0, 1, 1, 4, streaming=True, **BITS)
 
 
 def changed(tmp_path, file, old, new):

@@ -59,8 +59,6 @@ def check_random_program(seed, large, engines, relay, monkeypatch):
             raise
 
     case, rng, reached = Case(seed, large), random.Random(seed), []
-    while case.uses_host:  # a run with checkpoints cannot stream
-        case = Case(case.seed + 1000, large)
     case.is_profiled, printed = False, None
     expected = attempt("fast", 1, progress=reached.append)
     printed = io.StringIO()  # the parts together print what the unbroken run does

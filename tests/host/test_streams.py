@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from broken_programs import assert_says
+from host_code import BITS, IN, LATER, OUT, Adder, Doubler, streamed
 from wsesim import (
     EAST,
     RAMP,
@@ -15,12 +16,10 @@ from wsesim import (
     InputError,
     Kernel,
     Layout,
-    MemcpyDataType,
     MemcpyOrder,
     ProgramWarning,
     Runtime,
     array,
-    data_task,
     export,
     f16,
     f32,
@@ -32,42 +31,8 @@ from wsesim import (
     u32,
 )
 
-IN, OUT = 4, 5
-LATER = {"streaming": True, "nonblock": True}
-
-
-class Doubler(Kernel):
-    """Needs no launch."""
-
-    def __init__(self):
-        self.inbox, self.outbox = input_queue(2, IN, task=self.double), output_queue(2, OUT)
-
-    @data_task
-    def double(self, x: f32):
-        self.outbox[:] = 2 * x + f32(pe.x)
-
-
-class Adder(Kernel):
-    def __init__(self, count, type=f32):
-        self.x, self.inbox, self.outbox = array(type, count, 1), input_queue(2, IN), output_queue(2, OUT)
-
-    @export
-    def main(self):
-        self.outbox[:] = self.x + self.inbox
-        pe.release_host()
-
-    @export
-    def keep(self):
-        pe.start(self.x, self.inbox)
-        pe.release_host()
-
-
-def streamed(kernel, width=1, height=1, **settings):
-    layout = Layout(width, height)
-    layout.place(kernel)
-    layout.stream(IN)
-    layout.stream(OUT)
-    return Runtime(layout, **settings)
+# test_sdk_rules.py has the warnings about the order of commands.
+pytestmark = pytest.mark.filterwarnings("ignore:(?s).*the SDK would stall")
 
 
 @pytest.mark.parametrize("order", MemcpyOrder)
@@ -161,9 +126,6 @@ def test_a_wrong_copy_is_refused(color, values, width, message):
         streamed(Doubler()).memcpy_h2d(color, values, 0, 0, width, 1, 2, streaming=True)
 
 
-BITS = {"data_type": MemcpyDataType.MEMCPY_32BIT}
-
-
 class Echo(Kernel):
     """It only passes words on, so its code names no type."""
 
@@ -217,7 +179,8 @@ def test_a_uint32_array_streams_bits():
     assert through(streamed(Adder(2)), bits, np.uint32, **BITS).view(np.float32).tolist() == [2.5, 3]
     with pytest.warns(ProgramWarning, match="carries float32, and a uint32 array streams its raw") as said:
         assert through(streamed(Adder(2)), bits, np.uint32).view(np.float32).tolist() == [2.5, 3]
-    assert [Path(warning.message.source.file).name for warning in said] == ["test_streams.py"] * 2
+    sources = [warning.message.source for warning in said if "raw bits" in warning.message.rule]
+    assert [Path(source.file).name for source in sources] == ["test_streams.py"] * 2
 
 
 def test_uint32_numbers_are_not_taken_for_the_bits_of_floats():
@@ -323,7 +286,8 @@ def test_a_stream_that_waits_has_its_own_copy_of_the_values():
     with streamed(Adder(2)) as runtime:
         runtime.memcpy_h2d(IN, values, 0, 0, 1, 1, 2, **LATER)
         values[:] = 0
-        runtime.launch("keep")
+        with pytest.warns(ProgramWarning, match="was changed before the host code waited"):
+            runtime.launch("keep")
         assert runtime.read("x").ravel().tolist() == [1, 2]
 
 
@@ -334,11 +298,6 @@ def test_a_pe_without_the_queue_is_refused():
     layout.stream(OUT)
     with pytest.raises(InputError, match=r"PE \(1, 0\) has no input queue on color 4"):
         Runtime(layout).memcpy_h2d(IN, np.ones(2), 0, 0, 2, 1, 1, streaming=True)
-
-
-def test_a_run_with_checkpoints_cannot_stream(tmp_path):
-    with pytest.raises(InputError, match="checkpoints cannot stream"):
-        streamed(Doubler(), checkpoint=tmp_path / "run").memcpy_h2d(IN, [1.0], 0, 0, 1, 1, 1, streaming=True)
 
 
 def test_the_layout_is_checked():

@@ -163,6 +163,7 @@ class Echo(Kernel):
         self.outbox[:] = x
 
 
+@pytest.mark.filterwarnings("ignore:(?s).*the SDK would stall")
 def test_streams_in_and_out_overlap_and_end_no_sooner_than_their_channels_allow(engine):
     layout = Layout(1)
     layout.place(Echo())

@@ -87,7 +87,7 @@ def test_bank_clashes():
         LINE: PE (0, 0), cycle N: bank clashes cost 4,000 cycles, 49% of the run
             self.y += 2.0 * self.x[:400]
           in all 16,000, on PE (0, 0) and 3 more in x 0..3, y 0
-          fix: pad arrays so that sources differ modulo 16 bytes, and avoid even strides; --profile names the arrays, and the padding if any helps
+          fix: pad arrays so that sources differ modulo 16 bytes, and avoid even strides; profile=True names the arrays, and the padding if any helps
         """,
     )
 

@@ -1,11 +1,13 @@
 """Whatever the host can see of a run on several processes is as on one."""
 
 import os
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from gmg_vcycle import GmgVcycle
+from host_code import IN, OUT, Negate, streamed
 from random_programs import Case, differences
 from random_programs.machines import random_links
 from two_pes import TwoPes
@@ -178,6 +180,30 @@ def test_a_checkpoint_goes_on_with_another_number_of_processes(on_processes, tmp
         last.launch("main", 12)
     assert (last.cycles, last.digest()) == (whole.cycles, whole.digest())
     assert not differences(whole.counters(), last.counters())
+
+
+def test_a_checkpoint_holds_the_streams_of_all_strips(on_processes, tmp_path):
+    def host(**settings):
+        x, y = np.arange(600.0), np.zeros(600)
+        with streamed(Negate(200, is_buffered=True), 1, 3, **settings) as runtime:
+            runtime.launch("main")
+            runtime.memcpy_h2d(IN, x, 0, 0, 1, 3, 200, streaming=True)
+            runtime.memcpy_d2h(y, OUT, 0, 0, 1, 3, 200, streaming=True)
+        assert np.array_equal(y, -x)
+        return runtime.cycles, runtime.digest()
+
+    def progress(cycle):
+        if cycle > whole[0] - 100:
+            raise KeyboardInterrupt
+
+    whole, path = host(), tmp_path / "run.npz"
+    on_processes(3)
+    with pytest.raises(KeyboardInterrupt), mock.patch("wsesim.host.simulation._PAUSE_SECONDS", 0):
+        host(engine="mpi", checkpoint=path, checkpoint_every=0, progress=progress)
+    with np.load(path) as arrays:
+        assert 0 < arrays["streams.done"][1].min() < 200
+    on_processes(2)
+    assert host(engine="mpi", resume=path) == host(resume=path) == whole
 
 
 def test_a_mesh_with_fewer_rows_than_processes_leaves_some_idle(on_processes):

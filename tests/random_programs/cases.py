@@ -119,10 +119,6 @@ class Case:
         exec(compile(self.source, file, "exec"), names)
         return names
 
-    @property
-    def uses_host(self):
-        return any(channel.is_hosts for channel in self.traffic.channels)
-
     def _stream(self, runtime):
         """Post the host's streams of one launch. Returns the arrays that they will fill."""
         answers = []

@@ -1,5 +1,8 @@
 import codecs
 import json
+import os
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -7,6 +10,7 @@ import pytest
 
 import wsesim
 from wsesim import InputError, load_program
+from wsesim.runs.program import bundled_programs
 
 pytestmark = pytest.mark.usefixtures("scratch_folder")
 
@@ -92,3 +96,13 @@ def test_an_error_in_a_line_that_cannot_be_quoted_whole(text):
     with pytest.raises(InputError) as caught:
         load_program("odd.py")
     assert len(str(caught.value)) < 1000
+
+
+def test_a_copy_of_any_bundled_program_finds_the_modules_that_it_shares():
+    for name, path in bundled_programs().items():
+        shutil.copy(path, f"my_{name}.py")
+    loading = "[wsesim.load_program(file) for file in sys.argv[1:]]"
+    code = f"import sys, wsesim.cli; {loading}; sys.exit(wsesim.cli.main(['run', 'my_gemv.py']))"
+    environment = os.environ | {"PYTHONPATH": str(Path(wsesim.__file__).parents[1])}
+    done = subprocess.run([sys.executable, "-c", code, *os.listdir()], capture_output=True, env=environment)
+    assert done.returncode == 0, done.stderr

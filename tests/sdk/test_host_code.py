@@ -1,12 +1,13 @@
 """`SdkRuntime` and the helpers that host code imports."""
 
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from wsesim import InputError, MemcpyDataType, MemcpyOrder, ProgramWarning
+from wsesim import Deadlock, InputError, MemcpyDataType, MemcpyOrder, ProgramWarning
 from wsesim.cli import cslc
 from wsesim.sdk import portmaps
 from wsesim.sdk.debug import debug_util, trace_values
@@ -83,6 +84,38 @@ def test_copies_take_the_time_of_the_words_that_they_carry(
 def test_cslc_refuses_too_many_channels(scratch_folder):
     with pytest.raises(InputError, match=r"(?s)--channels cannot be 17.*1 to 16"):
         cslc.main([str(LAYOUT), "--arch=wse3", "--memcpy", "--channels=17"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "fix"),
+    [
+        ("--fabric-offsets=3,1", "offsets=4,1"),
+        ("--fabric-dims=8,4", "dims=9,4"),
+        ("--fabric-offsets=4,1 --width-west-buf=2", "offsets=6,1"),
+        ("--fabric-dims=9,4 --width-east-buf=1", "dims=10,4"),
+    ],
+)
+def test_cslc_wants_room_for_memcpy_and_its_buffers(scratch_folder, flags, fix):
+    with pytest.raises(InputError, match=fix):
+        cslc.main([str(LAYOUT), "--arch=wse3", "--memcpy", *flags.split()])
+
+
+def test_a_fabric_that_is_larger_than_the_wafer_gives_memcpy_no_margin(scratch_folder, monkeypatch):
+    monkeypatch.setenv("WSESIM_SDK", json.dumps({"overrides": {"mesh.width": 8}}))
+    with pytest.warns(ProgramWarning, match="leave no margin"):
+        cslc.main([str(LAYOUT), "--arch=wse3", "--memcpy", "--fabric-dims=9,4"])
+
+
+@pytest.mark.parametrize("buffers", [0, 1])
+def test_only_memcpys_buffers_let_a_long_stream_pass_straight_through(scratch_folder, buffers):
+    cslc.main([str(LAYOUT), "--arch=wse3", "--memcpy", "--params=N:100", f"--width-west-buf={buffers}"])
+    runner, sent, back = SdkRuntime("out"), floats(*range(100)), np.zeros(100, np.float32)
+    runner.run()
+    runner.launch("forward")
+    runner.memcpy_h2d(0, sent, 0, 0, 1, 1, 100, streaming=True, nonblock=True)
+    with nullcontext() if buffers else pytest.raises(Deadlock):
+        runner.memcpy_d2h(back, 1, 0, 0, 1, 1, 100, streaming=True)
+    assert np.array_equal(back, sent * buffers)
 
 
 def test_broadcast_and_strided_copies(runner):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
@@ -10,19 +12,26 @@ import networkx as nx
 import numpy as np
 
 from wsesim.backend.ir import Configure, Queue, TaskKind
-from wsesim.backend.program import FIRST_CHANNEL, Program
+from wsesim.backend.places import core_of, pes_of
+from wsesim.backend.program import FIRST_CHANNEL, Pes, Program
+from wsesim.backend.tasks import data_task_colors, tasks_of
 from wsesim.errors import CompileError, Source
 from wsesim.image.isa import RAMP
 from wsesim.machine import Machine
 
-Use = tuple[np.ndarray, np.ndarray]  # a color or a channel for each PE, and the PEs that use theirs
+Use = tuple[Pes, np.ndarray]  # some PEs, and the color or the channel of each
 
 
 def resolve_channels(program: Program, swaps: dict[int, np.ndarray], machine: Machine) -> None:
     """Put colors in the place of channels: in routes, queues and code."""
     colors = _Colors(program, swaps, machine)
     program.routings = [
-        replace(each, color=colors.resolve(each.color, each.source)) for each in program.routings
+        replace(
+            each,
+            declared=colors.resolve(each.declared, each.source),
+            color=colors.resolve(each.color, each.source),
+        )
+        for each in program.routings
     ]
     for queue in dict.fromkeys(queue for kernel in program.kernels for queue in kernel.queues):
         queue.colors = colors.of_queue(queue)
@@ -42,19 +51,17 @@ class _Colors:
         self._program, self.swaps, self._machine = program, swaps, machine
         self._chosen = np.zeros(len(program.channels), np.int64)
         if program.channels:
-            uses = [(routing.color, routing.where) for routing in program.routings]
-            for number, kernel in enumerate(program.kernels):
-                here = program.placement == number
-                uses += [(queue.colors, here) for queue in kernel.queues]
-            self._choose(uses)
+            self._choose()
 
     def resolve(self, colors: np.ndarray, source: Source) -> np.ndarray:
-        if colors.max() < FIRST_CHANNEL:
-            return colors
+        shape, colors = colors.shape, core_of(colors)
+        if colors.max(initial=0) < FIRST_CHANNEL:
+            return np.broadcast_to(colors, shape)
         if colors.max() >= FIRST_CHANNEL + len(self._chosen):
             rule = f"{colors.max()} is neither a color nor a channel of this layout"
             raise CompileError(rule, "ask for as many channels as you use", source)
-        return np.where(colors < FIRST_CHANNEL, colors, self._chosen[(colors - FIRST_CHANNEL).clip(0)])
+        chosen = self._chosen[(colors - FIRST_CHANNEL).clip(0)]
+        return np.broadcast_to(np.where(colors < FIRST_CHANNEL, colors, chosen), shape)
 
     def of_queue(self, queue: Queue) -> np.ndarray:
         """The color in which the router takes the queue's wavelets, or gives them."""
@@ -66,11 +73,6 @@ class _Colors:
     def in_code(self, color: int, source: Source) -> int:
         """Code may run on any PE, so it could disturb another channel if the two shared a color."""
         if color < FIRST_CHANNEL:
-            if color in self._chosen:
-                rule = f"color {color} is not in the layout, and so a channel has taken it"
-                raise CompileError(
-                    rule, f"declare it with {self._program.terms.route}, or name the channel", source
-                )
             return color
         resolved = int(self.resolve(np.asarray(color), source))
         if not (channel := self._program.channels[color - FIRST_CHANNEL]).reroutable:
@@ -78,37 +80,82 @@ class _Colors:
             raise CompileError("PE code names a channel that may share its color", fix, source)
         return resolved
 
-    def _choose(self, uses: list[Use]) -> None:
+    def _choose(self) -> None:
         machine, channels = self._machine, self._program.channels
-        # A numbered color is left alone on the whole mesh, since PE code may reroute it anywhere.
-        numbered = {
-            int(color)
-            for colors, where in uses
-            for color in np.unique(colors[(colors < FIRST_CHANNEL) & (where | ~where.any())])
-        }
         free = sorted(
             set(range(machine["router.colors"]))
-            - numbered
+            - self._numbered()
             - set(self.swaps)
             - set(machine["host.reserved_colors"])
         )
         with_switches = [color for color in free if color in machine["router.switch_colors"]]
         plain_first = [color for color in free if color not in with_switches] + with_switches
 
-        conflicts, switched = _conflicts(uses, len(channels)), self._switched()
+        conflicts, switched = self._conflicts(), self._switched()
         reroutable = [number for number, channel in enumerate(channels) if channel.reroutable]
         for number in reroutable[: len(with_switches) + 1]:  # one too many is enough to run out
             conflicts.add_edges_from((number, other) for other in range(len(channels)) if other != number)
             switched.add(number)
         chosen: dict[int, int] = {}
         order = nx.coloring.strategy_smallest_last(conflicts, {})
-        for number in sorted(order, key=lambda number: number not in switched):
+        task_ids = self._task_ids_to_avoid()
+        for number in sorted(order, key=lambda number: (number not in switched, -len(task_ids[number]))):
             rivals = [other for other in conflicts[number] if other in chosen]
             taken = {chosen[other] for other in rivals}
             palette = with_switches if number in switched else plain_first
+            palette = [color for color in palette if color not in task_ids[number]]
             if not (left := [color for color in palette if color not in taken]):
                 raise self._shortage(number, number in switched, len(palette), rivals)
             chosen[number] = self._chosen[number] = left[0]
+
+    def _uses(self) -> Iterator[Use]:
+        program = self._program
+        yield from ((routing.pes, routing.color) for routing in program.routings)
+        for number, kernel in enumerate(program.kernels):
+            pes = pes_of(program.placement == number)
+            yield from ((pes, queue.colors[pes]) for queue in kernel.queues)
+
+    def _numbered(self) -> set[int]:
+        """These are left alone on the whole mesh, since PE code may reroute them anywhere."""
+        numbered = {color for _, colors in self._uses() for color in np.unique(core_of(colors)).tolist()}
+        for routing in self._program.routings:
+            numbered.update(() if routing.color.size else routing.declared.tolist())
+        for kernel in self._program.kernels:
+            numbered |= {each.color for each in kernel.operations(Configure) if isinstance(each.color, int)}
+            numbered |= {task.id or 0 for task in tasks_of(kernel, TaskKind.TEARDOWN)}
+        return numbered
+
+    def _task_ids_to_avoid(self) -> dict[int, set[int]]:
+        """By channel. Where a data task takes its color's number, no other task of its kernel can have it."""
+        avoided: dict[int, set[int]] = defaultdict(set)
+        for kernel in self._program.kernels if self._machine["core.data_tasks_by_color"] else ():
+            others = tasks_of(kernel, TaskKind.LOCAL) + tasks_of(kernel, TaskKind.CONTROL)
+            if ids := {task.id for task in others if task.id is not None}:
+                for color in data_task_colors(kernel):
+                    avoided[color - FIRST_CHANNEL] |= ids
+        return avoided
+
+    def _conflicts(self) -> nx.Graph:
+        """The graph of channels that share a PE."""
+        count, shape = len(self._program.channels), self._program.placement.shape
+        # Each PE stacks up its channels, and `count` stands for none. One too many is enough to run out.
+        stacks = np.full((self._machine["router.colors"] + 1, math.prod(shape)), count, np.int16)
+        heights = np.zeros(stacks.shape[1], np.int8)
+        for pes, colors in self._uses():
+            is_channel = (colors >= FIRST_CHANNEL) & (colors < FIRST_CHANNEL + count)
+            at, numbers = np.ravel_multi_index(pes, shape)[is_channel], colors[is_channel] - FIRST_CHANNEL
+            is_new = heights[at] < len(stacks)
+            for layer in stacks[: heights[at].max(initial=0)]:
+                is_new &= layer[at] != numbers
+            at = at[is_new]
+            stacks[heights[at], at] = numbers[is_new]
+            heights[at] += 1
+        meet = np.zeros((count + 1, count + 1), bool)
+        for lower, upper in combinations(stacks[: heights.max()], 2):
+            meet[lower, upper] = True
+        graph = nx.empty_graph(count)
+        graph.add_edges_from(np.argwhere(meet[:count, :count]).tolist())
+        return graph
 
     def _switched(self) -> set[int]:
         """The channels whose routes have a further position somewhere."""
@@ -116,7 +163,7 @@ class _Colors:
             int(color) - FIRST_CHANNEL
             for routing in self._program.routings
             for rx, tx in routing.positions[1:]
-            for color in np.unique(routing.color[routing.where & (rx | tx != 0)])
+            for color in np.unique(routing.color[rx | tx != 0])
         }
 
     def _shortage(self, number: int, switched: bool, free: int, rivals: list[int]) -> CompileError:
@@ -129,21 +176,3 @@ class _Colors:
             rule += ", and it meets channels from " + ", ".join(f"{at} ({count})" for at, count in origins)
         fix = "let fewer channels meet at one PE, reuse libraries, or turn numbered colors into channels"
         return CompileError(rule, fix, channels[number].source)
-
-
-def _conflicts(uses: list[Use], count: int) -> nx.Graph:
-    """The graph of channels that share a PE."""
-    layers = []  # for each use, every PE's channel; `count` stands for none
-    for colors, where in uses:
-        if (used := where & (colors >= FIRST_CHANNEL)).any():
-            numbers = np.minimum(colors - FIRST_CHANNEL, count)
-            layers.append(np.where(used, numbers, count).astype(np.int32).ravel())
-    # Most PEs are like many others, so one of each kind is enough.
-    kinds, examples = np.zeros(1, np.int64), np.zeros(0, np.int64)
-    for layer in layers:
-        _, examples, kinds = np.unique(kinds * (count + 1) + layer, return_index=True, return_inverse=True)
-    graph = nx.empty_graph(count)
-    for a, b in combinations([layer[examples] for layer in layers], 2):
-        meet = (a != b) & (a < count) & (b < count)
-        graph.add_edges_from(np.unique(np.stack([a[meet], b[meet]], axis=1), axis=0).tolist())
-    return graph

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from wsesim.backend.places import refuse_where
+from wsesim.backend.places import refuse_where, some_of
 from wsesim.backend.program import Routing
 from wsesim.image.routing import Filter
 from wsesim.machine import Machine
@@ -14,22 +14,27 @@ from wsesim.machine import Machine
 _KEYS = 1 << 16  # a count and an index both have 16 bits
 
 
-def add_filters(filters: dict[int, np.ndarray], color: int, routing: Routing, machine: Machine) -> None:
+def add_filters(
+    filters: dict[int, np.ndarray], routing: Routing, shape: tuple[int, ...], machine: Machine
+) -> None:
     if not routing.filter:
         return
     refuse, new = partial(refuse_where, routing), _spell_out(routing)
-    own, here = filters.setdefault(color, Filter.zeros(new.shape)), routing.color == color
-    refuse(here & own["is_set"] & (own != new), f"color {color} already has a filter", "give each PE one")
-    own[here & routing.where] = new[here & routing.where]
+    for color in np.unique(routing.color).tolist():
+        if color not in filters:
+            filters[color] = Filter.zeros(shape)
+        old, here = filters[color][routing.pes], routing.color == color
+        refuse(here & old["is_set"] & (old != new), f"color {color} already has a filter", "give each PE one")
+        filters[color][some_of(routing.pes, here)] = new[here]
     most = machine["router.filters"]
-    counts = np.sum([each["is_set"] for each in filters.values()], axis=0)
+    counts = np.sum([each["is_set"][routing.pes] for each in filters.values()], axis=0)
     refuse(
         counts > most, f"over {most} colors have filters, which is all that {machine.name} has", "use fewer"
     )
 
 
 def _spell_out(routing: Routing) -> np.ndarray:
-    refuse, filters = partial(refuse_where, routing), Filter.zeros(routing.where.shape)
+    refuse, filters = partial(refuse_where, routing), Filter.zeros(routing.color.shape)
     given = {name: values.astype(np.int64) for name, values in routing.filter.items()}
     if "period" in given:
         period, passes, start = given["period"], given["passes"], given["start"]

@@ -18,6 +18,8 @@ from wsesim.image.debug import Terms
 
 FIRST_CHANNEL = 1 << 20  # far above any color, and too large for a 16-bit variable to hold by mistake
 
+Pes = tuple[np.ndarray, np.ndarray]  # the y and the x of some PEs, row by row
+
 T = TypeVar("T", bound=Operation)
 
 
@@ -68,11 +70,12 @@ class Channel:
 
 @dataclass(frozen=True)
 class Routing:
-    """The route of a color on some PEs, with every setting spread over all PEs."""
+    """The route of a color on some PEs. Every setting has one value for each of them."""
 
+    pes: Pes
+    declared: np.ndarray  # colors that exist by this, even if none of these PEs has them
     color: np.ndarray
     positions: list[tuple[np.ndarray, np.ndarray]]  # the sides to take from and to give to
-    where: np.ndarray
     ring: np.ndarray
     pop: np.ndarray
     start: np.ndarray

@@ -8,7 +8,7 @@ import numpy as np
 
 from wsesim.backend.filters import add_filters
 from wsesim.backend.ir import Configure, OnQueue, Queue, Vector
-from wsesim.backend.places import first_pe, refuse_where
+from wsesim.backend.places import first_pe, refuse_where, some_of
 from wsesim.backend.program import Kernel, Program, Routing
 from wsesim.backend.tasks import warn_if_reserved
 from wsesim.errors import CompileError, Source
@@ -39,9 +39,10 @@ class Routes:
         self._origins: dict[int, np.ndarray] = {}  # which of the layout's routings each PE follows
         for number, routing in enumerate(program.routings):
             switches = self._spell_out(routing)
-            for color in np.unique(routing.color[routing.where] if routing.where.any() else routing.color):
-                self._add(int(color), routing, number, switches)
-                add_filters(self.filters, int(color), routing, machine)
+            for color in np.unique(routing.color if routing.color.size else routing.declared).tolist():
+                self._declare(color, routing.source)
+                self._add(color, routing, number, switches)
+            add_filters(self.filters, routing, program.placement.shape, machine)
 
     def _spell_out(self, routing: Routing) -> np.ndarray:
         refuse = partial(refuse_where, routing)
@@ -83,20 +84,25 @@ class Routes:
         switches["position"], switches["ring"], switches["pop"] = routing.start, routing.ring, routing.pop
         return switches
 
-    def _add(self, color: int, routing: Routing, number: int, switches: np.ndarray) -> None:
+    def _declare(self, color: int, source: Source) -> None:
         if color not in self.switches:
-            self._check_color(color, routing.source)
-            warn_if_reserved(self._machine, "colors", "color", color, routing.source)
-            self.switches[color] = Switch.zeros(switches.shape)
-            self._origins[color] = np.full(switches.shape, NONE, np.int32)
-        here = routing.where & (routing.color == color)
-        again = here & (self._origins[color] != NONE)
-        again[again] = self.switches[color][again] != switches[again]
+            self._check_color(color, source)
+            warn_if_reserved(self._machine, "colors", "color", color, source)
+            self.switches[color] = Switch.zeros(self.halted.shape)
+            self._origins[color] = np.full(self.halted.shape, NONE, np.int32)
+
+    def _add(self, color: int, routing: Routing, number: int, switches: np.ndarray) -> None:
+        here = routing.color == color
+        pes, switches = some_of(routing.pes, here), switches[here]
+        origins = self._origins[color][pes]
+        again = origins != NONE
+        again[again] = self.switches[color][some_of(pes, again)] != switches[again]
         if again.any():
-            rule = f"{self._source(color, again)} already routes color {color} at {first_pe(again)}"
+            earlier = self._program.routings[origins[again.argmax()]].source
+            rule = f"{earlier} already routes color {color} at {first_pe(again, pes)}"
             raise CompileError(rule, f"{self._narrow}, or use another color", routing.source)
-        self.switches[color][here], self._origins[color][here] = switches[here], number
-        self.halted[here & routing.teardown] |= 1 << color
+        self.switches[color][pes], self._origins[color][pes] = switches, number
+        self.halted[some_of(routing.pes, here & routing.teardown)] |= 1 << color
 
     def _check_color(self, color: int, source: Source) -> None:
         colors = self._machine["router.colors"]
@@ -107,10 +113,10 @@ class Routes:
 
     def _check_declared(self, color: int, source: Source) -> None:
         self._check_color(color, source)
-        for number, routing in enumerate(self._program.routings):
+        for routing in self._program.routings if color not in self.switches else ():
             # On a narrow mesh, one of two alternating colors may fall wholly outside `where`.
-            if color not in self.switches and (routing.color == color).any():
-                self._add(color, routing, number, self._spell_out(routing))
+            if color in routing.declared:
+                self._declare(color, routing.source)
         if color not in self.switches:
             fix = (
                 f"route it with {self._program.terms.route}; if PE code routes it, just start it in teardown"

@@ -24,14 +24,14 @@ def find_swaps(program: Program, machine: Machine) -> dict[int, np.ndarray]:
         rule = "a channel swaps, and has no twin"
         refuse_where(routing, (sides != 0) & (routing.color >= FIRST_CHANNEL), rule, "number the colors")
         for color in map(int, np.unique(routing.color[sides != 0])):
-            swaps[color ^ 1] = swaps.setdefault(color, np.zeros(sides.shape, np.uint8))
-            swaps[color] |= sides * (routing.color == color)
+            swaps[color ^ 1] = swaps.setdefault(color, np.zeros(program.placement.shape, np.uint8))
+            swaps[color][routing.pes] |= sides * (routing.color == color)
     for routing in program.routings if swaps else ():
         listens = np.bitwise_or.reduce([inputs for inputs, _ in routing.positions])
         for color, sides in swaps.items():
             refuse_where(
                 routing,
-                (routing.color == color) & (listens & sides & ~_sides(routing) != 0),
+                (routing.color == color) & (listens & sides[routing.pes] & ~_sides(routing) != 0),
                 f"color {color ^ 1} swaps and color {color} does not, which would duplicate wavelets",
                 "give both the same swap_x and swap_y",
             )
@@ -39,7 +39,7 @@ def find_swaps(program: Program, machine: Machine) -> dict[int, np.ndarray]:
 
 
 def _sides(routing: Routing) -> np.ndarray:
-    x, y = routing.swap_x & routing.where, routing.swap_y & routing.where
+    x, y = routing.swap_x, routing.swap_y
     return (x * (1 << WEST | 1 << EAST) + y * (1 << NORTH | 1 << SOUTH) + (x & y) * (1 << RAMP)).astype(
         np.uint8
     )

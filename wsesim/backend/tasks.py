@@ -8,6 +8,7 @@ from wsesim.backend import ir
 from wsesim.backend.budget import Budget
 from wsesim.backend.builder import Builder, temporary
 from wsesim.backend.ir import Task, TaskKind
+from wsesim.backend.places import core_of
 from wsesim.backend.program import Kernel
 from wsesim.backend.types import U16
 from wsesim.errors import CompileError, Source, quoted, warn
@@ -64,14 +65,21 @@ def check_control_tasks(kernel: Kernel, machine: Machine) -> None:
         warn_if_reserved(machine, "control_tasks", "control task id", task.id, task.source)
 
 
+def data_task_colors(kernel: Kernel) -> set[int]:
+    """Those that its queues with data tasks start on, or that code ties them to by name."""
+    bound = {task.id for task in tasks_of(kernel, TaskKind.DATA) if task.procedure}
+    served = [queue for queue in kernel.queues if queue.is_input and queue.id in bound]
+    ties = [each for each in kernel.operations(ir.Configure) if each.op is Op.TIE_INPUT]
+    colors = {color for queue in served for color in np.unique(core_of(queue.colors)).tolist()}
+    return colors | {tie.color for tie in ties if tie.queue in served and isinstance(tie.color, int)}
+
+
 def choose_slots(kernel: Kernel, machine: Machine) -> dict[Task, int]:
     """For the data tasks and the local ones. The queues must have their colors."""
     slots = {task: isa.QUEUE_TASKS + int(task.id or 0) for task in tasks_of(kernel, TaskKind.DATA)}
     taken = set() if kernel.handles_teardowns else {isa.TEARDOWN_TASK}
     if machine["core.data_tasks_by_color"]:
-        bound = {task.id for task in slots if task.procedure}
-        served = [queue for queue in kernel.queues if queue.is_input and queue.id in bound]
-        taken |= {int(color) for queue in served for color in np.unique(queue.colors)}
+        taken |= data_task_colors(kernel)
     ids = range(machine["core.first_local_task"], isa.LAST_LOCAL_TASK + 1)
     fix = f"use {ids[0]} to {ids[-1]} except {', '.join(map(str, sorted(taken)))}, or leave the id out"
     legal, wanted = [id for id in ids if id not in taken], tasks_of(kernel, TaskKind.LOCAL)

@@ -22,11 +22,12 @@ from wsesim.sdk.artifacts import Description, clear_artifacts, write_artifacts
 from wsesim.sdk.reuse import Compilation
 from wsesim.sdk.session import Session
 
-# They tune the vendor's compiler, or the parts of memcpy that lie outside the rectangle.
+# They tune the vendor's compiler.
 _IGNORED_VALUES = (
-    *("width-west-buf", "width-east-buf", "max-inlined-iterations", "max-parallelism"),
+    *("max-inlined-iterations", "max-parallelism"),
     *("llvm-option", "link-section-start-address-bytes", "comptime-func-depth-limit", "output-json"),
 )
+_SIDES = ("west", "east")
 _IGNORED_SWITCHES = (
     *("verbose", "warnings-as-errors", "disable-warnings", "dump-dsr-alloc-graph", "output-llvm-ir"),
     *("g", "no-debug-info"),
@@ -43,12 +44,16 @@ def main(words: list[str]) -> None:
         warn(f"--arch={arguments.arch} gives way to the machine {machine.name}, which is of the other kind")
     if arguments.memcpy and arguments.channels is not None:
         check_count("--channels", arguments.channels, 1, CONSTANTS["host.channels"].high)
+    buffers = arguments.width_west_buf, arguments.width_east_buf
+    for side, columns in zip(_SIDES, buffers, strict=True):
+        check_count(f"--width-{side}-buf", columns, 0, CONSTANTS["mesh.width"].high)
     description = Description(
         params=_numbers("--params", arguments.params) | session.params,
         colors=_numbers("--colors", arguments.colors),
-        offsets=arguments.fabric_offsets or margins(arguments.memcpy)[0],
+        offsets=arguments.fabric_offsets or margins(arguments.memcpy, buffers)[0],
         memcpy=arguments.memcpy,
         channels=arguments.channels,
+        west_buffers=arguments.width_west_buf,
     )
     clear_artifacts(arguments.o)
     if session.params:
@@ -60,6 +65,7 @@ def main(words: list[str]) -> None:
         "fabric": None if session.params else arguments.fabric_dims,  # the script's is for its own sizes
         "offsets": description.offsets,
         "memcpy": description.memcpy,
+        "buffers": buffers,
         "fp16_format": arguments.fp16_format,
     }
     with closing(CompileProgress()) as progress:
@@ -92,6 +98,8 @@ def _parser() -> Parser:
     add("--import-path", action="append", default=[], metavar="FOLDER", help="where to look for <modules>")
     add("--memcpy", action="store_true", help="let the host copy and launch")
     add("--channels", type=int, metavar="N", help="the I/O channels of the host's copies (default: 1)")
+    for side in _SIDES:
+        add(f"--width-{side}-buf", type=int, default=0, metavar="N", help=f"memcpy's buffers in the {side}")
     add("--fp16-format", default="f16", metavar="f16|bf16", help="the floats of 16 bits (default: f16)")
     for name in _IGNORED_VALUES:
         add(f"--{name}", help=argparse.SUPPRESS)

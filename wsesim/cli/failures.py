@@ -17,6 +17,7 @@ from wsesim.errors import (
     ProgramWarning,
     SimulationError,
     Source,
+    Spelling,
     WsesimError,
     is_internal,
 )
@@ -31,7 +32,7 @@ def exit_status(command: Callable[[], None]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings(), interrupting_on_sigterm():
+        with warnings.catch_warnings(), interrupting_on_sigterm(), Spelling.with_flags():
             warnings.simplefilter("default", ProgramWarning)
             warnings.showwarning = cast(Any, _show_warning)
             command()
@@ -74,6 +75,7 @@ def report_plainly() -> None:
     def show(message: Any, category: type[Warning], *rest: Any) -> None:
         (_show_warning if issubclass(category, ProgramWarning) else usual_show)(message, category, *rest)
 
+    Spelling.has_flags = True  # its options are those of `wsesim sdk`
     sys.excepthook, threading.excepthook, warnings.showwarning = hook, thread_hook, cast(Any, show)
 
 

@@ -26,6 +26,7 @@ class Command:
 
     takes_time = False
     is_ordered = True
+    is_inflow = False  # it is an ordered stream from the host
     trip: Trip | None = None  # if it is timed
 
     def __init__(self, what: str, window: Window) -> None:
@@ -46,6 +47,10 @@ class Command:
     def holds(self, simulation: Simulation, holds_host: np.ndarray) -> np.ndarray:
         """The PEs that are not through with it."""
         return np.zeros_like(self.working)
+
+    def awaits_all_of(self, earlier: Command) -> bool:
+        """Whether it waits for an earlier command even on other PEs than its own."""
+        return False
 
     def deliver(self) -> None:
         """Called once it is done."""
@@ -92,18 +97,25 @@ class Streaming(Command):
     takes_time = True
 
     def __init__(self, image: Image, stream: Stream, is_ordered: bool = True) -> None:
-        color, is_inbound = image.streams[stream.number]
-        super().__init__(f"stream {'to' if is_inbound else 'from'} the PEs on color {color}", stream.window)
-        self.stream, self.is_ordered = stream, is_ordered
-        self._buffered = image.machine["host.stream_buffer_words"] if is_inbound else 0
+        self.color, self.is_inbound = image.streams[stream.number]
+        way = "to" if self.is_inbound else "from"
+        super().__init__(f"stream {way} the PEs on color {self.color}", stream.window)
+        self.stream, self.is_ordered, self.is_inflow = stream, is_ordered, is_ordered and self.is_inbound
+        self._buffered = image.machine["host.stream_buffer_words"] if self.is_inbound else 0
 
     def serve(self, simulation: Simulation, chosen: np.ndarray) -> np.ndarray:
+        self._simulation = simulation
         return simulation.attach(self.stream, chosen)
 
     def holds(self, simulation: Simulation, holds_host: np.ndarray) -> np.ndarray:
         return simulation.words_left(self.stream) > self._buffered
 
+    def awaits_all_of(self, earlier: Command) -> bool:
+        """The SDK starts a stream to the host only when those from the host have ended."""
+        return earlier.is_inflow and self.is_ordered and not self.is_inbound
+
     def deliver(self) -> None:
+        self._simulation.collect(self.stream)
         self.stream.deliver()
 
 
@@ -156,13 +168,15 @@ class CommandQueue:
             self._run_round(is_awaited=True)
 
     def _serve(self) -> None:
-        free = np.ones(self._shape, bool)
+        free, inflow = np.ones(self._shape, bool), None  # an unfinished stream from the host
         try:
             for command in self._pending:
                 was_done = command.is_done
                 chosen = command.waiting & (free[command.window] | (not command.is_ordered))
-                if chosen.any():
+                if chosen.any() and not (inflow and command.awaits_all_of(inflow)):
                     self._give(command, chosen)
+                if command.is_inflow and not command.is_done:
+                    inflow = command
                 if command.is_ordered:
                     free[command.window] &= ~(command.waiting | command.working)
                 if command.is_done and not was_done:
@@ -210,7 +224,11 @@ class CommandQueue:
         if behind := next((command for command in later if command.waiting.any()), None):
             error.details.append(behind.source.quote(f"its {behind.what} waits behind that, from "))
             if stream or isinstance(behind, Streaming):
-                error.details.append("a PE takes a command only when it is through with the one before")
+                error.details.append(
+                    "a stream to the host starts only when those from the host have ended"
+                    if behind.awaits_all_of(first)
+                    else "a PE takes a command only when it is through with the one before"
+                )
             if stream and isinstance(behind, Streaming):
                 error.fix = "a PE that passes a stream on must hold all of it: use a FIFO, or shorter streams"
         return error

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wsesim.errors import CallError
+from wsesim.errors import CallError, Source, quoted
 from wsesim.host.commands import Command
-from wsesim.host.streams import Stream
-from wsesim.host.symbols import Region
+from wsesim.host.host_arrays import warn_if_converted
+from wsesim.host.pointers import Steps
+from wsesim.host.symbols import Region, Window
 from wsesim.host.timeline import Trip
 from wsesim.image.contents import exactly_as
 
@@ -32,8 +35,7 @@ class MemcpyDataType(Enum):
 class Handle:
     """A copy or a launch. Unless the image is raw, only a streaming copy can outlast its call."""
 
-    _stream: Stream | None = None
-    _command: Command | None = None
+    _commands: tuple[Command, ...] = ()
     _trip: Trip | None = None
 
 
@@ -75,6 +77,23 @@ def copy_shape(
     return shape
 
 
+def strided(pes: Window, row_stride: int, col_stride: int) -> Window:
+    """As in the SDK, `row_stride` is the step along a row."""
+    for name, stride in (("row_stride", row_stride), ("col_stride", col_stride)):
+        if not isinstance(stride, int | np.integer) or not 0 < stride < 1 << 31:
+            raise CallError(f"{name} cannot be {quoted(stride)}", "give a whole number from 1 up")
+    rows, columns = pes
+    return slice(rows.start, rows.stop, int(col_stride)), slice(columns.start, columns.stop, int(row_stride))
+
+
+def rectangles(pes: Window, steps: Steps, values: np.ndarray) -> Iterator[tuple[Window, np.ndarray]]:
+    """The parts of a strided copy that have no gaps, each with its values."""
+    height, width = (size if step == 1 else 1 for size, step in zip(values.shape, steps, strict=False))
+    for row, column in product(range(0, values.shape[0], height), range(0, values.shape[1], width)):
+        y, x = pes[0].start + row * steps[0], pes[1].start + column * steps[1]
+        yield (slice(y, y + height), slice(x, x + width)), values[row : row + height, column : column + width]
+
+
 def of_width(region: Region, data_type: MemcpyDataType | None) -> Region:
     if data_type and data_type.value != region.dtype.itemsize:
         raise CallError(f"'{region.name}' holds {region.dtype}, not {data_type.name}", "leave data_type out")
@@ -86,7 +105,15 @@ def holds_bits(host: np.ndarray, data_type: MemcpyDataType | None) -> bool:
     return data_type is not None and host.dtype == np.uint32
 
 
-def from_bits(slots: np.ndarray, dtype: np.dtype) -> np.ndarray:
+def elements_for(region: Region, values: np.ndarray, data_type: MemcpyDataType | None) -> np.ndarray:
+    """What the host's values become in a symbol of an image that is not raw."""
+    of_width(region, data_type).checked(values.shape[-1])
+    if data_type:
+        warn_if_converted(values, region.dtype, True, Source.of_caller())
+    return region.converted(_from_bits(values, region.dtype) if holds_bits(values, data_type) else values)
+
+
+def _from_bits(slots: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """A 16-bit element lies in the lower half of its slot, and a negative one may extend its sign."""
     if dtype.itemsize == 2 and ((slots > 0xFFFF) & (slots < 0xFFFF_8000)).any():
         raise CallError("the upper 16 bits of these slots would be lost", "put one element in each slot")

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -18,6 +18,12 @@ _LOOK_SECONDS = 0.05  # a signal that reaches another thread does not end the ma
 
 class Terminated(KeyboardInterrupt):
     """SIGTERM or SIGHUP, which ends a run as Ctrl-C does."""
+
+
+def say_at_once(line: str) -> None:
+    """Also from a signal's handler, which may have cut into another write, or follow a hang-up."""
+    with suppress(OSError, RuntimeError):
+        print(line, file=sys.stderr, flush=True)
 
 
 def interruptibly(work: Callable[[], T]) -> T:
@@ -43,16 +49,19 @@ def interrupting_on_sigterm() -> Iterator[None]:
 
 
 @contextmanager
-def postponed_signals() -> Iterator[tuple[list[int], Callable[[], None]]]:
+def postponed_signals(
+    on_signal: Callable[[], None] = lambda: None,
+) -> Iterator[tuple[list[int], Callable[[], None]]]:
     """The first signal waits in the list until the block ends, or calls the function that comes with it.
 
-    A Ctrl-C after it acts at once.
+    `on_signal` hears of it at once. A Ctrl-C after it does not wait.
     """
     waiting: list[int] = []
 
     def postpone(number: int, _: object) -> None:
         if not waiting:
             waiting.append(number)
+            on_signal()
         elif number == signal.SIGINT:
             waiting[0] = number
             deliver()

@@ -12,6 +12,7 @@ from wsesim.host.symbols import Region, Window, check_place, symbol_id
 from wsesim.image.contents import Image, Symbol
 from wsesim.image.isa import NONE
 
+Steps = tuple[int, int]  # from one row of a strided copy to the next, and from one column to the next
 Group = tuple[int, int, np.ndarray]  # a kernel, an address, and the PEs of the window that have both
 
 
@@ -27,6 +28,11 @@ class Pointee(Region):
         self.y, self.x = (axis.start for axis in pes)
         self.height, self.width = (axis.stop - axis.start for axis in pes)
         self.dtype, self._is_bool = dtype, False
+
+    def row(self, row: int) -> Pointee:
+        groups = [(number, address, here[row : row + 1]) for number, address, here in self._groups]
+        pes = slice(self.y + row, self.y + row + 1), self._window[1]
+        return Pointee(self.image, self.name, pes, groups, self.dtype)
 
     def whole_length(self) -> int:
         """Up to the end of the variable that it points into."""
@@ -70,13 +76,13 @@ class Pointee(Region):
         return addresses
 
 
-def check_holders(image: Image, name: str, pes: Window) -> None:
+def check_holders(image: Image, name: str, pes: Window, steps: Steps = (1, 1)) -> None:
     symbol_id(image, name)  # which refuses an unknown name
-    placement, is_pointer = image.placement[pes], _is_pointer(image, name)
+    placement, is_pointer = image.placement[pes][:: steps[0], :: steps[1]], _is_pointer(image, name)
     for number in np.unique(placement):
         kernel = image.kernels[number]
         if number == NONE or name not in (kernel.pointers if is_pointer else kernel.symbols):
-            y, x = np.argwhere(placement == number)[0] + (pes[0].start, pes[1].start)
+            y, x = np.argwhere(placement == number)[0] * steps + (pes[0].start, pes[1].start)
             lack = "exports no variable" if is_pointer else "has no symbol"
             raise CallError(f"PE ({x}, {y}) {lack} '{name}'", "choose PEs that have it")
 

@@ -21,8 +21,7 @@ from wsesim.observe.profile import Profile
 
 # The commands that can change a wafer or its clock.
 _REPLAYED = """
-    write await_host launch start finish post drain wait is_through send attach
-    run_round run_to_cycle run_to_state stop
+    write await_host launch start finish drain send attach run_round run_to_cycle run_to_state stop
 """.split()  # noqa: SIM905
 
 

@@ -19,9 +19,10 @@ from wsesim.host.checkpoint.journal import Journal, departure
 from wsesim.host.checkpoint.ranges import is_cycle
 from wsesim.host.checkpoint.sram import restore_sram, sram_arrays
 from wsesim.host.checkpoint.state import restore_state, state_arrays
+from wsesim.host.checkpoint.streams import OpenStreams
 from wsesim.host.checkpoint.subject import Subject
-from wsesim.host.interrupts import postponed_signals
-from wsesim.host.settings import Settings
+from wsesim.host.interrupts import postponed_signals, say_at_once
+from wsesim.host.settings import OptionalCheckpoint, Settings
 from wsesim.host.simulation import Simulation
 from wsesim.host.streams import Stream
 from wsesim.host.symbols import Arguments, Region
@@ -38,7 +39,7 @@ class ResumableSimulation(Simulation):
         self._destination = None if self._path is None else Destination(self._path, settings.resume)
         self._journal = Journal(None if self._path is None else Path(self._path).resolve().parent)
         self._unfinished = b""  # the fingerprint of the launch that is under way
-        self._is_launching = False
+        self._is_launching, self._open_streams = False, OpenStreams()
         self._signals: list[int] = []
         with self._closing_on_failure():
             super().__init__(subject.image, settings)
@@ -103,6 +104,36 @@ class ResumableSimulation(Simulation):
 
         self._ask(f"a launch of '{name}'", (arguments, chosen), action, _NOTHING)
 
+    def attach(self, stream: Stream, chosen: np.ndarray) -> np.ndarray:
+        action, is_replayed = super().attach, self._journal.is_replaying
+        _, is_inbound = self.image.streams[stream.number]
+        corner = [axis.start for axis in stream.window]
+        details = stream.number, corner, chosen, stream.words if is_inbound else stream.words.shape
+        with postponed_signals():
+            taken = self._ask("a stream", details, lambda: action(stream, chosen), np.empty_like(chosen))
+            self._open_streams.add(stream)
+            if is_replayed and self._open_streams.rejoin(stream, taken, is_inbound):
+                self._streams.attach(stream, None, taken)
+        return taken
+
+    def words_left(self, stream: Stream) -> np.ndarray:
+        action, blank = super().words_left, np.empty(stream.words.shape[:2], np.int64)
+        return self._ask("a look at a stream", stream.number, lambda: action(stream).astype(np.int64), blank)
+
+    def collect(self, stream: Stream) -> None:
+        _, is_inbound = self.image.streams[stream.number]
+        if not is_inbound:
+            super().collect(stream)
+            self._ask("the end of a stream", stream.number, lambda: stream.words, stream.words)
+        self._open_streams.remove(stream)
+
+    def drain(self) -> None:
+        def action(is_new: bool) -> np.ndarray:
+            Simulation.drain(self)
+            return np.array(self.cycles, np.int64)
+
+        self._simulate("a wait for streams", (), action, np.empty((), np.int64))
+
     def run_round(self, cycles: int, is_stuck: bool) -> tuple[bool, np.ndarray]:
         def action(is_new: bool) -> np.ndarray:
             is_at_rest, holds_host = Simulation.run_round(self, cycles, is_stuck)
@@ -133,7 +164,9 @@ class ResumableSimulation(Simulation):
             return answer
         if self._unfinished not in (b"", command):
             raise departure(f"{what} is not the launch that was under way")
-        with self._closing_on_failure(), postponed_signals() as (self._signals, self._deliver_signal):
+        postponing = postponed_signals(self._announce_saving)
+        with self._closing_on_failure(), postponing as (self._signals, self._deliver_signal):
+            self._open_streams.check()
             self._is_launching = True
             is_new, self._unfinished = not self._unfinished, command
             answer = action(is_new)
@@ -141,27 +174,19 @@ class ResumableSimulation(Simulation):
             self._journal.record(command, answer)
             self._unfinished = b""
             if self._signals:
-                self.save()
+                self._save()
         return answer
 
     def start(self, name: str, arguments: Arguments) -> None:
-        self._give_up("a pause")
+        self._give_up()
         super().start(name, arguments)
 
-    def post(self, stream: Stream) -> None:
-        self._give_up("a stream")
-        super().post(stream)
-
-    def attach(self, stream: Stream, chosen: np.ndarray) -> np.ndarray:
-        self._give_up("a stream")
-        return super().attach(stream, chosen)
-
-    def _give_up(self, what: str) -> None:
-        """No checkpoint can hold a pause or a stream, so the run goes on without an optional one."""
+    def _give_up(self) -> None:
+        """No checkpoint can hold a pause, so the run goes on without an optional one."""
         if self._journal.is_replaying or self._unfinished:
-            raise departure(f"it has no record of {what}")
+            raise departure("it has no record of a pause")
+        self._open_streams.check()
         self.close()
-        self._path = None
 
     def stop(self) -> None:
         if self._journal.is_replaying or self._unfinished:
@@ -171,14 +196,29 @@ class ResumableSimulation(Simulation):
         self.close(has_ended=True)
 
     def close(self, has_ended: bool = False) -> None:
+        self._path = None
         if self._destination:
             if has_ended:
                 self._destination.mark_ended()
             self._destination.release()
 
     def save(self) -> None:
+        if self._has_news:
+            self._announce_saving()
+            self._save()
+
+    @property
+    def _has_news(self) -> bool:
+        return bool(self._horizon) and not self._journal.is_replaying
+
+    def _announce_saving(self) -> None:
+        """It may take a while, since each PE first ends the operation that it is in."""
+        if self._path is not None and not isinstance(self._path, OptionalCheckpoint):
+            say_at_once(f"saving the run in {os.fspath(self._path)}; press Ctrl-C to end without that")
+
+    def _save(self) -> None:
         """Write a checkpoint, unless there is nothing new to lose."""
-        if self._path is None or self._journal.is_replaying or not self._horizon:
+        if self._path is None or not self._has_news:
             return
         cycle = self._level() if self._unfinished else self.cycles
         if not self._has_faulted:
@@ -200,11 +240,11 @@ class ResumableSimulation(Simulation):
             if not self._signals:
                 raise
         if self._signals:
-            self.save()
+            self._save()
             self._deliver_signal()
         elif time.monotonic() - self._saved_at >= self._settings.checkpoint_every:
             try:
-                self.save()
+                self._save()
             except InputError as error:  # a full disk should not cost the run itself
                 warn(f"the run goes on without a new checkpoint: {error.rule}", "make room for the next")
             self._saved_at = time.monotonic()
@@ -230,7 +270,8 @@ class ResumableSimulation(Simulation):
         yield "cycle", np.array(cycle)
         yield "wall_microseconds", np.array(round(1e6 * self.wall_seconds))
         yield from self._journal.arrays()
-        yield from state_arrays(self.whole())
+        yield from state_arrays(wafer := self.whole())
+        yield from self._open_streams.arrays(wafer, self._streams)
 
     def _restore(self, reader: Reader) -> int:
         cycle, microseconds = reader.read("cycle"), reader.read("wall_microseconds")
@@ -240,6 +281,7 @@ class ResumableSimulation(Simulation):
         ).tobytes()
         self._journal.restore(reader)
         restore_state(wafer := self._strips.blank(), reader)
+        self._open_streams.restore(wafer, reader)
         self._strips.scatter(wafer)
         restore_sram(self._strips, reader)
         self.wall_seconds = int(microseconds) / 1e6

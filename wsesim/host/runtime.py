@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from wsesim.errors import CallError, InputError, quoted
+from wsesim.errors import CallError, InputError, Source, Spelling, quoted
 from wsesim.files import PathLike
 from wsesim.host.cache.answers import through_cache
 from wsesim.host.checkpoint.subject import subject_of
@@ -22,14 +22,17 @@ from wsesim.host.copies import (
     MemcpyOrder,
     as_array,
     copy_shape,
+    elements_for,
     fill,
-    from_bits,
     holds_bits,
     of_width,
+    rectangles,
+    strided,
 )
+from wsesim.host.host_arrays import Loans, warn_if_converted, warn_if_unfit
 from wsesim.host.interrupts import interrupting_on_sigterm
 from wsesim.host.loading import Compilable, image_for, machine_asked_for
-from wsesim.host.pointers import check_holders, follow
+from wsesim.host.pointers import Steps, check_holders, follow, variable_on
 from wsesim.host.queued_copies import Target
 from wsesim.host.settings import (
     DEFAULT_CHECKPOINT_SECONDS,
@@ -40,11 +43,14 @@ from wsesim.host.settings import (
     TracePes,
     traced_pes,
 )
+from wsesim.host.stream_queue import StreamQueue
 from wsesim.host.streams import Stream, stream_number
 from wsesim.host.strips.joining import leave_to_the_first
 from wsesim.host.symbols import (
+    Arguments,
     Region,
     Window,
+    arguments_in,
     check_numbers,
     check_place,
     launch_arguments,
@@ -143,7 +149,8 @@ class Runtime:
         self._wavelets = Wavelets(self.image)
         self._loaded: Simulation | None = None
         self._ended: str | None = None
-        self._is_running = self._is_untimed = False
+        self._is_running, self._loans = False, Loans()
+        self._has_streams = bool(self.image.streams) and not self.image.is_raw  # outside a `CommandQueue`
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -170,6 +177,10 @@ class Runtime:
         return CommandQueue(self.image, self._simulation, self._timeline)
 
     @cached_property
+    def _streams(self) -> StreamQueue:
+        return StreamQueue(self.image, self._simulation)
+
+    @cached_property
     def _timeline(self) -> Timeline:
         return Timeline(self.image, self._simulation)
 
@@ -193,16 +204,16 @@ class Runtime:
         """Get ready for commands; as `load`, but the tasks that a raw image starts with run too."""
         self.load()
         if self.image.is_raw:
-            self.task_wait(Handle(_command=self._queue.start))
+            self.task_wait(Handle((self._queue.start,)))
 
     def stop(self) -> None:
         """End the run. Raises `Deadlock` if a PE still waits for something. Memory stays readable."""
+        self._loans.end()
         self.finish()
-        if self.image.is_raw and not self._ended:
+        if (self.image.is_raw or (self._has_streams and self._loaded)) and not self._ended:
             with self._running():
-                self._queue.wait_for_all()
+                (self._queue if self.image.is_raw else self._streams).wait_for_all()
         if self._loaded and not self._ended:
-            self._drain()
             if self._is_at_rest:
                 self._timeline.finish()
             self._ended = "the runtime has been stopped"
@@ -231,27 +242,71 @@ class Runtime:
 
         With `streaming`, `dest` is a color, on which each PE gets its values as wavelets.
         """
-        is_queued = streaming or self.image.is_raw
-        region = None if is_queued else of_width(self._region(dest, px, py, w, h), data_type)
-        pes, values = window(self.image, px, py, w, h), as_array(src)
-        shape = copy_shape(h, w, elem_per_pe, values, data_type, order)
-        values = values.reshape(-1).reshape(shape, order=order.value)
+        pes = window(self.image, px, py, w, h)
         load = Load(pes, elem_per_pe, is_inbound=True, is_stream=streaming)
-        if streaming:
-            number = stream_number(self.image, dest, True, pes)
-            words = self._wavelets.encode(int(dest), pes, values)
-            if values.dtype == np.uint32 and data_type is None:
-                self._wavelets.check_bits(int(dest), True, pes, words)
-            return self._post(Stream(number, pes, words), nonblock, load)
-        if region is None:
-            return self._submit(
-                self._target(dest, pes, data_type).copy_in(values), nonblock, self._trip(load)
-            )
-        region.checked(elem_per_pe)
-        if holds_bits(values, data_type):
-            values = from_bits(values, region.dtype)
-        self._simulation.write(region, region.converted(values))
-        return self._take_time(load, nonblock)
+        return self._copy_in(dest, src, pes, load, data_type, order, nonblock)
+
+    def memcpy_h2d_rowbcast(
+        self,
+        dest: int | str,
+        src: ArrayLike,
+        px: int,
+        py: int,
+        w: int,
+        h: int,
+        elem_per_pe: int,
+        *,
+        streaming: bool = False,
+        data_type: MemcpyDataType | None = None,
+        order: MemcpyOrder = MemcpyOrder.ROW_MAJOR,
+        nonblock: bool = False,
+    ) -> Handle:
+        """As `memcpy_h2d`, from h * elem_per_pe values. Each row's go to all of its PEs."""
+        pes = window(self.image, px, py, w, h)
+        load = Load((pes[0], slice(px, px + 1)), elem_per_pe, is_inbound=True, is_stream=streaming)
+        return self._copy_in(dest, src, pes, load, data_type, order, nonblock)
+
+    def memcpy_h2d_colbcast(
+        self,
+        dest: int | str,
+        src: ArrayLike,
+        px: int,
+        py: int,
+        w: int,
+        h: int,
+        elem_per_pe: int,
+        *,
+        streaming: bool = False,
+        data_type: MemcpyDataType | None = None,
+        order: MemcpyOrder = MemcpyOrder.ROW_MAJOR,
+        nonblock: bool = False,
+    ) -> Handle:
+        """As `memcpy_h2d`, from w * elem_per_pe values. Each column's go to all of its PEs."""
+        pes = window(self.image, px, py, w, h)
+        load = Load((slice(py, py + 1), pes[1]), elem_per_pe, is_inbound=True, is_stream=streaming)
+        return self._copy_in(dest, src, pes, load, data_type, order, nonblock)
+
+    def memcpy_h2d_stride(
+        self,
+        dest: int | str,
+        src: ArrayLike,
+        px: int,
+        py: int,
+        w: int,
+        h: int,
+        elem_per_pe: int,
+        row_stride: int,
+        col_stride: int,
+        *,
+        streaming: bool = False,
+        data_type: MemcpyDataType | None = None,
+        order: MemcpyOrder = MemcpyOrder.ROW_MAJOR,
+        nonblock: bool = False,
+    ) -> Handle:
+        """As `memcpy_h2d`, to every `row_stride`-th PE of every `col_stride`-th row of the rectangle."""
+        pes = window(self.image, px, py, w, h)
+        load = Load(strided(pes, row_stride, col_stride), elem_per_pe, is_inbound=True, is_stream=streaming)
+        return self._copy_in(dest, src, pes, load, data_type, order, nonblock)
 
     def memcpy_d2h(
         self,
@@ -279,25 +334,21 @@ class Runtime:
         pes = window(self.image, px, py, w, h)
         shape = copy_shape(h, w, elem_per_pe, dest, data_type, order)
         load = Load(pes, elem_per_pe, is_inbound=False, is_stream=streaming)
-        if streaming:
-            number, words = stream_number(self.image, src, False, pes), np.zeros(shape, np.uint32)
-            self._wavelets.element_types(int(src), False, pes, dest)
-
-            def deliver() -> None:
-                if dest.dtype == np.uint32 and data_type is None:
-                    self._wavelets.check_bits(int(src), False, pes, words)
-                fill(dest, self._wavelets.decode(int(src), pes, words, dest), order, f"color {src}")
-
-            return self._post(Stream(number, pes, words, deliver), nonblock, load)
-        if self.image.is_raw:
-            copy = self._target(src, pes, data_type).copy_out(dest, shape, order)
-            return self._submit(copy, nonblock, self._trip(load))
-        region = of_width(self._region(src, px, py, w, h), data_type)
-        values = self._simulation.read(region, region.checked(elem_per_pe))
-        if holds_bits(dest, data_type):
-            values = values.view(f"u{region.dtype.itemsize}")
-        fill(dest, values, order, f"'{region.name}'")
-        return self._take_time(load, nonblock)
+        with self._lending(dest, load, data_type, nonblock):
+            if streaming:
+                stream = self._outbound_stream(src, pes, dest, shape, data_type, order)
+                return self._post([stream], nonblock, load)
+            if self.image.is_raw:
+                copy = self._target(src, pes, data_type).copy_out(dest, shape, order)
+                return self._submit(copy, nonblock, self._trip(load))
+            region = of_width(self._region(src, px, py, w, h), data_type)
+            values = self._simulation.read(region, region.checked(elem_per_pe))
+            if holds_bits(dest, data_type):
+                values = values.view(f"u{region.dtype.itemsize}")
+            elif data_type:
+                warn_if_converted(dest, region.dtype, False, Source.of_caller())
+            fill(dest, values, order, f"'{region.name}'")
+            return self._take_time(load, nonblock)
 
     def write(
         self,
@@ -340,9 +391,10 @@ class Runtime:
             arguments = launch_arguments(self.image, name, args)
             if self.image.is_raw:
                 return self._submit(Launch(self.image, name, arguments), nonblock, self._trip())
-            trip = self._begin()
+            trip = self._begin_launch(name, arguments)
             with self._running() as simulation:
                 simulation.launch(name, arguments)
+            self._drain()
             self._timeline.end(trip)
         else:
             self.start(name, *args)
@@ -352,6 +404,10 @@ class Runtime:
             self._timeline.end(trip)
         return self._handle(Handle(_trip=trip), nonblock)
 
+    def call(self, name: str, params: ArrayLike = (), *, nonblock: bool = False) -> Handle:
+        """As `launch`, with the bits of each argument in a 32-bit word."""
+        return self.launch(name, *arguments_in(self.image, name, params), nonblock=nonblock)
+
     def start(self, name: str, *args: Any) -> None:
         """Like `launch`, but pause before the first cycle."""
         self._check_can_pause()
@@ -360,7 +416,7 @@ class Runtime:
         if self.image.is_raw:
             with self._running():
                 self._queue.wait_for_all()
-        self._started = self._begin()
+        self._started = self._begin_launch(name, arguments)
         if self.image.is_raw:
             self._queue.add_started(Launch(self.image, name, arguments))
         self._simulation.start(name, arguments)
@@ -377,6 +433,7 @@ class Runtime:
             self._is_paused = simulation.run_to_cycle(int(cycle))
             if self.image.is_raw and not self._is_paused:
                 self._queue.wait_for_all()
+        self._drain()
         return self._is_paused
 
     def run_to_state(self, state: str, x: int | None = None, y: int | None = None) -> list[tuple[int, int]]:
@@ -390,6 +447,7 @@ class Runtime:
         with self._running() as simulation:
             pes = simulation.run_to_state(state, chosen)
         self._is_paused = bool(pes)
+        self._drain()
         return pes
 
     def finish(self) -> None:
@@ -400,34 +458,41 @@ class Runtime:
                     self._queue.wait_for_all()
                 else:
                     simulation.finish()
+            self._drain()
 
     def inspect(self, x: int, y: int) -> Snapshot:
         """A copy of a PE's variables, queues, routes and threads: at a pause, at rest, or after a failure."""
         check_place(self.image, x, y)
         return self._simulation.snapshot(int(x), int(y))
 
+    def read_symbol(self, x: int, y: int, symbol_name: str, dtype: DTypeLike = "uint8") -> np.ndarray:
+        """The bytes of any variable of one PE, as `dtype`. It waits for no command, and takes no time."""
+        region = variable_on(self.image, symbol_name, x, y)
+        values = self._simulation.read(region, region.length).reshape(-1)
+        if values.nbytes % np.dtype(dtype).itemsize:
+            rule = f"'{symbol_name}' has {values.nbytes} bytes, which make no array of {np.dtype(dtype)}"
+            raise CallError(rule, "give its type")
+        return values.view(dtype)
+
     def task_wait(self, handle: Handle) -> None:
         """Run until a copy or a launch is through. Raises `Deadlock` if it never can be."""
-        if handle._command and not handle._command.is_done:
-            self._check_can_run("wait")
-            with self._running():
-                self._queue.wait(handle._command)
-        if handle._stream and not self.is_task_done(handle):
-            with self._running() as simulation:
-                simulation.wait(handle._stream)
+        self._loans.end()
+        for command in handle._commands:
+            if not command.is_done:
+                self._check_can_run("wait")
+                with self._running():
+                    (self._queue if self.image.is_raw else self._streams).wait(command)
         self._await(handle._trip)
 
     def is_task_done(self, handle: Handle) -> bool:
         """Whether it is through, once the streams have gone as far as they can."""
-        if handle._command:
-            if not (handle._command.is_done or self._ended or self._is_paused):
+        self._loans.end()
+        self._drain()
+        for command in handle._commands if self.image.is_raw else ():
+            if not (command.is_done or self._ended or self._is_paused):
                 with self._running():
-                    self._queue.poll(handle._command)
-            is_done = handle._command.is_done
-        else:
-            self._drain()
-            is_done = not handle._stream or self._simulation.is_through(handle._stream)
-        if is_done:
+                    self._queue.poll(command)
+        if is_done := all(command.is_done for command in handle._commands):
             self._await(handle._trip)
         return is_done
 
@@ -458,7 +523,7 @@ class Runtime:
     def profile(self) -> Profile:
         """Each PE's cycles so far, by activity, state, source line and time."""
         if not self._settings.is_profiled:
-            raise CallError("this run has no profile", "make the Runtime with profile=True")
+            raise CallError("this run has no profile", f"run it with {Spelling.of('profile', True)}")
         return self._simulation.profile(self.copy_cycles, is_final=self._ended is not None)
 
     def digest(self) -> str:
@@ -479,44 +544,118 @@ class Runtime:
             is_between_rounds = self.image.is_raw and not (self._queue.is_running or was_paused)
             if not (is_between_rounds and isinstance(error, CallError)):  # a copy that was refused
                 self._ended = "an earlier launch did not finish"
-            if is_between_rounds and isinstance(error, KeyboardInterrupt):
+            if isinstance(error, KeyboardInterrupt):  # unless it has been cut short, or has saved already
                 simulation.save()
             raise
         finally:
             self._is_running = was_running
 
-    def _post(self, stream: Stream, nonblock: bool, load: Load | None = None) -> Handle:
-        """Without a `load` it goes to a port, and keeps no order with other commands."""
+    @contextmanager
+    def _lending(
+        self, array: object, load: Load, data_type: MemcpyDataType | None, nonblock: bool
+    ) -> Iterator[None]:
+        """Around a copy. One that has a data_type is meant as the SDK's."""
+        self._loans.check(array, load.is_inbound, nonblock)
+        yield
+        if data_type:
+            warn_if_unfit(array)
+        if nonblock:
+            self._loans.lend(array, load.is_inbound)
+
+    def _copy_in(
+        self,
+        dest: int | str,
+        src: ArrayLike,
+        pes: Window,
+        load: Load,
+        data_type: MemcpyDataType | None,
+        order: MemcpyOrder,
+        nonblock: bool,
+    ) -> Handle:
+        """The host's array has values for the load's PEs, which are strided or else broadcast over `pes`."""
+        dest = dest if load.is_stream else symbol_name(self.image, dest)
+        steps = load.pes[0].step or 1, load.pes[1].step or 1
+        values, (height, width) = as_array(src), self.image.placement[load.pes].shape
+        shape = copy_shape(height, width, load.count, values, data_type, order)
+        values = values.reshape(-1).reshape(shape, order=order.value)
+        if steps == (1, 1):
+            values = np.broadcast_to(values, (*self.image.placement[pes].shape, load.count))
+        with self._lending(src, load, data_type, nonblock):
+            if load.is_stream:
+                parts = rectangles(pes, steps, values)
+                return self._post([self._inbound_stream(dest, *p, data_type) for p in parts], nonblock, load)
+            if self.image.is_raw:
+                copy = self._target(dest, pes, data_type, steps).copy_in(values, steps)
+                return self._submit(copy, nonblock, self._trip(load))
+            if steps == (1, 1):
+                region = self._region(dest, pes[1].start, pes[0].start, values.shape[1], values.shape[0])
+                self._simulation.write(region, elements_for(region, values, data_type))
+            else:
+                copy = self._target(dest, pes, data_type, steps).copy_in(values, steps)
+                self._drain(copy)
+                copy.serve(self._simulation, copy.waiting)
+            return self._take_time(load, nonblock)
+
+    def _inbound_stream(
+        self, color: int | str, pes: Window, values: np.ndarray, data_type: MemcpyDataType | None
+    ) -> Stream:
+        number = stream_number(self.image, color, True, pes)
+        words = self._wavelets.encode(int(color), pes, values)
+        if data_type:
+            element = self._wavelets.element_types(int(color), True, pes, values)[0]
+            warn_if_converted(values, element, True, Source.of_caller())
+        elif values.dtype == np.uint32:
+            self._wavelets.check_bits(int(color), True, pes, words)
+        return Stream(number, pes, words)
+
+    def _outbound_stream(
+        self,
+        color: int | str,
+        pes: Window,
+        dest: np.ndarray,
+        shape: tuple[int, int, int],
+        data_type: MemcpyDataType | None,
+        order: MemcpyOrder,
+    ) -> Stream:
+        number, words = stream_number(self.image, color, False, pes), np.zeros(shape, np.uint32)
+        element = self._wavelets.element_types(int(color), False, pes, dest)[0]
+        if data_type:
+            warn_if_converted(dest, element, False, Source.of_caller())
+
+        def deliver() -> None:
+            if dest.dtype == np.uint32 and data_type is None:
+                self._wavelets.check_bits(int(color), False, pes, words)
+            fill(dest, self._wavelets.decode(int(color), pes, words, dest), order, f"color {color}")
+
+        return Stream(number, pes, words, deliver)
+
+    def _post(self, streams: list[Stream], nonblock: bool, load: Load | None = None) -> Handle:
+        """The parts of one copy. Without a `load` it goes to a port, and keeps no order with commands."""
         self._check_can_run("stream")
-        if self._settings.must_stay_resumable:
-            raise CallError("a run with checkpoints cannot stream", "leave out checkpoint and resume")
-        if self.image.is_raw:
-            command = Streaming(self.image, stream, is_ordered=load is not None)
-            return self._submit(command, nonblock, self._trip(load) if load else None)
-        trip = self._begin(load)
-        with self._running() as simulation:
-            simulation.post(stream)
-        return self._handle(Handle(stream, _trip=trip), nonblock)
+        commands = tuple(Streaming(self.image, stream, is_ordered=load is not None) for stream in streams)
+        trip = (self._trip(load) if load else None) if self.image.is_raw else self._begin(load)
+        for command in commands:
+            if self.image.is_raw:
+                self._submit(command, True, trip)
+            else:
+                self._streams.add(command)
+        return self._handle(Handle(commands, trip), nonblock)
 
     def _submit(self, command: Command, nonblock: bool, trip: Trip | None = None) -> Handle:
         """Memory can also be read and written at a pause, from a callback, and after the end."""
         if self._is_paused or self._ended or self._queue.is_running:
             command.waiting = ~command.serve(self._simulation, command.waiting)
             command.deliver()
-            return Handle(_command=command)
+            return Handle((command,))
         command.trip = trip
         with self._running():
             self._queue.add(command)
-        return self._handle(Handle(_command=command, _trip=trip), nonblock)
+        return self._handle(Handle((command,), trip), nonblock)
 
     def _handle(self, handle: Handle, nonblock: bool) -> Handle:
         if not nonblock:
             self.task_wait(handle)
         return handle
-
-    def _barrier(self, what: str, pes: Window, nonblock: bool, load: Load | None = None) -> Handle:
-        """It is done when these PEs are through with all earlier commands, and takes the time of `load`."""
-        return self._submit(Command(what, pes), nonblock, self._trip(load) if load else None)
 
     @property
     def _is_at_rest(self) -> bool:
@@ -526,16 +665,7 @@ class Runtime:
     @property
     def _keeps_time(self) -> bool:
         """A look at memory takes none at a pause, from a callback, or after the end."""
-        return not (self._is_paused or self._ended or self._is_running or self._is_untimed)
-
-    @contextmanager
-    def _untimed(self) -> Iterator[None]:
-        """For the parts of a copy that is charged as a whole."""
-        self._is_untimed = True
-        try:
-            yield
-        finally:
-            self._is_untimed = False
+        return not (self._is_paused or self._ended or self._is_running)
 
     def _trip(self, load: Load | None = None) -> Trip | None:
         return self._timeline.send(load) if self._keeps_time else None
@@ -555,20 +685,28 @@ class Runtime:
             self._drain()
             self._timeline.wait(trip, self._is_at_rest)
 
-    def _target(self, symbol: int | str, pes: Window, data_type: MemcpyDataType | None) -> Target:
-        name = self._name_on(symbol, pes)
+    def _target(
+        self, symbol: int | str, pes: Window, data_type: MemcpyDataType | None, steps: Steps = (1, 1)
+    ) -> Target:
+        name = symbol_name(self.image, symbol)
+        check_holders(self.image, name, pes, steps)
         return Target(self.image, self._simulation, name, pes, data_type)
 
-    def _name_on(self, symbol: int | str, pes: Window) -> str:
-        name = symbol_name(self.image, symbol)
-        check_holders(self.image, name, pes)
-        return name
-
-    def _drain(self) -> None:
+    def _drain(self, copy: Command | None = None) -> None:
         """Commands take effect in their order, so streams go first."""
-        if self.image.streams and not (self.image.is_raw or self._is_paused or self._ended):
-            with self._running() as simulation:
-                simulation.drain()
+        if self._has_streams and not (self._is_paused or self._ended or self._is_running):
+            with self._running():
+                if copy:
+                    self._streams.make_way(copy)
+                else:
+                    self._streams.drain()
+
+    def _begin_launch(self, name: str, arguments: Arguments) -> Trip | None:
+        trip = self._begin()
+        if self._has_streams:
+            with self._running():
+                self._streams.make_way_for_launch(Launch(self.image, name, arguments))
+        return trip
 
     def _check_can_run(self, what: str) -> None:
         if self._ended:
@@ -578,7 +716,8 @@ class Runtime:
 
     def _check_can_pause(self) -> None:
         if self._settings.must_stay_resumable:
-            raise CallError("a run with checkpoints cannot be paused", "leave out checkpoint and resume")
+            fix = f"leave out {Spelling.of('checkpoint')} and {Spelling.of('resume')}"
+            raise CallError("a run with checkpoints cannot be paused", fix)
 
     def _check_paused(self) -> None:
         if not self._is_paused:
@@ -588,13 +727,15 @@ class Runtime:
     def _region(self, symbol: int | str, px: int, py: int, w: int | None, h: int | None) -> Region:
         name = symbol_name(self.image, symbol)
         check_numbers(px=px, py=py)
-        self._drain()
         width = self.image.width - px if w is None else w
         height = self.image.height - py if h is None else h
-        if not self.image.is_raw:
-            return Region(self.image, name, px, py, width, height)
         pes = window(self.image, px, py, width, height)
-        self._barrier(f"copy of '{self._name_on(name, pes)}'", pes, nonblock=False)
+        turn = Command(f"copy of '{name}'", pes)
+        if not self.image.is_raw:
+            self._drain(turn)
+            return Region(self.image, name, px, py, width, height)
+        check_holders(self.image, name, pes)
+        self._submit(turn, nonblock=False)
         return follow(self.image, name, pes, np.ones((height, width), bool), self._simulation.read)
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from wsesim.errors import InputError, quoted, suggest
+from wsesim.errors import InputError, Spelling, quoted, suggest
 from wsesim.files import PathLike
 
 ENGINE_NAMES = ("fast", "tick", "mpi")
@@ -26,7 +26,7 @@ TracePes = Iterable[Sequence[int]] | Literal["auto"]
 
 
 class OptionalCheckpoint(str):
-    """The path of a checkpoint that nobody asked for, which a run gives up once it streams or pauses."""
+    """The path of a checkpoint that nobody asked for, which a run gives up once it pauses."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,15 +66,15 @@ class Settings:
         if self.on_print is not None and not callable(self.on_print):
             fix = "give a function of (x, y, cycle, text)"
             raise InputError(f"on_print cannot be {quoted(self.on_print)}", fix)
-        check_count("threads", 1 if self.threads is None else self.threads, 1, MAX_THREADS)
-        check_count("max_cycles", self.max_cycles, 1, MAX_CYCLES)
+        check_count(Spelling.of("threads"), 1 if self.threads is None else self.threads, 1, MAX_THREADS)
+        check_count(Spelling.of("max_cycles"), self.max_cycles, 1, MAX_CYCLES)
         check_count("host_bytes", self.host_bytes, 0, 1 << 60)
         if not isinstance(self.checkpoint_every, int | float | np.number) or not self.checkpoint_every >= 0:
-            rule = f"checkpoint_every cannot be {quoted(self.checkpoint_every)}"
+            rule = f"{Spelling.of('checkpoint_every')} cannot be {quoted(self.checkpoint_every)}"
             raise InputError(rule, "give seconds, from 0 up")
         for name, path in (("checkpoint", self.checkpoint), ("resume", self.resume)):
             if path is not None and not (isinstance(path, str | os.PathLike) and os.fspath(path)):
-                raise InputError(f"{name} cannot be {quoted(path)}", "name a file")
+                raise InputError(f"{Spelling.of(name)} cannot be {quoted(path)}", "name a file")
         if self.is_profiled and self.resume is not None:
             raise InputError("a resumed run cannot be profiled or traced", "run it from the start")
         if self.critical_path and self.engine == "mpi":
@@ -82,8 +82,9 @@ class Settings:
             raise InputError(rule, "use the engine 'fast' on a smaller mesh, or ask only for a profile")
         span = self.trace_cycles
         if span is not None and not (_is_pair(span) and 0 <= span[0] < span[1] <= MAX_CYCLES):
-            fix = "give (first, end): two whole numbers from 0 up, the first the smaller"
-            raise InputError(f"trace_cycles cannot be {quoted(span)}", fix)
+            form = "FIRST:END" if Spelling.has_flags else "(first, end)"
+            fix = f"give {form}: two whole numbers from 0 up, the first the smaller"
+            raise InputError(f"{Spelling.of('trace_cycles')} cannot be {quoted(span)}", fix)
 
 
 def check_count(name: str, value: object, least: int, most: int) -> None:
@@ -101,7 +102,8 @@ def traced_pes(given: TracePes, width: int, height: int) -> list[tuple[int, int]
         raise InputError(f"a trace cannot have over {MAX_TRACED_PES} PEs", "choose fewer, or use the profile")
     for place in places:
         if not (_is_pair(place) and 0 <= place[0] < width and 0 <= place[1] < height):
-            fix = f"give a list of (x, y), from (0, 0) to ({width - 1}, {height - 1})"
+            form = "--trace-pes X,Y" if Spelling.has_flags else "a list of (x, y)"
+            fix = f"give {form}, from (0, 0) to ({width - 1}, {height - 1})"
             raise InputError(f"there is no PE {quoted(place)} to trace", fix)
     return list(dict.fromkeys((int(x), int(y)) for x, y in places))
 

@@ -102,34 +102,18 @@ class Simulation:
     def finish(self) -> None:
         self._settle()
 
-    def post(self, stream: Stream) -> None:
-        """Let a stream start with whatever runs next. It waits for any earlier one on the same queues."""
-        for earlier in [earlier for earlier in self._streams.open if earlier.meets(stream)]:
-            self.wait(earlier)
-        self._streams.attach(stream, self._arrival(*np.ogrid[stream.window]))
-        self._now = self.cycles
-
     def drain(self) -> None:
-        """Let the streams that have been posted go as far as they can."""
-        if self._streams.open and self._now != NEVER:
+        """Let the streams that have been attached go as far as they can."""
+        if self._now != NEVER:
             self._settle()
 
-    def wait(self, stream: Stream) -> None:
-        self.drain()
-        if stream in self._streams.open:
-            raise diagnosis.stuck_stream(self.whole(), self.cycles, stream.number)
-
-    def is_through(self, stream: Stream) -> bool:
-        self.drain()
-        return stream not in self._streams.open
-
     def send(self, name: str, arguments: Arguments, chosen: np.ndarray) -> None:
-        """Start a launch on some PEs. This and the four methods below serve a raw image's queue."""
+        """Start a launch on some PEs. This and the five methods below serve the host's queues."""
         self._send(name, arguments, chosen)
 
     def attach(self, stream: Stream, chosen: np.ndarray) -> np.ndarray:
         """Start a stream on those of some PEs where no other has its color, and return them."""
-        self._streams.take_finished()
+        self._streams.drop_finished()
         chosen = chosen & ~self._streams.busy(stream.number)[stream.window]
         if chosen.any():
             self._streams.attach(stream, self._arrival(*np.ogrid[stream.window]), chosen)
@@ -138,6 +122,10 @@ class Simulation:
 
     def words_left(self, stream: Stream) -> np.ndarray:
         return self._streams.words_left(stream)
+
+    def collect(self, stream: Stream) -> None:
+        """The host is through with a stream, and will look at its words."""
+        self._streams.collect(stream)
 
     def run_round(self, cycles: int, is_stuck: bool) -> tuple[bool, np.ndarray]:
         """Simulate until nothing moves, or for about so many cycles.
@@ -198,9 +186,6 @@ class Simulation:
         if self.image.is_raw:
             self._printer.end_run()
             self._close_accounts(max(self.cycles, self._strips.most("accounted")))
-        else:
-            for stream in list(self._streams.open):
-                self.wait(stream)
         if self.image.is_raw or not self._strips.most("running"):  # or else the deadlock says more
             self._check_agreements(is_final=True)
         if any(self._strips.each(_has_findings, self.cycles, is_at_rest)):
@@ -266,8 +251,6 @@ class Simulation:
         self._check_agreements(is_final=False)
         if self.image.is_raw:  # its queue knows what may still wait
             return
-        for stream in self._streams.take_finished():
-            stream.deliver()
         # Where the host streams, a main thread may be waiting for its next copy.
         is_stuck = not self.image.streams and self._strips.most("running") >> MAIN_THREAD
         if is_stuck or self._strips.most("holds_host"):

@@ -16,12 +16,12 @@ class Streams:
         self._strips = strips
         self.open: list[Stream] = []  # the engines point into their words
 
-    def attach(self, stream: Stream, arrival: np.ndarray, chosen: np.ndarray | bool = True) -> None:
-        """As the stream's own `attach`."""
-        chosen = np.broadcast_to(chosen, arrival.shape)
+    def attach(self, stream: Stream, arrival: np.ndarray | None, chosen: np.ndarray) -> None:
+        """As the stream's own `attach`. Without an `arrival` it goes on where a checkpoint has left it."""
         for number, rows, window in self._parts(stream):
             part = Stream(stream.number, window, stream.words[rows])
-            self._strips.one(number, _attach, id(stream), part, arrival[rows], chosen[rows])
+            start = None if arrival is None else arrival[rows]
+            self._strips.one(number, _attach, id(stream), part, start, chosen[rows])
         if stream not in self.open:
             self.open.append(stream)
 
@@ -30,19 +30,17 @@ class Streams:
         return self._strips.field("streaming") >> number & 1 == 1
 
     def words_left(self, stream: Stream) -> np.ndarray:
-        """Those that have come out so far are then in the stream."""
-        self._collect(stream)
         return self._strips.joined(_words_left, stream.number)[stream.window]
 
-    def take_finished(self) -> list[Stream]:
-        finished = [stream for stream in self.open if not self.busy(stream.number)[stream.window].any()]
-        for stream in finished:
-            self._collect(stream)
+    def drop_finished(self) -> None:
+        busy = self._strips.field("streaming")
+        for stream in [each for each in self.open if not (busy[each.window] >> each.number & 1).any()]:
+            self.collect(stream)
             self.open.remove(stream)
             self._strips.each(_forget, id(stream))
-        return finished
 
-    def _collect(self, stream: Stream) -> None:
+    def collect(self, stream: Stream) -> None:
+        """Put the words that have come out so far into the stream."""
         if stream in self.open and not self._strips.image.streams[stream.number][1]:
             for number, rows, _ in self._parts(stream):
                 stream.words[rows] = self._strips.one(number, _words, id(stream))
@@ -58,12 +56,16 @@ class Streams:
         return parts
 
 
-def _attach(strip: Strip, key: int, part: Stream, arrival: np.ndarray, chosen: np.ndarray) -> None:
+def _attach(strip: Strip, key: int, part: Stream, arrival: np.ndarray | None, chosen: np.ndarray) -> None:
     (rows, columns), ghosts = part.window, strip.own.start
     part.window = slice(rows.start + ghosts, rows.stop + ghosts), columns
     part.words = np.require(part.words, requirements=("C", "W"))
-    cast(Stream, strip.notes.setdefault(key, part)).attach(strip.wafer, arrival, chosen)
-    strip.engine.heed_host()
+    kept = cast(Stream, strip.notes.setdefault(key, part))
+    if arrival is None:
+        kept.point(strip.wafer, chosen)
+    else:
+        kept.attach(strip.wafer, arrival, chosen)
+        strip.engine.heed_host()
 
 
 def _words_left(strip: Strip, number: int) -> np.ndarray:

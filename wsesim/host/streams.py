@@ -29,23 +29,30 @@ class Stream:
     words: np.ndarray  # indexed [y, x, word]
     deliver: Callable[[], None] = _nothing  # once all are through
 
-    def attach(self, wafer: Wafer, arrival: np.ndarray, chosen: np.ndarray | bool = True) -> None:
+    def attach(self, wafer: Wafer, arrival: np.ndarray, chosen: np.ndarray) -> None:
         """`arrival` is the first cycle in which each PE's first word can move."""
-        tiles = wafer.tiles[self.window]
-        records, here = wafer.streams[self.number][self.window].copy(), np.broadcast_to(chosen, tiles.shape)
-        height, width, count = self.words.shape
-        rows = np.arange(height * width).reshape(height, width) * self.words[0, 0].nbytes
-        records["words"]["start"], records["words"]["length"] = self.words.ctypes.data + rows, count
-        records["color"], records["is_inbound"] = wafer.image.streams[self.number]
-        records["done"], records["ready"] = 0, arrival
-        wafer.streams[self.number][self.window][here] = records[here]
-        tiles["streaming"][here] |= 1 << self.number
+        tiles, records = wafer.tiles[self.window], wafer.streams[self.number][self.window]
+        self.point(wafer, chosen)
+        records["done"][chosen] = 0
+        np.copyto(records["ready"], arrival, where=chosen)
+        tiles["streaming"][chosen] |= 1 << self.number
         # Without this, the wafer would count as at rest until then.
-        np.maximum(tiles["finish"], arrival, out=tiles["finish"], where=here)
+        np.maximum(tiles["finish"], arrival, out=tiles["finish"], where=chosen)
+
+    def point(self, wafer: Wafer, chosen: np.ndarray) -> None:
+        """Tell some PEs where their words are."""
+        records, (height, width, count) = wafer.streams[self.number][self.window], self.words.shape
+        rows = np.arange(height * width).reshape(height, width) * self.words[0, 0].nbytes
+        records["words"]["start"][chosen] = self.words.ctypes.data + rows[chosen]
+        records["words"]["length"][chosen] = count
+        records["color"], records["is_inbound"] = wafer.image.streams[self.number]
 
     def meets(self, other: Stream) -> bool:
-        pairs = zip(self.window, other.window, strict=True)
-        return self.number == other.number and all(a.start < b.stop and b.start < a.stop for a, b in pairs)
+        return self.number == other.number and overlap(self.window, other.window)
+
+
+def overlap(first: Window, second: Window) -> bool:
+    return all(a.start < b.stop and b.start < a.stop for a, b in zip(first, second, strict=True))
 
 
 def stream_number(image: Image, color: object, is_inbound: bool, window: Window) -> int:

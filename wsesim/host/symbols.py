@@ -60,6 +60,18 @@ def launch_arguments(image: Image, name: str, args: tuple[Any, ...]) -> Argument
     return {number: _argument_bits(name, entry, args) for number, entry in entries.items()}
 
 
+def arguments_in(image: Image, name: str, params: Any) -> list[Any]:
+    """Those of a function, from a 32-bit word for each."""
+    words = np.asarray(params).reshape(-1)
+    words = words.view(np.uint32) if words.itemsize == 4 else words
+    if words.size and words.dtype.kind not in "iu":
+        raise CallError(f"call takes 32-bit words, not {words.dtype}", "use launch")
+    entries = (each.exports[name] for each in image.kernels if name in each.exports)
+    types = next((list(entry.parameters.values()) for entry in entries), [])
+    typed = [word.astype(f"u{t.itemsize}").view(t) for word, t in zip(words, types, strict=False)]
+    return [*typed, *words[len(typed) :]]
+
+
 def _argument_bits(name: str, entry: Entry, args: tuple[Any, ...]) -> list[int]:
     if len(args) != len(entry.parameters):
         rule = f"'{name}' takes {len(entry.parameters)} arguments, not {len(args)}"

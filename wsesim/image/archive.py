@@ -34,6 +34,8 @@ ADDED_ARRAYS: tuple[str, ...] = (
     "counters.flops",
     "counters.sram_bytes",
     "threads.uncounted",
+    "streaming",
+    "streams.*",
 )
 _REVISION = "wsesim_revision"
 

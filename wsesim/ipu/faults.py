@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from wsesim.errors import CycleLimit, Fault, SimulationError
+from wsesim.errors import CycleLimit, Fault, SimulationError, Spelling
 from wsesim.frontends.python.mesh.placing import TERMS
 from wsesim.ipu.engine.marks import READ_BY
 from wsesim.ipu.engine.state import Problem
@@ -42,7 +42,7 @@ _RULES = {
     ),
     Problem.CYCLE_LIMIT: (
         "still running at the limit of {limit:,} cycles",
-        "see that this loop ends, or raise --max-cycles",
+        f"see that this loop ends, or raise {Spelling.of('max_cycles')}",
     ),
 }
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wsesim.errors import CycleLimit, Fault
+from wsesim.errors import CycleLimit, Fault, Spelling
 from wsesim.host.settings import Settings
 from wsesim.ipu.device import Device
 from wsesim.ipu.graph import Graph
@@ -154,7 +154,7 @@ class Simulation:
         self.cycles = max(self.cycles, end)
         if self.cycles > self._max_cycles:
             rule = f"still running at the limit of {self._max_cycles:,} cycles, in the step '{stage.name}'"
-            fix = "see that each While ends, or raise --max-cycles"
+            fix = f"see that each While ends, or raise {Spelling.of('max_cycles')}"
             raise CycleLimit(rule, fix, stage.source, cycle=self.cycles)
         if self._progress and time.perf_counter() - self._reported > _PROGRESS_SECONDS:
             self._progress(self.cycles)

@@ -157,7 +157,7 @@ CONSTANTS: dict[str, Constant] = {
     "host.pe_out_cycles": _word_cycles("that one PE sends to the host", 60),
     "host.stream_colors": Constant("Colors on which the host can stream, each way", 0, 16),
     "host.stream_buffer_words": Constant(
-        "Words of a stream that can wait before a full input queue, in CSL", default=2
+        "Words of a stream that can wait before a full input queue", 0, 10**9, default=2
     ),
     "host.reserved_colors": Constant("Colors of the vendor's host runtime", 0, 31, list),
     "host.reserved_tasks": Constant("Its local tasks", 0, 31, list),

@@ -14,7 +14,7 @@ from typing import Any
 from wsesim.errors import InputError, suggest
 from wsesim.files import PathLike, read_bytes
 from wsesim.runs.blame import MODULE_PREFIX, blaming_the_program
-from wsesim.runs.program import Program, bundled_programs, families_of
+from wsesim.runs.program import Program, bundled_folder, bundled_programs, families_of
 
 MAX_MIB = 16
 
@@ -22,7 +22,8 @@ MAX_MIB = 16
 def load_program(program: PathLike) -> type[Any]:  # its options are not known until it runs
     """The one subclass of `Program` in a file, or in the bundled program of that name.
 
-    The file is executed, and its folder goes on `sys.path` as a script's does.
+    The file is executed, and its folder goes on `sys.path` as a script's does. That of the bundled programs
+    comes last, so that a copy of one finds the modules that they share.
     """
     name = os.fspath(program)
     path = locate(name)
@@ -32,6 +33,8 @@ def load_program(program: PathLike) -> type[Any]:  # its options are not known u
     sys.modules[module.__name__] = module  # dataclasses look a class's module up by name
     if str(path.parent) not in sys.path:
         sys.path.insert(0, str(path.parent))
+    if (shared := str(bundled_folder())) not in sys.path:
+        sys.path.append(shared)
     linecache.cache.pop(str(path), None)
     try:
         with blaming_the_program():

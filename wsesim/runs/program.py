@@ -107,10 +107,13 @@ def machine_for(
     return load_machine(chosen, overrides)
 
 
+def bundled_folder() -> Path:
+    """The programs that come with wsesim lie inside the package in a wheel, and beside it in a checkout."""
+    return _PACKAGE / "programs" if (_PACKAGE / "programs").is_dir() else _PACKAGE.parent / "programs"
+
+
 def bundled_programs() -> dict[str, Path]:
-    """The programs that come with wsesim: inside the package in a wheel, beside it in a checkout."""
-    folder = _PACKAGE / "programs" if (_PACKAGE / "programs").is_dir() else _PACKAGE.parent / "programs"
-    return {path.stem: path for path in sorted(folder.glob("[!_.]*.py"))}
+    return {path.stem: path for path in sorted(bundled_folder().glob("[!_.]*.py"))}
 
 
 def program_fields(program: Program, report: Any) -> dict[str, Any]:

@@ -45,6 +45,7 @@ class Description:
     offsets: tuple[int, int] = (0, 0)  # of the rectangle in the fabric
     memcpy: bool = True
     channels: int | None = None
+    west_buffers: int = 0  # columns of PEs that hold what the host sends
     sources: str = "."  # the way from the folder to where the image's file names start
     files: list[str] = field(default_factory=list)  # those names, but for the libraries'
     ports: dict[str, HostPort] = field(default_factory=dict)

@@ -6,7 +6,6 @@ import atexit
 import json
 import os
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,13 +16,13 @@ from numpy.typing import DTypeLike
 from wsesim.errors import CallError, Source, quoted, suggest, warn
 from wsesim.files import PathLike
 from wsesim.host.cache.answers import ANSWERS
-from wsesim.host.copies import Handle, MemcpyDataType, MemcpyOrder
-from wsesim.host.pointers import variable_on
+from wsesim.host.copies import Handle, MemcpyDataType, MemcpyOrder, strided
+from wsesim.host.host_arrays import unfit_for_slots
 from wsesim.host.runtime import Runtime
-from wsesim.host.settings import check_count
-from wsesim.host.symbols import Window, check_numbers, symbol_name, window
-from wsesim.host.timeline import Load
+from wsesim.host.symbols import check_numbers, symbol_name, window
 from wsesim.image.archive import write_arrays
+from wsesim.image.contents import Image
+from wsesim.machine.mesh import CONSTANTS
 from wsesim.observe.tables import profile_parts
 from wsesim.outputs import ARRAYS_MARK, Kind, unmarked_arrays
 from wsesim.runs.api import result_of
@@ -44,6 +43,7 @@ _COPY_OPTIONS = {
     "order": MemcpyOrder.ROW_MAJOR,
     "nonblock": False,
 }
+_BUFFER_WORDS = 46 * 1024 // 4  # in a PE of --width-west-buf, by the SDK's manual
 _CORE = Kind("a core that wsesim dumped", lambda path: unmarked_arrays(path) is None)
 
 
@@ -79,7 +79,7 @@ class SdkRuntime:
             raise CallError(rule, f"let the command call cslc, or write {{{name}}} in it", Source.of_caller())
         self._number, self._log = self._session.begin_run(), Log(self._logs, self._session.shows_prints)
         machine, settings = self._session.machine_for(image.machine), self._session.settings_of(self._number)
-        overrides = _host_constants(self._description) | self._session.overrides
+        overrides = _host_constants(self._description, image) | self._session.overrides
         self._runtime = Runtime(image, machine, overrides=overrides, on_print=self._log, **settings)
         self._ports = Ports(self._description.ports, self._runtime.image)
         self._makes_traces = not (suppress_simfab_trace or os.environ.get("CSL_SUPPRESS_SIMFAB_TRACE"))
@@ -160,13 +160,16 @@ class SdkRuntime:
     def memcpy_h2d_rowbcast(
         self, dest: int, src: np.ndarray, px: int, py: int, w: int, h: int, elem_per_pe: int, **options: Any
     ) -> Task:
-        """`src` has the elements of one column, and each row's go to all of its PEs."""
-        return self._broadcast(dest, src, (h, 1), px, py, w, h, elem_per_pe, options)
+        options = self._copy_options(options, px, py, w, h, elem_per_pe)
+        slots = _slots(src, h * elem_per_pe)
+        return self._runtime.memcpy_h2d_rowbcast(dest, slots, px, py, w, h, elem_per_pe, **options)
 
     def memcpy_h2d_colbcast(
         self, dest: int, src: np.ndarray, px: int, py: int, w: int, h: int, elem_per_pe: int, **options: Any
     ) -> Task:
-        return self._broadcast(dest, src, (1, w), px, py, w, h, elem_per_pe, options)
+        options = self._copy_options(options, px, py, w, h, elem_per_pe)
+        slots = _slots(src, w * elem_per_pe)
+        return self._runtime.memcpy_h2d_colbcast(dest, slots, px, py, w, h, elem_per_pe, **options)
 
     def memcpy_h2d_stride(
         self,
@@ -181,45 +184,32 @@ class SdkRuntime:
         col_stride: int,
         **options: Any,
     ) -> Task:
-        """Copy to every `row_stride`-th PE of every `col_stride`-th row."""
         options = self._copy_options(options, px, py, w, h, elem_per_pe)
-        check_count("row_stride", row_stride, 1, 1 << 31)
-        check_count("col_stride", col_stride, 1, 1 << 31)
-        xs, ys = range(px, px + w, row_stride), range(py, py + h, col_stride)
-        values = _arranged(src, (len(ys), len(xs), elem_per_pe), options["order"])
-        parts = [
-            (values[row, column], xs[column], ys[row], 1, 1) for row, column in np.ndindex(values.shape[:2])
-        ]
-        carried = slice(py, py + h, col_stride), slice(px, px + w, row_stride)
-        return self._copy_in_parts("strided copy", dest, parts, (px, py, w, h), carried, elem_per_pe, options)
+        image, strides = self._runtime.image, (row_stride, col_stride)
+        pes = image.placement[strided(window(image, px, py, w, h), *strides)].size
+        slots = _slots(src, pes * elem_per_pe)
+        return self._runtime.memcpy_h2d_stride(dest, slots, px, py, w, h, elem_per_pe, *strides, **options)
 
     def launch(self, symbol: str, *args: Any, nonblock: bool = False) -> Task:
         self._check_running("launch")
         return self._runtime.launch(symbol, *args, nonblock=nonblock)
 
     def call(self, symbol: str, params: Any = (), *, nonblock: bool = False) -> Task:
-        """As `launch`, with a 32-bit word for each argument."""
-        words = np.asarray(params).reshape(-1)
-        words = words.view(np.uint32) if words.itemsize == 4 else words
-        if words.size and words.dtype.kind not in "iu":
-            raise CallError(f"call takes 32-bit words, not {words.dtype}", "use launch", Source.of_caller())
-        entries = (each.exports[symbol] for each in self._runtime.image.kernels if symbol in each.exports)
-        types = next((list(entry.parameters.values()) for entry in entries), [])
-        typed = [word.astype(f"u{t.itemsize}").view(t) for word, t in zip(words, types, strict=False)]
-        return self.launch(symbol, *typed, *words[len(typed) :], nonblock=nonblock)
+        self._check_running("launch")
+        return self._runtime.call(symbol, params, nonblock=nonblock)
 
     def send(
         self, port: str | int, src: np.ndarray, n_wavelets: int | None = None, *, nonblock: bool = False
     ) -> Task:
         self._check_running("send")
-        return self._runtime._post(self._ports.inbound(port, src, n_wavelets), nonblock)
+        return self._runtime._post([self._ports.inbound(port, src, n_wavelets)], nonblock)
 
     def receive(self, port: str | int, dest: np.ndarray, n_wavelets: int, *, nonblock: bool = False) -> Task:
         self._check_running("receive")
         stream = self._ports.outbound(port, dest, n_wavelets)
         if "save" in self._session.outputs:
             self._arrays[self._ports.name(port)] = dest
-        return self._runtime._post(stream, nonblock)
+        return self._runtime._post([stream], nonblock)
 
     def receive_tofile(self, *_: Any, **__: Any) -> Task:
         rule = "wsesim does not support receive_tofile, since the file's format is not public"
@@ -243,13 +233,7 @@ class SdkRuntime:
         return left + x, top + y
 
     def read_symbol(self, x: int, y: int, symbol_name: str, dtype: DTypeLike = "uint8") -> np.ndarray:
-        """The bytes of any global variable, exported or not, as `dtype`. It waits for no command."""
-        region = variable_on(self._runtime.image, symbol_name, x, y)
-        values = self._runtime._simulation.read(region, region.length).reshape(-1)
-        if values.nbytes % np.dtype(dtype).itemsize:
-            rule = f"'{symbol_name}' has {values.nbytes} bytes, which make no array of {np.dtype(dtype)}"
-            raise CallError(rule, "give its type", Source.of_caller())
-        return values.view(dtype)
+        return self._runtime.read_symbol(x, y, symbol_name, dtype)
 
     def dump_core(self, corefile: PathLike) -> None:
         """Write an .npz file that has each PE's variables, under names like `3,0/total`."""
@@ -266,42 +250,6 @@ class SdkRuntime:
         """A script has no `with` block, in which an interrupt of the host code would save the run."""
         if isinstance(error := getattr(sys, "last_value", None), KeyboardInterrupt):
             self._runtime.__exit__(None, error, None)
-
-    def _broadcast(
-        self,
-        dest: int,
-        src: np.ndarray,
-        given: tuple[int, int],
-        px: int,
-        py: int,
-        w: int,
-        h: int,
-        count: int,
-        options: dict[str, Any],
-    ) -> Task:
-        options, area = self._copy_options(options, px, py, w, h, count), (px, py, w, h)
-        values = np.broadcast_to(_arranged(src, (*given, count), options["order"]), (h, w, count))
-        parts = [(values.ravel(options["order"].value), *area)]
-        carried = slice(py, py + given[0]), slice(px, px + given[1])
-        return self._copy_in_parts("broadcast", dest, parts, area, carried, count, options)
-
-    def _copy_in_parts(
-        self,
-        what: str,
-        dest: int,
-        parts: Sequence[tuple[np.ndarray, int, int, int, int]],
-        area: tuple[int, int, int, int],
-        carried: Window,
-        count: int,
-        options: Any,
-    ) -> Task:
-        """They take the time of one copy to the PEs in `carried`."""
-        runtime, queued = self._runtime, options | {"nonblock": True}
-        with runtime._untimed():
-            for part in parts:
-                runtime.memcpy_h2d(dest, *part, count, **queued)
-        load = Load(carried, count, is_inbound=True)
-        return runtime._barrier(what, window(runtime.image, *area), options["nonblock"], load)
 
     def _copy_options(self, given: dict[str, Any], x: int, y: int, w: int, h: int, count: int) -> Any:
         self._check_running("copy")
@@ -325,24 +273,24 @@ class SdkRuntime:
             raise CallError(rule, "give cslc --memcpy", Source.of_caller())
 
 
-def _host_constants(description: Description) -> dict[str, Any]:
+def _host_constants(description: Description, image: Image) -> dict[str, Any]:
     """What `cslc` was told. Only memcpy's copies are timed, since nothing is published of a port's."""
     if not description.memcpy:
         return {}
-    channels = {} if description.channels is None else {"host.channels": description.channels}
-    return {"host.timed_copies": True} | channels
+    constants: dict[str, Any] = {"host.timed_copies": True}
+    if description.channels is not None:
+        constants["host.channels"] = description.channels
+    if description.west_buffers:  # the PEs of a row share them
+        key, words = "host.stream_buffer_words", description.west_buffers * _BUFFER_WORDS // image.width
+        constants[key] = min(image.machine[key] + words, CONSTANTS[key].high)
+    return constants
 
 
 def _slots(array: np.ndarray, count: int) -> np.ndarray:
     """A flat view of a host's array as words."""
     source = Source.of_caller()
-    if not isinstance(array, np.ndarray) or array.itemsize != 4 or array.dtype.kind not in "iuf":
-        rule = (
-            f"a copy needs an array of 32-bit elements, not {getattr(array, 'dtype', type(array).__name__)}"
-        )
-        raise CallError(rule, "give each 16-bit element a 32-bit slot, with sdk_utils.memcpy_view", source)
-    if array.ndim > 1 and not array.flags.c_contiguous:
-        raise CallError("this array does not lie in memory row by row", "give array.ravel()", source)
+    if unfit := unfit_for_slots(array):
+        raise CallError(*unfit, source)
     if array.size != count:
         rule = f"the host array has {array.size:,} elements, and h * w * elem_per_pe is {count:,}"
         if not 0 < count < array.size:
@@ -353,7 +301,3 @@ def _slots(array: np.ndarray, count: int) -> np.ndarray:
 
 def _own_order(array: np.ndarray) -> dict[str, MemcpyOrder]:
     return {"order": MemcpyOrder.ROW_MAJOR} if isinstance(array, MappedTensor) else {}
-
-
-def _arranged(array: np.ndarray, shape: tuple[int, int, int], order: MemcpyOrder) -> np.ndarray:
-    return _slots(array, int(np.prod(shape))).reshape(shape, order=order.value)

@@ -6,7 +6,7 @@ from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from wsesim.errors import InputError, public_text
+from wsesim.errors import InputError, Spelling, public_text
 from wsesim.files import PathLike
 from wsesim.host.settings import DEFAULT_MAX_CYCLES, Settings, check_count
 from wsesim.machine import Machine
@@ -47,7 +47,7 @@ def sweep(
     if IN_A_WORKER in os.environ:
         raise InputError("a program in a sweep cannot start one", "put it under if __name__ == '__main__'")
     if jobs is not None:
-        check_count("jobs", jobs, 1, MAX_JOBS)
+        check_count(Spelling.of("jobs"), jobs, 1, MAX_JOBS)
     Settings(engine=engine, threads=threads, max_cycles=max_cycles)  # which checks them
     if engine == "mpi":
         raise InputError(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from wsesim.errors import Spelling
 from wsesim.machine import Machine
 from wsesim.sweeps.results import Status
 from wsesim.sweeps.sources import Digests
@@ -19,6 +20,7 @@ class Origin:
     cwd: str
     search_path: tuple[str, ...]
     command: tuple[str, ...] = ()  # of a CSL project, for which `program` is only a label
+    has_flags: bool = field(default_factory=lambda: Spelling.has_flags)  # for the messages of its points
 
 
 @dataclass(frozen=True)

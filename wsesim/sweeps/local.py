@@ -1,5 +1,6 @@
 """Running points on this computer, as many at once as its cores and its memory allow."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, wait
@@ -9,6 +10,7 @@ from loky import BrokenProcessPool
 
 from wsesim.cores import available_cores
 from wsesim.errors import InputError
+from wsesim.host.interrupts import say_at_once
 from wsesim.host.settings import MAX_THREADS
 from wsesim.sweeps.jobs import Description, Job, Origin, Outcome
 from wsesim.sweeps.runner import PointRunner
@@ -30,6 +32,8 @@ class Pool:
     def close(self) -> None:
         """End the workers. They save their points first, unless that is interrupted."""
         try:
+            if self._running and isinstance(sys.exception(), KeyboardInterrupt):
+                say_at_once("saving the running points; press Ctrl-C to end without that")
             for worker in self._running:
                 worker.stop()
             wait([worker.future for worker in self._running])

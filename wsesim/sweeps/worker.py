@@ -17,7 +17,7 @@ from typing import Any
 from loky import BrokenProcessPool, ProcessPoolExecutor
 from loky.backend.context import LokyContext
 
-from wsesim.errors import InputError, public_text
+from wsesim.errors import InputError, Spelling, public_text
 from wsesim.host.interrupts import ENDING_SIGNALS
 from wsesim.sweeps.jobs import IN_A_WORKER, Origin, Outcome
 from wsesim.sweeps.runner import PointRunner
@@ -153,6 +153,7 @@ def _set_up(origin: Origin, lifeline: Connection, output: Connection) -> None:
     with suppress(OSError):  # if memory runs out, Linux should end this process and not the sweep
         Path("/proc/self/oom_score_adj").write_text("1000")
     threading.Thread(target=watch, daemon=True).start()
+    Spelling.has_flags = origin.has_flags
     _runner = PointRunner(origin, report)
 
 

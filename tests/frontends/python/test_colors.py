@@ -11,14 +11,18 @@ from wsesim import (
     Kernel,
     Layout,
     Runtime,
+    StateMachine,
     Switch,
     array,
+    control_task,
+    data_task,
     export,
     f32,
     input_queue,
     load_machine,
     output_queue,
     pe,
+    state,
     task,
 )
 from wsesim.lib import Collectives, Stencil
@@ -161,7 +165,7 @@ def test_pe_code_cannot_reach_a_channel_by_the_number_of_its_color():
         return layout
 
     (chosen,) = colors_of(layout(None))
-    with pytest.raises(CompileError, match=f"color {chosen} is not in the layout") as refused:
+    with pytest.raises(CompileError, match=f"color {chosen} has no route") as refused:
         colors_of(layout(chosen))
     assert refused.value.source.text == "pe.release_color(self.channel)"
 
@@ -214,3 +218,48 @@ def test_libraries_that_take_colors_take_channels():
         sums.append(runtime.read("out"))
     assert sums[0].all()
     np.testing.assert_array_equal(*sums)
+
+
+class Served(StateMachine):
+    state_task_id = 1
+
+    def __init__(self, layout):
+        self.links = layout.channel(2) + layout.x % 2
+        self.later = layout.channel(reroutable=True)
+        claim(layout, self.links), claim(layout, self.later)
+        self.inbox = input_queue(2, self.links, task=self.arrived)
+
+    @export
+    def go(self):
+        pe.tie(self.inbox, self.later)
+        pe.activate(self.first)
+        pe.activate(self.any)
+        self.goto(self.DONE)
+
+    @data_task
+    def arrived(self):
+        pass
+
+    @task(id=0)
+    def first(self):
+        pass
+
+    @task
+    def any(self):
+        pass
+
+    @control_task(id=2)
+    def controlled(self):
+        pass
+
+    @state
+    def DONE(self):
+        pe.release_host()
+
+
+def test_on_wse2_no_choice_of_the_compiler_gives_two_tasks_one_id():
+    layout = Layout(2)
+    layout.place(Served(layout))
+    image = layout.compile("wse2")
+    ids = {name: id for id, name in image.kernels[0].task_names.items()}
+    assert set(image.switches) == {3, 4} and ids["first"] == 0 and ids["any"] not in (0, 1, 3, 4)

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from wsesim.backend import program
+from wsesim.backend.margins import BEFORE, BEHIND, warn_if_no_margin
 from wsesim.backend.mesh import compile_program
 from wsesim.errors import CompileError, Source, quoted
 from wsesim.files import PathLike
@@ -67,19 +68,21 @@ def compile_csl(
     fabric: tuple[int, int] | None = None,
     offsets: tuple[int, int] | None = None,
     memcpy: bool = True,
+    buffers: tuple[int, int] = (0, 0),
     fp16_format: str = "f16",
     _watcher: Watcher | None = None,
 ) -> Image:
     """Compile the CSL file that has a program's layout block. The arguments are those of `cslc`.
 
     With `fabric`, the rectangle must fit that many columns and rows at `offsets`, and memcpy beside it.
+    `buffers` are memcpy's further columns in the west and the east.
     """
     if fp16_format not in ("f16", "bf16"):
         raise unsupported(f"the format {fp16_format:.20} for floats of 16 bits", "use f16 or bf16")
     machine, root = load_machine(machine), os.path.abspath(path)
     given = {name: Value(types.INT, _whole(name, number)) for name, number in (params or {}).items()}
     given |= {name: Value(types.COLOR, _whole(name, number)) for name, number in (colors or {}).items()}
-    offsets = offsets or margins(memcpy)[0]
+    offsets = offsets or margins(memcpy, buffers)[0]
     build = Build(
         machine, [os.path.abspath(each) for each in import_paths], fabric, offsets, types.NAMED[fp16_format]
     )
@@ -87,7 +90,7 @@ def compile_csl(
     with reporting():
         check_family(machine)
         rectangle = _lay_out(Job(build, root), given)
-        _check_fit(build, rectangle, memcpy)
+        _check_fit(build, rectangle, memcpy, buffers)
         return compile_rectangle(build, rectangle, root, given, memcpy)
 
 
@@ -103,9 +106,11 @@ def compile_rectangle(
     return image
 
 
-def margins(memcpy: bool) -> tuple[tuple[int, int], tuple[int, int]]:
+def margins(memcpy: bool, buffers: tuple[int, int]) -> tuple[tuple[int, int], tuple[int, int]]:
     """The columns and rows that must stay free before the rectangle, and those behind it."""
-    return ((4, 1), (3, 1)) if memcpy else ((0, 0), (0, 0))
+    if not memcpy:
+        return (0, 0), (0, 0)
+    return (BEFORE[0] + buffers[0], BEFORE[1]), (BEHIND[0] + buffers[1], BEHIND[1])
 
 
 def _whole(name: str, number: object) -> int:
@@ -143,15 +148,17 @@ def _lay_out(job: Job, given: dict[str, Value]) -> Rectangle:
     return rectangle
 
 
-def _check_fit(build: Build, rectangle: Rectangle, memcpy: bool) -> None:
-    before, behind = margins(memcpy)
+def _check_fit(build: Build, rectangle: Rectangle, memcpy: bool, buffers: tuple[int, int]) -> None:
+    before, behind = margins(memcpy, buffers)
     if any(np.less(build.offsets, before)):
         rule = f"the offsets {build.offsets[0]},{build.offsets[1]} leave no room for memcpy"
-        raise CslError(rule, "give --fabric-offsets=4,1 or more", rectangle.source)
+        raise CslError(rule, f"give --fabric-offsets={before[0]},{before[1]} or more", rectangle.source)
     width, height = np.sum([build.offsets, (rectangle.width, rectangle.height), behind], axis=0).tolist()
     if build.fabric and any(np.less(build.fabric, (width, height))):
         rule = f"the program does not fit a fabric of {build.fabric[0]} x {build.fabric[1]}"
         raise CslError(rule, f"give --fabric-dims={width},{height} or more", rectangle.source)
+    if memcpy:  # the vendor's tools take a fabric that is larger than any wafer
+        warn_if_no_margin(rectangle.width, rectangle.height, build.machine, rectangle.source, sum(buffers))
 
 
 def _program(build: Build, rectangle: Rectangle, root: str, given: dict[str, Value]) -> program.Program:

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wsesim.backend.margins import warn_if_no_margin
 from wsesim.backend.mesh import check_mesh, compile_program
-from wsesim.backend.program import FIRST_CHANNEL, Channel, Program, Routing
+from wsesim.backend.places import core_of, pes_of
+from wsesim.backend.program import FIRST_CHANNEL, Channel, Pes, Program, Routing
 from wsesim.errors import Source, quoted
 from wsesim.files import PathLike
 from wsesim.frontends.python.dsl.arguments import flag, refusal, spread, whole_number
@@ -81,6 +83,7 @@ class Layout:
         self.channels: list[Channel] = []
         self.streams: dict[int, Source] = {}  # by color
         self._readings: list[Readings] = []
+        self._data: dict[bytes, bytes] = {}
 
     def place(self, kernel: Kernel, where: ArrayLike = True) -> None:
         """Run a kernel on the PEs where `where` is true. A PE without a kernel only routes."""
@@ -91,7 +94,7 @@ class Layout:
             fix = "place one kernel on many PEs with `where`, and give each PE its own values with var()"
             raise refusal(f"the layout places over {MAX_KERNELS:,} kernels", fix)
         own_attributes(kernel, Kernel)  # some may have been set since `__init__`
-        self.placements.append(Placement(kernel, self._mask(where, "where"), Source.of_caller()))
+        self.placements.append(Placement(kernel, self._pes(where), Source.of_caller()))
 
     def channel(self, count: int = 1, *, reroutable: bool = False) -> int:
         """A number that stands for a color which the compiler will choose; or the first of `count` in a row.
@@ -140,17 +143,26 @@ class Layout:
             fix = "route many PEs in one call, with arrays computed from layout.x and layout.y"
             raise refusal(f"the layout has over {MAX_ROUTES:,} calls of route", fix)
         sides = [(rx, tx), *((switch.rx, switch.tx) for switch in switches)]
+        pes, colors = self._pes(where), self.spread(color, "color")
+
+        def each(value: Any, what: str, dtype: type = np.int64) -> np.ndarray:
+            values = self.spread(value, what)
+            if (core := core_of(values)).size == 1:
+                return np.broadcast_to(core[0].astype(dtype), pes[0].shape)
+            return self._kept(values[pes].astype(dtype))
+
         routing = Routing(
-            self.spread(color, "color"),
-            [(self.spread(inputs, "rx"), self.spread(outputs, "tx")) for inputs, outputs in sides],
-            self._mask(where, "where"),
-            self._mask(ring, "ring"),
-            self.spread(pop, "pop"),
-            self.spread(start, "start"),
-            self._mask(teardown, "teardown"),
-            {name: self.spread(value, name) for name, value in (vars(filter) if filter else {}).items()},
-            self._mask(swap_x, "swap_x"),
-            self._mask(swap_y, "swap_y"),
+            pes,
+            self._kept(np.unique(core_of(colors)).astype(np.int64)),
+            each(colors, "color"),
+            [(each(inputs, "rx"), each(outputs, "tx")) for inputs, outputs in sides],
+            each(ring, "ring", bool),
+            each(pop, "pop"),
+            each(start, "start"),
+            each(teardown, "teardown", bool),
+            {name: each(value, name) for name, value in (vars(filter) if filter else {}).items()},
+            each(swap_x, "swap_x", bool),
+            each(swap_y, "swap_y", bool),
             Source.of_caller(past_libraries=True),
         )
         self.routings.append(routing)
@@ -169,13 +181,22 @@ class Layout:
         )
         routes = list(self.routings)
         program = Program(kernels, placement, routes, TERMS, self.channels, self.streams, agreements)
-        return compile_program(program, machine)
+        image = compile_program(program, machine)
+        warn_if_no_margin(self.width, self.height, machine, self.source)
+        return image
 
     def _constants(self) -> dict[tuple[str, str], set[str]]:
         return constants_in(self._readings)
 
-    def _mask(self, value: Any, what: str) -> np.ndarray:
-        return own_array(self.spread(value, what), bool)
+    def _pes(self, where: Any) -> Pes:
+        """A list of them and no mask, so that many calls for few PEs each take little memory."""
+        y, x = pes_of(self.spread(where, "where"))
+        return self._kept(y), self._kept(x)
+
+    def _kept(self, values: np.ndarray) -> np.ndarray:
+        """Equal arrays share their memory."""
+        data = values.tobytes()
+        return np.frombuffer(self._data.setdefault(data, data), values.dtype)
 
     def spread(self, value: Any, what: str) -> np.ndarray:
         """A whole number for each PE."""

@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from wsesim.errors import CheckpointError
+from wsesim.errors import CheckpointError, Spelling
 from wsesim.files import PathLike, Unwritable, check_writable
 
 _KIND, _ENDED = "wsesim_checkpoint.npy", "ended.npy"
@@ -53,7 +53,7 @@ class Destination:
             )
         return CheckpointError(
             f"{self.path} is the checkpoint of a run that has not ended, and this run would overwrite it",
-            f"go on with --resume {self.path} (in Python, resume=); to start anew, delete the file",
+            f"go on with {Spelling.of('resume', str(self.path))}; to start anew, delete the file",
         )
 
     def _members(self) -> set[str]:
@@ -74,7 +74,7 @@ class Destination:
             lock.close()
             raise InUse(
                 f"another run is writing its checkpoints to {self.path}",
-                "choose another path, or stop that run and go on with --resume",
+                f"choose another path, or stop that run and go on with {Spelling.of('resume')}",
             ) from None
         except OSError:  # some network file systems have no locks
             pass

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from wsesim.errors import CheckpointError
+from wsesim.errors import CheckpointError, Spelling
 from wsesim.machine import Machine, load_machine, machine_names
 
 
@@ -37,7 +37,8 @@ def adopt(stored: Machine, then: Choice, asked: Machine, name: str) -> Machine:
     for key, setting in differing.items():
         if now.base != then.base or key in now.changed or key in then.changed:
             rule = f"{name} is a checkpoint of another machine, whose {key} is {setting.value}"
-            raise CheckpointError(rule, "resume with the same --machine and --set")
+            options = "--machine and --set" if Spelling.has_flags else "machine and overrides"
+            raise CheckpointError(rule, f"resume with the same {options}")
     return replace(asked, settings={**asked.settings, **differing})
 
 

@@ -19,7 +19,7 @@ TILE_FIELDS = """
     counters.merged_activations counters.bank_clash_cycles counters.flops counters.sram_bytes
     merged clash_pc clash_lead
     nan.cycle nan.pc nan.state overwrite.cycle overwrite.pc overwrite.state overwritten_pc
-    flushing flush_tasks
+    flushing flush_tasks streaming
     threads.pc threads.ready threads.remaining threads.factor threads.destination.at
     threads.destination.stride threads.a.at threads.a.stride threads.b.at threads.b.stride
     threads.uncounted

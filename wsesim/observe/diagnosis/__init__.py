@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 
 from wsesim.engine.wafer import Wafer
-from wsesim.errors import ProgramWarning, SimulationError, counted
+from wsesim.errors import ProgramWarning, SimulationError, Spelling, counted
 from wsesim.observe.diagnosis.agreements import check_agreements
 from wsesim.observe.diagnosis.deadlock import deadlock, stalled_stream
 from wsesim.observe.diagnosis.faults import earliest_fault, missing_route
@@ -39,7 +39,7 @@ def stuck_stream(wafer: Wafer, cycle: int, number: int) -> SimulationError:
 def cycle_limit(wafer: Wafer, cycle: int, limit: int) -> SimulationError:
     """The limit leaves out the cycles of the host's copies, so it is reached in a later cycle."""
     rule = f"still running at the limit of {limit:,} cycles"
-    return livelock(WaferView(wafer, cycle), rule, "raise the limit (--max-cycles), or ")
+    return livelock(WaferView(wafer, cycle), rule, f"raise the limit ({Spelling.of('max_cycles')}), or ")
 
 
 def repetition(wafer: Wafer, cycle: int, period: int) -> SimulationError:

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from wsesim.engine.jit.primitives import bits
-from wsesim.errors import ProgramWarning, counted
+from wsesim.errors import ProgramWarning, Spelling, counted
 from wsesim.image.isa import NONE, Bound
 from wsesim.observe.diagnosis.strays import strays
 from wsesim.observe.diagnosis.wafer_view import MAX_GROUPS, WaferView, quote
@@ -73,7 +73,7 @@ def bank_clashes(view: WaferView) -> ProgramWarning | None:
         int(view.tiles["clash_pc"][lost.argmax()]),
         f"bank clashes cost {lost.max():,} cycles, {lost.max() / view.cycle:.0%} of the run",
         f"pad arrays so that sources differ modulo {row} bytes, and avoid even strides; "
-        "--profile names the arrays, and the padding if any helps",
+        f"{Spelling.of('profile', True)} names the arrays, and the padding if any helps",
     )
 
 

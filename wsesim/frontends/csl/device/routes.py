@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from wsesim.backend.places import pes_of
 from wsesim.backend.program import Routing
 from wsesim.errors import Source
 from wsesim.frontends.csl.device.fields import Fields
@@ -122,7 +123,6 @@ class Routes:
     """Each PE's configuration of each color."""
 
     def __init__(self, shape: tuple[int, int]) -> None:
-        self._shape = shape
         self._configs: list[ColorConfig] = [ColorConfig()]
         self._numbers: dict[tuple[ColorConfig, Source], int] = {}
         self._read: dict[Hashable, Value] = {}
@@ -170,7 +170,8 @@ class Routes:
                 yield self._routing(color, group, self._configs[group[0]].source if group[0] else source)
 
     def _routing(self, color: int, group: list[int], source: Source) -> Routing:
-        configs, numbers = self._configs, self.by_color[color]
+        pes = pes_of(np.isin(self.by_color[color], group))
+        configs, numbers = self._configs, self.by_color[color][pes]
 
         def spread(name: str) -> np.ndarray:
             return np.array([getattr(config, name) for config in configs])[numbers]
@@ -178,9 +179,10 @@ class Routes:
         positions = np.array([config.positions for config in configs], np.uint8)[numbers]
         filters = [dict(config.filter) for config in configs]
         return Routing(
-            color=np.broadcast_to(color, self._shape),
+            pes=pes,
+            declared=np.array([color]),
+            color=np.broadcast_to(color, numbers.shape),
             positions=[(positions[..., at, 0], positions[..., at, 1]) for at in range(SWITCH_POSITIONS)],
-            where=np.isin(numbers, group),
             filter={
                 key: np.array([each.get(key, 0) for each in filters])[numbers] for key in filters[group[0]]
             },

@@ -41,7 +41,7 @@ TERMS = Terms(
 @dataclass(frozen=True)
 class Placement:
     kernel: Kernel
-    where: np.ndarray
+    pes: program.Pes
     source: Source
 
 
@@ -67,11 +67,12 @@ def _place(placements: list[Placement], shape: tuple[int, ...]) -> tuple[list[Pl
     firsts: dict[int, Placement] = {}
     numbers = np.full(shape, NONE, np.int32)
     for placed in placements:
-        if (taken := placed.where & (numbers != NONE)).any():
-            raise CompileError(f"{first_pe(taken)} already has a kernel", "narrow `where`", placed.source)
-        if placed.where.any():
+        if (taken := numbers[placed.pes] != NONE).any():
+            rule = f"{first_pe(taken, placed.pes)} already has a kernel"
+            raise CompileError(rule, "narrow `where`", placed.source)
+        if taken.size:
             firsts.setdefault(id(placed.kernel), placed)
-            numbers[placed.where] = list(firsts).index(id(placed.kernel))
+            numbers[placed.pes] = list(firsts).index(id(placed.kernel))
     return list(firsts.values()), numbers
 
 
