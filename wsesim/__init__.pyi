@@ -40,6 +40,7 @@ from .frontends.python.layout import WEST as WEST
 from .frontends.python.layout import CounterFilter as CounterFilter
 from .frontends.python.layout import Layout as Layout
 from .frontends.python.layout import RangeFilter as RangeFilter
+from .frontends.python.layout import SparseFilter as SparseFilter
 from .frontends.python.layout import Switch as Switch
 from .host.copies import MemcpyDataType as MemcpyDataType
 from .host.copies import MemcpyOrder as MemcpyOrder

@@ -16,6 +16,7 @@ from wsesim import (
     Layout,
     RangeFilter,
     Runtime,
+    SparseFilter,
     array,
     export,
     input_queue,
@@ -93,6 +94,19 @@ def test_a_counter_counts_the_wavelets_that_it_is_told_to(engine, options, expec
     assert got == [expected] * 4
 
 
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, [0, 1, 5, 6, 7, 8, 9, 10]),
+        ({"next_period": 4}, [0, 1, 5, 6, 9, 10]),
+        ({"start": 3}, [*range(2, 11)]),
+    ],
+)
+def test_a_sparse_filter_ends_after_its_periods(engine, options, expected):
+    got, _ = received(broadcast(SparseFilter(5, 2, **options), np.arange(11), len(expected)), engine)
+    assert got == [expected] * 4
+
+
 def test_a_range_filter_picks_by_the_upper_half(engine):
     words = np.random.default_rng(1).permutation(40) << 16 | 0xFFFF
     first = 10 * np.arange(-1, 4)
@@ -105,13 +119,20 @@ def test_a_deadlock_points_to_the_filter(engine):
         received(broadcast(SHARES, np.arange(400), 101), engine)
 
 
-def test_a_checkpoint_keeps_the_count(engine, tmp_path):
-    layout = broadcast(CounterFilter(7, 3), np.arange(420), 180)
+@pytest.mark.parametrize(
+    ("filter", "expected"),
+    [
+        (CounterFilter(7, 3), [word for word in range(420) if word % 7 < 3]),
+        (SparseFilter(7, 3, next_period=400), [0, 1, 2, 7, 8, 9, *range(407, 420)]),
+    ],
+)
+def test_a_checkpoint_keeps_the_count(engine, tmp_path, filter, expected):
+    layout = broadcast(filter, np.arange(420), len(expected))
     with pytest.raises(CycleLimit):
         Runtime(layout, max_cycles=400, checkpoint=tmp_path / "saved", checkpoint_every=0).launch("main")
     resumed = Runtime(layout, engine=engine, resume=tmp_path / "saved")
     resumed.launch("main")
-    assert resumed.read("got")[0, 4].tolist() == [word for word in range(420) if word % 7 < 3]
+    assert resumed.read("got")[0, 4].tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -120,6 +141,7 @@ def test_a_checkpoint_keeps_the_count(engine, tmp_path):
         (CounterFilter(0, 0), "period is impossible"),
         (CounterFilter(4, 5), "passes are impossible"),
         (CounterFilter(4, 1, start=np.arange(5)), r"PE \(4, 0\), the filter's start is impossible"),
+        (SparseFilter(4, 1, next_period=-1), "next period is impossible"),
         (RangeFilter(3, 2), "range is impossible"),
         (RangeFilter(0, 1 << 16), "range is impossible"),
         (RangeFilter(0.5, 2), "low must be a whole number"),

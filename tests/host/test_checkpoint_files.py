@@ -26,7 +26,7 @@ from wsesim import (
 from wsesim.engine.model.state import Route, Slot, Thread, Tile, Walk
 from wsesim.host.checkpoint.fingerprints import fingerprint
 from wsesim.host.checkpoint.state import (
-    RAW_ROUTE_FIELDS,
+    ADVANCING_ROUTE_FIELDS,
     RAW_TILE_FIELDS,
     ROUTE_FIELDS,
     TILE_FIELDS,
@@ -65,7 +65,7 @@ def test_every_field_of_the_engine_is_saved_or_derived():
     known = {
         name if name.startswith("threads.") else f"tile.{name}" for name in (*TILE_FIELDS, *RAW_TILE_FIELDS)
     }
-    known |= {f"route.{name}" for name in (*ROUTE_FIELDS, *RAW_ROUTE_FIELDS)}
+    known |= {f"route.{name}" for name in (*ROUTE_FIELDS, *ADVANCING_ROUTE_FIELDS)}
     known |= set(" ".join(DERIVED).split())
 
     def fields(name, dtype):

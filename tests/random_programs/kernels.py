@@ -195,7 +195,8 @@ class KernelWriter:
         rng = self.rng
         if isinstance(action, Control):
             arguments = [f"Command.{command}" for command in action.commands]
-            arguments += ["task=self.marked", "data=self.hash"] * action.has_task
+            arguments += ["task=self.marked"] * action.has_task
+            arguments += ["data=self.hash"] * (action.has_task and len(action.commands) < 2)
             return f"self.out_{action.channel.number}[:]", f"pe.control({', '.join(arguments)})"
         channel = action.source or action.sink
         length = 2 * action.words - rng.randint(0, 1) if channel.packed else action.words

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise, takewhile
 
 from random_programs.machines import COLORS, QUEUES, least_room
-from wsesim import EAST, NORTH, RAMP, SOUTH, WEST, CounterFilter, Pop, RangeFilter
+from wsesim import EAST, NORTH, RAMP, SOUTH, WEST, CounterFilter, Pop, RangeFilter, SparseFilter
 
 TYPES = ("f32", "u32", "f16", "i16")
 SHORT_SPAN, LONG_SPAN = 128, 512  # the elements that one operand can reach over
@@ -302,9 +302,9 @@ class Traffic:
         rng, channel, sender = self.rng, self._channel(), []
         channel.ring, channel.pop = rng.random() < 0.6, rng.choice(list(Pop))
         counter = CounterFilter(3, 2, counts_data=rng.random() < 0.7, counts_control=True)
-        channel.filter = rng.choice([None, counter, RangeFilter(1, 0x8000)])
+        channel.filter = rng.choice([None, counter, SparseFilter(3, 1, next_period=4), RangeFilter(1, 0x8000)])
         for _ in range(rng.randint(1, 3)):
-            commands = rng.choices(["ADVANCE", "ADVANCE", "RESET", "NOP"], k=rng.randint(1, 3))
+            commands = rng.choices(["ADVANCE", "ADVANCE", "RESET", "NOP"], k=rng.choice([1, 1, 2, 3, 8]))
             sender += [Move(None, channel, rng.randint(1, 6))]
             sender += [Control(channel, tuple(commands), rng.random() < 0.4)]
         transfer = Transfer([channel], [sender], asynchronous=True, endless=True)

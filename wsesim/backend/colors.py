@@ -39,6 +39,9 @@ def resolve_channels(program: Program, swaps: dict[int, np.ndarray], machine: Ma
         for operation in kernel.operations(Configure):
             if isinstance(operation.color, int) and not program.is_raw:
                 operation.color = colors.in_code(operation.color, operation.source)
+        for storage in kernel.storage:
+            if storage.holds_color and storage.initial is not None:
+                storage.initial = colors.resolve(storage.initial, storage.source).astype(storage.type.dtype)
         for task in kernel.tasks:
             if task.kind is TaskKind.TEARDOWN and task.id is not None:
                 task.id = colors.in_code(task.id, task.source)

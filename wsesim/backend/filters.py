@@ -47,6 +47,8 @@ def _spell_out(routing: Routing) -> np.ndarray:
         refuse(
             (start < 0) | (start >= period), "the filter's start is impossible", "take it modulo the period"
         )
+        following = given.get("next_period", np.zeros_like(period))
+        refuse((following < 0) | (following > _KEYS), "the next period is impossible", f"use 0 to {_KEYS:,}")
         filters["period"], filters["high"], filters["count"] = period, passes - 1, start
         for name in ("counts_data", "counts_control"):
             filters[name] = given[name] != 0

@@ -70,6 +70,7 @@ class Storage:
     initial: np.ndarray | None = None
     origin: object = None  # the front end's own handle, which the host may use for the name
     is_bool: bool = False
+    holds_color: bool = False  # so `initial` may name channels
     reach: Reach = Reach.HOST
     is_addressed: bool = False  # a pointer may lead to it
     is_descriptor: bool = False  # the vendor's compiler treats one as if a pointer did

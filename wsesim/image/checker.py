@@ -110,8 +110,7 @@ def _check_colors(image: Image) -> None:
     _need_array(image.halted, shape, np.dtype(np.uint32), "the table of teardowns")
     for color, filters in image.filters.items():
         _need_array(filters, shape, Filter.dtype, f"the filter of color {color}")
-        is_plain = ~(filters["is_sparse"] | filters["only_control"])
-        _need_at(is_plain | image.is_raw, f"the filter of color {color} needs a raw image")
+        _need_at(~filters["only_control"] | image.is_raw, f"the filter of color {color} needs a raw image")
     counts = sum((filters["is_set"] for filters in image.filters.values()), np.zeros(shape, np.uint8))
     _need_at(counts <= machine["router.filters"], f"more colors have filters than {machine.name} allows")
     for color, sides in image.swaps.items():

@@ -215,7 +215,7 @@ def _check_vectors(code: _Instructions, kernel: KernelImage) -> None:
         is_named = np.where(completion == Completion.ACTIVATE, _is_local(task, kernel), task < TASK_SLOTS)
         code.need((completion < len(Completion)) & is_named, "ends in a task that does not exist")
     has_options, recolors = rows["options"] != 0, rows["options"] & Option.RECOLOR != 0
-    may_have = has_queue & code.image.is_raw & (~recolors | (to["place"] == Place.QUEUE))
+    may_have = has_queue & (~recolors | code.image.is_raw & (to["place"] == Place.QUEUE))
     code.need(~has_options | may_have, "has options, but lacks their queue or a raw image")
     code.need(
         rows["is_irregular"] == (has_fifo | reads_two | has_options), "is wrong about its FIFOs and queues"

@@ -36,14 +36,14 @@ NO_CONTROL_TASK = 31
 
 INDEX_SHIFT = 16  # an index wavelet has 16 bits of data, then 16 of index
 
-# A control wavelet: 16 bits of data, a control task's id, then a row of switch commands.
+# A control wavelet: 16 bits of data, a control task's id, then a row of switch commands. The row goes on
+# from bit 29 into the data. A command's third bit keeps the wavelet from the core.
 CONTROL_TASK_SHIFT = 16
 COMMAND_SHIFT = 22
 COMMAND_BITS = 3
-COMMANDS = 3
-# In a raw image a command's third bit keeps the wavelet from the core, and the data holds more commands.
-RAW_COMMANDS = 8
+COMMANDS = 8
 KEEP_FROM_CORE = 1 << COMMAND_SHIFT + 2
+FORM_SHIFT = 30
 
 # Registers with a fixed meaning: 0, the PE's place, a data or control task's wavelet, and the
 # return address of a call through a register. A launch's arguments follow them.
@@ -61,6 +61,15 @@ class Command(IntEnum):
     ADVANCE = 1
     RESET = 2
     TEARDOWN = 3
+
+
+class Form(IntEnum):
+    """The top two bits of a control wavelet, outside raw images. One that names a task is for the core."""
+
+    DATA = 0  # its row of commands ends before the data
+    POPPED_DATA = 1
+    COMMANDS = 2
+    SENTINEL = 3  # commands too, and it is for the core even without a task
 
 
 class Pop(IntEnum):
@@ -257,7 +266,7 @@ class Completion(IntEnum):
 
 
 class Option(IntFlag):
-    """Of a vector operation with a queue, in a raw image."""
+    """Of a vector operation with a queue."""
 
     RECOLOR = 1  # the output queue takes the color in its operand's `phase`, once it is empty
     ADVANCE_SWITCH = 2  # after the last wavelet, at this router alone

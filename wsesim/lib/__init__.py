@@ -2,6 +2,7 @@
 
 from wsesim.lib.broadcast import AnyRootBroadcast, Broadcast
 from wsesim.lib.collectives import Collectives
+from wsesim.lib.communicator import Communicator
 from wsesim.lib.costs import Costs, routines
 from wsesim.lib.halo import HaloExchange
 from wsesim.lib.meters import Counter, Meter, Timer
@@ -20,6 +21,7 @@ __all__ = [
     "Broadcast",
     "Chebyshev",
     "Collectives",
+    "Communicator",
     "Costs",
     "Counter",
     "Cycle",

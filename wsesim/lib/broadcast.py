@@ -28,6 +28,14 @@ from wsesim.lib.groups import Groups
 from wsesim.lib.rules import Library, goes_on
 
 
+def route_from_root(places: Groups) -> int:
+    """A new channel, which leads from each root to the other cores of its group."""
+    channel = places.layout.channel()
+    copies = np.where(places.is_root, places.outward, places.outward | RAMP)
+    places.layout.route(channel, places.inward, copies, where=places.size > 1)
+    return channel
+
+
 class Broadcast(Library):
     """Gives every PE of a group the slice of its root."""
 
@@ -40,11 +48,11 @@ class Broadcast(Library):
         root: ArrayLike = 0,
         queue: int = 2,
     ) -> None:
-        places, channel = Groups(layout, groups, where, root), layout.channel()
+        places = Groups(layout, groups, where, root)
         super().__init__(layout, places.numbers)
-        copies = np.where(places.is_root, places.outward, places.outward | RAMP)
-        layout.route(channel, places.inward, copies, where=places.size > 1)
-        self.inbox, self.outbox = input_queue(queue, channel), output_queue(queue, channel)
+        channel = route_from_root(places)
+        self.inbox = input_queue(queue, channel, packed=True)
+        self.outbox = output_queue(queue, channel, packed=True)
         self.receives, self.sends = var(bool, ~places.is_root), var(bool, places.is_root & (places.size > 1))
         self.then = var(Continuation)
 
@@ -80,7 +88,8 @@ class AnyRootBroadcast(Library):
         self.largest, self.has_outsiders = int(places.size.max()), not places.member.all()
         self.channel = self.halted.color = layout.channel(reroutable=True)
         layout.route(self.channel, where=places.size > 1, teardown=True)
-        self.inbox, self.outbox = input_queue(queue, self.channel), output_queue(queue, self.channel)
+        self.inbox = input_queue(queue, self.channel, packed=True)
+        self.outbox = output_queue(queue, self.channel, packed=True)
         self.rank, self.sides = var(i32, places.rank), var(i16, places.sides)
         self.row_start = var(i32, places.rank - places.x)
         self.row_end = var(i32, places.rank - places.x + places.width)

@@ -132,7 +132,7 @@ class Collectives(Library):
             pe.start(self.outbox, pe.control(Command.TEARDOWN), unblock=self.lock)
         elif self.phase >= Phase.ALL_ROWS:
             # One advance turns this PE's switch back, and one turns the next PE's to its ramp.
-            pe.start(self.outbox, pe.control(Command.ADVANCE, Command.ADVANCE), then=self.data)
+            pe.start(self.outbox, pe.control(Command.ADVANCE, Command.ADVANCE, Command.NOP), then=self.data)
         else:
             pe.start(self.outbox, pe.control(Command.ADVANCE), then=self.data)
 

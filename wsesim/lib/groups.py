@@ -41,6 +41,8 @@ class Groups:
         self.x, self.y = layout.x - west, layout.y - north
         self.width, self.height = east - west + 1, south - north + 1
         self.rank, self.size = self.y * self.width + self.x, self.width * self.height
+        self.middle = self.height // 2 * self.width + self.width // 2
+        """The rank from which all others are nearest."""
         has_holes = self.size[self.member] != np.bincount(self._numbers)[self._numbers]
         self._refuse(has_holes, "is no rectangle", "give each rectangle of PEs its own number in `groups`")
         self.sides = (

@@ -58,9 +58,20 @@ def two_phase(distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Tree(Kernel):
-    """A tree of one shape along the rows, and then along the root's column. Parents take sides in `order`."""
+    """A tree of one shape along the rows, and then along the root's column. Parents take sides in `order`.
 
-    def __init__(self, groups: Groups, shape: Shape, order: Sequence[Any], queue: int) -> None:
+    The root's output queue and the leaves' input queues are idle, and get the channel `spare`, if any.
+    """
+
+    def __init__(
+        self,
+        groups: Groups,
+        shape: Shape,
+        order: Sequence[Any],
+        queue: int,
+        packed: bool = False,
+        spare: int | None = None,
+    ) -> None:
         layout, dx, dy = groups.layout, abs(groups.dx), abs(groups.dy)
         (x_parents, x_lanes), (y_parents, y_lanes) = (shape(np.arange(d.max() + 1)) for d in (dx, dy))
         count = int(max(x_lanes.max(), y_lanes.max())) + 1
@@ -89,10 +100,10 @@ class Tree(Kernel):
         switches = [Switch(rx=other) for other in others]
         layout.route(hears, side, RAMP, where=self.children > 0, switches=switches, ring=True)
 
-        # An idle queue takes a color that its PE has anyway.
-        speaks = np.where(groups.is_root, hears, speaks)
-        self.inbox = input_queue(queue, np.where(self.children > 0, hears, speaks))
-        self.outbox = output_queue(queue, speaks)
+        # Or else an idle queue takes a color that its PE has anyway.
+        idle = spare or np.where(groups.is_root, hears, speaks)
+        self.inbox = input_queue(queue, np.where(self.children > 0, hears, idle), packed=packed)
+        self.outbox = output_queue(queue, np.where(groups.is_root, idle, speaks), packed=packed)
         self.is_root, self.is_last = var(bool, groups.is_root), var(bool, is_last)
 
     def close(self, then: Any) -> None:
@@ -100,7 +111,7 @@ class Tree(Kernel):
         if self.is_last:
             pe.start(self.outbox, pe.control(Command.RESET, Command.ADVANCE), then=then)
         else:
-            pe.start(self.outbox, pe.control(Command.ADVANCE), then=then)
+            pe.start(self.outbox, pe.control(Command.ADVANCE, Command.NOP), then=then)
 
 
 def _route_lane(

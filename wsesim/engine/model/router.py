@@ -13,6 +13,7 @@ from wsesim.engine.model.switches import after_pop, apply_command
 from wsesim.engine.model.tasks import control_task
 from wsesim.image.isa import (
     COMMAND_SHIFT,
+    FORM_SHIFT,
     INDEX_SHIFT,
     KEEP_FROM_CORE,
     LINKS,
@@ -20,6 +21,7 @@ from wsesim.image.isa import (
     NONE,
     RAMP,
     Command,
+    Form,
 )
 from wsesim.image.routing import Filter
 
@@ -56,7 +58,7 @@ def route_due(chip: Chip, tile: Tile, color: int, now: int) -> int:
         return due
     for port in bits(_outputs(chip, tile, color, slot)):
         due = max(due, writable(chip.slots[route.writer[port]]))
-        if port == RAMP and chip.is_raw and route.writer[RAMP] == MISSING:
+        if port == RAMP and chip.waits_for_queues and route.writer[RAMP] == MISSING:
             due = NEVER  # until the core ties a queue to the color
     return due
 
@@ -80,14 +82,15 @@ def _listen_to_earliest(chip: Chip, route: Route) -> None:
 
 @inline
 def _outputs(chip: Chip, tile: Tile, color: int, slot: Slot) -> int:
-    """A control wavelet that names no task has nothing to tell the core. No filter stops the others."""
+    """Most control wavelets have nothing to tell the core, and only a raw image filters the others."""
     route = tile.routes[color]
     if slot.control and chip.is_raw:
         is_withheld = slot.payload & KEEP_FROM_CORE != 0
         if route.is_filtered and _filter(chip, tile, color).only_control:
             is_withheld |= _filter(chip, tile, color).count != _filter(chip, tile, color).high
     elif slot.control:
-        is_withheld = control_task(slot.payload) == NO_CONTROL_TASK
+        is_sentinel = slot.payload >> FORM_SHIFT == Form.SENTINEL
+        is_withheld = control_task(slot.payload) == NO_CONTROL_TASK and not is_sentinel
     else:
         is_withheld = route.is_filtered and not _passes(_filter(chip, tile, color), slot.payload)
     return route.outputs & ~(is_withheld << RAMP)
@@ -156,8 +159,7 @@ def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
                 fault(chip, tile, problem, color, NONE, now)
         elif port == RAMP:
             arrival = now + chip.constants.to_core_cycles
-            delivered = payload if chip.is_raw else onward
-            route.writer[RAMP] = put(chip, route.writer[RAMP], delivered, control, arrival)
+            route.writer[RAMP] = put(chip, route.writer[RAMP], payload, control, arrival)
         else:
             arrival = now + tile.links[port].delay
             route.writer[port] = put(chip, route.writer[port], onward, control, arrival)

@@ -459,6 +459,7 @@ class Chip(Record):
     faulted: Flag
     is_abandoned: Flag  # the host's memory is running out, so no core may go on
     is_raw: Flag  # as the image is
+    waits_for_queues: Flag  # a wavelet that finds no input queue waits for one, and is no fault
     shares_outputs: Flag  # several threads may write one queue, which stands for all those of its color
     constants: Constants
     filters: Span[Filter]  # by tile and color; empty if there are none

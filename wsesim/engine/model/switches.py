@@ -12,15 +12,17 @@ from wsesim.engine.model.state import Chip, Problem, Tile
 from wsesim.image.isa import (
     COMMAND_BITS,
     COMMAND_SHIFT,
+    COMMANDS,
     CONTROL_TASK_SHIFT,
     CONTROL_TASKS,
+    FORM_SHIFT,
     PORTS,
     QUEUES,
     RAMP,
-    RAW_COMMANDS,
     SWITCH_POSITIONS,
     TEARDOWN_TASK,
     Command,
+    Form,
     Instruction,
     Op,
     Pop,
@@ -43,7 +45,7 @@ def is_idle_control(switch: Switch, payload: int) -> bool:
 def _without_first_command(payload: int) -> int:
     """The commands go on from bit 29 to bit 0. A no-op moves in, with the last one's third bit."""
     commands = payload >> COMMAND_SHIFT & 0xFF | (payload & 0xFFFF) << 8
-    commands = commands >> COMMAND_BITS | commands & (1 << RAW_COMMANDS * COMMAND_BITS - 1)
+    commands = commands >> COMMAND_BITS | commands & (1 << COMMANDS * COMMAND_BITS - 1)
     return (
         (commands & 0xFF) << COMMAND_SHIFT
         | payload & (CONTROL_TASKS - 1) << CONTROL_TASK_SHIFT
@@ -55,18 +57,19 @@ def _without_first_command(payload: int) -> int:
 def after_pop(chip: Chip, switch: Switch, payload: int) -> int:
     """The control wavelet as it leaves this router."""
     command = _command(payload)
-    can_move = switch.position < switch.last or switch.ring or not chip.is_raw
+    can_move = switch.position < switch.last or switch.ring
     advances = command == Command.ADVANCE and switch.last > 0 and can_move
     if (
         switch.pop == Pop.ALWAYS
         or (switch.pop == Pop.ON_ADVANCE and advances)
         or (switch.pop == Pop.ON_ADVANCE_OR_NOP and (advances or command == Command.NOP))
     ):
-        if chip.is_raw:
-            return _without_first_command(payload)
+        form = 0 if chip.is_raw else payload >> FORM_SHIFT
+        if chip.is_raw or form >= Form.COMMANDS:
+            return _without_first_command(payload) | form << FORM_SHIFT
         data = payload & ((1 << COMMAND_SHIFT) - 1)
-        later_commands = payload >> (COMMAND_SHIFT + COMMAND_BITS)
-        return data | (later_commands << COMMAND_SHIFT)
+        later_commands = (payload & (1 << FORM_SHIFT) - 1) >> (COMMAND_SHIFT + COMMAND_BITS)
+        return data | later_commands << COMMAND_SHIFT | Form.POPPED_DATA.value << FORM_SHIFT
     return payload
 
 

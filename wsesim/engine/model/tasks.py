@@ -8,7 +8,7 @@ from wsesim.engine.model.buffers import readable, receive
 from wsesim.engine.model.faults import fault
 from wsesim.engine.model.logs import log_task
 from wsesim.engine.model.profiling import charge
-from wsesim.engine.model.state import NEVER, Activity, Chip, Problem, Tile
+from wsesim.engine.model.state import NEVER, Activity, Chip, Problem, Slot, Thread, Tile
 from wsesim.engine.model.work import count_thread
 from wsesim.image.isa import (
     CONTROL_TASK_SHIFT,
@@ -18,6 +18,7 @@ from wsesim.image.isa import (
     NONE,
     QUEUE_TASKS,
     WAVELET,
+    Option,
 )
 
 
@@ -78,10 +79,32 @@ def eligible_tasks(chip: Chip, tile: Tile, queues: int, now: int) -> tuple[int, 
         if readable(slot) > now:
             later = min(later, readable(slot))
         elif tile.inputs_in_use >> queue & 1:
-            eligible |= (slot.control and not chip.is_raw) << (QUEUE_TASKS + queue)
-        elif slot.control or has_data_task(chip, tile, queue):
+            if _starts_task(chip, slot) and not _is_for_thread(chip, tile, queue):
+                eligible |= 1 << (QUEUE_TASKS + queue)
+        elif _starts_task(chip, slot) or has_data_task(chip, tile, queue):
             eligible |= 1 << (QUEUE_TASKS + queue)
     return eligible & ~tile.blocked, later
+
+
+@inline
+def _starts_task(chip: Chip, slot: Slot) -> bool:
+    """Outside raw images, a sentinel waits for the operation that it is to end."""
+    return slot.control and (chip.is_raw or control_task(slot.payload) != NO_CONTROL_TASK)
+
+
+@compiled
+def _is_for_thread(chip: Chip, tile: Tile, queue: int) -> bool:
+    """Whether the operation that reads a queue sees to its control wavelets."""
+    for index in bits(tile.running):
+        if tile.threads[index].input == queue and takes_controls(chip, tile.threads[index]):
+            return True
+    return chip.is_raw
+
+
+@inline
+def takes_controls(chip: Chip, thread: Thread) -> bool:
+    options = chip.vector_operations[chip.code[thread.pc].target].options
+    return chip.is_raw or options & (Option.END_ON_CONTROL.value | Option.MARK_CONTROL.value) != 0
 
 
 @inline

@@ -19,10 +19,10 @@ from wsesim.engine.model.options import (
 )
 from wsesim.engine.model.profiling import charge, record_end
 from wsesim.engine.model.state import NEVER, Activity, Chip, Thread, Tile
-from wsesim.engine.model.tasks import account_waiting, activate
+from wsesim.engine.model.tasks import account_waiting, activate, control_task, takes_controls
 from wsesim.engine.model.work import count_thread
 from wsesim.image.functions import Function
-from wsesim.image.isa import INDEX_SHIFT, MAIN_THREAD, NONE, Completion, Option, Place
+from wsesim.image.isa import INDEX_SHIFT, MAIN_THREAD, NO_CONTROL_TASK, NONE, Completion, Option, Place
 
 # The halves of the datapath. A plain send or receive may need only one.
 SENDING, RECEIVING, WHOLE_DATAPATH = 1, 2, 3
@@ -69,8 +69,8 @@ def is_held(tile: Tile, thread: Thread, now: int) -> bool:
 @inline
 def thread_due(chip: Chip, tile: Tile, thread: Thread) -> int:
     """When the thread has its next wavelet, and room for the result."""
-    due = max(thread.ready, input_due(chip, tile, thread.input), output_due(chip, tile, thread.output))
-    return max(due, _irregular_due(chip, tile, thread)) if thread.is_irregular else due
+    due = _irregular_due(chip, tile, thread) if thread.is_irregular else input_due(chip, tile, thread.input)
+    return max(thread.ready, due, output_due(chip, tile, thread.output))
 
 
 @inline
@@ -90,7 +90,10 @@ def input_due(chip: Chip, tile: Tile, queue: int) -> int:
 def _irregular_due(chip: Chip, tile: Tile, thread: Thread) -> int:
     if awaits_fifo(tile, thread) or awaits_color(chip, tile, thread):
         return NEVER
-    return input_due(chip, tile, second_input(thread))
+    due = input_due(chip, tile, thread.input)
+    if thread.input != NONE and takes_controls(chip, thread):
+        due = readable(chip.slots[tile.inputs[thread.input].slot])
+    return max(due, input_due(chip, tile, second_input(thread)))
 
 
 @inline
@@ -205,7 +208,9 @@ def _advance_with_options(chip: Chip, tile: Tile, index: int, now: int) -> None:
     options, is_control = operation.options, thread.control
     if thread.input != NONE:
         arrived = chip.slots[tile.inputs[thread.input].slot]
-        if arrived.control and options & Option.END_ON_CONTROL.value:  # it stays in the queue
+        if arrived.control and options & Option.END_ON_CONTROL.value:
+            if not chip.is_raw and control_task(arrived.payload) == NO_CONTROL_TASK:
+                receive(chip, tile, thread.input, now)  # any other stays in the queue, for its task
             thread.completion, thread.task = operation.control_completion, operation.control_task
             complete(chip, tile, index, now)
             return
@@ -221,7 +226,9 @@ def _advance_with_options(chip: Chip, tile: Tile, index: int, now: int) -> None:
         source = thread.a if options & Option.ZERO_A.value else thread.b
         zero_source(tile, thread, source, remaining - thread.remaining)
     if options & Option.RESTORE_CONTROL.value:
-        is_control, payload = payload & CONTROL_MARK == CONTROL_MARK, payload & ~CONTROL_MARK
+        is_control = payload & CONTROL_MARK == CONTROL_MARK
+        if chip.is_raw or not is_control:  # or else the mark stays, as the form of a sentinel
+            payload &= ~CONTROL_MARK
     if thread.output != NONE:
         send(chip, tile, thread.output, payload, is_control, now)
         if options & Option.ADVANCE_SWITCH.value and not thread.remaining:

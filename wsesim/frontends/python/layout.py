@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,15 @@ class CounterFilter(_Settings):
     start: ArrayLike = 0
     counts_data: ArrayLike = True
     counts_control: ArrayLike = False
+
+
+@dataclass(frozen=True)
+class SparseFilter(CounterFilter):
+    """Counts one period, then `next_period` unless that is 0, and from then on lets all pass."""
+
+    _: KW_ONLY
+    next_period: ArrayLike = 0
+    is_sparse: bool = field(default_factory=lambda: True, init=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -137,7 +146,7 @@ class Layout:
         if not isinstance(switches, Sequence) or not all(isinstance(switch, Switch) for switch in switches):
             raise refusal("switches must be a list of Switch", "write [Switch(rx=RAMP)]")
         if not isinstance(filter, CounterFilter | RangeFilter | None):
-            fix = "give a CounterFilter or a RangeFilter"
+            fix = "give a CounterFilter, a SparseFilter or a RangeFilter"
             raise refusal(f"{quoted(filter)} is not a filter", fix)
         if len(self.routings) >= MAX_ROUTES:
             fix = "route many PEs in one call, with arrays computed from layout.x and layout.y"

@@ -10,6 +10,7 @@ from wsesim.host.checkpoint.buffers import buffer_arrays, restore_buffers
 from wsesim.host.checkpoint.ranges import check_cores, check_routes
 from wsesim.host.checkpoint.threads import complete_threads
 from wsesim.image.archive import Arrays, Reader
+from wsesim.image.isa import Option
 
 # These names are part of the format.
 TILE_FIELDS = """
@@ -37,7 +38,7 @@ RAW_TILE_FIELDS = (
     "main_priority",
     "threads.color",
 )
-RAW_ROUTE_FIELDS = ("advances",)
+ADVANCING_ROUTE_FIELDS = ("advances",)  # and only a send that advances its switch changes these
 WALK_FIELDS = ("position", "start", "inner", "task", "lengths", "strides", "low", "high", "fifo")
 
 
@@ -67,11 +68,13 @@ def _views(wafer: Wafer) -> Arrays:
     yield "registers", wafer.registers
     for name in WALK_FIELDS if wafer.walks.size else ():
         yield f"walks.{name}", wafer.walks[name][..., :SPARE_WALK]
+    may_advance = is_raw or bool((wafer.image.vector_operations["options"] & Option.ADVANCE_SWITCH).any())
     for color in sorted(wafer.image.switches):
-        for name in (*ROUTE_FIELDS, *RAW_ROUTE_FIELDS * is_raw):
+        for name in (*ROUTE_FIELDS, *ADVANCING_ROUTE_FIELDS * may_advance):
             yield f"routes.{color}.{name}", _field(wafer.routes[..., color], name)
     for color in sorted(wafer.image.filters):
-        for name in ("count", "high", "period", "next_period") if is_raw else ("count",):
+        may_change = is_raw or wafer.image.filters[color]["is_sparse"].any()
+        for name in ("count", "high", "period", "next_period") if may_change else ("count",):
             yield f"routes.{color}.filter.{name}", wafer.filters[name][..., color]
 
 

@@ -157,8 +157,8 @@ def _details(view: WaferView, pe: int, problem: Problem, pc: int, value: int) ->
         case Problem.NO_INPUT_QUEUE:
             may_be_it = (code["b"] != ZERO) | (code["constant"] == value)
             reroutes = np.isin(code["op"], [Op.SET_ROUTE, Op.SET_SWITCH]) & may_be_it
-            lead = "this PE's code changes the route, or an input queue's color, at"
-            lines = view.code_index.find(kernel, reroutes | (code["op"] == Op.TIE_INPUT))
+            lead = "this PE's code changes the route at"
+            lines = view.code_index.find(kernel, reroutes)
         case Problem.OFF_THE_MESH:
             sender = Stray(value, np.array([pe]), "").sender(view)
             if sender == NONE or (queue := view.tied_queue(sender, "output", value)) == NONE:

@@ -61,7 +61,7 @@ def strays(view: WaferView) -> Iterator[Stray]:
                 causes["for the host to stream them out", NONE] = unheard
             else:
                 causes[f"whose router does not listen to the {PORT_NAMES[port]}", port] = unheard
-        if view.image.is_raw:
+        if view.wafer.chip["waits_for_queues"][0]:
             routes = view.routes[:, color]
             has_no_queue = (routes["outputs"] >> RAMP & 1 == 1) & (routes["writer"][:, RAMP] == MISSING)
             is_heard = inputs[:, np.newaxis] >> np.arange(PORTS) & 1 == 1

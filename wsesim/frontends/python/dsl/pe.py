@@ -69,12 +69,15 @@ def start(
     *,
     then: Any = None,
     unblock: Any = None,
+    on_control: Any = None,
     thread: int | None = None,
     priority: str = "low",
 ) -> None:
     """Run `destination[:] = source` on a microthread. One of the operands must be a queue.
 
     On completion it activates `then` (a task or a state), or unblocks the task `unblock`.
+    With `on_control`, a control wavelet ends a receive early: as if it were complete if that is True,
+    or else by activating that local task instead.
     The microthread is the output queue's id, or else the input queue's, unless `thread` names one.
     """
 
@@ -90,8 +93,21 @@ def indexed(queue: Any, index: int) -> Any:
 
 
 @on_pe
-def control(*commands: isa.Command, task: Any = None, data: int = 0) -> Any:
-    """A control wavelet, to assign to an output queue: up to three switch commands, and a control task."""
+def advancing(queue: Any) -> Any:
+    """An output queue whose switch, at this router alone, advances behind the operation's last wavelet."""
+
+
+@on_pe
+def transformed(queue: Any) -> Any:
+    """A queue whose control wavelets count as elements, and are marked in memory by their top two bits."""
+
+
+@on_pe
+def control(*commands: isa.Command, task: Any = None, data: int = 0, sentinel: bool = False) -> Any:
+    """A control wavelet, to assign to an output queue: up to eight switch commands, and a control task.
+
+    With `data` it has room for one command. A `sentinel` reaches the core even if it names no task.
+    """
 
 
 @on_pe
@@ -144,7 +160,7 @@ def release_color(color: int) -> None:
 
 @on_pe
 def tie(queue: Any, color: int) -> None:
-    """Tie an empty queue to another color."""
+    """Tie an empty queue to another color. Wavelets wait in the router until a queue has theirs."""
 
 
 @on_pe

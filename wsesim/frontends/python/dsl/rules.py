@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wsesim.backend.ir import Lifetime, Register
-from wsesim.frontends.python.dsl.pe import F
+from wsesim.frontends.python.dsl.pe import F, on_pe
 
 RULES: set[Callable[..., None]] = set()
 GUARDS: dict[Callable[..., Any], tuple[Callable[..., None], ...]] = {}
@@ -36,6 +36,11 @@ def guarded(*rules: Callable[..., None]) -> Callable[[F], F]:
         return method
 
     return mark
+
+
+@on_pe
+def type_number(words: Any, types: list[Any]) -> Any:
+    """The place of a slice's type in a list, as a constant; or the list's length."""
 
 
 @dataclass(eq=False)

@@ -32,6 +32,10 @@ class Variable(Declaration):
     initial: Any = None
 
 
+class ColorVariable(Variable):
+    """For `pe.tie` in a library. It starts as a channel for each PE, and holds the color that this gets."""
+
+
 @dataclass(eq=False)
 class Array(Declaration):
     type: ScalarType

@@ -15,6 +15,7 @@ from wsesim.errors import CompileError, quoted, suggest
 from wsesim.frontends.python.dsl import pe
 from wsesim.frontends.python.dsl.arguments import is_among
 from wsesim.frontends.python.dsl.kernel import Kind, StateMachine, Task
+from wsesim.frontends.python.dsl.rules import type_number
 from wsesim.frontends.python.dsl.storage import Queue, Routine
 from wsesim.frontends.python.mesh.unit import KernelUnit
 from wsesim.frontends.python.translate.scalars import whole
@@ -23,7 +24,7 @@ from wsesim.frontends.python.translate.slices import as_operand, as_slice
 from wsesim.frontends.python.translate.values import ControlWavelet, Slice, Stream, describe, is_integer
 from wsesim.frontends.python.translate.vectors import Schedule, inputs_of
 from wsesim.image import isa
-from wsesim.image.isa import Completion, Op
+from wsesim.image.isa import Completion, Op, Option
 
 INTRINSICS: dict[Any, Callable[..., Any]] = {}
 THREAD_PRIORITIES = {"low": 0, "medium": 2, "high": 4}
@@ -87,7 +88,14 @@ def _release_host(scope: Scope) -> None:
 
 @_lowers(pe.start)
 def _start(
-    scope: Scope, destination: Any, source: Any, then: Any, unblock: Any, thread: Any, priority: Any
+    scope: Scope,
+    destination: Any,
+    source: Any,
+    then: Any,
+    unblock: Any,
+    on_control: Any,
+    thread: Any,
+    priority: Any,
 ) -> None:
     machine = scope.unit.machine
     streams = [
@@ -108,8 +116,18 @@ def _start(
         raise CompileError(
             f"the priority cannot be {describe(priority)}", suggest(quoted(priority), THREAD_PRIORITIES)
         )
-    completion, task = _completion(scope, then, unblock)
-    scope.vectors.issue(destination, source, Schedule(THREAD_PRIORITIES[priority], thread, completion, task))
+    ending = _completion(scope, then, unblock)
+    schedule = Schedule(THREAD_PRIORITIES[priority], thread, *ending)
+    if on_control is True:
+        schedule = replace(schedule, on_control=ending)
+    elif on_control is not None and on_control is not False:
+        if isinstance(then, Task) and then.kind is Kind.STATE:
+            fix = "give on_control=True, or name a task in then= too"
+            raise CompileError(
+                "a state in then= becomes current at once, so on_control cannot replace it", fix
+            )
+        schedule = replace(schedule, on_control=_completion(scope, _task(on_control, Kind.LOCAL), None))
+    scope.vectors.issue(destination, source, schedule)
 
 
 def _completion(scope: Scope, then: Any, unblock: Any) -> tuple[Completion, ir.Task | None]:
@@ -152,8 +170,25 @@ def _indexed(scope: Scope, queue: Any, index: Any) -> Stream:
     return replace(stream, index=whole(index, "an index"))
 
 
+@_lowers(pe.advancing)
+def _advancing(scope: Scope, queue: Any) -> Stream:
+    if not isinstance(stream := as_operand(queue), Stream) or stream.queue.is_input:
+        raise CompileError(
+            f"only a send can advance its switch, not {describe(queue)}", "name an output_queue"
+        )
+    return replace(stream, options=stream.options | Option.ADVANCE_SWITCH)
+
+
+@_lowers(pe.transformed)
+def _transformed(scope: Scope, queue: Any) -> Stream:
+    if not isinstance(stream := as_operand(queue), Stream):
+        raise CompileError(f"{describe(queue)} is not a queue", "name an input_queue or an output_queue")
+    option = Option.MARK_CONTROL if stream.queue.is_input else Option.RESTORE_CONTROL
+    return replace(stream, options=stream.options | option)
+
+
 @_lowers(pe.control)
-def _control(scope: Scope, commands: tuple[Any, ...], task: Any, data: Any) -> ControlWavelet:
+def _control(scope: Scope, commands: tuple[Any, ...], task: Any, data: Any, sentinel: Any) -> ControlWavelet:
     if len(commands) > isa.COMMANDS or not all(isinstance(command, isa.Command) for command in commands):
         fix = f"give up to {isa.COMMANDS} of Command.ADVANCE, RESET, TEARDOWN and NOP; name task= and data="
         raise CompileError("these are not the switch commands of one wavelet", fix)
@@ -162,12 +197,28 @@ def _control(scope: Scope, commands: tuple[Any, ...], task: Any, data: Any) -> C
     task = _constant(
         isa.NO_CONTROL_TASK if task is None else task, "a control task's id", 0, isa.CONTROL_TASKS - 1
     )
-    head = task << isa.CONTROL_TASK_SHIFT
-    for place, command in enumerate(commands):
-        head |= command << isa.COMMAND_SHIFT + place * isa.COMMAND_BITS
-    if isinstance(data := whole(data, "a control wavelet's data"), int):
+    head, is_sentinel = task << isa.CONTROL_TASK_SHIFT, _constant(sentinel, "sentinel", 0, 1)
+    if (data := whole(data, "a control wavelet's data")) == 0:
+        form = isa.Form.SENTINEL if is_sentinel else isa.Form.COMMANDS
+        is_kept = task == isa.NO_CONTROL_TASK and not is_sentinel
+        return ControlWavelet(form << isa.FORM_SHIFT | head | _command_bits(commands, is_kept))
+    if any(commands[1:]):
+        fix = "send the data in a wavelet of its own"
+        raise CompileError("a control wavelet that carries data has room for only one command", fix)
+    if is_sentinel and task == isa.NO_CONTROL_TASK:
+        raise CompileError("only a control task can take a sentinel's data", "name one with task=")
+    head |= _command_bits(commands, is_kept=False)
+    if isinstance(data, int):
         return ControlWavelet(head | _constant(data, "a control wavelet's data", -0x8000, 0xFFFF) & 0xFFFF)
     return ControlWavelet(scope.scalars.binary(ast.BitOr, scope.scalars.convert(data, U16), head, U32))
+
+
+def _command_bits(commands: tuple[isa.Command, ...], is_kept: bool) -> int:
+    """`is_kept` from the cores, for as long as a command is left. A last NOP fills the rest of the row."""
+    if not commands or commands[-1] is isa.Command.NOP:
+        commands += (isa.Command.NOP,) * (isa.COMMANDS - len(commands))
+    row = sum((command | is_kept << 2) << place * isa.COMMAND_BITS for place, command in enumerate(commands))
+    return (row & 0xFF) << isa.COMMAND_SHIFT | row >> 8
 
 
 @_lowers(pe.view)
@@ -280,6 +331,12 @@ def _tie(scope: Scope, queue: Any, color: Any) -> None:
     _configure(
         scope, Op.TIE_INPUT if _queue(queue).is_input else Op.TIE_OUTPUT, color, queue=scope.unit.queue(queue)
     )
+
+
+@_lowers(type_number)
+def _type_number(scope: Scope, words: Any, types: list[Any]) -> int:
+    own = as_slice(words, "what a library works on").type
+    return next((number for number, type in enumerate(types) if type is own), len(types))
 
 
 @_lowers(pe.flush)

@@ -7,7 +7,7 @@ import numpy as np
 from wsesim.backend.ir import Storage
 from wsesim.backend.types import I32, U32, ScalarType
 from wsesim.errors import CompileError
-from wsesim.frontends.python.dsl.storage import Array, Declaration, Descriptor, Fifo, Variable
+from wsesim.frontends.python.dsl.storage import Array, ColorVariable, Declaration, Descriptor, Fifo, Variable
 from wsesim.frontends.python.dsl.types import BOOL
 from wsesim.frontends.python.mesh.members import Members
 from wsesim.frontends.python.translate.slices import DescriptorField
@@ -31,7 +31,8 @@ def find_storage(members: Members, shape: tuple[int, ...], machine: Machine) -> 
     for descriptor in members.declared(Descriptor):
         add(descriptor, I32, len(DescriptorField), I32.bytes)
     for variable in sorted(members.declared(Variable), key=lambda variable: -variable.type.bytes):
-        add(variable, variable.type, 1, variable.type.bytes).initial = _initial(variable, shape)
+        scalar = add(variable, variable.type, 1, variable.type.bytes)
+        scalar.initial, scalar.holds_color = _initial(variable, shape), isinstance(variable, ColorVariable)
     for each in members.declared(Array, Fifo):
         if isinstance(each, Array):
             add(each, each.type, each.length, each.align).initial = _initial(each, (*shape, each.length))

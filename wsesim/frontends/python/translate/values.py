@@ -45,6 +45,7 @@ class Stream:
     queue: Queue
     length: Whole | None = None
     index: Whole | None = None  # that each wavelet carries
+    options: int = 0
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ from wsesim.frontends.python.translate.values import (
     is_vector,
 )
 from wsesim.image.functions import Function
-from wsesim.image.isa import MAIN_THREAD, Completion
+from wsesim.image.isa import MAIN_THREAD, Completion, Option
 from wsesim.machine import Machine
 
 _COMMUTATIVE = (
@@ -58,6 +58,7 @@ class Schedule:
     completion: Completion = Completion.NOTHING
     task: ir.Task | None = None
     may_stop: bool = False
+    on_control: tuple[Completion, ir.Task | None] | None = None  # if a control wavelet ends it
 
 
 def formula(function: Function, *operands: Any) -> Formula:
@@ -126,6 +127,7 @@ class Vectors:
         vector.is_packed, vector.is_control = packed and type.bytes == 2, is_control
         vector.thread, vector.priority = schedule.thread, schedule.priority
         vector.completion, vector.task = schedule.completion, schedule.task
+        _add_options(vector, operands, schedule)
         self._scalars.builder.emit(vector)
         for part in {o.descriptor: o for o in operands if isinstance(o, Slice)}.values():
             self._slices.advance(replace(part, length=done or part.length))
@@ -162,6 +164,25 @@ class Vectors:
                 ring, state = resources.storage(fifo), resources.fifo_state(fifo)
                 return ir.InFifo(ring, state, length, task and resources.task(task))
         return _scalar(given, type)
+
+
+def _add_options(vector: ir.Vector, operands: list[Any], schedule: Schedule) -> None:
+    streams = [operand for operand in operands if isinstance(operand, Stream)]
+    for stream in streams:
+        vector.options |= stream.options
+    is_plain_move = vector.function == Function.MOVE and vector.type.bytes == 4 and not vector.is_control
+    if vector.options & (Option.MARK_CONTROL | Option.RESTORE_CONTROL) and not is_plain_move:
+        raise CompileError(
+            "a transformed queue only moves whole wavelets", "copy elements of u32 as they are"
+        )
+    if schedule.on_control:
+        if sum(stream.queue.is_input for stream in streams) != 1 or vector.options & Option.MARK_CONTROL:
+            fix = "leave it out, or receive from one queue that is not transformed"
+            raise CompileError(
+                "on_control needs one input queue whose control wavelets end the operation", fix
+            )
+        vector.options |= Option.END_ON_CONTROL
+        vector.control_completion, vector.control_task = schedule.on_control
 
 
 def _fifo_last(work: Formula) -> Formula:
