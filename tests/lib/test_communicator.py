@@ -207,5 +207,5 @@ def test_pes_that_disagree_on_the_operation_are_a_fault():
 
     layout = Layout(2)
     layout.place(Once(Communicator(layout), disagree))
-    with pytest.raises(Fault, match="different calls"):
+    with pytest.raises(Fault, match="differ in a library's calls"):
         Runtime(layout).launch("go", 4)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wsesim.image.isa import LINKS, RAMP, STEP_X, STEP_Y, SWITCH_POSITIONS
+from wsesim.image.isa import LINKS, NOWHERE, RAMP, STEP_X, STEP_Y, SWITCH_POSITIONS
 from wsesim.image.routing import Filter, Switch
 
 CORE = 1 << RAMP
@@ -75,7 +75,7 @@ def _switch(rng, source, outputs):
     inputs = [rng.choice([source, source, source | CORE, CORE])]
     inputs += [rng.choice([0, source, source, source | CORE, CORE]) for _ in range(last)]
     ways = [rng.choice([outputs, outputs, CORE])]
-    ways += [rng.choice([0, outputs, outputs | CORE, outputs & ~CORE, CORE]) for _ in range(last)]
+    ways += [rng.choice([0, outputs, outputs | CORE, outputs & ~CORE, CORE, NOWHERE]) for _ in range(last)]
     sides = ((each + unused)[:SWITCH_POSITIONS] for each in (inputs, ways))
     return *sides, rng.choice([0, 0, last]), last, rng.random() < 0.7, rng.randrange(4)
 

@@ -121,9 +121,10 @@ class KernelWriter:
         may_listen = gate and not self.traffic.streaming
         if isinstance(action, Move) and action.by_task and may_listen and rng.random() < 0.4:
             return self._receive_by_task(action, gate)
-        if isinstance(action, Move) and action.source and not action.also and gate and self._dares(0.6):
+        is_plain = isinstance(action, Move) and not (action.is_cut or action.advances)
+        if is_plain and action.source and not action.also and gate and self._dares(0.6):
             return self._through_fifo(transfer, action, rest, gate)
-        if isinstance(action, Move) and not transfer.asynchronous and rng.random() < 0.2 and action.words > 1:
+        if is_plain and not transfer.asynchronous and rng.random() < 0.2 and action.words > 1:
             cut = rng.randint(1, action.words - 1)
             parts = [replace(action, words=words, by_task=False) for words in (cut, action.words - cut)]
             return self._perform(transfer, parts + rest, gate)
@@ -197,6 +198,7 @@ class KernelWriter:
             arguments = [f"Command.{command}" for command in action.commands]
             arguments += ["task=self.marked"] * action.has_task
             arguments += ["data=self.hash"] * (action.has_task and len(action.commands) < 2)
+            arguments += ["sentinel=True"] * action.is_sentinel
             return f"self.out_{action.channel.number}[:]", f"pe.control({', '.join(arguments)})"
         channel = action.source or action.sink
         length = 2 * action.words - rng.randint(0, 1) if channel.packed else action.words
@@ -213,7 +215,9 @@ class KernelWriter:
         if action.sink and channel.type.endswith("16") and not channel.packed and rng.random() < 0.5:
             destination = f"pe.indexed({destination}, self.hash)[:]"
         is_plain = self.traffic.streaming and rng.random() < action.plain
-        return destination, forms[0] if is_plain else rng.choice(forms)
+        source = forms[0] if is_plain else rng.choice(forms)
+        destination = f"pe.advancing({destination})[:]" if action.advances else destination
+        return destination, source + ", on_control=True" * action.is_cut
 
     def _receive_by_task(self, move, gate):
         channel, held = move.source, self.rng.random() < 0.5

@@ -52,6 +52,8 @@ class Move:
     by_task: bool = False  # a data task may take them
     plain: float = 0.9  # in a streaming program, the chance that nothing is computed on the way
     also: Channel | None = None  # a second source
+    advances: bool = False  # the sender's switch
+    is_cut: bool = False  # by a control wavelet
 
 
 @dataclass
@@ -59,6 +61,7 @@ class Control:
     channel: Channel
     commands: tuple[str, ...] = ()
     has_task: bool = False
+    is_sentinel: bool = False
 
 
 @dataclass
@@ -106,7 +109,7 @@ class Traffic:
         self._colors = rng.sample(range(COLORS), COLORS)
         self._longest = rng.choice([4, 16, 40])
         kinds = [self._multicast, self._multicast, self._pipeline, self._gather, self._scatter]
-        kinds += [self._reversal, self._switchyard, self._loopback]
+        kinds += [self._reversal, self._switchyard, self._loopback, self._message]
         kinds += [self._merge] * 2 * constants["router.several_inputs"]
         if streaming:
             kinds = [self._chain] * 6 + [self._exchange] * 3 + [self._circuit] * 2 + [self._junction] * 3
@@ -252,12 +255,25 @@ class Traffic:
         channel, words, stops = self._channel(), self._words(3), self.rng.randint(1, 2)
         channel.pop = self.rng.choice([Pop.NEVER, Pop.ON_ADVANCE, Pop.ON_ADVANCE_OR_NOP])
         scripts = [[Move(None, channel, words), Control(channel, (last,))] for last in ("RESET", "ADVANCE")]
+        if self.rng.random() < 0.4:
+            scripts[1] = [Move(None, channel, words, advances=True)]
         transfer = Transfer([channel], [*scripts, [Move(channel, None, words * (stops + 1), by_task=True)]])
         for farthest, *between, receiver in self._lines(channel, stops):
             transfer.roles |= {farthest: 0, receiver: 2} | dict.fromkeys(between, 1)
             for at in between:
                 ((rx, tx),) = channel.routes[at]
                 channel.routes[at] = [[RAMP, tx], [rx, 0]]
+        return transfer
+
+    def _message(self):
+        """The receivers do not know its length."""
+        channel, words, has_task = self._channel(), self._words(), self.rng.random() < 0.4
+        sender = [Move(None, channel, words), Control(channel, has_task=has_task, is_sentinel=not has_task)]
+        receiver = [Move(channel, None, words + 2, is_cut=True)]
+        transfer = Transfer([channel], [sender, receiver], asynchronous=True)
+        for origin in self._origins():
+            if ends := self._tree(channel, origin, 2):
+                transfer.roles |= {origin: 0} | dict.fromkeys(ends, 1)
         return transfer
 
     def _scatter(self):
@@ -302,7 +318,9 @@ class Traffic:
         rng, channel, sender = self.rng, self._channel(), []
         channel.ring, channel.pop = rng.random() < 0.6, rng.choice(list(Pop))
         counter = CounterFilter(3, 2, counts_data=rng.random() < 0.7, counts_control=True)
-        channel.filter = rng.choice([None, counter, SparseFilter(3, 1, next_period=4), RangeFilter(1, 0x8000)])
+        channel.filter = rng.choice(
+            [None, counter, SparseFilter(3, 1, next_period=4), RangeFilter(1, 0x8000)]
+        )
         for _ in range(rng.randint(1, 3)):
             commands = rng.choices(["ADVANCE", "ADVANCE", "RESET", "NOP"], k=rng.choice([1, 1, 2, 3, 8]))
             sender += [Move(None, channel, rng.randint(1, 6))]

@@ -53,6 +53,8 @@ def compile_program(program: Program, machine: Machine) -> Image:
     resolve_channels(program, swaps, machine)
     routes = Routes(program, machine, swaps)
     kernels = [_CompiledKernel(kernel, machine) for kernel in program.kernels]
+    for code in () if program.is_raw else program.kernels:
+        tasks.check_rival_readers(code, machine)
     inline_calls(program, machine)
     for kernel in kernels:
         kernel.choose_instructions(machine)

@@ -53,14 +53,18 @@ class Routes:
             )
         switches = Switch.zeros(rx.shape)
         for position, (inputs, outputs) in enumerate(routing.positions):
+            drops = (outputs == isa.NOWHERE) & self._program.is_raw
             refuse(
-                (inputs | outputs) >> isa.PORTS != 0,
+                (inputs | outputs * ~drops) >> isa.PORTS != 0,
                 "rx or tx is no set of sides",
                 "use WEST, EAST, NORTH, SOUTH, RAMP",
             )
             if not machine["router.several_inputs"]:
                 rule = f"the route listens to several sides, which {machine.name} cannot do"
                 refuse(np.bitwise_count(inputs) > 1, rule, "use a switch or another color")
+            if position:
+                rule = "a switch position listens to several sides, which only a base route can do"
+                refuse(np.bitwise_count(inputs) > 1, rule, "give each side a position of its own")
             if position and not machine["router.switch_both_sides"]:
                 rule = f"a switch position changes both rx and tx, which {machine.name} cannot do"
                 refuse((inputs != 0) & (outputs != 0), rule, "use two positions, and advance twice")

@@ -45,6 +45,18 @@ def check_queues(kernel: Kernel, machine: Machine) -> None:
             warn_if_reserved(machine, f"{queue.side}_queues", f"{queue.side} queue", queue.id, queue.source)
 
 
+def check_rival_readers(kernel: Kernel, machine: Machine) -> None:
+    """Where a data task belongs to a color, it takes that color's wavelets unless it is blocked."""
+    blocked = {each.task for each in kernel.operations(ir.Schedule) if each.op is Op.BLOCK}
+    tasks = [task for task in tasks_of(kernel, TaskKind.DATA) if task.procedure and not task.is_blocked]
+    rivals = {task.id: task for task in tasks if task not in blocked}
+    for vector in kernel.operations(ir.Vector) if machine["core.data_tasks_by_color"] else ():
+        for source in (vector.a, vector.b) if vector.thread != isa.MAIN_THREAD else ():
+            if isinstance(source, ir.OnQueue) and (task := rivals.pop(source.queue.id, None)):
+                rule = f"on {machine.name}, the data task {task.name} would take wavelets from this receive"
+                warn(rule, "block that task until the receive has ended", vector.source)
+
+
 def find_microthreads(kernel: Kernel, machine: Machine) -> set[int]:
     first_uses: dict[int, Source] = {}
     for vector in kernel.operations(ir.Vector):

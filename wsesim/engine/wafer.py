@@ -144,6 +144,7 @@ class Wafer:
         chip["width"], chip["height"] = self.image.width, self.image.height
         chip["neighbour"] = np.add(STEP_X, np.multiply(STEP_Y, self.image.width))
         chip["colors"] = sum(1 << color for color in self.image.switches)
+        chip["host_colors"] = sum({1 << color for color, _ in self.image.streams})
         chip["is_raw"] = self.image.is_raw
         chip["waits_for_queues"] = self.image.is_raw or Op.TIE_INPUT in self.image.code["op"]
         chip["shares_outputs"] = self.image.is_raw and not machine["core.named_microthreads"]

@@ -39,6 +39,7 @@ _HISTORY = (
     "nan.",
     "overwrit",
     "doubt.",
+    "hazards",
 )
 _DEADLINES = ("ready", "launch", "shared_from", "shared_until", "wide_until", "links.free")
 

@@ -36,6 +36,8 @@ ADDED_ARRAYS: tuple[str, ...] = (
     "threads.uncounted",
     "streaming",
     "streams.*",
+    "threads.overflows",
+    "hazards",
 )
 _REVISION = "wsesim_revision"
 

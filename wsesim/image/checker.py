@@ -82,7 +82,11 @@ def _check_routes(image: Image, color: int) -> None:
     _need(0 <= color < machine["router.colors"], f"there is no color {color} on {machine.name}")
     _need_array(switches, image.placement.shape, Switch.dtype, name)
     inputs, outputs, last = (np.ascontiguousarray(switches[field]) for field in ("inputs", "outputs", "last"))
-    _need_at((inputs | outputs) >> isa.PORTS == 0, f"{name} names a side that does not exist")
+    drops = (outputs == isa.NOWHERE) & (np.arange(isa.SWITCH_POSITIONS) > 0) if image.is_raw else False
+    _need_at(
+        (inputs >> isa.PORTS == 0) & ((outputs >> isa.PORTS == 0) | drops),
+        f"{name} names a side that does not exist",
+    )
     _need_at((switches["position"] <= last) & (last < isa.SWITCH_POSITIONS), f"{name} has no such position")
     _need_at(switches["pop"] <= max(Pop), f"{name} has an unknown pop mode")
     if not image.is_raw:

@@ -13,6 +13,7 @@ from wsesim.image.records import I8, I16, I32, I64, U8, U16, U32, Flag, Record
 WEST, EAST, NORTH, SOUTH, RAMP = range(5)
 LINKS = 4
 PORTS = 5
+NOWHERE = 1 << PORTS  # the outputs of a raw image's later switch position that drops its wavelets
 PORT_NAMES = ("west", "east", "north", "south", "ramp")
 STEP_X = (-1, 1, 0, 0)
 STEP_Y = (0, 0, -1, 1)

@@ -107,7 +107,10 @@ def _routes(image: Image) -> Iterator[str]:
         yield _line("color", color)
         for switch, where in regions(switches):
             rx, tx = (
-                [Port(int(ports)) for ports in switch[side][: switch["last"] + 1]]
+                [
+                    ports if ports == isa.NOWHERE else Port(int(ports))
+                    for ports in switch[side][: switch["last"] + 1]
+                ]
                 for side in ("inputs", "outputs")
             )
             modes = {

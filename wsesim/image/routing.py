@@ -54,7 +54,7 @@ def current_route(switches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for position in range(1, min(int(switches["position"].max(initial=0)) + 1, SWITCH_POSITIONS)):
         for current, side in ((inputs, "inputs"), (outputs, "outputs")):
             ports = switches[side][..., position]
-            np.copyto(current, ports, where=(ports != 0) & (position <= switches["position"]))
+            np.copyto(current, ports % isa.NOWHERE, where=(ports != 0) & (position <= switches["position"]))
     return inputs, outputs
 
 

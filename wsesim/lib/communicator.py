@@ -22,6 +22,10 @@ from wsesim.lib.reduce import OPERATIONS, Reduction, check_choice
 from wsesim.lib.rules import Library, goes_on, holds_results
 
 
+def _color_variable(channels: ArrayLike) -> Any:
+    return ColorVariable(I32, channels, source=Source.of_caller(past_libraries=True))
+
+
 class _Holder(Kernel):
     def __init__(self, type: Any) -> None:
         self.words = descriptor(type)
@@ -56,8 +60,8 @@ class Communicator(Reduction):
         self.operation_numbers = {name: number for number, name in enumerate(dict.fromkeys(operations))}
         self.holders = [_Holder(type) for type in self.types]
         self.is_root = var(bool, places.is_root & places.member)
-        up, source = self.tree.inbox.color, Source.of_caller(past_libraries=True)
-        self.up, self.down, self.tied = (ColorVariable(I32, each, source=source) for each in (up, down, up))
+        up = self.tree.inbox.color
+        self.up, self.down, self.tied = map(_color_variable, (up, down, up))
         self.type, self.operation = var(i16), var(i16)  # of the reduction under way,
         self.shares = var(bool)  # and whether a broadcast is to follow it
 
@@ -107,7 +111,7 @@ class Communicator(Reduction):
     def _resume(self) -> None:
         for type, holder in enumerate(self.holders):
             if type == len(self.holders) - 1 or self.type == type:
-                for operation, number in self.operation_numbers.items():
+                for number, operation in enumerate(self.operation_numbers):
                     if number == len(self.operation_numbers) - 1 or self.operation == number:
                         self._proceed(self.unheard, holder, operation)
                         return

@@ -100,6 +100,9 @@ CONSTANTS: dict[str, Constant] = {
     "vector.completion_cycles": Constant("From a microthread's last wavelet to its completion", 1),
     "vector.paired_moves": Constant("A plain send and a plain receive can share a cycle", kind=bool),
     "vector.two_inputs": Constant("An operation can read two input queues", kind=bool),
+    "vector.warns_of_odd_forward": Constant(
+        "A move of an odd number of 16-bit elements between queues draws a warning", kind=bool, default=False
+    ),
     "vector.wide_burst_groups": Constant("SIMD groups of over 8 bytes that run back to back at full rate"),
     "vector.wide_rest_eighths": Constant("Eighths of a cycle added to each further one", 0, 64),
     "vector.free_traffic_bytes": Constant(

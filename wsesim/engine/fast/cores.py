@@ -21,7 +21,7 @@ from wsesim.engine.jit.planes import has, only
 from wsesim.engine.jit.primitives import address_of, bits
 from wsesim.engine.model.core import access_bytes, issue, stop_core
 from wsesim.engine.model.legs import next_leg_start
-from wsesim.engine.model.operands import broken_rule, overwritten_sender, uses_fabric
+from wsesim.engine.model.operands import broken_rule, overwritten_sender, uses_fabric, uses_unreceived
 from wsesim.engine.model.profiling import charge_time, charge_work, is_traced
 from wsesim.engine.model.queues import end_flushes
 from wsesim.engine.model.state import NEVER, Activity, Chip, Thread, Tile
@@ -222,10 +222,10 @@ def _meets_threads(chip: Chip, tile: Tile, core: Core, instruction: Instruction)
         operation = chip.vector_operations[instruction.target]
         if tile.flushing or operation.is_irregular or not uses_fabric(operation):
             return True
-        if not tile.outputs_in_use or operation.destination.place == Place.QUEUE:
+        if not (tile.inputs_in_use or (tile.outputs_in_use and operation.destination.place != Place.QUEUE)):
             return False
         problem, _ = broken_rule(chip, tile, operation)
-        return problem != 0 or overwritten_sender(tile, operation) != NONE
+        return problem != 0 or overwritten_sender(tile, operation) != NONE or uses_unreceived(tile, operation)
     if Op.LOAD_16 <= instruction.op <= Op.STORE_32:
         size, base = access_bytes(instruction), tile.registers[instruction.b] + instruction.constant
         address = base + size * tile.registers[instruction.a]

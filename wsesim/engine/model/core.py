@@ -5,11 +5,15 @@ An instruction takes effect in the cycle in which it issues, and the core then s
 
 from __future__ import annotations
 
+import math
+
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.model.arithmetic import compute, decode, encode, fit, has_order, integer_result
 from wsesim.engine.model.faults import fault
+from wsesim.engine.model.hazards import is_narrow_infinity, notice, overflows
 from wsesim.engine.model.notices import (
     is_nan,
+    is_unreceived,
     notice_doubt,
     notice_nan,
     notice_overwrite,
@@ -17,9 +21,9 @@ from wsesim.engine.model.notices import (
     sender_of,
     state_of,
 )
-from wsesim.engine.model.operands import broken_rule, overwritten_sender, uses_fabric
+from wsesim.engine.model.operands import broken_rule, overwritten_sender, uses_fabric, uses_unreceived
 from wsesim.engine.model.profiling import charge, count_execution
-from wsesim.engine.model.state import NEVER, Activity, Chip, Problem, Tile
+from wsesim.engine.model.state import NEVER, Activity, Chip, Hazard, Problem, Tile
 from wsesim.engine.model.switches import configure
 from wsesim.engine.model.tasks import activate, eligible_tasks, pick_task, start_task
 from wsesim.engine.model.vector import run_in_memory, start_thread
@@ -69,8 +73,15 @@ def issue(chip: Chip, tile: Tile) -> tuple[int, int]:
         count_work(chip, tile, pc, 1, NONE)
         if is_nan(registers[instruction.result], instruction.type):
             notice_nan(tile, pc, state_of(chip, tile), now)
+        if overflows(registers[instruction.result], instruction.type, a, b, 0):
+            notice(tile, Hazard.OVERFLOW.value, pc, now)
     elif op == Op.CONVERT:
         registers[instruction.result] = encode(decode(a, b), instruction.type)
+        if (
+            is_narrow_infinity(registers[instruction.result], instruction.type)
+            and abs(decode(a, b)) < math.inf
+        ):
+            notice(tile, Hazard.OVERFLOW.value, pc, now)
     elif op <= Op.STORE_32:
         if not 0 <= a < instruction.target:
             return Problem.INDEX, a
@@ -113,6 +124,8 @@ def issue(chip: Chip, tile: Tile) -> tuple[int, int]:
             return problem, bad_value
         if tile.outputs_in_use:
             notice_overwrite(chip, tile, overwritten_sender(tile, operation), pc, now)
+        if tile.inputs_in_use and uses_unreceived(tile, operation):
+            notice(tile, Hazard.EARLY_USE.value, pc, now)
         if uses_fabric(operation):
             busy = start_thread(chip, tile, operation, pc, now + cycles)
         else:
@@ -134,6 +147,8 @@ def issue(chip: Chip, tile: Tile) -> tuple[int, int]:
 def _access(chip: Chip, tile: Tile, instruction: Instruction, element: int, address: int) -> None:
     op, size = instruction.op, access_bytes(instruction)
     index = (address >> size // 2) + element
+    if tile.inputs_in_use and is_unreceived(tile, size, index, 0, 1):
+        notice(tile, Hazard.EARLY_USE.value, tile.pc, tile.ready)
     if op <= Op.LOAD_32:
         tile.registers[instruction.result] = fit(
             tile.words[index] if size == 4 else tile.halves[index], instruction

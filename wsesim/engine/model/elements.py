@@ -5,6 +5,7 @@ from __future__ import annotations
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.model.arithmetic import compute, compute_32, element_bytes
 from wsesim.engine.model.fifos import count_move
+from wsesim.engine.model.hazards import overflows
 from wsesim.engine.model.state import Cursor, Thread, Tile
 from wsesim.engine.model.walks import index_in, is_walk
 from wsesim.image.functions import Function
@@ -52,6 +53,8 @@ def next_element(tile: Tile, thread: Thread, arrived_a: int, arrived_b: int) -> 
     a, b = _fetch(tile, thread.a, size, arrived_a), _fetch(tile, thread.b, size, arrived_b)
     mask = (1 << (8 * size)) - 1
     value = compute(thread.function, thread.type, a, b, thread.factor) & mask
+    if size == 2 and overflows(value, thread.type, a, b, thread.factor):
+        thread.overflows = True
     if destination.place >= Place.MEMORY:
         at = _step(tile, destination, True)
         if size == 4:

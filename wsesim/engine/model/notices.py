@@ -90,11 +90,27 @@ def sender_of(tile: Tile, size: int, at: int, stride: int, count: int) -> int:
         thread = tile.threads[index]
         if thread.output != NONE and thread.remaining and element_bytes(thread.type) == size:
             for cursor in (thread.a, thread.b):
-                if cursor.place == Place.MEMORY and _reads(thread, cursor, at, stride, count):
-                    return index
-                if cursor.place == Place.WALK and _walks_over(tile, thread, cursor, at, stride, count):
+                if _will_use(tile, thread, cursor, at, stride, count):
                     return index
     return NONE
+
+
+@compiled
+def is_unreceived(tile: Tile, size: int, at: int, stride: int, count: int) -> bool:
+    """Whether a thread has yet to write one of these elements. An irregular one may never get there."""
+    for index in bits(tile.running & ~tile.irregular):
+        thread = tile.threads[index]
+        is_alike = thread.remaining and element_bytes(thread.type) == size
+        if is_alike and _will_use(tile, thread, thread.destination, at, stride, count):
+            return True
+    return False
+
+
+@inline
+def _will_use(tile: Tile, thread: Thread, cursor: Cursor, at: int, stride: int, count: int) -> bool:
+    if cursor.place == Place.MEMORY:
+        return _reads(thread, cursor, at, stride, count)
+    return cursor.place == Place.WALK and _walks_over(tile, thread, cursor, at, stride, count)
 
 
 @inline

@@ -6,7 +6,7 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import lowest_bit
 from wsesim.engine.model.arithmetic import element_bytes
 from wsesim.engine.model.fifos import fifo_allowance, user_of
-from wsesim.engine.model.notices import sender_of
+from wsesim.engine.model.notices import is_unreceived, sender_of
 from wsesim.engine.model.state import SPARE_WALK, Chip, Problem, Tile
 from wsesim.engine.model.walks import bounds_of, index_in, plan_walk, value_of, walk_of
 from wsesim.image.isa import MAIN_THREAD, MAX_VECTOR_LENGTH, NONE, Operand, Place, VectorOperation
@@ -96,3 +96,29 @@ def _sender_along(tile: Tile, operand: Operand, size: int) -> int:
         if sender != NONE:
             return sender
     return NONE
+
+
+@compiled
+def uses_unreceived(tile: Tile, operation: VectorOperation) -> bool:
+    """Whether the operation reads or writes an element that a running receive has yet to write."""
+    size = element_bytes(operation.type)
+    for operand in (operation.destination, operation.a, operation.b):
+        if operand.place == Place.MEMORY:
+            at = value_of(tile, operand.start) + (operand.base >> lowest_bit(size))
+            if is_unreceived(tile, size, at, value_of(tile, operand.stride), value_of(tile, operand.length)):
+                return True
+        elif operand.place == Place.WALK and _is_unreceived_along(tile, operand, size):
+            return True
+    return False
+
+
+@compiled
+def _is_unreceived_along(tile: Tile, operand: Operand, size: int) -> bool:
+    walk, length = walk_of(tile, SPARE_WALK), value_of(tile, operand.length)
+    plan_walk(tile, walk, operand, size)
+    if not (length and is_unreceived(tile, size, walk.low // size, 1, (walk.high - walk.low) // size)):
+        return False
+    for number in range(length):  # noqa: SIM110
+        if is_unreceived(tile, size, index_in(walk, number), 0, 1):
+            return True
+    return False

@@ -6,9 +6,10 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import bits, lowest_bit
 from wsesim.engine.model.buffers import MISSING, drop, put, readable, writable
 from wsesim.engine.model.faults import fault
+from wsesim.engine.model.hazards import notice, waiting_inputs
 from wsesim.engine.model.latency import note_passing
 from wsesim.engine.model.profiling import count_hops
-from wsesim.engine.model.state import FROM_CORE, NEVER, Chip, Link, Problem, Route, Slot, Tile
+from wsesim.engine.model.state import FROM_CORE, NEVER, Chip, Hazard, Link, Problem, Route, Slot, Tile
 from wsesim.engine.model.switches import after_pop, apply_command
 from wsesim.engine.model.tasks import control_task
 from wsesim.image.isa import (
@@ -151,6 +152,10 @@ def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
     payload, control = slot.payload, slot.control
     if chip.recording.is_on:
         note_passing(chip, tile, color, _outputs(chip, tile, color, slot), now)
+    if route.inputs != 1 << source and waiting_inputs(chip, route, now) != 1 << source:
+        notice(tile, Hazard.MEETING.value, color, now)
+    if control and route.outputs >> RAMP and not chip.is_raw:
+        _check_popped(tile, color, payload, now)
     onward = after_pop(chip, route.switch, payload) if control else payload
     for port in bits(_outputs(chip, tile, color, slot)):
         if route.writer[port] == MISSING:
@@ -175,6 +180,15 @@ def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
         if route.advances & 1:
             apply_command(tile, color, Command.ADVANCE.value << COMMAND_SHIFT)
         route.advances >>= 1
+
+
+@inline
+def _check_popped(tile: Tile, color: int, payload: int, now: int) -> None:
+    form, has_task = payload >> FORM_SHIFT, control_task(payload) != NO_CONTROL_TASK
+    if form == Form.COMMANDS and not (has_task or payload & KEEP_FROM_CORE):
+        notice(tile, Hazard.SPENT_CONTROL.value, color, now)
+    elif form == Form.POPPED_DATA and has_task and payload & 0xFFFF:
+        notice(tile, Hazard.POPPED_DATA.value, color, now)
 
 
 @inline

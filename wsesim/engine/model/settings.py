@@ -43,7 +43,7 @@ def access_setting(chip: Chip, tile: Tile, instruction: Instruction, pc: int, no
 @inline
 def _read_switch(switch: Switch, setting: int) -> int:
     if setting < SWITCH_POSITIONS:
-        return int(switch.inputs[setting]) | int(switch.outputs[setting]) << 8
+        return int(switch.inputs[setting]) | (switch.outputs[setting] & _SIDES) << 8
     if setting == Setting.POSITION:
         return int(switch.position)
     return int(switch.ring) if setting == Setting.RING else int(switch.pop)
@@ -72,7 +72,7 @@ def _follow_switch(tile: Tile, color: int) -> None:
             switch.last = position
         if position <= switch.position:
             route.inputs = switch.inputs[position] or route.inputs
-            route.outputs = switch.outputs[position] or route.outputs
+            route.outputs = (switch.outputs[position] or route.outputs) & _SIDES
     route.source = lowest_bit(route.inputs) if route.inputs else RAMP
 
 

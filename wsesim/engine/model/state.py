@@ -76,6 +76,26 @@ class Problem(IntEnum):
     SECOND_FLUSH = 23  # the queue
     OFF_THE_MESH = 24  # the color
     NO_FILTER = 25
+    CONTROL_TO_HOST = 26  # the color
+
+
+class Hazard(IntEnum):
+    """Something that may go otherwise on the chip. The first four have a color, and the others an address."""
+
+    MEETING = 0  # wavelets wait at two inputs of one route
+    SPENT_CONTROL = 1  # a control wavelet with no command left reaches a ramp
+    POPPED_DATA = 2  # so does one with data, whose command was popped
+    CONTROL_IN_RECEIVE = 3  # a control task takes a wavelet from under a running operation
+    REROUTE = 4  # of a color that is flowing
+    ODD_FORWARD = 5  # of 16-bit elements, from a queue to a queue
+    BLOCKING_STREAM = 6  # the main thread uses a color of the host's
+    MARKED_DATA = 7  # data has the bits in which a transformed queue marks control wavelets
+    EARLY_USE = 8  # of an element that a running receive has yet to write
+    OVERFLOW = 9  # finite operands give an infinity of 16 bits
+
+
+# A hazard is one number, so that the least is the earliest: its cycle plus one, above its color or address.
+HAZARD_SHIFT = 24
 
 
 class Slot(Record):
@@ -177,6 +197,7 @@ class Thread(Record, alignment=32):  # so that it lies in two lines of the cache
     a: Cursor
     b: Cursor
     uncounted: I32  # what `remaining` was when its work was last counted
+    overflows: Flag  # a hazard, which is noted as it ends
 
 
 class Trouble(Record):
@@ -274,6 +295,7 @@ class Tile(Record, alignment=LINE_BYTES):
     doubt: Notice  # a check that only warns has failed
     flush_tasks: Annotated[list[U8], 2 * QUEUES]
     walks: Own[Walk]  # empty if the program has none
+    hazards: Annotated[list[I64], len(Hazard)]  # the first of each kind, or 0
 
 
 class Event(Record):
@@ -456,6 +478,7 @@ class Chip(Record):
     height: I32
     neighbour: Annotated[list[I32], LINKS]  # the distance in `tiles` across each link
     colors: U32  # that the layout uses
+    host_colors: U32  # on which the host streams
     faulted: Flag
     is_abandoned: Flag  # the host's memory is running out, so no core may go on
     is_raw: Flag  # as the image is

@@ -5,8 +5,9 @@ from __future__ import annotations
 from wsesim.engine.jit.decorators import inline
 from wsesim.engine.jit.primitives import bits
 from wsesim.engine.model.buffers import MISSING, drop, put, readable, writable
-from wsesim.engine.model.state import NEVER, Chip, HostStream, Tile
-from wsesim.image.isa import RAMP
+from wsesim.engine.model.faults import fault
+from wsesim.engine.model.state import NEVER, Chip, HostStream, Problem, Tile
+from wsesim.image.isa import NONE, RAMP
 
 
 @inline
@@ -34,6 +35,8 @@ def run_streams(chip: Chip, tile: Tile, now: int) -> None:
             arrival = now + chip.constants.to_core_cycles
             route.writer[RAMP] = put(chip, route.writer[RAMP], stream.words[stream.done], False, arrival)
         else:
+            if chip.slots[route.reader[RAMP]].control:
+                fault(chip, tile, Problem.CONTROL_TO_HOST, stream.color, NONE, now)
             stream.words[stream.done] = chip.slots[route.reader[RAMP]].payload
             route.reader[RAMP] = drop(chip, route.reader[RAMP], now + 1)
         stream.done += 1

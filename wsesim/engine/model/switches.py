@@ -6,9 +6,10 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import bits, lowest_bit
 from wsesim.engine.model.buffers import MISSING
 from wsesim.engine.model.faults import fault
+from wsesim.engine.model.hazards import is_flowing, notice
 from wsesim.engine.model.queues import tie
 from wsesim.engine.model.settings import access_setting
-from wsesim.engine.model.state import Chip, Problem, Tile
+from wsesim.engine.model.state import Chip, Hazard, Problem, Tile
 from wsesim.image.isa import (
     COMMAND_BITS,
     COMMAND_SHIFT,
@@ -16,6 +17,7 @@ from wsesim.image.isa import (
     CONTROL_TASK_SHIFT,
     CONTROL_TASKS,
     FORM_SHIFT,
+    NOWHERE,
     PORTS,
     QUEUES,
     RAMP,
@@ -98,12 +100,26 @@ def _set_position(tile: Tile, color: int, position: int) -> None:
         route.inputs = switch.inputs[position]
         route.source = lowest_bit(route.inputs)
     if switch.outputs[position] or not position:
-        route.outputs = switch.outputs[position]
+        route.outputs = switch.outputs[position] & ~NOWHERE
 
 
 @compiled
 def configure(chip: Chip, tile: Tile, instruction: Instruction, pc: int, now: int) -> None:
     """Execute an instruction that touches the router or a queue."""
+    color = tile.registers[instruction.b] + instruction.constant
+    may_reroute = instruction.op == Op.SET_ROUTE or instruction.op == Op.WRITE_SETTING
+    if not (may_reroute and 0 <= color < tile.routes.length and chip.colors >> color & 1):
+        _configure(chip, tile, instruction, pc, now)
+        return
+    route = tile.routes[color]
+    inputs, outputs, was_flowing = route.inputs, route.outputs, is_flowing(chip, tile, color, now)
+    _configure(chip, tile, instruction, pc, now)
+    if was_flowing and (route.inputs != inputs or route.outputs != outputs):
+        notice(tile, Hazard.REROUTE.value, pc, now)
+
+
+@compiled
+def _configure(chip: Chip, tile: Tile, instruction: Instruction, pc: int, now: int) -> None:
     op, registers = instruction.op, tile.registers
     if op >= Op.READ_SETTING:
         access_setting(chip, tile, instruction, pc, now)
@@ -153,7 +169,7 @@ def _is_legal(chip: Chip, tile: Tile, color: int, position: int, inputs: int, ou
     if position > 0 and inputs and outputs and not chip.constants.switch_both_sides:
         return False
     has_several_inputs = inputs & (inputs - 1)
-    if has_several_inputs and not chip.constants.several_inputs:
+    if has_several_inputs and (position > 0 or not chip.constants.several_inputs):
         return False
     legal = True
     for port in bits(outputs & ~(1 << RAMP)):

@@ -6,9 +6,10 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import bits, lowest_bit
 from wsesim.engine.model.buffers import readable, receive
 from wsesim.engine.model.faults import fault
+from wsesim.engine.model.hazards import notice
 from wsesim.engine.model.logs import log_task
 from wsesim.engine.model.profiling import charge
-from wsesim.engine.model.state import NEVER, Activity, Chip, Problem, Slot, Thread, Tile
+from wsesim.engine.model.state import NEVER, Activity, Chip, Hazard, Problem, Slot, Thread, Tile
 from wsesim.engine.model.work import count_thread
 from wsesim.image.isa import (
     CONTROL_TASK_SHIFT,
@@ -131,10 +132,18 @@ def start_task(chip: Chip, tile: Tile, task: int, now: int) -> None:
         is_control = chip.slots[tile.inputs[task - QUEUE_TASKS].slot].control
         payload = tile.registers[WAVELET] = receive(chip, tile, task - QUEUE_TASKS, now)
         if is_control:
+            _check_bystanders(tile, task - QUEUE_TASKS, now)
             pc = table.control_entries[control_task(payload)]
             if pc == NONE and control_task(payload) != NO_CONTROL_TASK:
                 fault(chip, tile, Problem.UNBOUND_CONTROL_TASK, control_task(payload), NONE, now)
     enter_task(chip, tile, task, pc, now)
+
+
+@inline
+def _check_bystanders(tile: Tile, queue: int, now: int) -> None:
+    for index in bits(tile.running if tile.inputs_in_use >> queue & 1 else 0):
+        if tile.threads[index].input == queue and tile.threads[index].remaining:
+            notice(tile, Hazard.CONTROL_IN_RECEIVE.value, tile.inputs[queue].color, now)
 
 
 @inline

@@ -7,6 +7,7 @@ from wsesim.engine.jit.primitives import bits, lowest_bit
 from wsesim.engine.model.buffers import readable, receive, send, writable
 from wsesim.engine.model.elements import next_element
 from wsesim.engine.model.fifos import awaits_fifo
+from wsesim.engine.model.hazards import check_end, notice
 from wsesim.engine.model.logs import log_completion
 from wsesim.engine.model.notices import is_nan, notice_nan
 from wsesim.engine.model.options import (
@@ -18,7 +19,7 @@ from wsesim.engine.model.options import (
     zero_source,
 )
 from wsesim.engine.model.profiling import charge, record_end
-from wsesim.engine.model.state import NEVER, Activity, Chip, Thread, Tile
+from wsesim.engine.model.state import NEVER, Activity, Chip, Hazard, Thread, Tile
 from wsesim.engine.model.tasks import account_waiting, activate, control_task, takes_controls
 from wsesim.engine.model.work import count_thread
 from wsesim.image.functions import Function
@@ -182,6 +183,7 @@ def complete(chip: Chip, tile: Tile, index: int, now: int) -> None:
     thread = tile.threads[index]
     account_waiting(chip, tile, now)
     count_thread(chip, tile, index)
+    check_end(tile, thread, thread.pc, now)
     record_end(chip, tile, index, now)
     log_completion(chip, tile, index, now)
     tile.running &= ~(1 << index)
@@ -219,6 +221,8 @@ def _advance_with_options(chip: Chip, tile: Tile, index: int, now: int) -> None:
             rest(chip, tile, index, now)
             return
         if options & Option.MARK_CONTROL.value:
+            if not arrived.control and arrived.payload & CONTROL_MARK:
+                notice(tile, Hazard.MARKED_DATA.value, thread.pc, now)
             arrived.payload = arrived.payload & ~CONTROL_MARK | CONTROL_MARK * arrived.control
     take_color(chip, tile, thread, now)
     payload = _take_and_compute(chip, tile, thread, now)

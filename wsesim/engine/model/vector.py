@@ -8,6 +8,7 @@ from wsesim.engine.model.arithmetic import element_bytes
 from wsesim.engine.model.banks import throttled_cycles, vector_cycles
 from wsesim.engine.model.elements import all_elements, has_walk
 from wsesim.engine.model.fifos import fifo_allowance, note_shortage, plan_fifo
+from wsesim.engine.model.hazards import check_end, check_start
 from wsesim.engine.model.logs import log_start
 from wsesim.engine.model.notices import check_results, notice_clashes
 from wsesim.engine.model.operands import queue_of
@@ -83,6 +84,7 @@ def run_in_memory(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, s
         charge_clashes(chip, tile, thread, pc, clashes)
     all_elements(tile, thread)
     check_results(chip, tile, thread, at, count, pc, start)
+    check_end(tile, thread, pc, start)
     if tile.running:
         tile.shared_from, tile.shared_until = start, start + cycles
     tile.counters.cycles[Activity.VECTOR.value] += cycles
@@ -103,6 +105,7 @@ def start_thread(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, is
     thread.output, thread.is_irregular = queue_of(operation.destination), operation.is_irregular
     thread.color = min(value_of(tile, operation.destination.phase) & 0xFFFF, 127)
     thread.needs = _needs(chip, thread)
+    check_start(chip, tile, thread, operation.thread, issued)
     record_start(chip, tile, operation.thread, issued)
     log_start(chip, tile, operation.thread, issued)
     tile.running |= 1 << operation.thread

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wsesim.engine.model.buffers import MISSING
-from wsesim.engine.model.state import NEVER
+from wsesim.engine.model.state import HAZARD_SHIFT, NEVER, Hazard
 from wsesim.engine.wafer import Wafer
 from wsesim.host.settings import MAX_CYCLES
 from wsesim.image.archive import require
@@ -18,6 +18,7 @@ from wsesim.image.isa import (
     LINKS,
     MAIN_THREAD,
     NONE,
+    NOWHERE,
     PORTS,
     QUEUE_TASKS,
     QUEUES,
@@ -44,6 +45,8 @@ def check_cores(wafer: Wafer) -> None:
     notices = (tiles[name]["pc"] for name in ("nan", "overwrite", "doubt"))
     for pcs in (*notices, tiles["overwritten_pc"], tiles["clash_pc"]):
         require((pcs >= 0) & (pcs < len(image.code)), "the places of warnings")
+    places, is_color = tiles["hazards"] & (1 << HAZARD_SHIFT) - 1, np.arange(len(Hazard)) < Hazard.REROUTE
+    require((tiles["hazards"] >= 0) & (is_color | (places < len(image.code))), "hazards")
     require(tiles["last_task"] <= LAUNCH_TASK, "last_task")
     require((tiles["last_pc"] >= NONE) & (tiles["last_pc"] < len(image.code)), "last_pc")
     require(
@@ -81,7 +84,8 @@ def check_routes(wafer: Wafer, color: int) -> None:
     switch, original = routes["switch"], wafer.image.switches[color]
     is_raw = wafer.image.is_raw
     if is_raw:  # the router copes with any route
-        allowed: dict[str, Any] = dict.fromkeys(("inputs", "outputs"), np.array((1 << PORTS) - 1))
+        allowed: dict[str, Any] = {"inputs": np.array(NOWHERE - 1), "outputs": np.array(2 * NOWHERE - 1)}
+        require(routes["outputs"] < NOWHERE, name)
     elif color in wafer.image.rewritten:
         links = sum((routes["writer"][..., port] != MISSING) << port for port in range(LINKS))
         allowed = {"inputs": np.array((1 << PORTS) - 1), "outputs": links | 1 << RAMP}

@@ -11,6 +11,7 @@ from wsesim.observe.diagnosis.agreements import check_agreements
 from wsesim.observe.diagnosis.deadlock import deadlock, stalled_stream
 from wsesim.observe.diagnosis.faults import earliest_fault, missing_route
 from wsesim.observe.diagnosis.final_warnings import CHECKS, leftover_wavelets
+from wsesim.observe.diagnosis.hazards import hazards
 from wsesim.observe.diagnosis.livelock import livelock
 from wsesim.observe.diagnosis.wafer_view import WaferView
 
@@ -72,4 +73,5 @@ def check_final(wafer: Wafer, cycle: int, is_at_rest: bool) -> list[ProgramWarni
 
 def _warnings(view: WaferView, is_at_rest: bool) -> Iterator[ProgramWarning]:
     checks = (check for check in CHECKS if is_at_rest or check is not leftover_wavelets)
-    return (warning for check in checks if (warning := check(view)))
+    yield from (warning for check in checks if (warning := check(view)))
+    yield from hazards(view)

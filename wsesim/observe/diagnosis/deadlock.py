@@ -84,6 +84,7 @@ def deadlock(view: WaferView) -> Deadlock:
         if waits.wait[root]["end"] == End.DEAF:  # the rule has told of those
             left = [stray for stray in left if stray.unheard_port != waits.wait[root]["port"]]
 
+    view.blame_merges(error, shown)
     others = stuck.copy()
     others[shown] = False
     if others.any():
@@ -109,7 +110,9 @@ def stalled_stream(view: WaferView, number: int) -> Deadlock:
     if view.image.is_raw:
         fix = "let the PE move as many, and launch what it needs for that before the stream"
     details = view.describe(pes) + _transfers(view, pe, not is_inbound, color)
-    return view.diagnose(Deadlock, pe, [], f"deadlock: {rule}", fix, details)
+    error = view.diagnose(Deadlock, pe, [], f"deadlock: {rule}", fix, details)
+    view.blame_merges(error, pes[:1])
+    return error
 
 
 def _never_released(view: WaferView, pes: np.ndarray) -> Deadlock:

@@ -85,6 +85,10 @@ _FAULTS = {
         "give the PEs at that edge a route of their own",
     ),
     Problem.NO_FILTER: ("color {} has no filter on this PE", "give it one with {terms.route}"),
+    Problem.CONTROL_TO_HOST: (
+        "a control wavelet is sent on the host's color {}, which carries only data",
+        "send a data word that the host knows, or let it count the elements",
+    ),
     Problem.LOST_RETURN: (
         "a call returns to the address {}, outside the kernel's code",
         "the checkpoint was altered: use another copy, or run from the start",
@@ -164,6 +168,11 @@ def _details(view: WaferView, pe: int, problem: Problem, pc: int, value: int) ->
             if sender == NONE or (queue := view.tied_queue(sender, "output", value)) == NONE:
                 return []
             lead, lines = f"{view.name(sender)} sends that color at", view.uses(sender, "output", queue)
+        case Problem.CONTROL_TO_HOST:
+            lead, lines = (
+                "this PE sends that color at",
+                view.uses(pe, "output", view.tied_queue(pe, "output", value)),
+            )
         case Problem.UNBOUND_CONTROL_TASK:
             asks = _asks_for_control_task(view, value)
             lead = "such a wavelet is sent at"

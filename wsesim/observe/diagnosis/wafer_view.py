@@ -126,6 +126,19 @@ class WaferView:
         place, state = self.place(pe), self.state(pe)
         return kind(rule, fix, source, pe=place, cycle=self.cycle, state=state, details=[*lines, *details])
 
+    def blame_merges(self, error: Diagnosis, pes: np.ndarray) -> None:
+        """A task that has run less often than it was activated is the likely cause of a PE's wait."""
+        merged = pes[self.tiles["merged"][pes] != 0]
+        if not merged.size:
+            return
+        tile, place = self.tiles[merged[0]], self.place(merged[0])
+        names = self.image.kernels[tile["kernel"]].task_names
+        tasks = " and ".join(names[slot] for slot in bits(tile["merged"]))
+        count = counted(tile["counters"]["merged_activations"], "activation")
+        where = "" if place == error.pe else f" on {self.name(merged[0])}"
+        error.rule += f"; {count}{where} merged with an earlier one, so {tasks} ran less often"
+        error.fix = f"if each activation matters, give each cause a task of its own; or else {error.fix}"
+
     def describe(self, pes: int | np.ndarray, remarks: Iterable[Remark] | None = None) -> list[str]:
         """Lines about some PEs that are alike. The particulars are those of the first."""
         pe = int(np.atleast_1d(pes)[0])

@@ -191,6 +191,15 @@ def test_a_ring_that_returns_to_a_route_with_no_output_drops_wavelets_again():
     assert logs(RECEIVER + code, layout=layout + route(1, 0, "WEST", "RAMP"))[1] == [2, 4]
 
 
+@pytest.mark.parametrize("position", [".{ .tx = .{} }", ".{ .rx = RAMP, .tx = .{} }"])
+def test_a_switch_position_with_an_empty_tx_drops_wavelets(position):
+    switch = f".switches = .{{ .pos1 = {position}, .pos2 = .{{ .tx = EAST }}, .ring_mode = true }}"
+    code = """fn main() void {
+        if (x == 0) for (@range(u32, 1, 7, 1)) |i| @mov32(to(1, .{ .advance_switch = true }), i); }"""
+    layout = route(0, 0, "RAMP", "RAMP", switch) + route(1, 0, "WEST", "RAMP")
+    assert logs(RECEIVER + code, layout=layout) == [[1, 4], [3, 6]]
+
+
 @CHIPS
 def test_a_descriptor_advances_its_own_switch_behind_its_last_wavelet(machine):
     code = (

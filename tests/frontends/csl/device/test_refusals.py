@@ -346,10 +346,11 @@ def test_an_imported_file_that_cannot_be_read(monkeypatch):
     assert_refused("large.csl", 'const large = @import_module("../large.csl"); fn main() void {}')
 
 
-def test_a_later_switch_position_may_leave_its_tx_out_but_not_empty():
+def test_a_later_switch_position_may_leave_its_tx_out_but_has_one_rx():
     code = """const bits = @import_module("<directions>"); fn main() void {{}}
     comptime {{ @set_local_color_config(c[0], .{{ .routes = bits.TX_RAMP,
       .switches = .{{ .pos1 = {} }} }}); }}"""
     switch = compile_row(code.format("bits.RX_RAMP")).switches[0][0, 0]
     assert (switch["inputs"].tolist(), switch["outputs"].tolist()) == ([0, 16, 0, 0], [16, 0, 0, 0])
-    assert_refused("a later switch position that sends nowhere", code.format(".{ .rx = RAMP, .tx = .{} }"))
+    with pytest.raises(CompileError, match="a switch position listens to several sides"):
+        compile_row(code.format(".{ .rx = .{ RAMP, WEST } }"), machine="wse2")

@@ -18,7 +18,7 @@ from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.language import types, varying
 from wsesim.frontends.csl.language.coercion import coerced
 from wsesim.frontends.csl.language.values import Value, identity, struct_of
-from wsesim.image.isa import PORTS, SWITCH_POSITIONS
+from wsesim.image.isa import NOWHERE, PORTS, SWITCH_POSITIONS
 
 _POP_MODES = ("no_pop", "always_pop", "pop_on_advance", "pop_on_advance_nop")  # in the order of `Pop`
 _FROM_DIRECTIONS = 0x8000  # marks the library's bits, since the chip's are not public
@@ -80,10 +80,12 @@ def read_config(value: Value, source: Source) -> ColorConfig:
     later = [switches.struct(f"pos{number}", "rx", "tx", "invalid") for number in (1, 2, 3)]
     if any(each.flag("invalid") and len(each.values) > 1 for each in later):
         raise CslError("a switch position is invalid, and has a route", "drop one")
-    if any("tx" in each.values and "rx" in each.values and not sides(each.values["tx"]) for each in later):
-        raise unsupported("a later switch position that sends nowhere", "give its tx a side")
+    positions = [(sides(each.values.get("rx")), sides(each.values.get("tx"))) for each in (routes, *later)]
+    for number, each in enumerate(later, 1):
+        if "tx" in each.values:  # one that is left out stays as it was, but an empty one drops the wavelets
+            positions[number] = positions[number][0], positions[number][1] or NOWHERE
     return ColorConfig(
-        tuple((sides(each.values.get("rx")), sides(each.values.get("tx"))) for each in (routes, *later)),
+        tuple(positions),
         switches.flag("ring_mode"),
         _POP_MODES.index(switches.choice("pop_mode", *_POP_MODES) or "no_pop"),
         switches.number("current_switch_pos"),

@@ -295,6 +295,9 @@ def _set_switch(scope: Scope, color: Any, position: Any, rx: Any, tx: Any) -> No
         _constant(position, "a switch position", 1, isa.SWITCH_POSITIONS - 1),
         scope.unit.machine,
     )
+    if is_integer(rx) and int(rx).bit_count() > 1:
+        rule = "a switch position listens to several sides, which only a base route can do"
+        raise CompileError(rule, "give each side a position of its own")
     if is_integer(rx) and is_integer(tx) and rx and tx and not machine["router.switch_both_sides"]:
         raise CompileError(
             f"a switch position of {machine.name} cannot change both rx and tx", "use two positions"
