@@ -19,6 +19,7 @@ from wsesim.errors import is_internal
 
 _NARROW = (np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32)
 _OPERATORS = ("add", "sub", "mul", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor")
+_ZERO = np.int64(0)  # adding it is three times as quick as converting
 _FLAGS_FIELD, _IMMUTABLE = 21, 1 << 8  # tp_flags of CPython's PyTypeObject, and Py_TPFLAGS_IMMUTABLETYPE
 
 
@@ -33,7 +34,7 @@ def widen_scalars() -> None:
 def _widening(narrow: Callable[..., Any], wide: Callable[..., Any]) -> Callable[..., Any]:
     def operate(scalar: np.integer, other: object, *modulus: object) -> Any:
         if type(other) is int and _is_host_code(sys._getframe(1).f_code.co_filename):
-            return wide(np.int64(scalar), other, *modulus)
+            return wide(_ZERO + scalar, other, *modulus)
         return narrow(scalar, other, *modulus)
 
     return operate
