@@ -45,6 +45,12 @@ def run_main(init, main, methods="", base="Kernel", **settings):
     return lambda name: runtime.read(name)[0, 0].tolist()
 
 
+def cycles_of(init, main, methods="", **settings):
+    with place(cell(kernel_text(init, main, methods))["K"](), **settings) as runtime:
+        runtime.launch("main")
+    return runtime.cycles
+
+
 def assert_refused(source, message):
     """The text must be refused at its line that ends in `# !`, with the message and a fix."""
     lines = textwrap.dedent(source).splitlines()

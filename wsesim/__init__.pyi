@@ -26,6 +26,7 @@ from .frontends.python.dsl.storage import output_queue as output_queue
 from .frontends.python.dsl.storage import routine as routine
 from .frontends.python.dsl.storage import var as var
 from .frontends.python.dsl.types import Continuation as Continuation
+from .frontends.python.dsl.types import bf16 as bf16
 from .frontends.python.dsl.types import f16 as f16
 from .frontends.python.dsl.types import f32 as f32
 from .frontends.python.dsl.types import i16 as i16

@@ -96,7 +96,8 @@ def scale_and_send(self):
 def test_a_relay_passes_on_a_word_a_cycle(simulate, body, own, factor):
     def run(count):
         queues = {"inbox": input_queue(0, 0), "outbox": output_queue(1, 1)}
-        return between(Script(body, own=array(u32, count, np.arange(count)), **queues), count, {}, simulate)
+        numbers = np.arange(count, dtype=np.uint32).view(np.float32)  # so small that their bits add up
+        return between(Script(body, own=array(f32, count, numbers), **queues), count, {}, simulate)
 
     short, long = run(100), run(200)
     assert long.cycles - short.cycles == 100

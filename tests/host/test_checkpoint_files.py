@@ -297,7 +297,7 @@ def test_a_periodic_checkpoint_that_fails_does_not_end_the_run(tmp_path):
 
 
 def test_a_run_that_met_its_limit_can_be_read_and_resumed_with_a_higher_one(tmp_path):
-    runtime = Runtime(pair(), checkpoint=tmp_path / "saved", checkpoint_every=0, max_cycles=1000)
+    runtime = Runtime(pair(), checkpoint=tmp_path / "saved", checkpoint_every=0, max_cycles=15_000)
     with pytest.raises(CycleLimit):
         host(runtime)
     assert runtime.counters()["sent"].any()

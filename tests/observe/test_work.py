@@ -22,6 +22,7 @@ from wsesim import (
     export,
     f16,
     f32,
+    i16,
     i32,
     input_queue,
     pe,
@@ -36,7 +37,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::wsesim.ProgramWarning")
 
 class Mixed(Kernel):
     def __init__(self):
-        self.x, self.y, self.h, self.n = array(f32, 50), array(f32, 50), array(f16, 30), array(i32, 7)
+        self.x, self.y, self.h, self.n = array(f32, 50), array(f32, 50), array(f16, 30), array(i16, 7)
         self.passes, self.total = var(i32, 40), var(f32)
 
     @export
@@ -69,7 +70,7 @@ def test_flops_and_bytes_by_type(engine, native_after):
     assert {name: (each["flops"] // 3, each["sram_bytes"] // 3) for name, each in work["types"].items()} == {
         "f32 multiply_add": (100, 600),
         "f16 multiply": (30, 180),
-        "i32 add": (0, 84),
+        "i16 add": (0, 42),
         "f32 multiply": (40, 0),
         "f32 add": (40, 0),
         "scalar load": (0, 4 * 82),

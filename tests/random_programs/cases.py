@@ -138,7 +138,9 @@ class Case:
         if self.is_profiled:
             settings |= {"profile": True, "trace_pes": [(0, 0)]}
         # Compiling takes longer than simulating.
-        self.image = self.image or self.layout.compile(load_machine("wse3", self.constants))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "(?s).*each element overwrites the last")
+            self.image = self.image or self.layout.compile(load_machine("wse3", self.constants))
         runtime = Runtime(self.image, max_cycles=self.max_cycles, **settings)
         seen, printed = {"ending": "finished"}, printed or io.StringIO()
 

@@ -43,7 +43,7 @@ class KernelWriter:
         actions = [action for transfer in transfers for script in transfer.scripts for action in script]
         if any(isinstance(action, Control) and action.has_task for action in actions):
             body = [self._mix("data"), *self._noise()]
-            self._method("@control_task(id=5)", "marked(self, data: u16)", body)
+            self._method("@control_task(id=45)", "marked(self, data: u16)", body)
         body = [f"main_priority = {rng.choice(['default', 'default', 'medium', 'medium-high', 'high'])!r}"]
         body += ["def __init__(self):", *indented(self._declarations()), *self.methods]
         return "\n".join([f"class {self.name}(StateMachine):", *indented(body), ""])

@@ -28,6 +28,7 @@ class Builder:
     def __init__(self, procedure: Procedure, budget: Budget) -> None:
         self.procedure, self.budget = procedure, budget
         self.source = procedure.source  # of the operations that follow
+        self.is_free = False
 
     @property
     def last(self) -> Operation:
@@ -48,10 +49,21 @@ class Builder:
     @contextmanager
     def free(self) -> Iterator[None]:
         """What is emitted in here costs nothing."""
+        first, was_free, self.is_free = len(self.procedure.body), self.is_free, True
+        try:
+            yield
+        finally:
+            self.is_free = was_free
+        for operation in self.procedure.body[first:]:
+            operation.charge = Charge.FREE
+
+    @contextmanager
+    def without_room(self) -> Iterator[None]:
+        """What is emitted in here is another way to do a job, of which a real PE has only one."""
         first = len(self.procedure.body)
         yield
         for operation in self.procedure.body[first:]:
-            operation.charge = Charge.FREE
+            operation.takes_room = False
 
     def timestamp(self) -> list[Scalar]:
         """The three words of the cycle counter, from its lowest."""

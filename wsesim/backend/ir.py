@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum, auto
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,7 @@ class Scalar:
 
     register: Register
     type: ScalarType
+    constant: Any = field(default=None, compare=False)  # that a front end knows it to hold after all
 
 
 class Reach(Enum):
@@ -74,6 +76,9 @@ class Storage:
     reach: Reach = Reach.HOST
     is_addressed: bool = False  # a pointer may lead to it
     is_descriptor: bool = False  # the vendor's compiler treats one as if a pointer did
+    shape: tuple[int, ...] = ()  # that the host sees, if it has several dimensions
+    is_bf16: bool = False  # the host sees numbers, and not their bits
+    pointer: Storage | None = None  # a u16 with the element of SRAM at which the host finds it
 
 
 @dataclass(frozen=True)
@@ -184,6 +189,13 @@ class InMemory:
     bounds: tuple[Scalar, Scalar] | None = None  # without storage: where its array starts and ends
     is_loaded: bool = False  # it already lies in a descriptor register
 
+    def descriptor(self, has_options: bool = False) -> Descriptor:
+        array = Address(self.first.storage) if self.first.storage else 0
+        fields = array, self.first.index, self.length, self.stride, *sum(self.dimensions, ())
+        return Descriptor(
+            fields, 1 + len(self.dimensions) if self.dimensions else dimensions_for(self.stride), has_options
+        )
+
 
 @dataclass(frozen=True)
 class OnQueue:
@@ -217,6 +229,15 @@ class Descriptor:
     def registers(self) -> int:
         """Several dimensions need an extended register too, and one for each stride."""
         return 1 if self.dimensions == 1 else 2 + self.dimensions
+
+
+FILE_REGISTERS = 16  # in each of the core's three files of descriptor registers
+SHORT_STRIDES = range(-128, 128)  # that a descriptor of one dimension can hold
+
+
+def dimensions_for(stride: Whole) -> int:
+    """Elements in a line at a longer stride are described as a column of a matrix."""
+    return 2 if isinstance(stride, int) and stride not in SHORT_STRIDES else 1
 
 
 class Charge(Enum):

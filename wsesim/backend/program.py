@@ -53,6 +53,7 @@ class Kernel:
     procedures: list[Procedure] = field(default_factory=list)
     state_machines: list[StateMachine] = field(default_factory=list)
     routines: dict[str, int] = field(default_factory=dict)  # their declared cycles
+    has_one_task_table: bool = False  # so that its control tasks share their ids with all others
     handles_teardowns: bool = False  # by a local task of its own, which has the teardown task's id
     pointers: dict[str, Storage] = field(default_factory=dict)  # through which the host copies, by its names
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from wsesim.backend.ir import Storage
 from wsesim.errors import CompileError, warn
 from wsesim.image.contents import KernelImage, Symbol
@@ -18,6 +20,9 @@ def lay_out(storage: list[Storage]) -> tuple[dict[Storage, Symbol], int]:
             each.name, address, each.length, dtype, each.initial, each.source, each.origin, each.is_bool
         )
         end = address + symbols[each].bytes
+    for each in storage:
+        pointer = symbols[each.pointer].address if each.pointer else None
+        symbols[each] = replace(symbols[each], shape=each.shape, is_bf16=each.is_bf16, pointer=pointer)
     return symbols, end
 
 

@@ -92,6 +92,8 @@ def choose_slots(kernel: Kernel, machine: Machine) -> dict[Task, int]:
     taken = set() if kernel.handles_teardowns else {isa.TEARDOWN_TASK}
     if machine["core.data_tasks_by_color"]:
         taken |= data_task_colors(kernel)
+    if kernel.has_one_task_table:
+        taken |= _ids_of_control_tasks(kernel, machine)
     ids = range(machine["core.first_local_task"], isa.LAST_LOCAL_TASK + 1)
     fix = f"use {ids[0]} to {ids[-1]} except {', '.join(map(str, sorted(taken)))}, or leave the id out"
     legal, wanted = [id for id in ids if id not in taken], tasks_of(kernel, TaskKind.LOCAL)
@@ -102,6 +104,9 @@ def choose_slots(kernel: Kernel, machine: Machine) -> dict[Task, int]:
             rule = f"the kernel has {len(wanted)} local tasks, and only {len(legal)} ids"
             raise CompileError(rule, "merge tasks, for example into a state machine", task.source)
         slot = free[0] if task.id is None else task.id
+        for rival in tasks_of(kernel, TaskKind.CONTROL) if kernel.has_one_task_table else ():
+            if rival.id == slot:
+                raise CompileError(f"{task.name} and {rival.name} both have task id {slot}", fix, task.source)
         if slot not in legal:
             raise CompileError(f"{quoted(slot)} is no local task id on {machine.name}", fix, task.source)
         if slot in holders:
@@ -111,6 +116,25 @@ def choose_slots(kernel: Kernel, machine: Machine) -> dict[Task, int]:
         warn_if_reserved(machine, "tasks", "task id", slot, task.source)
         holders[slot], slots[task] = task, slot
     return slots
+
+
+def _ids_of_control_tasks(kernel: Kernel, machine: Machine) -> set[int]:
+    """They must differ from those of the data tasks, and from the teardown's."""
+    holders, queues = (
+        {isa.TEARDOWN_TASK: "the teardown"},
+        {each.id: each for each in kernel.queues if each.is_input},
+    )
+    for task in tasks_of(kernel, TaskKind.DATA):
+        queue = queues[int(task.id or 0)]
+        ids = np.unique(queue.colors).tolist() if machine["core.data_tasks_by_color"] else [queue.id]
+        holders |= dict.fromkeys(ids, task.name)
+    tasks = {int(task.id or 0): task for task in tasks_of(kernel, TaskKind.CONTROL)}
+    for id, task in tasks.items():
+        if id in holders:
+            fix = f"give the control task an id from 38 to {isa.CONTROL_TASKS - 1}"
+            raise CompileError(f"{task.name} and {holders[id]} both have task id {id}", fix, task.source)
+        warn_if_reserved(machine, "tasks", "task id", id, task.source)
+    return {id for id in tasks if id <= isa.LAST_LOCAL_TASK}
 
 
 def teardown_dispatcher(handlers: list[Task]) -> ir.Procedure:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from wsesim.errors import CompileError, Source, quoted
+from wsesim.image.contents import bf16_bits, bf16_values
 from wsesim.image.isa import Type
 
 
@@ -29,8 +30,10 @@ class ScalarType:
         return np.iinfo(self.dtype).min <= value <= np.iinfo(self.dtype).max
 
     def __call__(self, value: Any) -> Any:
-        """In PE code this converts. On the host it gives the NumPy scalar."""
+        """In PE code this converts. On the host it gives the NumPy scalar, which for bf16 is a float32."""
         try:
+            if self.code is Type.BF16:
+                return bf16_values(bf16_bits(np.float64(value)))[()]
             return self.dtype.type(value)
         except (OverflowError, TypeError, ValueError):
             rule, fix = f"{quoted(value)} is no {self}", "give a number that the type can hold"

@@ -110,7 +110,9 @@ def elements_for(region: Region, values: np.ndarray, data_type: MemcpyDataType |
     of_width(region, data_type).checked(values.shape[-1])
     if data_type:
         warn_if_converted(values, region.dtype, True, Source.of_caller())
-    return region.converted(_from_bits(values, region.dtype) if holds_bits(values, data_type) else values)
+    return region.converted(
+        region.numbers(_from_bits(values, region.dtype)) if holds_bits(values, data_type) else values
+    )
 
 
 def _from_bits(slots: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -27,7 +27,7 @@ class Pointee(Region):
         self.image, self.name, self._window, self._groups = image, name, pes, groups
         self.y, self.x = (axis.start for axis in pes)
         self.height, self.width = (axis.stop - axis.start for axis in pes)
-        self.dtype, self._is_bool = dtype, False
+        self.dtype, self._is_bool, self._symbols = dtype, False, {}
 
     def row(self, row: int) -> Pointee:
         groups = [(number, address, here[row : row + 1]) for number, address, here in self._groups]

@@ -343,9 +343,9 @@ class Runtime:
                 return self._submit(copy, nonblock, self._trip(load))
             region = of_width(self._region(src, px, py, w, h), data_type)
             values = self._simulation.read(region, region.checked(elem_per_pe))
-            if holds_bits(dest, data_type):
-                values = values.view(f"u{region.dtype.itemsize}")
-            elif data_type:
+            is_bits = holds_bits(dest, data_type)
+            values = values.view(f"u{region.dtype.itemsize}") if is_bits else region.numbers(values)
+            if data_type and not is_bits:
                 warn_if_converted(dest, region.dtype, False, Source.of_caller())
             fill(dest, values, order, f"'{region.name}'")
             return self._take_time(load, nonblock)
@@ -361,15 +361,15 @@ class Runtime:
     ) -> None:
         """Fill a symbol with values that broadcast to (h, w, elements). By default, up to the far edges."""
         region, given = self._region(name, px, py, w, h), as_array(values)
-        wanted = region.height, region.width, region.whole_length()
-        if region.length == 1 and given.ndim < 3:
+        wanted = region.height, region.width, *region.shape()
+        if wanted[2:] == (1,) and given.ndim < 3:
             given = given[..., np.newaxis]  # one value for each PE
         try:
             spread = np.broadcast_to(region.converted(given), wanted)
         except ValueError:
             rule = f"values of shape {np.shape(values)} do not broadcast to {wanted}"
             raise CallError(rule, "index them [y, x, element]; memcpy_h2d can fill a part") from None
-        self._simulation.write(region, spread)
+        self._simulation.write(region, spread.reshape(*wanted[:2], -1))
         self._take_time(_load_of(region, is_inbound=True))
 
     def read(
@@ -379,7 +379,7 @@ class Runtime:
         region = self._region(name, px, py, w, h)
         values = self._simulation.read(region, region.whole_length())
         self._take_time(_load_of(region, is_inbound=False))
-        return values
+        return region.numbers(values).reshape(*values.shape[:2], *region.shape())
 
     def launch(self, name: str, *args: Any, nonblock: bool = False) -> Handle:
         """Run an exported function on every PE that has it, until the wafer is at rest.

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from wsesim.errors import CallError, quoted, suggest
-from wsesim.image.contents import Entry, Image, Symbol, exactly_as
+from wsesim.image.contents import Entry, Image, Symbol, as_bf16, bf16_values, exactly_as
 from wsesim.image.isa import NONE
 
 Window = tuple[slice, slice]  # the rows and columns of a rectangle of PEs
@@ -133,6 +133,7 @@ class Region:
     y: int
     width: int
     height: int
+    _is_bf16 = False
 
     def __post_init__(self) -> None:
         image, x, y = self.image, self.x, self.y
@@ -146,21 +147,21 @@ class Region:
                 rule = f"PE ({x + at_x}, {y + at_y}) has no symbol '{self.name}'"
                 raise CallError(rule, "choose PEs that have it")
             self._symbols[number] = image.kernels[number].symbols[self.name]
-        if len({(symbol.dtype, symbol.is_bool) for symbol in self._symbols.values()}) > 1:
+        if len({(symbol.dtype, symbol.is_bool, symbol.is_bf16) for symbol in self._symbols.values()}) > 1:
             fix = "copy for each kernel's PEs in turn"
             raise CallError(f"'{self.name}' has different types on these PEs", fix)
         first = next(iter(self._symbols.values()))
-        self.dtype, self._is_bool = first.dtype, first.is_bool
+        self.dtype, self._is_bool, self._is_bf16 = first.dtype, first.is_bool, first.is_bf16
         self.length = min(symbol.length for symbol in self._symbols.values())
 
     def read(self, sram: Sram, count: int) -> np.ndarray:
         values = np.zeros((self.height, self.width, count), self.dtype)
-        for rows, here, pes, addresses in self._bands(count):
+        for rows, here, pes, addresses in self._bands(sram, count):
             values[rows][here] = sram.read(pes, addresses, count * self.dtype.itemsize).view(self.dtype)
         return values
 
     def write(self, sram: Sram, values: np.ndarray) -> None:
-        for rows, here, pes, addresses in self._bands(values.shape[-1]):
+        for rows, here, pes, addresses in self._bands(sram, values.shape[-1]):
             sram.write(pes, addresses, np.ascontiguousarray(values[rows][here], self.dtype).view(np.uint8))
 
     def whole_length(self) -> int:
@@ -169,11 +170,25 @@ class Region:
             raise CallError(f"'{self.name}' has different lengths on these PEs", fix)
         return self.length
 
+    def shape(self) -> tuple[int, ...]:
+        """Of all that one PE has."""
+        length, shapes = self.whole_length(), {symbol.shape for symbol in self._symbols.values()}
+        if len(shapes) > 1:
+            raise CallError(
+                f"'{self.name}' has different shapes on these PEs", "copy for each kernel's PEs in turn"
+            )
+        return max(shapes, default=()) or (length,)
+
+    def numbers(self, elements: np.ndarray) -> np.ndarray:
+        """What elements of SRAM stand for."""
+        return bf16_values(elements) if self._is_bf16 else elements
+
     def converted(self, values: np.ndarray) -> np.ndarray:
         if self._is_bool and values.dtype.kind in "iuf":
             values = values != 0
-        if (converted := exactly_as(values, self.dtype)) is None:
-            rule = f"'{self.name}' holds {self.dtype}, and these values do not fit in that"
+        if (converted := as_bf16(values) if self._is_bf16 else exactly_as(values, self.dtype)) is None:
+            type = "bf16" if self._is_bf16 else self.dtype
+            rule = f"'{self.name}' holds {type}, and these values do not fit in that"
             raise CallError(rule, "convert them first")
         return converted
 
@@ -189,10 +204,19 @@ class Region:
         by_kernel[list(self._symbols)] = [symbol.address for symbol in self._symbols.values()]
         return by_kernel[self.image.placement[self._window]]
 
-    def _bands(self, count: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
+    def _bands(self, sram: Sram, count: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
         """Of so few rows that the copies on the way do not matter: a mask, its PEs, and their addresses."""
         addresses, step = self._addresses(), max(1, (1 << 18) // (self.width * count))
         for top in range(0, self.height, step):
             rows = slice(top, top + step)
             y, x = np.nonzero(here := addresses[rows] != NONE)
-            yield rows, here, (self.y + top + y) * self.image.width + self.x + x, addresses[rows][here]
+            pes = (self.y + top + y) * self.image.width + self.x + x
+            yield rows, here, pes, self._followed(sram, pes, addresses[rows][here])
+
+    def _followed(self, sram: Sram, pes: np.ndarray, addresses: np.ndarray) -> np.ndarray:
+        """An array that the code swaps lies where its pointer says."""
+        for number, symbol in self._symbols.items():
+            if symbol.pointer is not None and (own := self.image.placement.flat[pes] == number).any():
+                pointers = sram.read(pes[own], np.full(own.sum(), symbol.pointer), 2)
+                addresses[own] = symbol.address_in(pointers, self.image.kernels[number].data_bytes)
+        return addresses

@@ -14,7 +14,9 @@ from wsesim.image.isa import NONE, QUEUE_TASKS, WAVELET, Op, Place, Type
 
 _BITS = "give a uint32 array and a data_type, which move each wavelet's bits"
 
-Content = tuple[np.dtype, bool]  # the type of the elements, and whether a wavelet packs two
+Content = tuple[
+    np.dtype, str
+]  # the type of the elements, and what makes a wavelet no plain number of NumPy's
 
 
 class Wavelets:
@@ -45,9 +47,9 @@ class Wavelets:
         if host.dtype == np.uint32:
             return [host.dtype]
         contents = self._all_contents(color, is_inbound, window, words)
-        if any(is_packed for _, is_packed in contents):
+        if oddity := max((oddity for _, oddity in contents), default=""):
             fix = f"{_BITS}: array.view(np.uint32)"
-            raise CallError(f"a wavelet of color {color} packs two elements", fix)
+            raise CallError(f"a wavelet of color {color} {oddity}", fix)
         types = {dtype for dtype, _ in contents}
         if not types:  # nothing reads the words, so the host's array says what they are
             return [np.dtype(f"{host.dtype.kind}{min(host.itemsize, 4)}" if host.itemsize > 1 else np.int32)]
@@ -81,7 +83,7 @@ class Wavelets:
         copies = self._streamed_in[color]
         if len({elements.dtype for elements in copies}) > 1:
             copies = [elements for elements in copies if np.isin(words[words != 0], _bits(elements)).any()]
-        return {(elements.dtype, False) for elements in copies}
+        return {(elements.dtype, "") for elements in copies}
 
     def _contents(
         self, number: int, color: int, reads: bool, words: np.ndarray | None, visited: set[tuple[int, int]]
@@ -98,19 +100,23 @@ class Wavelets:
         for queue in (queue for queue, colors in own_colors.items() if (colors == color).any()):
             task = kernel.table["entries"][QUEUE_TASKS + queue]
             if reads and task != NONE and image.code["a"][task] == WAVELET:
-                yield Type(image.code["type"][task]).dtype, False
+                yield _content(Type(image.code["type"][task]), is_packed=False)
             for operation in operations[~operations["control"]]:
                 to, a, b = (_queue_of(operation[role]) for role in ("destination", "a", "b"))
                 if queue not in ((a, b) if reads else (to,)):
                     continue
                 if NONE in (to, a) or operation["b"]["place"] != Place.ABSENT:
-                    yield Type(operation["type"]).dtype, bool(operation["packed"])
+                    yield _content(Type(operation["type"]), bool(operation["packed"]))
                     continue
                 for beyond in np.unique(other_colors[to if reads else a]).tolist():
                     if words is not None:
                         yield from self._passed_on(beyond, words)
                     for other in range(len(image.kernels)):
                         yield from self._contents(other, beyond, reads, words, visited)
+
+
+def _content(type: Type, is_packed: bool) -> Content:
+    return type.dtype, "packs two elements" if is_packed else "holds a bf16" if type is Type.BF16 else ""
 
 
 def _queue_of(operand: np.void) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable
 
@@ -12,7 +13,7 @@ from wsesim.image import isa
 from wsesim.image.code_checker import InvalidImage, check_code, is_own, within
 from wsesim.image.contents import Image, KernelImage, Symbol
 from wsesim.image.debug import MAX_FORMAT_WIDTH, Message
-from wsesim.image.isa import NONE, QUEUE_TASKS, Instruction, Pop, TaskTable, Type, VectorOperation
+from wsesim.image.isa import DIMENSIONS, NONE, QUEUE_TASKS, Instruction, Pop, TaskTable, Type, VectorOperation
 from wsesim.image.routing import Filter, Switch, beyond
 
 MAX_REGISTERS = 1 << 15
@@ -150,6 +151,18 @@ def _check_data(image: Image, kernel: KernelImage) -> None:
         is_inside = 0 <= symbol.address <= kernel.data_bytes - symbol.bytes
         is_aligned = symbol.address % symbol.dtype.itemsize == 0
         _need(is_inside and is_aligned, f"{name} is not aligned, or lies outside the data", symbol.source)
+        is_shaped = not symbol.shape or (
+            min(symbol.shape) > 0
+            and math.prod(symbol.shape) == symbol.length
+            and len(symbol.shape) <= DIMENSIONS
+        )
+        has_pointer = symbol.pointer is None or symbol.pointer in range(0, kernel.data_bytes - 1, 2)
+        has_format = not symbol.is_bf16 or symbol.dtype == np.uint16
+        _need(
+            is_shaped and has_pointer and has_format,
+            f"{name} has a wrong shape, pointer or format",
+            symbol.source,
+        )
         _need(
             _has_fitting_values(symbol, image), f"the initial values of {name} do not fit it", symbol.source
         )

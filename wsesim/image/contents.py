@@ -12,6 +12,8 @@ from wsesim.image.debug import Debug
 from wsesim.image.isa import Type
 from wsesim.machine import Machine
 
+_BF16_NAN = 0x7FC0
+
 
 @dataclass(frozen=True)
 class Symbol:
@@ -26,10 +28,19 @@ class Symbol:
     origin: object = None  # the front end's own handle, which the host may use for the name
     is_bool: bool = False  # any number but 0 that the host writes becomes 1
     is_object: bool = True  # a real PE has it among its data, and not in registers, on its stack or nowhere
+    shape: tuple[int, ...] = ()  # if it has several dimensions
+    is_bf16: bool = False  # its u16s are the bits of floats, which the host converts
+    pointer: int | None = None  # the address of a u16 with the element of SRAM at which it lies at present
 
     @property
     def bytes(self) -> int:
         return self.length * self.dtype.itemsize
+
+    def address_in(self, pointers: np.ndarray, data_bytes: int) -> np.ndarray:
+        """From the two bytes of its pointer. Even a damaged checkpoint leads only to the PE's data."""
+        return np.minimum(
+            pointers.view(np.uint16)[..., 0].astype(int) * self.dtype.itemsize, data_bytes - self.bytes
+        )
 
 
 @dataclass(frozen=True)
@@ -121,6 +132,27 @@ def wrapping(type: Type) -> tuple[int, int]:
     """An instruction's `lowest` and `mask`."""
     bits = 8 * type.dtype.itemsize
     return -(1 << bits - 1) if type.dtype.kind == "i" else 0, (1 << bits) - 1
+
+
+def bf16_bits(values: np.ndarray | np.floating) -> np.ndarray:
+    """The nearest bf16s. Where rounding to f32 has made a tie, the value itself says which way to go."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        singles = np.asarray(values, np.float32)
+        excess, words = np.abs(values) - np.abs(singles), singles.view(np.uint32).astype(np.int64)
+    goes_up = np.where(excess == 0, words >> 16 & 1, excess > 0)
+    return np.where(np.isnan(singles), _BF16_NAN, words + 0x7FFF + goes_up >> 16).astype(np.uint16)
+
+
+def bf16_values(bits: np.ndarray) -> np.ndarray:
+    return np.asarray(bits.astype(np.uint32) << 16).view(np.float32)
+
+
+def as_bf16(values: object) -> np.ndarray | None:
+    """Like `exactly_as`."""
+    if (given := exactly_as(values, np.dtype(np.float64))) is None:
+        return None
+    bits = bf16_bits(given)
+    return bits if np.all(np.isfinite(bf16_values(bits)) == np.isfinite(given)) else None
 
 
 def exactly_as(values: object, dtype: np.dtype) -> np.ndarray | None:

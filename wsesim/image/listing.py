@@ -146,8 +146,17 @@ def _data(image: Image, number: int) -> Iterator[str]:
     kernel = image.kernels[number]
     yield from (_line("place", **where) for is_here, where in regions(image.placement == number) if is_here)
     for name, symbol in kernel.symbols.items():
-        named = {"address": symbol.address, "is_bool": int(symbol.is_bool) or None, "source": symbol.source}
+        named: dict[str, Any] = {
+            "address": symbol.address,
+            "is_bool": int(symbol.is_bool) or None,
+            "source": symbol.source,
+        }
         named["is_spare"] = int(not symbol.is_object) or None
+        named |= {
+            "shape": list(symbol.shape) or None,
+            "is_bf16": int(symbol.is_bf16) or None,
+            "pointer": symbol.pointer,
+        }
         yield _line("symbol", name, symbol.dtype, symbol.length, **named)
         if symbol.initial is not None:
             count = np.atleast_1d(symbol.initial).shape[-1]

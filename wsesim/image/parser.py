@@ -274,13 +274,27 @@ class _Parser:
         source: Line = None,
         is_bool: int = 0,
         is_spare: int = 0,
+        shape: list[int] | None = None,
+        is_bf16: int = 0,
+        pointer: int | None = None,
     ) -> None:
         kernel, size = self._kernel, type.dtype.itemsize
         if name in kernel.symbols:
             raise ValueError(f"the kernel already has a symbol {name}")
         address = -(-kernel.data_bytes // size) * size if address is None else address
         kernel.symbols[name] = Symbol(
-            name, address, length, type.dtype, None, self._at(source), None, bool(is_bool), not is_spare
+            name,
+            address,
+            length,
+            type.dtype,
+            None,
+            self._at(source),
+            None,
+            bool(is_bool),
+            not is_spare,
+            tuple(shape or ()),
+            bool(is_bf16),
+            pointer,
         )
         kernel.data_bytes = max(kernel.data_bytes, address + length * size)
 

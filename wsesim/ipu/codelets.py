@@ -13,9 +13,10 @@ import numpy as np
 
 from wsesim.backend import ir
 from wsesim.backend.budget import Budget
+from wsesim.backend.halves import types_of
 from wsesim.backend.ir import Scalar, Whole
 from wsesim.backend.select import Places, select
-from wsesim.backend.types import F16, F32, I32
+from wsesim.backend.types import BF16, F16, F32, I32
 from wsesim.errors import CompileError, Source
 from wsesim.frontends.python.dsl import pe
 from wsesim.frontends.python.dsl.arguments import flag
@@ -25,11 +26,12 @@ from wsesim.frontends.python.mesh.intrinsics import INTRINSICS
 from wsesim.frontends.python.translate.helpers import Helpers
 from wsesim.frontends.python.translate.scalars import whole
 from wsesim.frontends.python.translate.scope import Scope
-from wsesim.frontends.python.translate.slices import as_slice
+from wsesim.frontends.python.translate.slices import Slices, as_slice
 from wsesim.frontends.python.translate.statements import Statements
 from wsesim.frontends.python.translate.syntax import source_of
-from wsesim.frontends.python.translate.values import Slice, describe
+from wsesim.frontends.python.translate.values import Formula, Slice, describe
 from wsesim.image.functions import Function
+from wsesim.image.isa import Op
 from wsesim.ipu import vertex as dsl
 from wsesim.ipu.engine.isa import FIELD_SHIFT, FIRST_FIELD, MAX_FIELDS, WORKER, Special, Team
 from wsesim.ipu.slots import bundle, charge_slots, estimate_bytes
@@ -53,7 +55,7 @@ def _convert(scope: Scope, destination: Any, source: Any) -> None:
     parts = [as_slice(destination, "what is converted to"), as_slice(source, "what is converted")]
     if {part.type for part in parts} != {F16, F32}:
         raise CompileError("convert goes between f16 and f32", "assign a vector of the same type directly")
-    _emit(scope, Special.CONVERT, parts)
+    _emit(scope.slices, Special.CONVERT, parts)
 
 
 def _matmul(scope: Scope, destination: Any, left: Any, right: Any, rows: Any, accumulate: Any) -> None:
@@ -69,12 +71,12 @@ def _matmul(scope: Scope, destination: Any, left: Any, right: Any, rows: Any, ac
     if codelet.team is Team.EACH:
         raise CompileError("matmul shares its rows among the workers itself", "derive from Vertex instead")
     codelet.team = Team.WHOLE
-    _emit(scope, Special.MATMUL_ADD if accumulate else Special.MATMUL, parts, whole(rows, "the rows"))
+    _emit(scope.slices, Special.MATMUL_ADD if accumulate else Special.MATMUL, parts, whole(rows, "the rows"))
 
 
-def _emit(scope: Scope, function: Special, parts: list[Slice], factor: Whole = 0) -> None:
-    to, a, b = (*map(scope.vectors.in_memory, parts), None)[:3]
-    scope.builder.emit(ir.Vector(function, parts[0].type, to, a, b, factor))
+def _emit(slices: Slices, function: Special, parts: list[Slice], factor: Whole = 0) -> None:
+    to, a, b = (*map(slices.in_memory, parts), None)[:3]
+    slices.builder.emit(ir.Vector(function, parts[0].type, to, a, b, factor))
 
 
 class Codelet(Helpers):
@@ -106,6 +108,7 @@ class Codelet(Helpers):
             self.entry = self._translate(vertex, source)
         for operation in (operation for procedure in self.procedures for operation in procedure.body):
             self._check(operation)
+        self.last_terms.warn()
 
         addresses = {storage: n << FIELD_SHIFT for n, storage in enumerate(self._storage.values())}
         self.codes = select(self.procedures, Places(addresses, data_bytes=0))
@@ -132,6 +135,17 @@ class Codelet(Helpers):
     def length(self, array: Any) -> Scalar:
         return Scalar(self._registers[array], I32)
 
+    def converts(self, slices: Slices, destination: Any, work: Formula) -> bool:
+        parts = [destination, work.a]
+        if (
+            work.function is not Op.CONVERT
+            or {type(part) for part in parts} != {Slice}
+            or {part.type for part in parts} != {F16, F32}
+        ):
+            return False
+        _emit(slices, Special.CONVERT, parts)
+        return True
+
     def _translate(self, vertex: Vertex, source: Source) -> ir.Procedure:
         function, wanted = getattr(type(vertex), "compute", None), ["self", "worker"][: 1 + self.team]
         if not isinstance(function, FunctionType) or function.__code__.co_argcount != len(wanted):
@@ -146,6 +160,8 @@ class Codelet(Helpers):
         return builder.procedure
 
     def _check(self, operation: ir.Operation) -> None:
+        if BF16 in types_of(operation):
+            raise CompileError("an IPU has no bf16", "use f16 or f32", operation.source)
         match operation:
             case ir.Store(element) | ir.Vector(destination=ir.InMemory(element)):
                 assert element.storage

@@ -12,12 +12,13 @@ from numpy.typing import ArrayLike
 
 from wsesim.errors import InputError, Source, quoted
 from wsesim.frontends.python.dsl.arguments import label, refusal, whole_number
-from wsesim.frontends.python.dsl.storage import element_type, own_values
+from wsesim.frontends.python.dsl.storage import own_values
 from wsesim.frontends.python.dsl.types import BOOL, ScalarType
 from wsesim.image.contents import exactly_as
 from wsesim.ipu.memory import Memory
 from wsesim.ipu.steps import Repeat, Steps
 from wsesim.ipu.tensors import Tensor, whole_numbers
+from wsesim.ipu.vertex import number_type
 from wsesim.machine import Machine, load_machine
 
 MAX_ELEMENTS = 1 << 40
@@ -67,7 +68,7 @@ class Graph:
                 raise refusal(rule, "give one tile, or one for each row")
             rows = np.append(np.flatnonzero(np.diff(places, prepend=-1)), shape[0])
             places = places[rows[:-1]]
-        tensor = Tensor(name, element_type(type), shape, rows * math.prod(shape[1:]), places, self._bytes)
+        tensor = Tensor(name, number_type(type), shape, rows * math.prod(shape[1:]), places, self._bytes)
         self._memory.add_tensor(tensor, "variables" if initial is None else "constants")
         self._memory.check(Source.of_caller())  # now, before the program builds more that is too large
         if initial is not None:
@@ -79,7 +80,7 @@ class Graph:
         shape = self._new_shape(name, shape)
         place = np.array([self.tiles + whole_number(ipu, "the IPU", 0, self.ipus - 1)])
         bounds = np.array([0, math.prod(shape)])
-        tensor = Tensor(name, element_type(type), shape, bounds, place, self._bytes, _is_remote=True)
+        tensor = Tensor(name, number_type(type), shape, bounds, place, self._bytes, _is_remote=True)
         needed = sum(t.size * t.type.bytes for t in (*self._tensors.values(), tensor) if t._tiles[0] == place)
         if needed > (room := self.machine["remote.capacity_mb"] * 10**6):
             rule = f"the remote buffers of IPU {ipu} take {needed:,} bytes, and it has {room:,}"

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from wsesim.backend.types import ScalarType
+from wsesim.backend.types import BF16, ScalarType
 from wsesim.errors import Source
+from wsesim.frontends.python.dsl.arguments import refusal
 from wsesim.frontends.python.dsl.copying import Copying
 from wsesim.frontends.python.dsl.pe import on_pe
 from wsesim.frontends.python.dsl.sources import remember_sources
@@ -46,24 +47,30 @@ class Parameter:
     source: Source
 
 
+def number_type(type: Any) -> ScalarType:
+    if type is BF16:
+        raise refusal("an IPU has no bf16", "use f16 or f32")
+    return element_type(type)
+
+
 def inputs(type: Any) -> Any:
     """A field that the vertex only reads."""
-    return Field(element_type(type), True, False, Source.of_caller())
+    return Field(number_type(type), True, False, Source.of_caller())
 
 
 def outputs(type: Any) -> Any:
     """A field that the vertex fills. What it held before is lost."""
-    return Field(element_type(type), False, True, Source.of_caller())
+    return Field(number_type(type), False, True, Source.of_caller())
 
 
 def updates(type: Any) -> Any:
     """A field that the vertex reads and writes."""
-    return Field(element_type(type), True, True, Source.of_caller())
+    return Field(number_type(type), True, True, Source.of_caller())
 
 
 def parameter(type: Any) -> Any:
     """A scalar that may differ from vertex to vertex, and is fixed when the graph is built."""
-    return Parameter(element_type(type), Source.of_caller())
+    return Parameter(number_type(type), Source.of_caller())
 
 
 @on_pe
@@ -77,5 +84,5 @@ def convert(destination: Any, source: Any) -> None:
 
 
 @on_pe
-def matmul(destination: Any, left: Any, right: Any, rows: int, *, accumulate: bool = False) -> None:
+def matmul(destination: Any, left: Any, right: Any, rows: int, accumulate: bool = False) -> None:
     """destination = left @ right, or += with `accumulate`, on the AMP unit. All are dense, row by row."""

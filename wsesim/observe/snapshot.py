@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from wsesim.errors import Source, whereabouts
+from wsesim.image.contents import Symbol, bf16_values
 from wsesim.image.isa import LINKS, MAIN_THREAD, NONE, QUEUE_TASKS, RAMP
 from wsesim.image.routing import Port
 
@@ -136,8 +137,16 @@ def _variables(view: WaferView, pe: int) -> dict[str, Any]:
     if (kernel := view.kernel(pe)) is None:
         return {}
     memory = view.wafer.read(np.array([pe]), 0, kernel.data_bytes)[0]
-    values = {s.name: memory[s.address : s.address + s.bytes].view(s.dtype) for s in kernel.symbols.values()}
-    return {name: value[0] if len(value) == 1 else value for name, value in values.items()}
+    return {name: _value(symbol, memory) for name, symbol in kernel.symbols.items()}
+
+
+def _value(symbol: Symbol, memory: np.ndarray) -> Any:
+    address = symbol.address
+    if symbol.pointer is not None:
+        address = int(symbol.address_in(memory[symbol.pointer : symbol.pointer + 2], len(memory)))
+    elements = memory[address : address + symbol.bytes].view(symbol.dtype)
+    values = bf16_values(elements) if symbol.is_bf16 else elements
+    return values.reshape(symbol.shape) if symbol.shape else values[0] if len(values) == 1 else values
 
 
 def _routes(view: WaferView, pe: int) -> Iterator[tuple[int, Route]]:

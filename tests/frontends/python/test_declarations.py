@@ -9,7 +9,8 @@ LAYOUT = "layout = Layout(2)\nlayout.route(0, teardown=True)\nlayout.place(K())\
 IN_INIT = [
     ("self.a = array(8, f32)", "8 is not a type of PE code"),
     ("self.a = array(np.float64, 8)", "is not a type of PE code"),
-    ("self.a = array(f32, (2, 4))", "an array's length cannot be (2, 4)"),
+    ("self.a = array(f32, (2, 0))", "an array's length cannot be 0"),
+    ("self.a = array(f32, (1,) * 5)", "the number of an array's dimensions cannot be 5"),
     ("self.a = array(f32, 8 / 2)", "an array's length cannot be 4.0"),
     ("self.a = array(f32, 0)", "an array's length cannot be 0"),
     ("self.a = array(f32, 8, align=12)", "give a power of two"),
@@ -18,7 +19,7 @@ IN_INIT = [
     ("self.a = var(i16, 0.5)", "the initial value is not of type i16"),
     ("self.a = var(u16, -1)", "the initial value is not of type u16"),
     ("self.a = var(i16, pe.x)", "the initial value is not of type i16"),
-    ("self.a = array(f32, 8)[:4]", "an array has no elements on the host"),
+    ("self.a = array(f32, 8)[4]", "an array has no elements on the host"),
     ("array(f32, 8)[0] = 1", "an array has no elements on the host"),
     ("self.first = pe.x == 0", "pe.x and pe.y have values only in PE code"),
     ("self.color = pe.y % 2", "pe.x and pe.y have values only in PE code"),

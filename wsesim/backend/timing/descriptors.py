@@ -6,14 +6,12 @@ from wsesim.backend import ir
 from wsesim.backend.timing.steps import Body
 from wsesim.image.isa import MAIN_THREAD
 
-_REGISTERS = 16  # in each of the core's files
-
 
 def keep_descriptors(body: Body) -> None:
     for loop in sorted(body.loops.values(), key=lambda loop: -loop.first):
         steps = [step for step in body.steps[loop.first : loop.last + 1] if step.is_paid]
         loads = [step for step in steps if isinstance(step.operation, ir.Describe)]
-        if loop.has_call or len(loads) > _REGISTERS:
+        if loop.has_call or len(loads) > ir.FILE_REGISTERS:
             continue
         for step in loads:
             is_blocking = isinstance(step.payer, ir.Vector) and step.payer.thread == MAIN_THREAD

@@ -162,9 +162,7 @@ def _descriptors(vector: ir.Vector) -> list[ir.Descriptor]:
     found = []
     for operand in vector.operands:
         if isinstance(operand, ir.InMemory) and not operand.is_loaded:
-            array = ir.Address(operand.first.storage) if operand.first.storage else 0
-            fields = array, operand.first.index, operand.length, operand.stride, *sum(operand.dimensions, ())
-            found.append(ir.Descriptor(fields, 1 + len(operand.dimensions)))
+            found.append(operand.descriptor())
         elif isinstance(operand, ir.OnQueue) and not operand.is_loaded:
             found.append(ir.Descriptor((operand.queue.id, operand.queue.is_input, operand.length)))
     return found

@@ -5,6 +5,7 @@ They hold the code, but only a hash of the symbols and routes, so those come fro
 
 import linecache
 import tomllib
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -140,8 +141,26 @@ def _read_sources(reader: Reader, paths: dict[str, str], size: int) -> list[Sour
 
 def _differ_in_constants_alone(old: Image, new: Image) -> bool:
     """That is the mark of another option, and not of another compiler."""
-    a, b = (each.code[[not source.is_in_library for source in each.debug.sources]] for each in (old, new))
-    return np.array_equal(a["op"], b["op"]) and not np.array_equal(a["constant"], b["constant"])
+    # A vector statement for which the chip has no instruction compiles to more than in that release.
+    before, after = map(_ops_by_line, (old, new))
+    changed = {line for line, ops in before.items() if Op.VECTOR in ops and ops != after[line]}
+    a, b = (
+        each.code[[not (source.is_in_library or source.line in changed) for source in each.debug.sources]]
+        for each in (old, new)
+    )
+    if not np.array_equal(a["op"], b["op"]):
+        return False
+    targets = [np.flatnonzero(each.code["op"] == Op.RESUME) for each in (old, new)]
+    is_continuation = np.isin(a["constant"], targets[0]) & np.isin(b["constant"], targets[1])
+    return bool(np.any((a["constant"] != b["constant"]) & ~is_continuation))
+
+
+def _ops_by_line(image: Image) -> dict[int, list[int]]:
+    ops = defaultdict(list)
+    for source, op in zip(image.debug.sources, image.code["op"].tolist(), strict=True):
+        if not source.is_in_library:
+            ops[source.line].append(op)
+    return ops
 
 
 def _find_subroutines(image: Image) -> list[Subroutine]:

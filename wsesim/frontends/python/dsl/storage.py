@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -10,10 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wsesim.backend.types import CONTINUATION, ScalarType
-from wsesim.errors import Source
+from wsesim.errors import CompileError, Source
 from wsesim.frontends.python.dsl.arguments import flag, label, refusal, whole_number
 from wsesim.frontends.python.dsl.copying import own_array
 from wsesim.frontends.python.dsl.types import BOOL, scalar_type
+from wsesim.image.isa import DIMENSIONS
 
 MAX_ARRAY_LENGTH = 1 << 30
 MAX_ROUTINE_CYCLES = 30_000
@@ -42,15 +45,66 @@ class Array(Declaration):
     length: int
     initial: Any
     align: int
+    shape: tuple[int, ...]
 
     def __len__(self) -> int:
-        return self.length
+        return self.shape[0]
 
-    def __getitem__(self, *_: object) -> NoReturn:
-        fix = "slice it in PE code; give its contents with array(type, length, values) or runtime.write"
-        raise refusal("an array has no elements on the host", fix)
+    def __getitem__(self, key: Any) -> Part:
+        return self.whole[key]
 
-    __setitem__ = __getitem__
+    def __iter__(self) -> Iterator[Part]:
+        return iter(self.whole)
+
+    def __setitem__(self, *_: object) -> NoReturn:
+        raise _no_elements()
+
+    @property
+    def whole(self) -> Part:
+        strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
+        return Part(self, 0, tuple(zip(self.shape, strides, strict=True)))
+
+
+@dataclass(frozen=True)
+class Part:
+    """A slice of an array that is taken on the host. Each axis has a length and a stride."""
+
+    array: Array
+    start: int
+    axes: tuple[tuple[int, int], ...]
+
+    @property
+    def type(self) -> ScalarType:
+        return self.array.type
+
+    def __len__(self) -> int:
+        return self.axes[0][0]
+
+    def __iter__(self) -> Iterator[Part]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, key: Any) -> Part:
+        keys = key if isinstance(key, tuple) else (key,)
+        if not all(each is ... or isinstance(each, slice | int | np.integer) for each in keys):
+            raise _no_elements()
+        # NumPy works out the places, in an array of bytes that is never read.
+        places = np.lib.stride_tricks.as_strided(np.zeros(1, np.uint8), *zip(*self.axes, strict=True))  # type: ignore[call-overload]
+        try:
+            chosen = places[keys if ... in keys else (*keys, ...)]
+        except (IndexError, TypeError, ValueError) as error:
+            raise refusal(f"this slice fails: {error}", "check its bounds") from None
+        if not chosen.ndim:
+            raise _no_elements()
+        start = self.start + chosen.ctypes.data - places.ctypes.data
+        return Part(self.array, start, tuple(zip(chosen.shape, chosen.strides, strict=True)))
+
+    def __setitem__(self, *_: object) -> NoReturn:
+        raise _no_elements()
+
+
+def _no_elements() -> CompileError:
+    fix = "index it in PE code; give its contents with array(type, length, values) or runtime.write"
+    return refusal("an array has no elements on the host", fix)
 
 
 @dataclass(eq=False)
@@ -65,6 +119,7 @@ class Fifo(Declaration):
 class Descriptor(Declaration):
     type: ScalarType
     advance: bool
+    initial: Part | None
 
 
 @dataclass(eq=False)
@@ -91,17 +146,23 @@ def var(type: Any, initial: ArrayLike | None = None) -> Any:
     return Variable(scalar_type(type), own_values(type, initial), source=Source.of_caller())
 
 
-def array(type: Any, length: int, initial: ArrayLike | None = None, *, align: int | None = None) -> Any:
+def array(
+    type: Any, length: int | tuple[int, ...], initial: ArrayLike | None = None, *, align: int | None = None
+) -> Any:
     """An array in SRAM, zero unless `initial` is given, which must broadcast to [y, x, element].
 
+    With a shape in place of the length, it has up to four dimensions, and lies row after row.
     Arrays follow one another in the order of their creation, each at a multiple of `align` bytes.
     """
     element = element_type(type)
     align = whole_number(element.bytes if align is None else align, "align", element.bytes, 4096)
     if align & (align - 1):
         raise refusal(f"align cannot be {align}", "give a power of two")
-    length = whole_number(length, "an array's length", 1, MAX_ARRAY_LENGTH)
-    return Array(element, length, own_values(type, initial), align, source=Source.of_caller())
+    lengths = length if isinstance(length, tuple | list) else [length]
+    whole_number(len(lengths), "the number of an array's dimensions", 1, DIMENSIONS)
+    shape = tuple(whole_number(each, "an array's length", 1, MAX_ARRAY_LENGTH) for each in lengths)
+    size = whole_number(math.prod(shape), "an array's length", 1, MAX_ARRAY_LENGTH)
+    return Array(element, size, own_values(type, initial), align, shape, source=Source.of_caller())
 
 
 def fifo(type: Any, length: int, *, on_push: Any = None, on_pop: Any = None) -> Any:
@@ -114,12 +175,17 @@ def fifo(type: Any, length: int, *, on_push: Any = None, on_pop: Any = None) -> 
     return Fifo(element_type(type), length, on_push, on_pop, source=Source.of_caller())
 
 
-def descriptor(type: Any, *, advance: bool = False) -> Any:
+def descriptor(type: Any, initial: Any = None, *, advance: bool = False) -> Any:
     """A variable that holds a slice of an array, ready in a descriptor register.
 
+    `initial` is an array or a slice of one, which is loaded before the program starts.
     With `advance`, it moves on past its elements after each operation that uses it.
     """
-    return Descriptor(element_type(type), flag(advance, "advance"), source=Source.of_caller())
+    part = initial.whole if isinstance(initial, Array) else initial
+    if part is not None and not (isinstance(part, Part) and part.type is element_type(type)):
+        fix = "give an array of that type, or a slice such as self.x[2:6]"
+        raise refusal(f"a descriptor of {element_type(type)} cannot start as this", fix)
+    return Descriptor(element_type(type), flag(advance, "advance"), part, source=Source.of_caller())
 
 
 def input_queue(id: int, color: ArrayLike, *, task: Any = None, packed: bool = False) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from wsesim.backend.types import CONTINUATION, F16, F32, I16, I32, U16, U32, ScalarType
+from wsesim.backend.types import BF16, CONTINUATION, F16, F32, I16, I32, U16, U32, ScalarType
 from wsesim.errors import quoted
 from wsesim.frontends.python.dsl.arguments import refusal
 
@@ -18,10 +18,11 @@ if TYPE_CHECKING:
     i32 = int
     u32 = int
     f16 = float
+    bf16 = float
     f32 = float
     Continuation = Any
 else:
-    i16, u16, i32, u32, f16, f32, Continuation = I16, U16, I32, U32, F16, F32, CONTINUATION
+    i16, u16, i32, u32, f16, bf16, f32, Continuation = I16, U16, I32, U32, F16, BF16, F32, CONTINUATION
 
 _SPELLINGS = {int: I32, float: F32, bool: BOOL} | {t.dtype.type: t for t in (I16, U16, F16, I32, U32, F32)}
 
@@ -35,4 +36,4 @@ def find_type(spelling: object) -> ScalarType | None:
 def scalar_type(spelling: object) -> ScalarType:
     if found := find_type(spelling):
         return found
-    raise refusal(f"{quoted(spelling)} is not a type of PE code", "use i16, u16, i32, u32, f16 or f32")
+    raise refusal(f"{quoted(spelling)} is not a type of PE code", "use i16, u16, i32, u32, f16, bf16 or f32")

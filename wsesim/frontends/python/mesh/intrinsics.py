@@ -18,11 +18,12 @@ from wsesim.frontends.python.dsl.kernel import Kind, StateMachine, Task
 from wsesim.frontends.python.dsl.rules import type_number
 from wsesim.frontends.python.dsl.storage import Queue, Routine
 from wsesim.frontends.python.mesh.unit import KernelUnit
+from wsesim.frontends.python.translate.formulas import leaves
 from wsesim.frontends.python.translate.scalars import whole
 from wsesim.frontends.python.translate.scope import Scope
 from wsesim.frontends.python.translate.slices import as_operand, as_slice
 from wsesim.frontends.python.translate.values import ControlWavelet, Slice, Stream, describe, is_integer
-from wsesim.frontends.python.translate.vectors import Schedule, inputs_of
+from wsesim.frontends.python.translate.vectors import Schedule
 from wsesim.image import isa
 from wsesim.image.isa import Completion, Op, Option
 
@@ -99,7 +100,9 @@ def _start(
 ) -> None:
     machine = scope.unit.machine
     streams = [
-        operand for operand in (as_operand(destination), *inputs_of(source)) if isinstance(operand, Stream)
+        operand
+        for operand in (as_operand(destination), *leaves(as_operand(source)))
+        if isinstance(operand, Stream)
     ]
     if not streams:
         raise CompileError(

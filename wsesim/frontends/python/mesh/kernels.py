@@ -9,15 +9,17 @@ from wsesim.backend import ir, program
 from wsesim.backend.budget import Budget
 from wsesim.backend.builder import Builder, local
 from wsesim.backend.ir import Procedure, Scalar
-from wsesim.backend.types import CONTINUATION, I16, U32, ScalarType
+from wsesim.backend.types import BF16, CONTINUATION, F32, I16, U32, ScalarType
 from wsesim.errors import CompileError, Source
 from wsesim.frontends.python.dsl.kernel import Kernel, Kind, StateMachine, Task
 from wsesim.frontends.python.dsl.storage import Queue
 from wsesim.frontends.python.dsl.types import BOOL, find_type
+from wsesim.frontends.python.mesh.channels import check_channels
 from wsesim.frontends.python.mesh.intrinsics import INTRINSICS
 from wsesim.frontends.python.mesh.states import check_reachable, dispatch, find_transitions
 from wsesim.frontends.python.mesh.tasks import class_source
 from wsesim.frontends.python.mesh.unit import KernelUnit
+from wsesim.frontends.python.translate.resources import Findings
 from wsesim.frontends.python.translate.scalars import Scalars
 from wsesim.frontends.python.translate.statements import Statements
 from wsesim.frontends.python.translate.syntax import annotation
@@ -35,7 +37,20 @@ def translate_kernel(
     budget: Budget,
     queues: dict[Queue, ir.Queue],
 ) -> KernelUnit:
-    unit = KernelUnit(kernel, source, shape, machine, budget, queues)
+    """It is translated again for as long as that finds out more about its declarations."""
+    spent, findings = vars(budget).copy(), Findings()
+    while True:
+        known = Findings(set(findings.swapped), set(findings.restrided))
+        unit = _translate_tasks(KernelUnit(kernel, source, shape, machine, budget, queues, findings))
+        if findings == known:
+            break
+        vars(budget).update(spent)
+    check_channels(unit.kernel)
+    unit.last_terms.warn()
+    return unit
+
+
+def _translate_tasks(unit: KernelUnit) -> KernelUnit:
     unit.intrinsics, members = INTRINSICS, unit.members
     roots = []
     for task in [*members.tasks(Kind.LOCAL, Kind.DATA), *members.tasks(Kind.CONTROL)]:
@@ -43,7 +58,7 @@ def translate_kernel(
         unit.task(task).procedure = roots[-1]
     for task in members.tasks(Kind.EXPORT):
         roots.append(_translate(unit, task))
-        parameters = {name: type.dtype for name, type in _parameters(task).items()}
+        parameters = {name: (F32 if type is BF16 else type).dtype for name, type in _parameters(task).items()}
         unit.kernel.exports[members.name(task)] = program.Export(roots[-1], parameters)
     for task in members.tasks(Kind.TEARDOWN):
         roots.append(_translate(unit, task))
@@ -89,6 +104,8 @@ def _argument(builder: Builder, kind: Kind, place: int, type: ScalarType) -> Sca
     register = isa.FIRST_ARGUMENT + place if kind is Kind.EXPORT else isa.WAVELET
     first_bit = isa.INDEX_SHIFT if kind is Kind.DATA and place else 0
     value = local(type)
+    if kind is Kind.EXPORT and type is BF16:  # the host has no such type, and sends an f32
+        return builder.emit(ir.Convert(value, Scalar(ir.fixed_register(register), F32))).result
     builder.emit(ir.Reinterpret(value, Scalar(ir.fixed_register(register), U32), first_bit))
     if type is BOOL:
         scalars = Scalars(builder)

@@ -21,6 +21,7 @@ class Members:
     def __init__(self, kernel: Kernel) -> None:
         self._names: dict[int, str] = {}
         self._found: list[Any] = []
+        self.aliases: dict[int, str] = {}  # a further name, of those that have one
         waiting: deque[tuple[str, Any]] = deque([("", kernel)])
         while waiting:
             name, member = waiting.popleft()
@@ -28,6 +29,8 @@ class Members:
                 self._names[id(member)] = name
                 self._found.append(member)
                 waiting.extend(_parts(name, member))
+            elif name != self._names[id(member)]:
+                self.aliases[id(member)] = name
 
     def name(self, member: object) -> str:
         if isinstance(member, Task) and member.owner is None:

@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Collection
+from itertools import pairwise
+
 import numpy as np
 
 from wsesim.backend.ir import Storage
-from wsesim.backend.types import I32, U32, ScalarType
+from wsesim.backend.sram import lay_out
+from wsesim.backend.types import BF16, I32, U16, U32, ScalarType
 from wsesim.errors import CompileError
 from wsesim.frontends.python.dsl.storage import Array, ColorVariable, Declaration, Descriptor, Fifo, Variable
 from wsesim.frontends.python.dsl.types import BOOL
 from wsesim.frontends.python.mesh.members import Members
 from wsesim.frontends.python.translate.slices import DescriptorField
-from wsesim.image.contents import exactly_as
+from wsesim.image.contents import as_bf16, exactly_as
 from wsesim.image.isa import FifoWord
 from wsesim.machine import Machine
 
 FIFO_STATE = ".state"
 
 
-def find_storage(members: Members, shape: tuple[int, ...], machine: Machine) -> dict[str, Storage]:
+def find_storage(
+    members: Members, shape: tuple[int, ...], machine: Machine, swapped: Collection[Array]
+) -> dict[str, Storage]:
     """By name."""
     found: dict[str, Storage] = {}
 
@@ -26,6 +33,7 @@ def find_storage(members: Members, shape: tuple[int, ...], machine: Machine) -> 
         if (name := members.name(origin) + part) in found:
             raise CompileError(f"two declarations are both called {name}", "change a key", origin.source)
         found[name] = Storage(name, type, length, align, origin.source, origin=origin, is_bool=type is BOOL)
+        found[name].is_bf16 = type is BF16
         return found[name]
 
     for descriptor in members.declared(Descriptor):
@@ -35,23 +43,69 @@ def find_storage(members: Members, shape: tuple[int, ...], machine: Machine) -> 
         scalar.initial, scalar.holds_color = _initial(variable, shape), isinstance(variable, ColorVariable)
     for each in members.declared(Array, Fifo):
         if isinstance(each, Array):
-            add(each, each.type, each.length, each.align).initial = _initial(each, (*shape, each.length))
+            array = add(each, each.type, each.length, each.align)
+            array.initial, array.shape = _initial(each, shape), each.shape if len(each.shape) > 1 else ()
         elif isinstance(each, Fifo):
             add(each, each.type, each.length, machine["sram.fifo_align_bytes"])
             add(each, U32, len(FifoWord), U32.bytes, FIFO_STATE)
+    _load_descriptors(found, members)
+    _add_pointers(found, members, swapped)
     return found
 
 
-def _initial(stored: Variable | Array, shape: tuple[int, ...]) -> np.ndarray | None:
+def _load_descriptors(found: dict[str, Storage], members: Members) -> None:
+    """Those that point somewhere from the start."""
+    for descriptor in members.declared(Descriptor):
+        if not (part := descriptor.initial):
+            continue
+        try:
+            array = found[members.name(part.array)]
+        except CompileError as error:
+            error.source = descriptor.source
+            raise
+        axes = [axis for axis in part.axes if axis[0] != 1] or [(1, 1)]
+        if any(outer[1] != math.prod(inner) for outer, inner in pairwise(axes)):
+            rule = "a descriptor cannot hold a block whose rows do not follow one another"
+            raise CompileError(rule, "give it a row, a column or whole rows", descriptor.source)
+        fields = _element_of(array, found) + part.start, math.prod(axis[0] for axis in axes), axes[-1][1]
+        found[members.name(descriptor)].initial = np.array(fields, np.int32)
+
+
+def _add_pointers(found: dict[str, Storage], members: Members, arrays: Collection[Array]) -> None:
+    """For the arrays that the code swaps."""
+    for each in (each for each in members.declared(Array) if each in arrays):
+        array = found[members.name(each)]
+        if alias := members.aliases.get(id(each)):
+            rule = f"{array.name} is swapped, and is also called {alias}, which would move with it"
+            raise CompileError(
+                rule, f"give it one name, or let the other be the slice {array.name}[:]", each.source
+            )
+        if not U16.holds(first := _element_of(array, found)):
+            rule = f"{array.name} lies beyond the reach of a pointer, which has 16 bits"
+            raise CompileError(rule, "declare it earlier, or swap descriptors", each.source)
+        name, initial = f"<place of {array.name}>", np.array([first], np.uint16)
+        array.pointer = found[name] = Storage(name, U16, 1, U16.bytes, each.source, initial)
+
+
+def _element_of(array: Storage, found: dict[str, Storage]) -> int:
+    """Of SRAM, at which it starts."""
+    return lay_out(list(found.values()))[0][array].address // array.type.bytes
+
+
+def _initial(stored: Variable | Array, mesh: tuple[int, ...]) -> np.ndarray | None:
     if stored.initial is None:
         return None
-    values = exactly_as(stored.initial, stored.type.dtype)
+    values = as_bf16(stored.initial) if stored.type is BF16 else exactly_as(stored.initial, stored.type.dtype)
     if values is None:
         fix = "give numbers that the type can hold, or choose another type"
         raise CompileError(f"the initial value is not of type {stored.type}", fix, stored.source)
+    own = stored.shape if isinstance(stored, Array) else ()
     try:
-        np.broadcast_to(values, shape)
+        np.broadcast_to(values, (*mesh, *own))
     except ValueError:
-        rule = f"the initial value has the shape {values.shape}, which does not broadcast to {shape}"
+        rule = f"the initial value has the shape {values.shape}, which does not broadcast to {(*mesh, *own)}"
         raise CompileError(rule, "index it [y, x], and an array's by element last", stored.source) from None
-    return values if isinstance(stored, Array) else values[..., np.newaxis]
+    if len(own) > 1:
+        pes = values.shape[: -len(own)]
+        return np.broadcast_to(values, (*pes, *own)).reshape(*pes, -1)
+    return values if own else values[..., np.newaxis]

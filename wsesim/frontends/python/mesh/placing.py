@@ -8,6 +8,7 @@ import numpy as np
 
 from wsesim.backend import ir, program
 from wsesim.backend.budget import Budget
+from wsesim.backend.halves import check_one_half
 from wsesim.backend.places import first_pe
 from wsesim.errors import CompileError, Source
 from wsesim.frontends.python.dsl.kernel import Kernel
@@ -59,6 +60,7 @@ def translate_kernels(
         except CompileError as error:
             error.source = error.source or placed.source
             raise
+    check_one_half([unit.kernel for unit in units])
     return [unit.kernel for unit in units], numbers, _agreements(units), [unit.readings for unit in units]
 
 

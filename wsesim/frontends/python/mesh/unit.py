@@ -6,26 +6,31 @@ from collections import defaultdict
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from wsesim.backend import ir, program
 from wsesim.backend.budget import Budget
 from wsesim.backend.builder import Builder
 from wsesim.backend.ir import Lifetime, Procedure, Register, Scalar, Storage
-from wsesim.backend.types import GHOST, I32
+from wsesim.backend.types import GHOST, I32, U32, ScalarType
 from wsesim.errors import CompileError, Source, quoted, suggest
 from wsesim.frontends.python.dsl import pe
 from wsesim.frontends.python.dsl.arguments import is_among, spread
 from wsesim.frontends.python.dsl.kernel import Kernel, Kind, StateMachine, Task
-from wsesim.frontends.python.dsl.storage import Descriptor, Fifo, Queue
+from wsesim.frontends.python.dsl.storage import Array, Descriptor, Fifo, Queue
 from wsesim.frontends.python.mesh.members import Members
 from wsesim.frontends.python.mesh.memory import FIFO_STATE, find_storage
 from wsesim.frontends.python.mesh.states import CurrentState, number_states
 from wsesim.frontends.python.mesh.tasks import find_tasks
 from wsesim.frontends.python.translate.helpers import Helpers
+from wsesim.frontends.python.translate.resources import Findings
 from wsesim.frontends.python.translate.values import describe
 from wsesim.image.isa import Op
 from wsesim.machine import Machine
 
 MAIN_PRIORITIES = {"default": 1, "medium": 2, "medium-high": 3, "high": 4}
+MAX_FIFOS = ir.FILE_REGISTERS - 1  # each keeps one in two of the three files, and other operands need one
+_FREE_REGISTERS = 3 * MAX_FIFOS
 
 
 class KernelUnit(Helpers):
@@ -41,6 +46,7 @@ class KernelUnit(Helpers):
         machine: Machine,
         budget: Budget,
         queues: dict[Queue, ir.Queue],
+        findings: Findings,
     ) -> None:
         super().__init__(machine, budget)
         name, self.members = type(kernel).__name__, Members(kernel)
@@ -48,7 +54,12 @@ class KernelUnit(Helpers):
             rule = f"{name}.main_priority cannot be {quoted(kernel.main_priority)}"
             raise CompileError(rule, suggest(quoted(kernel.main_priority), MAIN_PRIORITIES))
         self.main_priority = MAIN_PRIORITIES[kernel.main_priority]
-        self._storage = find_storage(self.members, shape, machine)
+        self._storage = find_storage(self.members, shape, machine, findings.swapped)
+        self.findings, self._shape = findings, shape
+        if len(fifos := self.members.declared(Fifo)) > MAX_FIFOS:
+            rule = f"a PE has descriptor registers for at most {MAX_FIFOS} FIFOs"
+            raise CompileError(rule, "share a FIFO, or use arrays", fifos[MAX_FIFOS].source)
+        self._in_registers = set(self.members.declared(Descriptor)[: _FREE_REGISTERS - 2 * len(fifos)])
         self._queues = queues
         for queue in self.members.declared(Queue):
             colors = spread(queue.color, shape, "a queue's color", queue.source)
@@ -60,6 +71,7 @@ class KernelUnit(Helpers):
             name,
             source,
             self.main_priority,
+            has_one_task_table=True,
             storage=list(self._storage.values()),
             queues=[queues[queue] for queue in self.members.declared(Queue)],
             tasks=list(self.tasks.values()),
@@ -81,7 +93,31 @@ class KernelUnit(Helpers):
         return place
 
     def storage(self, declaration: Any) -> Storage:
-        return self._storage[self.members.name(declaration)]
+        return (
+            declaration if isinstance(declaration, Storage) else self._storage[self.members.name(declaration)]
+        )
+
+    def own(self, name: str, type: ScalarType, length: int) -> Storage:
+        if (name := f"<{name}>") not in self._storage:
+            self._storage[name] = Storage(name, type, length, U32.bytes, self.kernel.source)
+            self.kernel.storage.append(self._storage[name])
+        self._storage[name].length = max(self._storage[name].length, length)
+        return self._storage[name]
+
+    def generator(self) -> Storage:
+        """Each PE starts at its own place in the sequence, whatever the size of the layout."""
+        if (state := self.own("random", U32, 1)).initial is None:
+            y, x = np.indices((*self._shape, 1), np.uint32)[:2]
+            mixed = (y << 16 | x) * np.uint32(0x9E3779B1) + np.uint32(0xDEADBEEF)
+            mixed = (mixed ^ mixed >> 15) * np.uint32(0x85EBCA6B)
+            state.initial = mixed >> 9 | (mixed >> 9 == 0)
+        return state
+
+    def pointer(self, array: Array) -> Storage | None:
+        return self.storage(array).pointer if array in self.findings.swapped else None
+
+    def has_register(self, descriptor: Descriptor) -> bool:
+        return descriptor in self._in_registers
 
     def all_storage(self) -> list[Storage]:
         return self.kernel.storage

@@ -13,12 +13,24 @@ from wsesim.backend.ir import Scalar
 from wsesim.backend.types import ScalarType
 from wsesim.errors import CompileError
 from wsesim.frontends.python.dsl.kernel import Task
-from wsesim.frontends.python.dsl.storage import Descriptor, Variable
+from wsesim.frontends.python.dsl.storage import Array, Descriptor, Variable
+from wsesim.frontends.python.dsl.types import BOOL
 from wsesim.frontends.python.translate.calls import map_scalars
 from wsesim.frontends.python.translate.expressions import Expressions
-from wsesim.frontends.python.translate.scalars import type_of
+from wsesim.frontends.python.translate.scalars import knowing, settled, type_of
 from wsesim.frontends.python.translate.scope import Unit
-from wsesim.frontends.python.translate.values import Formula, describe, is_bool, is_number, is_vector
+from wsesim.frontends.python.translate.syntax import assigned_in
+from wsesim.frontends.python.translate.values import (
+    Draws,
+    FifoPart,
+    Formula,
+    Slice,
+    Stream,
+    describe,
+    is_bool,
+    is_number,
+    is_vector,
+)
 from wsesim.frontends.python.translate.vectors import Schedule
 
 
@@ -37,7 +49,7 @@ class Assignments(Expressions):
     def _copy(self, value: Scalar) -> Scalar:
         """Keep a value as it is now. A temporary would not do: its first use may take it over."""
         with self.builder.free():
-            return self.scalars.move(local(value.type), value)
+            return knowing(self.scalars.move(local(value.type), value), value.constant)
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
@@ -47,19 +59,29 @@ class Assignments(Expressions):
                 raise CompileError(
                     f"{describe(value)} does not unpack into {len(target.elts)} names", "match the two"
                 )
-            for part, item in zip(target.elts, list(map(self.read, value)), strict=True):
+            items = list(map(self.read, value))
+            if all(map(_is_whole_array, items)) and not any(
+                isinstance(each, ast.Name | ast.Tuple) for each in target.elts
+            ):
+                self._assign_arrays(target.elts, items)
+                return
+            for part, item in zip(target.elts, items, strict=True):
                 self._assign(part, item)
         else:
             self._store(target, *self._place(target), value)
 
+    def _assign_arrays(self, targets: list[ast.expr], arrays: list[Any]) -> None:
+        """Whole arrays go to other arrays only in a swap."""
+        places = [self._place(target) for target in targets]
+        if places and all(isinstance(place, Array) for place, _ in places):
+            self.slices.swap([place for place, _ in places], arrays)
+            return
+        for target, (place, is_element), array in zip(targets, places, arrays, strict=True):
+            self._store(target, place, is_element, array)
+
     def _place(self, target: ast.expr) -> tuple[Any, bool]:
         """What an assignment writes to, and whether that is a single element of an array."""
-        if not isinstance(target, ast.Subscript) or isinstance(target.slice, ast.Slice):
-            return self.locate(target), False
-        container, index = self.evaluate(target.value), self.evaluate(target.slice)
-        if is_vector(container):
-            return self.slices.element(container, index), True
-        return self.item(container, index), False
+        return self.subscript(target) if isinstance(target, ast.Subscript) else (self.locate(target), False)
 
     def _store(self, target: ast.expr, place: Any, is_element: bool, value: Any) -> None:
         if is_element:
@@ -71,7 +93,7 @@ class Assignments(Expressions):
         elif not is_vector(self.unit.resolve(place)):
             rule = f"{ast.unparse(target)} is a constant, and cannot change"
             raise CompileError(rule, self.unit.how_to_declare)
-        elif isinstance(target, ast.Subscript) and isinstance(target.slice, ast.Slice):
+        elif isinstance(target, ast.Subscript) and isinstance(place, Slice | Stream | FifoPart):
             self.vectors.issue(place, value, Schedule(self.unit.main_priority))
         else:
             raise CompileError(
@@ -104,6 +126,9 @@ class Assignments(Expressions):
             type = declared or (known.type if known else type_of(value))
             if known and known.type != type:
                 raise CompileError(f"{name} already has the type {known.type}", "use another name")
+            if known and isinstance(value, Scalar) and value.type.is_float and not type.is_float:
+                fix = f"begin it as a float, as in {name} = 0.0, or convert the value with {type}(...)"
+                raise CompileError(f"{name} has the type {type}, and this gives it {value.type}", fix)
             variable = self._variables[name] = known or local(type)
             if not (known or declared):
                 self.scalars.forget_choice(value)  # the program has not named the type
@@ -111,7 +136,9 @@ class Assignments(Expressions):
                 self._flags.add(variable)
             self.scalars.assign(variable, self.as_type(value, type), is_exact=variable in self._flags)
             self._bind(name, variable)
-        elif isinstance(value, Formula):
+            if type is not BOOL:
+                self.constants[name] = knowing(variable, settled(value)).constant
+        elif isinstance(value, Formula | Draws):
             raise CompileError(
                 "a vector operation needs a place for its result", "assign it to a slice: out[:] = ..."
             )
@@ -126,3 +153,13 @@ class Assignments(Expressions):
             )
         self.names[name] = value
         self.assigned.add(name)
+        self.constants.pop(name, None)
+
+    def _unsettle(self, node: ast.stmt) -> None:
+        """The variables that a statement may assign are no longer known to hold their constants."""
+        for name in assigned_in(node) if self.constants else ():
+            self.constants.pop(name, None)
+
+
+def _is_whole_array(value: Any) -> bool:
+    return isinstance(value, Array) or (isinstance(value, Slice) and value.holder is not None)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import ast
 import inspect
-import math
 import operator
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial, reduce
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -19,20 +18,23 @@ import numpy as np
 from wsesim.backend import ir
 from wsesim.backend.builder import temporary
 from wsesim.backend.ir import ZERO, Scalar
-from wsesim.backend.types import CONTINUATION, I32, ScalarType
+from wsesim.backend.types import CONTINUATION, ScalarType
 from wsesim.errors import CompileError, Source, is_internal
 from wsesim.frontends.python.dsl.kernel import Kind, StateMachine, Task
 from wsesim.frontends.python.dsl.storage import Fifo
 from wsesim.frontends.python.dsl.types import find_type
 from wsesim.frontends.python.translate.constants import fold
 from wsesim.frontends.python.translate.forms import BY_NAME
+from wsesim.frontends.python.translate.functions import FUNCTIONS, convert
 from wsesim.frontends.python.translate.messages import emit_print
-from wsesim.frontends.python.translate.scalars import common_type, operand, type_of
+from wsesim.frontends.python.translate.randomness import RANDOM
+from wsesim.frontends.python.translate.scalars import exact, following, operand, settled, type_of
 from wsesim.frontends.python.translate.scope import Scope
-from wsesim.frontends.python.translate.slices import as_operand
+from wsesim.frontends.python.translate.slices import as_operand, as_slice, is_matrix
 from wsesim.frontends.python.translate.syntax import annotation
 from wsesim.frontends.python.translate.values import (
     FifoPart,
+    Method,
     Range,
     Slice,
     Stream,
@@ -41,8 +43,6 @@ from wsesim.frontends.python.translate.values import (
     is_known,
     is_vector,
 )
-from wsesim.frontends.python.translate.vectors import formula
-from wsesim.image.functions import Function
 
 _ON_SEQUENCES = (enumerate, len, reversed, tuple, zip)  # these never look inside the items
 _PURE = (*_ON_SEQUENCES, abs, bool, float, int, isinstance, max, min, range, round, sorted, sum)
@@ -59,8 +59,10 @@ def call(scope: Scope, node: ast.Call) -> Any:
     if any(keyword.arg is None for keyword in node.keywords):
         raise CompileError("PE code cannot use ** unpacking", "write the arguments out")
     keywords = {str(keyword.arg): scope.evaluate(keyword.value) for keyword in node.keywords}
-    if isinstance(callee, MethodType):
+    if isinstance(callee, MethodType) and callee not in RANDOM:
         args, callee = [callee.__self__, *args], callee.__func__
+    if isinstance(callee, Task) and callee.kind is Kind.EXPORT:
+        args, callee = args if callee.owner is None else [callee.owner, *args], callee.function
     if isinstance(callee, Task):
         fix = (
             "return it, or use self.goto"
@@ -73,12 +75,27 @@ def call(scope: Scope, node: ast.Call) -> Any:
         return None
     if isinstance(callee, FunctionType):
         if callee in scope.unit.intrinsics:
-            return scope.unit.intrinsics[callee](scope, **_bind(callee, args, keywords))
+            return _call_intrinsic(scope, scope.unit.intrinsics[callee], _bind(callee, args, keywords))
         if not _is_host_code(callee):
             arguments = _bind(callee, args, keywords)
+            if _is_in_library(callee):
+                arguments = {name: _flattened(value) for name, value in arguments.items()}
             is_rule = scope.unit.check_call(scope, callee, arguments)
             return None if is_rule else _call_helper(scope, callee, arguments)
     return _call_builtin(scope, callee, args, keywords)
+
+
+def _call_intrinsic(scope: Scope, lowering: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """A local variable counts as the constant that it holds. What is sent keeps its type, though."""
+    settings = {name: exact(value) for name, value in arguments.items() if name != "source"}
+    try:
+        return lowering(scope, **arguments | settings)
+    except CompileError as error:
+        if all(arguments[name] is value for name, value in settings.items()):
+            raise
+        with suppress(CompileError):  # with variables, it is wrong only if the run comes here
+            return lowering(scope, **arguments)
+        raise error
 
 
 def _is_host_code(function: FunctionType) -> bool:
@@ -134,7 +151,8 @@ def _call_helper(scope: Scope, function: FunctionType, arguments: dict[str, Any]
 
     def by_register(value: Any, type: ScalarType | None = None) -> Scalar:
         passed.append(value)
-        return Scalar(ZERO, type or type_of(value))  # until the callee has a register for it
+        # It stands in until the callee has a register for it.
+        return Scalar(ZERO, type) if type else Scalar(ZERO, type_of(value), value.constant)
 
     shapes = {}
     for name, value in arguments.items():
@@ -148,50 +166,87 @@ def _call_helper(scope: Scope, function: FunctionType, arguments: dict[str, Any]
 
 
 def _call_builtin(scope: Scope, callee: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
-    given = [*args, *keywords.values()]
-    constant = all(is_constant(value) and not is_vector(value) for value in given)
-    constant &= is_known(given) or any(callee is function for function in _ON_SEQUENCES)
+    name = getattr(callee, "__name__", describe(callee))
     is_pure = any(callee is pure for pure in _PURE) or isinstance(callee, np.ufunc)
     is_pure |= getattr(callee, "__module__", None) == "math" or (
         isinstance(callee, type) and issubclass(callee, np.number)
     )
-    if constant and is_pure:
+    if is_pure and _are_constants(callee, args, keywords):
         return fold(callee, *args, **keywords)
-    count = -1 if keywords else len(args)
-    if callee is range and 1 <= count <= 3:
-        return Range(*([0, *args] if count == 1 else args), *([1] if count < 3 else []))
-    if callee is len and count == 1 and isinstance(part := as_operand(args[0]), Slice):
-        is_library = Source(scope.function.__code__.co_filename, 0).is_in_library
-        # A library goes on to use the slice, which checks it. Checking twice would slow every run down.
-        return part.length if is_library else scope.slices.length(part)
-    if callee is len and count == 1 and isinstance(args[0], Fifo):
-        return scope.slices.held(args[0])
-    name = getattr(callee, "__name__", describe(callee))
-    if is_pure and (function := BY_NAME.get(name)):
-        if function.is_unary and count == 1:
-            result = _function(scope, function, args[0])
-            return scope.scalars.convert(result, I32) if callee in (math.floor, math.ceil) else result
-        if not function.is_unary and (count == 2 or (count > 2 and callee in (max, min))):
-            return reduce(partial(_function, scope, function), args)
-    if callee is not bool and (target := find_type(callee)) and count == 1:
-        return scope.scalars.convert(args[0], target)
+    # Local variables that hold constants count as those wherever the PE has nothing better.
+    known, named = settled(args), {key: settled(value) for key, value in keywords.items()}
+    is_settled, lowering = _are_constants(callee, known, named), _lowering(callee)
+    if lowering and not (is_settled and callee is range):
+        try:
+            result = _lower(scope, name, lowering, args, keywords)
+        except CompileError:
+            if not (is_pure and is_settled):
+                raise
+        else:
+            return following(result, callee, *args) if is_pure or find_type(callee) else result
+    if is_pure and is_settled:
+        return fold(callee, *known, **named)
     if is_pure:
-        fix = f"give it constants; at run time there are {', '.join(BY_NAME)}, len and range"
+        fix = f"give it constants; at run time there are {', '.join(BY_NAME)}, sum, dot, len and range"
         raise CompileError(f"PE code cannot call {name} like this", fix)
     if getattr(callee, "__module__", None) == Fifo.__module__:
         raise CompileError(f"PE code cannot call {name}", "declare it in __init__, as an attribute of self")
-    fix = "PE code can call its own functions, those of pe, print, abs, min, max, len, range and the types"
+    fix = "PE code can call its own functions, those of pe, the types, and those that docs/dsl.md lists"
     raise CompileError(f"PE code cannot call {name}", fix)
 
 
-def _function(scope: Scope, function: Function, *operands: Any) -> Any:
-    if any(map(is_vector, operands)):
-        if not function.meaning.on_vectors:
-            raise CompileError(
-                f"there is no {function.meaning.form} on vectors", "go through the vector in a loop"
-            )
-        return formula(function, *operands)
-    a, b = (*operands, 0)[:2]
-    if function in (Function.MAXIMUM, Function.MINIMUM):
-        return scope.scalars.extreme(function, a, b)
-    return scope.scalars.compute(function, common_type(a, b), a, b)
+def _are_constants(callee: Any, args: list[Any], keywords: dict[str, Any]) -> bool:
+    given = [*args, *keywords.values()]
+    if any(callee is function for function in _ON_SEQUENCES):
+        return all(is_constant(value) and not is_vector(value) for value in given)
+    return is_known(given)
+
+
+def _lowering(callee: Any) -> Callable[..., Any] | None:
+    if isinstance(callee, Method):
+        return lambda scope, *args, **keywords: _lower(
+            scope, callee.name, callee.lowering, [callee.owner, *args], keywords
+        )
+    if type := find_type(callee):
+        return lambda scope, value, /: convert(scope, value, type)
+    return _LOWERINGS.get(callee) if isinstance(callee, Hashable) else None
+
+
+def _lower(
+    scope: Scope, name: str, lowering: Callable[..., Any], args: list[Any], keywords: dict[str, Any]
+) -> Any:
+    try:
+        inspect.signature(lowering).bind(scope, *args, **keywords)
+    except TypeError as error:
+        fix = "docs/dsl.md has the forms that PE code can use; for one axis of a matrix, loop over its rows"
+        raise CompileError(f"PE code cannot call {name} like this: {error}", fix) from None
+    return lowering(scope, *args, **keywords)
+
+
+def _range(scope: Scope, first: Any, stop: Any = None, step: Any = 1, /) -> Range:
+    return Range(0, first, step) if stop is None else Range(first, stop, step)
+
+
+def _len(scope: Scope, value: Any, /) -> Any:
+    if isinstance(value, Fifo):
+        return scope.slices.held(value)
+    if not isinstance(part := as_operand(value), Slice):
+        raise CompileError(
+            f"PE code cannot call len on {describe(value)}", "give it an array, a slice or a FIFO"
+        )
+    if part.axes:
+        return part.axes[0][0]
+    # A library goes on to use the slice, which checks it. Checking twice would slow every run down.
+    return part.length if _is_in_library(scope.function) else scope.slices.length(part)
+
+
+def _is_in_library(function: FunctionType) -> bool:
+    return Source(function.__code__.co_filename, 0).is_in_library
+
+
+def _flattened(value: Any) -> Any:
+    """A library takes a matrix for the line of all its elements."""
+    return as_slice(value, "what a library works on") if is_matrix(value) else value
+
+
+_LOWERINGS = FUNCTIONS | RANDOM | {range: _range, len: _len}

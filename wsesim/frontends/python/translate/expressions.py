@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 from wsesim.backend import ir
@@ -17,15 +17,20 @@ from wsesim.backend.ir import Label, Scalar
 from wsesim.backend.types import CONTINUATION, I32, ScalarType
 from wsesim.errors import CompileError, Source, suggest
 from wsesim.frontends.python.dsl.kernel import Kind, Task
-from wsesim.frontends.python.dsl.storage import Descriptor, Variable
+from wsesim.frontends.python.dsl.storage import Array, Descriptor, Part, Variable
 from wsesim.frontends.python.dsl.types import BOOL
-from wsesim.frontends.python.translate import calls
+from wsesim.frontends.python.translate import calls, formulas, functions
 from wsesim.frontends.python.translate.constants import check_size, fold
+from wsesim.frontends.python.translate.formulas import formula
 from wsesim.frontends.python.translate.readings import is_reading
 from wsesim.frontends.python.translate.scalars import (
     common_type,
     contains,
+    exact,
+    following,
+    knowing,
     operand,
+    settled,
     type_of,
     widened,
 )
@@ -33,14 +38,11 @@ from wsesim.frontends.python.translate.scope import Scope, Unit
 from wsesim.frontends.python.translate.slices import as_operand
 from wsesim.frontends.python.translate.syntax import surroundings
 from wsesim.frontends.python.translate.values import (
-    FifoPart,
-    Slice,
     describe,
     is_constant,
     is_known,
     is_vector,
 )
-from wsesim.frontends.python.translate.vectors import formula
 from wsesim.image.functions import Function
 
 _PYTHON: dict[type, Callable[..., Any]] = {
@@ -79,6 +81,7 @@ class Expressions(Scope):
     def __init__(self, unit: Unit, builder: Builder, function: FunctionType) -> None:
         super().__init__(unit, builder, function)
         self.assigned: set[str] = set()  # on every path to here
+        self.constants: dict[str, Any] = {}  # that local variables hold on every path to here
         self._surroundings = surroundings(function)
 
     @contextmanager
@@ -112,7 +115,10 @@ class Expressions(Scope):
             case ast.Attribute():
                 return self._attribute(self.evaluate(node.value), node.attr)
             case ast.Subscript():
-                return self._subscript(self.evaluate(node.value), node.slice)
+                place, is_element = self.subscript(node)
+                return self.slices.load(place) if is_element else place
+            case ast.Slice():
+                return slice(*(part and self.evaluate(part) for part in (node.lower, node.upper, node.step)))
             case ast.Tuple():
                 return check_size(tuple(map(self.evaluate, node.elts)))
             case ast.List():
@@ -137,6 +143,10 @@ class Expressions(Scope):
                 return self.scalars.load(self.slices.variable(place))
             case Descriptor():
                 return self.slices.read_descriptor(place)
+            case Array():
+                return self.slices.read_array(place)
+            case Part(array, start, axes):
+                return self.shapes.arranged(as_operand(array), start, axes)
         return place
 
     def as_type(self, value: Any, type: ScalarType) -> Any:
@@ -147,10 +157,16 @@ class Expressions(Scope):
 
     def binary(self, operator: type, a: Any, b: Any) -> Any:
         if is_vector(a) or is_vector(b):
-            return self.vectors.binary(operator, a, b)
+            return functions.dot(self, a, b) if operator is ast.MatMult else formulas.binary(operator, a, b)
         if is_constant(a) and is_constant(b):
             return fold(_PYTHON[operator], a, b)
-        return self.scalars.binary(operator, a, b)
+        if not is_known(known := settled((a, b))):
+            return self.scalars.binary(operator, *self.scalars.pair(a, b))
+        try:
+            result = self.scalars.binary(operator, *self.scalars.pair(a, b))
+        except CompileError:  # such as n / 2, which only constants have
+            return fold(_PYTHON[operator], *known)
+        return following(result, _PYTHON[operator], a, b)
 
     def branch(self, node: ast.expr, label: Label, when: bool) -> bool | None:
         with self.at(node):
@@ -163,7 +179,7 @@ class Expressions(Scope):
                     return self._short_circuit(tests, isinstance(node.op, ast.Or), label, when)
                 case ast.Compare():
                     return self._short_circuit(self._comparisons(node), False, label, when)
-            value = self.evaluate(node)
+            value = exact(self.evaluate(node))
             if is_constant(value) and not is_vector(value):
                 return fold(bool, value)
             self.scalars.branch(ast.NotEq, value, 0, label, when)
@@ -191,6 +207,8 @@ class Expressions(Scope):
         def compare(operator: type, right: ast.expr, label: Label, when: bool) -> bool | None:
             values.append(self.evaluate(right))
             a, b = values[-2:]
+            if is_known(known := exact((a, b))):
+                a, b = known
             if _is_decided(operator, a, b):
                 return fold(lambda: bool(_PYTHON[operator](a, b)))
             a, b = (
@@ -263,16 +281,22 @@ class Expressions(Scope):
             return self._inverted(value)
         if is_vector(value):
             return formula(Function.NEGATE, value)
-        return self.scalars.compute(Function.NEGATE, common_type(value, 0), value)
+        return following(
+            self.scalars.compute(Function.NEGATE, common_type(value, 0), value), _PYTHON[operator], value
+        )
 
     def _inverted(self, value: Any) -> Any:
         if not is_vector(value):
-            return self.scalars.binary(ast.BitXor, value, -1, common_type(value, 0))
-        part = as_operand(value)
-        unsigned = isinstance(part, Slice | FifoPart) and part.type.dtype.kind == "u"
-        return formula(Function.XOR, part, (1 << 8 * part.type.bytes) - 1 if unsigned else -1)
+            result = self.scalars.binary(ast.BitXor, value, -1, common_type(value, 0))
+            return following(result, operator.invert, value)
+        type = formulas.element_type(value)
+        return formula(
+            Function.XOR, value, (1 << 8 * type.bytes) - 1 if type and type.dtype.kind == "u" else -1
+        )
 
     def _name(self, name: str) -> Any:
+        if name in self.assigned and name in self.constants:
+            return knowing(self.names[name], self.constants[name])
         if name in self.assigned:
             return self.names[name]
         if name in self.function.__code__.co_varnames:
@@ -287,7 +311,9 @@ class Expressions(Scope):
 
     def _attribute(self, owner: Any, name: str) -> Any:
         if not is_constant(owner) or is_vector(owner):
-            raise CompileError(f"{describe(owner)} has no attribute {name}", "len() gives a vector's length")
+            return functions.attribute(self, owner, name)
+        if isinstance(owner, super) and (inherited := _inherited_export(owner, name)):
+            return inherited
         if isinstance(inspect.getattr_static(owner, name, None), property):
             try:
                 return getattr(owner, name)
@@ -303,19 +329,11 @@ class Expressions(Scope):
             raise CompileError(f"{holder} has no {what} {name}", _nearest(name, known))
         return getattr(owner, name)
 
-    def _subscript(self, container: Any, index: ast.expr) -> Any:
-        if isinstance(index, ast.Slice):
-            bounds = [part and self.evaluate(part) for part in (index.lower, index.upper, index.step)]
-            return (
-                self.slices.cut(container, *bounds)
-                if is_vector(container)
-                else self.item(container, slice(*bounds))
-            )
-        key = self.evaluate(index)
+    def subscript(self, node: ast.Subscript) -> tuple[Any, bool]:
+        """What it stands for, and whether that is a single element of an array."""
+        container, key = self.evaluate(node.value), self.evaluate(node.slice)
         return (
-            self.slices.load(self.slices.element(container, key))
-            if is_vector(container)
-            else self.item(container, key)
+            self.shapes.index(container, key) if is_vector(container) else (self.item(container, key), False)
         )
 
     def item(self, container: Any, key: Any) -> Any:
@@ -324,10 +342,23 @@ class Expressions(Scope):
             raise CompileError(
                 f"{describe(container)} has no elements", "leave the index out, or use array()"
             )
+        key = slice(*settled((key.start, key.stop, key.step))) if isinstance(key, slice) else settled(key)
         if not is_constant(key):
             fix = "unroll with `for item in items`, or put the numbers in array(type, length, values)"
             raise CompileError(f"{describe(container)} cannot be indexed at run time", fix)
         return fold(operator.getitem, container, key)
+
+
+def _inherited_export(owner: Any, name: str) -> MethodType | None:
+    """`super()` would give the kernel's own copy of the task, which is the overriding one."""
+    classes = type(owner.__self__).__mro__
+    later = classes[classes.index(owner.__thisclass__) + 1 :]
+    found = next((vars(each)[name] for each in later if name in vars(each)), None)
+    return (
+        MethodType(found.function, owner.__self__)
+        if isinstance(found, Task) and found.kind is Kind.EXPORT
+        else None
+    )
 
 
 def _gives_a_bool(node: ast.expr) -> bool:

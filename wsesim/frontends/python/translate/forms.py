@@ -16,6 +16,3 @@ BY_OPERATOR: dict[type, Function] = {
 BY_NAME = {
     ast.unparse(tree.func): function for function, tree in _TREES.items() if isinstance(tree, ast.Call)
 }
-VECTOR_FORMS = "one statement does one of: " + ", ".join(
-    function.meaning.form for function in Function if function.meaning.on_vectors
-)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
@@ -11,6 +12,8 @@ from wsesim.backend.builder import Builder, local
 from wsesim.backend.ir import Procedure, Scalar
 from wsesim.errors import CompileError, Source
 from wsesim.frontends.python.translate.calls import map_scalars
+from wsesim.frontends.python.translate.last_terms import LastTerms
+from wsesim.frontends.python.translate.resources import Findings
 from wsesim.frontends.python.translate.rules import check_call
 from wsesim.frontends.python.translate.scope import Scope, Unit
 from wsesim.frontends.python.translate.statements import Statements
@@ -29,6 +32,7 @@ class Helpers(Unit):
         self.machine, self._budget = machine, budget
         self.procedures: list[Procedure] = []
         self.library_calls, self.readings = {}, []
+        self.findings, self.last_terms = Findings(), LastTerms()
         self._helpers: dict[Hashable, Procedure] = {}
         self._kept: list[Any] = []  # so that no id in a key of _helpers is reused
         self._unfinished: list[Procedure] = []  # each is called by the one before
@@ -59,7 +63,7 @@ class Helpers(Unit):
 
         def parameter(argument: Scalar) -> Scalar:
             procedure.parameters.append(local(argument.type))
-            return procedure.parameters[-1]
+            return replace(procedure.parameters[-1], constant=argument.constant)
 
         self._unfinished.append(procedure)
         try:
@@ -79,8 +83,10 @@ def identity(value: Any) -> Hashable:
     """Equal for two arguments if one copy of a helper serves both."""
     if type(value) in (tuple, list):
         return type(value), *map(identity, value)
-    if isinstance(value, Scalar | Slice | Stream | FifoPart):
-        return value
+    if isinstance(value, Scalar):
+        return value, identity(value.constant)
+    if isinstance(value, Slice | Stream | FifoPart):
+        return type(value).__name__, *map(identity, vars(value).values())
     if isinstance(value, int | float | str):  # repr tells 0.0 from -0.0, and makes NaNs equal
         return type(value).__name__, repr(value) if isinstance(value, float) else value
     return id(value)

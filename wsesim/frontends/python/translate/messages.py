@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,10 +11,12 @@ import numpy as np
 
 from wsesim.backend import ir
 from wsesim.backend.ir import Label, Scalar
-from wsesim.backend.types import CONTINUATION
+from wsesim.backend.types import BF16, CONTINUATION, F32
 from wsesim.errors import CompileError, quoted
 from wsesim.frontends.python.translate.constants import check_format
+from wsesim.frontends.python.translate.scalars import settled
 from wsesim.frontends.python.translate.scope import Scope
+from wsesim.frontends.python.translate.shapes import axes_of
 from wsesim.frontends.python.translate.slices import as_operand
 from wsesim.frontends.python.translate.values import Slice, describe, is_known, is_vector
 from wsesim.image.debug import Message
@@ -73,15 +76,18 @@ def _pieces(scope: Scope, node: ast.expr) -> Iterator[Piece]:
 
 def _formatted(scope: Scope, value: Any, spec: str) -> Iterator[Piece]:
     if isinstance(part := as_operand(value), Slice):
-        if not isinstance(part.length, int) or part.length > MAX_PRINTED_ELEMENTS:
+        lengths: list[Any] = [settled(length) for length, _ in axes_of(part)]
+        if not all(isinstance(each, int) for each in lengths) or math.prod(lengths) > MAX_PRINTED_ELEMENTS:
             rule = f"a printed vector needs a constant length, up to {MAX_PRINTED_ELEMENTS}"
             raise CompileError(rule, "print a slice such as x[:8], or its elements in a loop")
         yield "["
-        for index in range(part.length):
+        for index in range(lengths[0]):
             yield ", " if index else ""
-            yield from _formatted(scope, scope.slices.load(scope.slices.element(part, index)), spec)
+            item, is_element = scope.shapes.index(part, index)
+            yield from _formatted(scope, scope.slices.load(item) if is_element else item, spec)
         yield "]"
     elif isinstance(value, Scalar) and value.type is not CONTINUATION:
+        value = scope.scalars.convert(value, F32) if value.type is BF16 else value
         for example in (0, -1):  # not every integer is a character
             _format(np.array(example).astype(value.type.dtype)[()], spec)
         yield value, spec

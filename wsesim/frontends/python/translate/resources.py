@@ -3,14 +3,25 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from wsesim.backend import ir
 from wsesim.backend.ir import Scalar, Storage, Whole
+from wsesim.backend.types import ScalarType
 from wsesim.errors import CompileError
 from wsesim.frontends.python.dsl.kernel import Task
-from wsesim.frontends.python.dsl.storage import Descriptor, Fifo, Queue
+from wsesim.frontends.python.dsl.storage import Array, Descriptor, Fifo, Queue
+from wsesim.frontends.python.translate.last_terms import LastTerms
 from wsesim.machine import Machine
+
+
+@dataclass
+class Findings:
+    """What one line says about a declaration, and all lines that use it must know."""
+
+    swapped: set[Array] = field(default_factory=set)
+    restrided: set[Descriptor] = field(default_factory=set)  # may get a stride that is too long for them
 
 
 class Resources(ABC):
@@ -19,6 +30,8 @@ class Resources(ABC):
     machine: Machine
     how_to_declare: str  # the fix for whoever needs storage
     main_priority = 0
+    findings: Findings
+    last_terms: LastTerms
 
     @abstractmethod
     def storage(self, declaration: Any) -> Storage: ...
@@ -29,6 +42,26 @@ class Resources(ABC):
     def all_storage(self) -> list[Storage]:
         """In the order of SRAM."""
         self._refuse()
+
+    def own(self, name: str, type: ScalarType, length: int) -> Storage:
+        """Storage of the compiler's own, with at least so many elements."""
+        self._refuse()
+
+    def generator(self) -> Storage:
+        """The state behind random numbers."""
+        raise CompileError("a vertex has no random numbers", "write them into a tensor from the host")
+
+    def pointer(self, array: Array) -> Storage | None:
+        """The variable with the element of SRAM at which an array lies, if the code swaps it."""
+        return None
+
+    def has_register(self, descriptor: Descriptor) -> bool:
+        """Whether it stays in a descriptor register."""
+        self._refuse()
+
+    def converts(self, slices: Any, destination: Any, work: Any) -> bool:
+        """Emit a formula as an instruction of the machine's own, if it is a conversion that this has."""
+        return False
 
     def bounds(self, descriptor: Descriptor) -> tuple[Scalar, Scalar]:
         """Where the array that a descriptor points into starts and ends. The chip does not keep them."""

@@ -4,27 +4,34 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from wsesim.backend import ir
 from wsesim.backend.builder import Builder, temporary
+from wsesim.backend.folding import holds
 from wsesim.backend.ir import ZERO, Charge, Label, Scalar, Whole
-from wsesim.backend.types import CONTINUATION, F32, I16, I32, U32, ScalarType
+from wsesim.backend.types import BF16, CONTINUATION, F32, I16, I32, U32, ScalarType
 from wsesim.errors import CompileError, quoted
 from wsesim.frontends.python.dsl.kernel import Task
 from wsesim.frontends.python.dsl.storage import Fifo, Queue
 from wsesim.frontends.python.dsl.types import BOOL
+from wsesim.frontends.python.translate.constants import fold
 from wsesim.frontends.python.translate.forms import BY_OPERATOR
 from wsesim.frontends.python.translate.values import (
     FifoPart,
     Stream,
     describe,
     is_integer,
+    is_known,
     is_number,
     is_vector,
 )
+from wsesim.image.contents import as_bf16
+from wsesim.image.debug import Message, Piece
 from wsesim.image.functions import Function
 from wsesim.image.isa import Bound, Op, Order
 
@@ -88,9 +95,11 @@ def bits_of(value: Any, type: ScalarType) -> int:
     """A constant as a register holds it."""
     if type.is_float:
         try:
+            if type is BF16:
+                return int(as_bf16(float(value)))  # type: ignore[arg-type]
             with np.errstate(over="raise"):
                 return int(type(value).view(f"u{type.bytes}"))
-        except (FloatingPointError, OverflowError):
+        except (FloatingPointError, OverflowError, TypeError):
             raise CompileError(f"{quoted(value)} is too large for {type}", "use a smaller number") from None
     if not is_integer(value):
         raise CompileError(
@@ -151,6 +160,42 @@ def widened(type: ScalarType, values: list[Any]) -> ScalarType:
     return next(fitting, type if type.bytes == 4 else I32)
 
 
+def settled(value: Any) -> Any:
+    """The constant that a local variable is known to hold, for where one is needed or better."""
+    if type(value) in (tuple, list) and any(settled(item) is not item for item in value):
+        return type(value)(map(settled, value))
+    return value.constant if isinstance(value, Scalar) and value.constant is not None else value
+
+
+def knowing(value: Scalar, constant: Any) -> Scalar:
+    """With the constant that it holds, unless its type has wrapped that."""
+    if value.type is F32 and is_number(constant) and abs(constant) < 1 << 128:
+        return replace(value, constant=float(constant))
+    is_held = not value.type.is_float and is_integer(constant) and value.type.holds(int(constant))
+    return replace(value, constant=constant if is_held else None)
+
+
+def exact(value: Any) -> Any:
+    """Like `settled`, where the value itself would do too. A float's type may have rounded its constant."""
+    if type(value) in (tuple, list) and any(exact(item) is not item for item in value):
+        return type(value)(map(exact, value))
+    return settled(value) if isinstance(value, Scalar) and not value.type.is_float else value
+
+
+def following(result: Any, function: Callable[..., Any], *operands: Any) -> Any:
+    """A function's result, with the constant that it holds if all operands hold one."""
+    if isinstance(result, Scalar):
+        constants = settled(operands) if result.type.is_float else exact(operands)
+        with suppress(CompileError), np.errstate(all="ignore"):
+            return knowing(result, fold(function, *constants)) if is_known(constants) else result
+    return result
+
+
+def counted(bound: Whole) -> Whole:
+    """Python has no narrow integers, so a loop costs what one with a counter of 16 bits does."""
+    return Scalar(bound.register, I16) if isinstance(bound, Scalar) else bound
+
+
 def whole(value: Any, what: str) -> Whole:
     if type_of(value).is_float or type_of(value) is CONTINUATION:
         raise CompileError(f"{what} must be an integer, not {describe(value)}", "convert it with i32(...)")
@@ -168,6 +213,7 @@ class Scalars:
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
         self.choices: dict[Scalar, list[ir.Move]] = {}  # the moves into the result of `if`, `and` or `or`
+        self._narrow: dict[Scalar, ScalarType] = {}  # the types of 16 bits from which these f32s were made
 
     def in_register(self, value: Any, type: ScalarType) -> Scalar:
         if isinstance(value, Scalar):
@@ -204,6 +250,51 @@ class Scalars:
         """A fault, at no cost, if `value` is negative or does not compare so with `limit`."""
         self.builder.emit(ir.Check(bound, value, orders, limit, charge=Charge.FREE))
 
+    def require(self, operator: type, a: Whole, b: Whole, rule: list[Any], fix: str) -> None:
+        """A refusal or a fault, at no cost, unless the comparison holds. `rule` has text and numbers."""
+        values = [piece for piece in rule if isinstance(piece, Scalar)]
+        pieces: list[Piece] = [(p.type.code, "") if isinstance(p, Scalar) else str(p) for p in rule]
+        message, passed = Message(tuple(pieces), (fix,)), Label()
+        if a == b or (isinstance(a, int) and isinstance(b, int)):
+            if holds(_ORDERS[operator], *((0, 0) if a == b else (a, b))):  # type: ignore[arg-type]
+                return
+            if not values:
+                raise CompileError(*message.rule_and_fix([]))
+        with self.builder.free():
+            self.branch(operator, a, b, passed, True)
+            self.builder.emit(ir.Report(message, values, fails=True))
+            self.builder.emit(passed)
+
+    def fitting(self, value: Any, type: ScalarType) -> Any:
+        """A local variable that holds a constant serves as that, where its own type would not do."""
+        if isinstance(value, Scalar) and value.type != type and type.is_float:
+            return settled(value)
+        return value
+
+    def pair(self, a: Any, b: Any) -> tuple[Any, Any]:
+        """Likewise, for the operands of one operation."""
+        if not (is_number(settled(a)) or is_number(settled(b))):
+            return a, b
+        a = self.fitting(a, type_of(b))
+        return a, self.fitting(b, type_of(a))
+
+    def is_exactly(self, value: Any, type: ScalarType) -> bool:
+        """Whether an f32 is sure to be a float of that type too."""
+        if isinstance(value, Scalar):
+            return self._narrow.get(value) == type
+        with np.errstate(over="ignore"):
+            return float(type(value)) == float(value)
+
+    def truth(self, value: Any) -> Scalar:
+        result, done = self.move(temporary(BOOL), 0), Label()
+        self.branch(ast.Eq, value, 0, done, True)
+        self.move(result, 1)
+        self.builder.emit(done)
+        return result
+
+    def reinterpret(self, value: Scalar, type: ScalarType) -> Scalar:
+        return self.builder.emit(ir.Reinterpret(temporary(type), value, charge=Charge.FREE)).result
+
     def aside(self, value: Scalar, work: Callable[[], Scalar]) -> Scalar:
         """Turn a value into another at no cost. Assigning that costs what assigning the first would."""
         is_fresh = self.builder.has_just_made(value)
@@ -215,20 +306,13 @@ class Scalars:
 
     def stored_as(self, value: Any, type: ScalarType) -> Any:
         """A value that is about to be assigned. A bool gets its truth."""
-        check_assignable(value, type)
+        check_assignable(value := self.fitting(value, type), type)
         self.let_wrap(value)
         if type is not BOOL or type_of(value).is_float:
             return value
         if not isinstance(value, Scalar):
             return bool(value)
-        return value if value.type is BOOL else self.aside(value, lambda: self._truth(value))
-
-    def _truth(self, value: Scalar) -> Scalar:
-        result, done = self.move(temporary(BOOL), 0), Label()
-        self.branch(ast.Eq, value, 0, done, True)
-        self.move(result, 1)
-        self.builder.emit(done)
-        return result
+        return value if value.type is BOOL else self.aside(value, lambda: self.truth(value))
 
     def extreme(self, function: Function, a: Any, b: Any) -> Scalar:
         """The larger or the smaller of two numbers, by value."""
@@ -305,13 +389,17 @@ class Scalars:
         if not isinstance(value, Scalar) and (type.is_float or not given.is_float):
             return self.in_register(value, type)
         if given.is_float or type.is_float:
-            return self.builder.emit(ir.Convert(temporary(type), self.in_register(value, given))).result
+            result = self.builder.emit(ir.Convert(temporary(type), self.in_register(value, given))).result
+            if given.is_float and given.bytes < type.bytes:
+                self._narrow[result] = given
+            return result
         return self.move(temporary(type), value)
 
     def branch(self, operator: type, a: Any, b: Any, label: Label, when: bool) -> None:
         """Go to `label` if the comparison's outcome is `when`."""
         if operator not in _ORDERS:
             raise CompileError("`is` and `in` work only on constants", "compare with == or !=")
+        a, b = self.pair(a, b)
         type = common_type(a, b)
         if (operator in (ast.Gt, ast.GtE)) if type.is_float else not isinstance(a, Scalar):
             operator, a, b = _MIRRORED.get(operator, operator), b, a

@@ -13,11 +13,12 @@ from wsesim.backend.ir import Label, Procedure
 from wsesim.errors import Source
 from wsesim.frontends.python.dsl.kernel import Task
 from wsesim.frontends.python.dsl.rules import History
+from wsesim.frontends.python.translate.lowering import Lowering
 from wsesim.frontends.python.translate.readings import Readings
 from wsesim.frontends.python.translate.resources import Resources
 from wsesim.frontends.python.translate.scalars import Scalars
+from wsesim.frontends.python.translate.shapes import Shapes
 from wsesim.frontends.python.translate.slices import Slices
-from wsesim.frontends.python.translate.vectors import Vectors
 
 
 class Unit(Resources):
@@ -54,7 +55,8 @@ class Scope(ABC):
         self.unit, self.builder, self.function = unit, builder, function
         self.scalars = Scalars(builder)
         self.slices = Slices(self.scalars, unit)
-        self.vectors = Vectors(self.scalars, self.slices, unit)
+        self.shapes = Shapes(self.scalars, self.slices)
+        self.vectors = Lowering(self.scalars, self.slices, self.shapes, unit)
         self.names: dict[str, Any] = {}
 
     @abstractmethod

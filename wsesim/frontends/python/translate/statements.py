@@ -17,7 +17,7 @@ from wsesim.backend import ir
 from wsesim.backend.budget import MAX_INSTRUCTIONS
 from wsesim.backend.builder import Builder, local, temporary
 from wsesim.backend.ir import Charge, Label, Scalar, Whole
-from wsesim.backend.types import CONTINUATION, I16, I32, U32
+from wsesim.backend.types import CONTINUATION, I32, U32
 from wsesim.errors import CompileError
 from wsesim.frontends.python.dsl.kernel import Kind, StateMachine, Task
 from wsesim.frontends.python.dsl.types import find_type
@@ -26,9 +26,9 @@ from wsesim.frontends.python.translate.calls import map_scalars
 from wsesim.frontends.python.translate.constants import fold
 from wsesim.frontends.python.translate.expressions import unsupported
 from wsesim.frontends.python.translate.messages import emit_assert
-from wsesim.frontends.python.translate.scalars import type_of, whole, widened
+from wsesim.frontends.python.translate.scalars import counted, knowing, settled, type_of, whole, widened
 from wsesim.frontends.python.translate.scope import Unit
-from wsesim.frontends.python.translate.slices import as_slice
+from wsesim.frontends.python.translate.slices import as_operand, as_slice, is_matrix
 from wsesim.frontends.python.translate.syntax import annotation, definition, source_of
 from wsesim.frontends.python.translate.values import Range, Slice, describe, is_constant, is_vector
 from wsesim.image.isa import Op, Order
@@ -56,9 +56,11 @@ class Statements(Assignments):
         self._loops: list[_Loop] = []
 
     def compile(self, arguments: dict[str, Any]) -> None:
-        self.names.update(arguments)
+        scalars = {name: value for name, value in arguments.items() if isinstance(value, Scalar)}
+        self._variables = {name: knowing(value, None) for name, value in scalars.items()}
+        self.constants = {name: value.constant for name, value in scalars.items()}
+        self.names.update(arguments | self._variables)
         self.assigned.update(arguments)
-        self._variables = {name: value for name, value in arguments.items() if isinstance(value, Scalar)}
         tree = definition(self.function)
         try:
             self._block(tree.body)
@@ -105,7 +107,9 @@ class Statements(Assignments):
                     self._assign(target, value)
             case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value):
                 if not (declared := find_type(self.evaluate(node.annotation))):
-                    raise CompileError("this is not a type of PE code", "use i16, u16, i32, u32, f16 or f32")
+                    raise CompileError(
+                        "this is not a type of PE code", "use i16, u16, i32, u32, f16, bf16 or f32"
+                    )
                 self._assign_name(name, self.evaluate(value), declared)
             case ast.AugAssign():
                 self._update(node)
@@ -139,9 +143,9 @@ class Statements(Assignments):
         if (known := self.branch(node.test, otherwise, False)) is not None:
             self._block(node.body if known else node.orelse)
             return
-        outcomes = []
+        outcomes, constants = [], self.constants
         for body in (node.body, node.orelse):
-            self._reachable = True
+            self._reachable, self.constants = True, dict(constants)
             with self._sometimes():
                 self._block(body)
                 if self._reachable:
@@ -151,20 +155,27 @@ class Statements(Assignments):
                     self._jump(done)
                 self.builder.emit(otherwise)
         self.builder.emit(done)
+        self.constants = constants
+        self._unsettle(node)
         self._join(outcomes)
 
     def _join(self, outcomes: list[set[str]]) -> None:
         """Paths meet. Each outcome holds the variables that have a value on one of them."""
         self._reachable = bool(outcomes)
         for name in set.intersection(*outcomes) if outcomes else ():
-            self._bind(name, self._variables[name])
+            if not (name in self.assigned and self._is_variable(name)):
+                self._bind(name, self._variables[name])
 
-    def _loop_body(self, loop: _Loop, body: list[ast.stmt], bind: Callable[[], None] = lambda: None) -> bool:
+    def _loop_body(
+        self, loop: _Loop, node: ast.For | ast.While, bind: Callable[[], None] = lambda: None
+    ) -> bool:
         """Returns whether another pass can follow."""
         self._loops.append(loop)
+        self._unsettle(node)
         with self._sometimes():
             bind()
-            self._block(body)
+            self._block(node.body)
+        self._unsettle(node)
         self._loops.pop()
         self.builder.emit(loop.again)
         return self._reachable or loop.continues
@@ -175,10 +186,11 @@ class Statements(Assignments):
 
     def _while(self, node: ast.While) -> None:
         loop, top = _Loop(), Label()
+        self._unsettle(node)
         if (known := self.branch(node.test, loop.done, False)) is False:
             return
         self.builder.emit(top)
-        if self._loop_body(loop, node.body) and self.branch(node.test, top, True):
+        if self._loop_body(loop, node) and self.branch(node.test, top, True):
             self.builder.emit(ir.Jump(top))
         self._end_loop(loop, can_finish=not known)
 
@@ -186,6 +198,9 @@ class Statements(Assignments):
         items = self.evaluate(node.iter)
         if isinstance(items, range | Range):
             self._count(node, items, lambda index: index, Charge.LOOP)
+        elif is_matrix(items):
+            matrix = map_scalars(as_operand(items), self._copy)
+            self._count(node, Range(0, matrix.axes[0][0], 1), partial(self.shapes.row, matrix), Charge.LOOP)
         elif is_vector(items):
             self._map(node, map_scalars(as_slice(items, "what a loop goes through"), self._copy))
         elif is_constant(items) and isinstance(items, Iterable):
@@ -200,47 +215,73 @@ class Statements(Assignments):
     ) -> None:
         """A counted loop. `charge` is the whole cost of going round."""
         start, stop, step = (
-            whole(bound, "a bound of range") for bound in (steps.start, steps.stop, steps.step)
+            whole(bound, "a bound of range") for bound in (steps.start, steps.stop, settled(steps.step))
         )
-        if isinstance(step, Scalar) or step == 0:
-            raise CompileError("range's step must be a constant other than 0", "use a while loop")
-        going, orders = (ast.Lt, Order.LESS) if step > 0 else (ast.Gt, Order.GREATER)
+        self.scalars.require(ast.NotEq, step, 0, ["range's step is 0"], "give another, or use a while loop")
         loop, top = _Loop(), Label(is_counted=True)
         stop = self._copy(stop) if isinstance(stop, Scalar) else stop
         index = self.scalars.move(temporary(I32), start, is_exact=True)
-        if isinstance(start, Scalar) or isinstance(stop, Scalar) or not range(start, stop, step):
-            self.scalars.branch(going, index, stop, loop.done, False)
+        if isinstance(step, Scalar):
+            step = self._copy(step)
+            left, size = self._distance(index, stop, step, loop.done)
+        elif isinstance(start, Scalar) or isinstance(stop, Scalar) or not range(start, stop, step):
+            self.scalars.branch(ast.Lt if step > 0 else ast.Gt, index, stop, loop.done, False)
         self.builder.emit(top)
         if charge is Charge.MAP:
             self.builder.emit(ir.Delay("core.alu_cycles"))  # fetching the elements
 
         def bind() -> None:
+            row = item(index) if charge is Charge.LOOP else None  # finding an element is the map's own work
             with self.builder.free():
-                self._assign(node.target, item(index))
+                self._assign(node.target, row or item(index))
 
         # A loop's own variable shares no type with earlier or later ones of the same name.
         others, self._variables = (
             self._variables,
             {name: self._variables[name] for name in self._assigned_variables()},
         )
-        goes_round = self._loop_body(loop, node.body, bind)
+        goes_round = self._loop_body(loop, node, bind)
         self._variables = others
         advance = ir.Arithmetic(index, Op.ADD, index, step, is_exact=True, charge=Charge.FREE)
-        if goes_round and _may_step_out_of_i32(stop, step):
+        if isinstance(step, Scalar):
+            if goes_round:
+                self.builder.emit(
+                    ir.Branch(~Order.GREATER, counted(left), counted(size), loop.done, charge=charge)
+                )
+                self.builder.emit(ir.Arithmetic(left, Op.SUBTRACT, left, size, charge=Charge.FREE))
+                self.builder.emit(advance)
+                self.builder.emit(ir.Jump(top, charge=Charge.FREE))
+        elif goes_round and _may_step_out_of_i32(stop, step):
             high, low = (stop, index) if step > 0 else (index, stop)
-            left = ir.Arithmetic(temporary(U32), Op.SUBTRACT, high, low, is_exact=True, charge=Charge.FREE)
-            self.builder.emit(left)
-            self.builder.emit(ir.Branch(~Order.GREATER, left.result, abs(step), loop.done, charge=charge))
+            gap = ir.Arithmetic(temporary(U32), Op.SUBTRACT, high, low, is_exact=True, charge=Charge.FREE)
+            self.builder.emit(gap)
+            self.builder.emit(ir.Branch(~Order.GREATER, gap.result, abs(step), loop.done, charge=charge))
             self.builder.emit(advance)
             self.builder.emit(ir.Jump(top, charge=Charge.FREE))
         elif goes_round:
             self.builder.emit(advance)
-            self.builder.emit(ir.Branch(orders, _counted(index), _counted(stop), top, charge=charge))
+            orders = Order.LESS if step > 0 else Order.GREATER
+            self.builder.emit(ir.Branch(orders, counted(index), counted(stop), top, charge=charge))
         self._end_loop(loop, can_finish=True)
+
+    def _distance(self, start: Scalar, stop: Whole, step: Scalar, done: Label) -> tuple[Scalar, Scalar]:
+        """How far a loop has to go, and by how much in each round, whichever way its step leads."""
+        left, size, downwards, ready = temporary(U32), temporary(U32), Label(), Label()
+        self.scalars.branch(ast.Lt, counted(step), 0, downwards, True)
+        for high, low, ahead, back in (stop, start, step, 0), (start, stop, 0, step):
+            self.builder.emit(ir.Branch(~Order.GREATER, counted(high), counted(low), done))
+            self.builder.emit(ir.Arithmetic(left, Op.SUBTRACT, high, low, is_exact=True))
+            self.builder.emit(ir.Arithmetic(size, Op.SUBTRACT, ahead, back))
+            if ahead is step:
+                self.builder.emit(ir.Jump(ready))
+                self.builder.emit(downwards)
+        self.builder.emit(ready)
+        return left, size
 
     def _map(self, node: ast.For, items: Slice) -> None:
         """The hardware map, which fetches each element and goes round at almost no cost."""
         steps = Range(0, items.length, 1)
+        self.vectors.pay_for_operands([items], items.length)
         self._count(node, steps, lambda i: self.slices.load(self.slices.at(items, i)), Charge.MAP)
 
     def _unroll(self, node: ast.For, items: Iterable[Any]) -> None:
@@ -250,7 +291,7 @@ class Statements(Assignments):
             raise CompileError("this loop is too long to unroll", "loop with range()")
         for item in map_scalars(items, self._copy):
             loop = _Loop(done=done, breaks=breaks)
-            self._reachable = self._loop_body(loop, node.body, partial(self._name_items, node.target, item))
+            self._reachable = self._loop_body(loop, node, partial(self._name_items, node.target, item))
             if not self._reachable:
                 break
         self._end_loop(_Loop(done=done, breaks=breaks), can_finish=self._reachable)
@@ -303,11 +344,6 @@ class Statements(Assignments):
             result = Scalar(result.register, widened(result.type, self._results))
         self.builder.procedure.result = result
         self.scalars.assign(result, self.as_type(value, result.type), is_exact=not declared)
-
-
-def _counted(bound: Whole) -> Whole:
-    """Python has no narrow integers, so a loop costs what one with a counter of 16 bits does."""
-    return Scalar(bound.register, I16) if isinstance(bound, Scalar) else bound
 
 
 def _may_step_out_of_i32(stop: Whole, step: int) -> bool:

@@ -39,10 +39,28 @@ def _definitions(text: str) -> dict[int, ast.FunctionDef | ast.AsyncFunctionDef]
         return {}
     except (MemoryError, RecursionError):  # how Python's parser says so
         raise CompileError("this file is nested too deeply", "split its longest expression") from None
+    for owner in reversed([node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)]):
+        _mangle(owner)
     return {
         (node.decorator_list[0] if node.decorator_list else node).lineno: node
         for node in ast.walk(tree)
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    }
+
+
+def _mangle(owner: ast.ClassDef) -> None:
+    """As in Python, a name in a class that starts with two underscores gets the class's name before it."""
+    prefix = owner.name.lstrip("_")
+    for node in ast.walk(owner) if prefix else ():
+        field = "attr" if isinstance(node, ast.Attribute) else "id"
+        if (name := getattr(node, field, "")).startswith("__") and not name.endswith("__"):
+            setattr(node, field, f"_{prefix}{name}")
+
+
+@lru_cache(maxsize=1024)
+def assigned_in(tree: ast.AST) -> set[str]:
+    return {
+        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
     }
 
 

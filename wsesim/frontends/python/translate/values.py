@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import MethodType
 from typing import Any
@@ -12,9 +13,12 @@ from wsesim.backend.ir import Scalar, Whole
 from wsesim.backend.types import ScalarType
 from wsesim.errors import quoted
 from wsesim.frontends.python.dsl.kernel import Task
-from wsesim.frontends.python.dsl.storage import Array, Descriptor, Fifo, Queue, Variable
+from wsesim.frontends.python.dsl.storage import Array, Descriptor, Fifo, Part, Queue, Variable
 from wsesim.frontends.python.dsl.types import BOOL
 from wsesim.image.functions import Function
+from wsesim.image.isa import Op
+
+Axis = tuple[Whole, Whole]  # a length and a stride
 
 
 @dataclass(frozen=True)
@@ -22,12 +26,15 @@ class Slice:
     """Elements in SRAM. `start` counts from the start of `array`, or from address 0 if there is none."""
 
     type: ScalarType
-    array: Any  # an array's declaration, or a vertex's field
+    array: Any  # an array's declaration, a vertex's field, or storage of the compiler's own
     start: Whole
     length: Whole
     stride: Whole
     descriptor: Descriptor | None = None  # that holds exactly this slice
     bounds: tuple[Scalar, Scalar] | None = None  # without `array`: where that starts and ends, from address 0
+    axes: tuple[Axis, ...] = ()  # from the outermost, if it is indexed in several dimensions
+    holder: Array | None = None  # a swapped array, if this is all that it holds at present
+    is_restrided: bool = False  # only the run knows its stride, which is not just that of a descriptor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +43,7 @@ class Walk(Slice):
 
     dimensions: tuple[tuple[Whole, Whole], ...]  # from the innermost: its length, and the next one's stride
     phase: Whole = 0  # the elements to skip
+    is_circle: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,13 +70,32 @@ class FifoPart:
 
 @dataclass(frozen=True)
 class Formula:
-    """One vector operation that still lacks its destination."""
+    """An operation on vectors that still lacks its destination. Its operands may be formulas too."""
 
-    function: Function
+    function: Function | Op
     a: Any
     b: Any = None
     factor: Any = None
     subtracts: bool = False  # the factor is negated once the elements' type is known
+    type: ScalarType | None = None  # of the result, unless only queues and scalars go into it
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Elements that are made one by one, by the code that `draw` emits."""
+
+    type: ScalarType
+    length: Whole
+    draw: Callable[[], Scalar]
+
+
+@dataclass(frozen=True)
+class Method:
+    """One of a scalar or a vector, on its way to being called."""
+
+    name: str
+    lowering: Callable[..., Any]
+    owner: Any
 
 
 @dataclass(frozen=True)
@@ -98,18 +125,20 @@ def is_number(value: object) -> bool:
 
 
 def is_vector(value: object) -> bool:
-    return isinstance(value, Array | Queue | Fifo | Slice | Stream | FifoPart | Formula)
+    return isinstance(value, Array | Part | Queue | Fifo | Slice | Stream | FifoPart | Formula | Draws)
 
 
 def is_constant(value: object) -> bool:
-    return not isinstance(value, Scalar | Slice | Stream | FifoPart | Formula | ControlWavelet | Range)
+    return not isinstance(
+        value, Scalar | Slice | Stream | FifoPart | Formula | Draws | Method | ControlWavelet | Range
+    )
 
 
 def is_known(value: object) -> bool:
     """Whether Python can work with a value at compile time: nothing in it is the PE's."""
     if isinstance(value, tuple | list):
         return all(map(is_known, value))
-    return is_constant(value) and not isinstance(value, Array | Queue | Fifo | Variable | Descriptor)
+    return is_constant(value) and not isinstance(value, Array | Part | Queue | Fifo | Variable | Descriptor)
 
 
 def describe(value: object) -> str:
@@ -117,16 +146,22 @@ def describe(value: object) -> str:
     match value:
         case Scalar():
             return f"a value of type {value.type}"
+        case Walk(axes=(_, *_)):
+            return "a block whose rows do not follow one another"
         case Walk():
             return "a view that is circular or has several dimensions"
         case Fifo() | FifoPart():
             return "a FIFO"
-        case Array() | Slice():
+        case Array(shape=(_, _, *_)) | Slice(axes=(_, *_)):
+            return f"a matrix of {value.type}"
+        case Array() | Part() | Slice():
             return f"a vector of {value.type}"
         case Queue() | Stream():
             return "a queue"
-        case Formula():
+        case Formula() | Draws():
             return "a vector operation"
+        case Method():
+            return f"the method {value.name}"
         case ControlWavelet():
             return "a control wavelet"
         case Task():

@@ -1,24 +1,24 @@
-"""Vector statements. Each is exactly one operation of the hardware."""
+"""The vector operations of the image."""
 
 from __future__ import annotations
 
-import ast
 from dataclasses import dataclass, replace
 from typing import Any
 
 from wsesim.backend import ir
 from wsesim.backend.builder import temporary
 from wsesim.backend.ir import Scalar, Whole
-from wsesim.backend.types import I32, U16, U32, ScalarType
+from wsesim.backend.types import I16, I32, U16, U32, ScalarType
 from wsesim.errors import CompileError
 from wsesim.frontends.python.dsl.types import BOOL
-from wsesim.frontends.python.translate.forms import BY_OPERATOR, VECTOR_FORMS
+from wsesim.frontends.python.translate.formulas import formula, one_type
 from wsesim.frontends.python.translate.resources import Resources
 from wsesim.frontends.python.translate.scalars import (
     Scalars,
     bits_of,
     check_assignable,
     check_function,
+    settled,
     type_of,
 )
 from wsesim.frontends.python.translate.slices import Slices, as_operand
@@ -28,7 +28,6 @@ from wsesim.frontends.python.translate.values import (
     Formula,
     Slice,
     Stream,
-    Walk,
     describe,
     is_bool,
     is_vector,
@@ -61,42 +60,17 @@ class Schedule:
     on_control: tuple[Completion, ir.Task | None] | None = None  # if a control wavelet ends it
 
 
-def formula(function: Function, *operands: Any) -> Formula:
-    for operand in operands:
-        if isinstance(operand, Formula):
-            raise CompileError("this is more than one vector operation", f"split it up; {VECTOR_FORMS}")
-        if not is_vector(operand):
-            type_of(operand)  # refuses None, which would pass for an absent operand
-    return Formula(function, *map(as_operand, operands))
-
-
-def inputs_of(source: Any) -> list[Any]:
-    return [source.a, source.b] if isinstance(source, Formula) else [as_operand(source)]
-
-
 class Vectors:
     def __init__(self, scalars: Scalars, slices: Slices, resources: Resources) -> None:
         self._scalars, self._slices, self._resources = scalars, slices, resources
 
-    def binary(self, operator: type, a: Any, b: Any) -> Formula:
-        if operator not in BY_OPERATOR or not BY_OPERATOR[operator].meaning.on_vectors:
-            raise CompileError("vectors have no such operator", VECTOR_FORMS)
-        if operator is ast.Mult and not is_vector(a):
-            a, b = b, a
-        if operator is ast.Add and isinstance(a, Formula):
-            a, b = b, a
-        scaled = isinstance(b, Formula) and b.function is Function.MULTIPLY and not is_vector(b.b)
-        if scaled and operator in (ast.Add, ast.Sub) and not isinstance(a, Formula):
-            return replace(formula(Function.MULTIPLY_ADD, a, b.a, b.b), subtracts=operator is ast.Sub)
-        return formula(BY_OPERATOR[operator], a, b)
-
     def _factor(self, work: Formula, type: ScalarType) -> Whole:
-        given = _scalar(0 if work.factor is None else work.factor, type)
+        given = _scalar(0 if work.factor is None else self._scalars.fitting(work.factor, type), type)
         if not work.subtracts:
             return given
         if isinstance(given, Scalar):
             return self._scalars.compute(Function.NEGATE, type, given)
-        return bits_of(-float(work.factor), type) if type.is_float else -given
+        return bits_of(-float(settled(work.factor)), type) if type.is_float else -given
 
     def issue(self, destination: Any, source: Any, schedule: Schedule) -> Scalar | None:
         """Returns the elements done, if the operation may stop."""
@@ -108,7 +82,7 @@ class Vectors:
         work = _fifo_last(source if isinstance(source, Formula) else formula(Function.MOVE, source))
         operands = [destination, work.a, work.b]
         has_fifo = any(isinstance(each, FifoPart) for each in operands)
-        _check_directions(destination, [work.a, work.b], self._resources.machine)
+        _check_sources([work.a, work.b], self._resources.machine)
         if schedule.may_stop and not has_fifo:
             raise CompileError("an attempt needs a FIFO among its operands", "write destination[:] = source")
         is_indexed = isinstance(destination, Stream) and destination.index is not None
@@ -117,10 +91,11 @@ class Vectors:
         if is_indexed and (packed or type.bytes > 2):
             rule = f"an index leaves room for one 16-bit element, not for {'two' if packed else type}"
             raise CompileError(rule, "send f16, i16 or u16 through a queue that is not packed")
+        assert isinstance(work.function, Function)
         check_function(work.function, type)
-        _check_bools(destination, work)
+        check_bools(destination, work)
         operands[1:] = (self._as_element(source, work.function, destination, type) for source in operands[1:])
-        length = _length(operands)
+        length = common_length(operands)
         done = temporary(I32) if schedule.may_stop else None
         to, a, b = (self._operand(each, type, length, is_written=not n) for n, each in enumerate(operands))
         vector = ir.Vector(work.function, type, to, a, b, self._factor(work, type), result=done)
@@ -129,23 +104,17 @@ class Vectors:
         vector.completion, vector.task = schedule.completion, schedule.task
         _add_options(vector, operands, schedule)
         self._scalars.builder.emit(vector)
-        for part in {o.descriptor: o for o in operands if isinstance(o, Slice)}.values():
-            self._slices.advance(replace(part, length=done or part.length))
         return done
 
     def _as_element(self, source: Any, function: Function, destination: Any, type: ScalarType) -> Any:
         """A scalar wraps to the elements' type, except where that would change an order or a truth."""
         if source is None or is_vector(source):
             return source
+        source = self._scalars.fitting(source, type)
         if function in (Function.MAXIMUM, Function.MINIMUM):
             return self._scalars.unchanged(source, type)
         is_fill = function is Function.MOVE and isinstance(destination, Slice | FifoPart)
         return self._scalars.stored_as(source, type) if is_fill else source
-
-    def in_memory(self, part: Slice) -> ir.InMemory:
-        walk = (part.dimensions, part.phase) if isinstance(part, Walk) else ((), 0)
-        is_loaded = part.descriptor is not None
-        return ir.InMemory(self._slices.first(part), part.length, part.stride, *walk, part.bounds, is_loaded)
 
     def _operand(self, given: Any, type: ScalarType, length: Whole, is_written: bool) -> ir.VectorOperand:
         """`length` is the operation's, for an operand that has none of its own."""
@@ -156,7 +125,7 @@ class Vectors:
             case None:
                 return None
             case Slice():
-                return self.in_memory(given)
+                return self._slices.in_memory(given)
             case Stream(queue, _, index):
                 return ir.OnQueue(resources.queue(queue), length, _scalar(0 if index is None else index, U16))
             case FifoPart(fifo):
@@ -200,13 +169,16 @@ def _scalar(value: Any, type: ScalarType) -> Whole:
     return value if isinstance(value, Scalar) else bits_of(value, type)
 
 
-def _check_directions(destination: Any, sources: list[Any], machine: Machine) -> None:
+def check_destination(destination: Any) -> None:
     if not isinstance(destination, Slice | Stream | FifoPart):
         raise CompileError(
             f"a vector operation cannot write to {describe(destination)}", "use an array or a queue"
         )
     if isinstance(destination, Stream) and destination.queue.is_input:
         raise CompileError("an input queue cannot be written", "send through an output_queue")
+
+
+def _check_sources(sources: list[Any], machine: Machine) -> None:
     streams = [source for source in sources if isinstance(source, Stream)]
     if any(not stream.queue.is_input for stream in streams):
         raise CompileError("an output queue cannot be read", "receive through an input_queue")
@@ -215,19 +187,21 @@ def _check_directions(destination: Any, sources: list[Any], machine: Machine) ->
         raise CompileError(f"one operation cannot read {what}", "receive one of them into an array first")
 
 
-def _check_bools(destination: Any, work: Formula) -> None:
+def check_bools(destination: Any, work: Formula) -> None:
     """No vector operation takes the truth of its results, so they must be 0 or 1 of themselves."""
     if not isinstance(destination, Slice | FifoPart) or destination.type is not BOOL:
         return
     if work.function is Function.MOVE and not is_vector(work.a):
         return  # a scalar's truth is taken beforehand
-    sources = [source for source in (work.a, work.b) if source is not None]
-    if work.function not in _KEEPS_BOOLS or not all(map(_holds_bools, sources)):
+    if not _holds_bools(work):
         fix = "declare the destination as i16, or assign its elements in a loop"
         raise CompileError("this could put numbers other than 0 and 1 into a vector of bools", fix)
 
 
 def _holds_bools(source: Any) -> bool:
+    if isinstance(source, Formula):
+        keeps = isinstance(source.function, Function) and source.function in _KEEPS_BOOLS
+        return keeps and all(_holds_bools(each) for each in (source.a, source.b) if each is not None)
     if isinstance(source, Slice | FifoPart):
         return source.type is BOOL
     # Wavelets have no type, and are taken for the destination's.
@@ -242,22 +216,19 @@ def _packing(operands: list[Any]) -> bool:
 
 
 def _element_type(operands: list[Any], work: Formula, is_narrow: bool) -> ScalarType:
-    types = {operand.type for operand in operands if isinstance(operand, Slice | FifoPart)}
-    if len(types) > 1:
-        names = " and ".join(sorted(type.name for type in types))
-        raise CompileError(
-            f"this mixes vectors of {names}", "give them one type, or convert in a scalar loop"
-        )
+    type = one_type([work.type, *(each.type for each in operands if isinstance(each, Slice | FifoPart))])
+    if type == I16 and getattr(operands[0], "type", None) is BOOL:
+        return BOOL
     scalars = [value for value in (work.a, work.b, work.factor) if value is not None and not is_vector(value)]
-    if types or scalars:
-        return types.pop() if types else type_of(scalars[0])
+    if type or scalars:
+        return type or type_of(scalars[0])
     if work.function is not Function.MOVE:
         raise CompileError("nothing here gives the type of the elements", "receive them into an array first")
     return U16 if is_narrow else U32
 
 
-def _length(operands: list[Any]) -> Whole:
-    vectors = [operand for operand in operands if isinstance(operand, Slice | Stream | FifoPart)]
+def common_length(operands: list[Any]) -> Whole:
+    vectors = [operand for operand in operands if is_vector(operand)]
     lengths = [vector.length for vector in vectors if vector.length is not None]
     if len(known := sorted({length for length in lengths if isinstance(length, int)})) > 1:
         raise CompileError(
