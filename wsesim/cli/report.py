@@ -50,7 +50,7 @@ def _is_records(value: Any) -> bool:
 def _text(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_text, value))}]"
-    return f"{value:.7g}" if isinstance(value, float) else str(value)
+    return f"{value:.7g}" if isinstance(value, float | complex) else str(value)
 
 
 def _preview(values: np.ndarray) -> str:

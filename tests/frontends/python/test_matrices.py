@@ -43,6 +43,9 @@ STATEMENTS = [
     "big[:, :15] = np.floor(big[:, 15:] / 4)",
     "a[3, 3] = (big[1:, 1:] * big[1:, :-1]).sum()",
     "a[two:, 6:] = 1",
+    "top, bottom = cube\ntop += 2 * bottom",
+    "(p, q), right = a[1:3, :two].T\nright[:] = p - 2 * q",
+    "a[0, 1], a[0, 0] = a[0, :2]",
 ]
 
 
@@ -81,6 +84,7 @@ def test_statements_mean_what_they_do_in_numpy():
         ("self.a[self.two : 1, self.two : 1] = 0", "has the length -1"),
         ("self.a[: self.two, :3] = self.b[:3, :2]", r"the shapes \(2, 3\) and \(3, 2\)"),
         ("self.a.reshape(self.two, 5)[0] = 0", "this shape has 10 elements, and the vector 24"),
+        ("p, q, r = self.a[: self.two]", "length of 2 does not unpack into 3 names"),
         ("self.a[0, :: self.two - 2] = 0", "step must be positive, and is 0"),
     ],
 )
@@ -94,6 +98,7 @@ def test_an_index_stays_on_its_axis(main, message):
     [
         ("self.a[0, 6] = 0", "index 6 is outside"),
         ("self.a[0, 0, 0] = 0", "has 2 dimensions, and this gives 3 indices"),
+        ("p, q = self.a", "a matrix of f32 with a length of 4 does not unpack into 2 names"),
         ("self.a[:] = self.b", r"the shapes \(4, 6\) and \(6, 4\)"),
         ("self.a[0] = self.a @ self.b[:, 0]", "add up its columns in a loop"),
         ("self.a[0] = self.a.sum(axis=0)", "loop over its rows"),

@@ -19,6 +19,8 @@ from wsesim.frontends.python.translate.calls import map_scalars
 from wsesim.frontends.python.translate.expressions import Expressions
 from wsesim.frontends.python.translate.scalars import knowing, settled, type_of
 from wsesim.frontends.python.translate.scope import Unit
+from wsesim.frontends.python.translate.shapes import axes_of
+from wsesim.frontends.python.translate.slices import as_operand
 from wsesim.frontends.python.translate.syntax import assigned_in
 from wsesim.frontends.python.translate.values import (
     Draws,
@@ -55,6 +57,8 @@ class Assignments(Expressions):
         if isinstance(target, ast.Name):
             self._assign_name(target.id, value)
         elif isinstance(target, ast.Tuple | ast.List):
+            if isinstance(part := as_operand(value), Slice):
+                value = self._unpacked(part, len(target.elts))
             if not isinstance(value, tuple | list) or len(value) != len(target.elts):
                 raise CompileError(
                     f"{describe(value)} does not unpack into {len(target.elts)} names", "match the two"
@@ -65,10 +69,18 @@ class Assignments(Expressions):
             ):
                 self._assign_arrays(target.elts, items)
                 return
-            for part, item in zip(target.elts, items, strict=True):
-                self._assign(part, item)
+            for each, item in zip(target.elts, items, strict=True):
+                self._assign(each, item)
         else:
             self._store(target, *self._place(target), value)
+
+    def _unpacked(self, part: Slice, count: int) -> list[Any]:
+        """The rows of a matrix, or the values of a vector."""
+        length = axes_of(part)[0][0]
+        rule = [f"{describe(part)} with a length of ", length, f" does not unpack into {count} names"]
+        self.scalars.require(ast.Eq, length, count, rule, "match the two")
+        found = (self.shapes.index(part, number) for number in range(count))
+        return [self._copy(self.slices.load(item)) if is_element else item for item, is_element in found]
 
     def _assign_arrays(self, targets: list[ast.expr], arrays: list[Any]) -> None:
         """Whole arrays go to other arrays only in a swap."""
