@@ -25,6 +25,11 @@ def test_the_report_and_the_summary(cli):
     assert re.search(r"\n2 PEs of wse3: \d+ cycles and 10 wavelet hops, simulated in [\d.]+ s\n$", out)
 
 
+def test_complex_numbers_are_rounded_as_floats_are(cli):
+    _, out, _ = cli("run fft --n 2 --width 1")
+    assert re.search(r"complex64 \(2, 2\): -?[\d.]{1,9}[+-][\d.]{1,9}j, ", out)
+
+
 def test_json_and_arrays_are_written(cli):
     assert cli("run two_pes --n 3 --json r.json --save r.npz").status == 0
     result = json.loads(Path("r.json").read_text())

@@ -6,7 +6,11 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from _checks import agreement
+from _transformer import Layer
+from cholesky import Cholesky
 from conjugate_gradients import ConjugateGradients
+from decode import Decode
+from fft import Fft
 from gemv import Gemv
 from histogram import Histogram
 from life import Life
@@ -30,6 +34,12 @@ from wsesim import InputError, Runtime, SimulationError, load_program, run
         ("histogram", {"width": 4, "height": 3, "samples": 12, "bins": 2}, 0),
         ("histogram", {"width": 5, "height": 5, "samples": 30, "distribution": "normal"}, 0),
         ("histogram", {"width": 1, "height": 1, "samples": 9}, 0),
+        ("cholesky", {"n": 14, "side": 4}, 1e-6),
+        ("cholesky", {"n": 3, "side": 1}, 1e-6),
+        ("fft", {"n": 16, "width": 4}, 1e-6),
+        ("fft", {"n": 4, "width": 4}, 1e-6),
+        ("decode", {"dim": 24, "hidden": 17, "heads": 4, "kv_heads": 2, "context": 13, "side": 5}, 1e-3),
+        ("decode", {"dim": 8, "hidden": 3, "heads": 1, "kv_heads": 1, "context": 1, "side": 3}, 1e-3),
     ],
 )
 def test_agrees_with_numpy_on_both_engines(name, options, tolerance):
@@ -37,6 +47,27 @@ def test_agrees_with_numpy_on_both_engines(name, options, tolerance):
     assert fast.program["error"] <= tolerance
     assert all(values.any() for values in fast.arrays.values())
     assert (fast.cycles, fast.digest) == (tick.cycles, tick.digest)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [Cholesky(n=9, side=3), Fft(n=8, width=4), Decode(dim=32, hidden=20, context=9, side=4, pattern="tree")],
+)
+def test_runs_on_the_wse2_too(program):
+    fast, tick = (run(program, "wse2", engine=engine, threads=1) for engine in ("fast", "tick"))
+    assert fast.program["error"] < 1e-3
+    assert (fast.cycles, fast.digest) == (tick.cycles, tick.digest)
+
+
+def test_a_decoded_token_stays_in_the_cache():
+    program = Decode(dim=16, hidden=8, heads=2, kv_heads=1, context=4, side=2)
+    layer = Layer(16, 8, 2, 1, cached=2)
+    with Runtime(program.layout()) as runtime:
+        program.load(runtime, layer)
+        for position in 2, 3:
+            runtime.launch("decode", position)
+            layer.x = layer.decode()
+    np.testing.assert_allclose(runtime.read("x", w=1).ravel(), layer.x, atol=0.02)
 
 
 @pytest.mark.parametrize("wrong", [2.1, np.nan])
@@ -94,6 +125,12 @@ def test_samples_that_cross_on_their_way_to_two_corners_all_arrive():
         (ConjugateGradients, {"max_iterations": 0}, "max-iterations cannot be 0"),
         (Life, {"density": 1.5}, "density cannot be 1.5"),
         (Life, {"generations": -1}, "generations cannot be -1"),
+        (Cholesky, {"n": 1000}, "bytes of SRAM"),
+        (Fft, {"n": 48}, "n cannot be 48"),
+        (Fft, {"n": 4, "width": 8}, "width cannot be 8"),
+        (Decode, {"heads": 7}, "heads cannot be 7"),
+        (Decode, {"dim": 120}, "dim cannot be 120"),
+        (Decode, {"side": 1}, "side cannot be 1"),
         (Histogram, {"bins": 0}, "bins cannot be 0"),
         (Histogram, {"distribution": "flat"}, "distribution cannot be 'flat'"),
     ],
