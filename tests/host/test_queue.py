@@ -122,6 +122,15 @@ def test_a_stream_that_is_passed_on_must_fit_the_queues(engine):
         pass_on(15, engine)
 
 
+def test_a_blocking_receive_gets_a_stream_only_if_that_came_first(runtime):
+    runtime.memcpy_h2d(0, VALUES.ravel(), 0, 0, 2, 2, 4, streaming=True)
+    runtime.launch("block")
+    np.testing.assert_array_equal(runtime.read("data"), VALUES)
+    runtime.launch("block")
+    with pytest.raises(Deadlock, match=r"(?s)keeps the core from running a stream on color 0.*@fmovs\(all"):
+        runtime.memcpy_h2d(0, VALUES.ravel(), 0, 0, 2, 2, 4, streaming=True)
+
+
 def test_a_program_that_never_rests_takes_commands_alike_on_both_engines():
     outcomes = []
     for engine in ("fast", "tick"):

@@ -229,7 +229,7 @@ class CommandQueue:
                     if behind.awaits_all_of(first)
                     else "a PE takes a command only when it is through with the one before"
                 )
-            if stream and isinstance(behind, Streaming):
+            if stream and first.working.any() and isinstance(behind, Streaming):
                 error.fix = "a PE that passes a stream on must hold all of it: use a FIFO, or shorter streams"
         return error
 

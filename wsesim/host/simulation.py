@@ -115,6 +115,8 @@ class Simulation:
         """Start a stream on those of some PEs where no other has its color, and return them."""
         self._streams.drop_finished()
         chosen = chosen & ~self._streams.busy(stream.number)[stream.window]
+        if self.image.is_raw:  # the core itself must run the host's command
+            chosen &= ~self._streams.blocked(stream.number)[stream.window]
         if chosen.any():
             self._streams.attach(stream, self._arrival(*np.ogrid[stream.window]), chosen)
             self._now = self.cycles

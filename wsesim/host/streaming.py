@@ -9,6 +9,7 @@ import numpy as np
 from wsesim.host.streams import Stream
 from wsesim.host.strips.strip import Strip
 from wsesim.host.strips.strips import Strips
+from wsesim.image.isa import MAIN_THREAD, NONE
 
 
 class Streams:
@@ -28,6 +29,10 @@ class Streams:
     def busy(self, number: int) -> np.ndarray:
         """The PEs at which a stream of this number is under way."""
         return self._strips.field("streaming") >> number & 1 == 1
+
+    def blocked(self, number: int) -> np.ndarray:
+        """The PEs whose main thread waits for a stream of this number."""
+        return self._strips.joined(_blocked, *self._strips.image.streams[number])
 
     def words_left(self, stream: Stream) -> np.ndarray:
         return self._strips.joined(_words_left, stream.number)[stream.window]
@@ -66,6 +71,13 @@ def _attach(strip: Strip, key: int, part: Stream, arrival: np.ndarray | None, ch
     else:
         kept.attach(strip.wafer, arrival, chosen)
         strip.engine.heed_host()
+
+
+def _blocked(strip: Strip, color: int, is_inbound: bool) -> np.ndarray:
+    queues = strip.wafer.threads["input"][strip.own, :, MAIN_THREAD, np.newaxis]
+    colors = np.take_along_axis(strip.tiles["inputs"]["color"], queues, axis=-1)
+    reads_color = ((queues != NONE) & (colors == color))[..., 0]
+    return is_inbound & reads_color & (strip.tiles["running"] >> MAIN_THREAD == 1)
 
 
 def _words_left(strip: Strip, number: int) -> np.ndarray:

@@ -157,6 +157,9 @@ def _chain(view: WaferView, wait: np.void, left: list[Stray]) -> Deadlock:
     )
     if end == End.HOST and view.image.is_raw:
         fix = _RAW_STREAM_FIX.format(terms=view.terms)
+        if wait["thread"] == MAIN_THREAD and not wait["sends"]:
+            rule = f"this blocking operation keeps the core from running a stream on color {wait['color']}"
+            fix = f"receive with {view.terms.start} or a data task, and stream as many elements as it takes"
     remarks = list(view.remarks(pe, with_last_line=False))
     first = remarks[0] if wait["thread"] == NONE else view.thread_remark(pe, wait["thread"])
     details = view.describe(pe, _brief([first, *(remark for remark in remarks if remark != first)]))

@@ -42,7 +42,9 @@ def livelock(view: WaferView, rule: str, fix: str) -> CycleLimit:
     else:
         lines = _lines(view, pe)
         fix += "look for tasks or states that start one another without end"
-    return view.diagnose(CycleLimit, pe, lines, rule, fix, details + rest)
+    error = view.diagnose(CycleLimit, pe, lines, rule, fix, details + rest)
+    view.blame_merges(error, first[:1])
+    return error
 
 
 def _loops(view: WaferView) -> np.ndarray:

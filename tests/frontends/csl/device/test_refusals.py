@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from csl_row import compile_row, eastwards, route, run_row
-from wsesim import CompileError, Deadlock, Fault, compile_csl
+from wsesim import CompileError, Deadlock, Fault, ProgramWarning, compile_csl
 
 pytestmark = pytest.mark.usefixtures("scratch_folder")
 
@@ -344,6 +344,13 @@ def test_an_imported_file_that_cannot_be_read(monkeypatch):
     monkeypatch.setattr("wsesim.frontends.csl.device.build.MAX_FILE_MIB", 1)
     Path("large.csl").write_text(" " * ((1 << 20) + 1))
     assert_refused("large.csl", 'const large = @import_module("../large.csl"); fn main() void {}')
+
+
+def test_a_switch_position_behind_an_invalid_one_draws_a_warning():
+    with pytest.warns(ProgramWarning, match="follows an invalid one"):
+        compile_row(
+            "fn main() void {}", 1, route(0, 0, "RAMP", "RAMP", ".switches = .{ .pos2 = .{ .tx = RAMP } }")
+        )
 
 
 def test_a_later_switch_position_may_leave_its_tx_out_but_has_one_rx():

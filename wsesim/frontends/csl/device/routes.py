@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from wsesim.backend.places import pes_of
 from wsesim.backend.program import Routing
-from wsesim.errors import Source
+from wsesim.errors import Source, warn
 from wsesim.frontends.csl.device.fields import Fields
 from wsesim.frontends.csl.device.journal import Pes
 from wsesim.frontends.csl.errors import CslError, unsupported
@@ -84,6 +85,9 @@ def read_config(value: Value, source: Source) -> ColorConfig:
     for number, each in enumerate(later, 1):
         if "tx" in each.values:  # one that is left out stays as it was, but an empty one drops the wavelets
             positions[number] = positions[number][0], positions[number][1] or NOWHERE
+    if any(any(after) and not any(before) for before, after in pairwise(positions[1:])):
+        rule = "a switch position follows an invalid one; it is reached here, but by the manual it never is"
+        warn(rule, "use pos1, pos2 and pos3 in order", source)
     return ColorConfig(
         tuple(positions),
         switches.flag("ring_mode"),
