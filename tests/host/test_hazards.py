@@ -305,6 +305,16 @@ def conversion(self):
     self.halves[0] = f16(self.data[0] + 70_000.0)
 
 
+def vector_conversion(self):
+    self.data[:3] = 80_000.0
+    self.halves[:] = f16(self.data[:3])
+
+
+def total(self):
+    self.more[:] = 30_000.0
+    self.halves[0] = sum(self.more)
+
+
 def on_arrival(self):
     pe.start(self.outbox, self.halves)
     self.more[:] = self.inbox * 300.0
@@ -328,7 +338,14 @@ def with_halves(body):
 
 @pytest.mark.parametrize(
     ("body", "part"),
-    [(scalar, "[1] *"), (in_memory, "-300.0"), (conversion, "70_000"), (on_arrival, "inbox")],
+    [
+        (scalar, "[1] *"),
+        (in_memory, "-300.0"),
+        (conversion, "70_000"),
+        (vector_conversion, "f16("),
+        (total, "sum("),
+        (on_arrival, "inbox"),
+    ],
 )
 def test_the_first_overflow_of_an_f16(body, part):
     found = warning(with_halves(body))
