@@ -9,8 +9,7 @@ from wsesim.lib import Broadcast, Gather, Reduce, Scatter
 
 class Block(StateMachine):
     def __init__(self, layout: Layout, rows: int, columns: int) -> None:
-        self.rows = rows
-        self.a = array(f32, rows * columns)  # column after column
+        self.a = array(f32, (columns, rows))  # transposed
         self.column = descriptor(f32, advance=True)
         self.x, self.x_part = array(f32, columns * layout.width), array(f32, columns)
         self.y, self.y_part = array(f32, rows * layout.height), array(f32, rows)
@@ -34,7 +33,7 @@ class Block(StateMachine):
     @state
     def MULTIPLY(self) -> None:
         self.y_part[:] = 0.0
-        self.column = self.a[: self.rows]
+        self.column = self.a[0]
         for factor in self.x_part:
             self.y_part += factor * self.column
         self.reduce.start(self.y_part, then=self.GATHER)
@@ -72,7 +71,7 @@ class Gemv(Program):
         more_rows, more_columns = -self.m % self.height, -self.n % self.width  # zeros fill the last blocks
         padded = np.pad(a, ((0, more_rows), (0, more_columns)))
         blocks = padded.reshape(self.height, self.rows, self.width, -1)
-        runtime.write("a", blocks.transpose(0, 2, 3, 1).reshape(self.height, self.width, -1))
+        runtime.write("a", blocks.transpose(0, 2, 3, 1))
         runtime.write("x", np.pad(x, (0, more_columns)), w=1, h=1)
         runtime.launch("multiply")
         y = runtime.read("y", w=1, h=1).ravel()[: self.m]

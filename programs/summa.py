@@ -30,9 +30,9 @@ from wsesim.lib import AnyRootBroadcast
 
 class Blocks(StateMachine):
     def __init__(self, layout: Layout, m: int, k: int, n: int) -> None:
-        self.steps, self.m, self.k, self.n = layout.width, m, k, n
-        self.a, self.b, self.c = array(f32, m * k), array(f32, k * n), array(f32, m * n)  # row after row
-        self.their_a, self.their_b = array(f32, m * k), array(f32, k * n)
+        self.steps = layout.width
+        self.a, self.b, self.c = array(f32, (m, k)), array(f32, (k, n)), array(f32, (m, n))
+        self.their_a, self.their_b = array(f32, (m, k)), array(f32, (k, n))
         self.b_row = descriptor(f32, advance=True)
         self.along_rows = AnyRootBroadcast(layout, groups=layout.y, queue=2)
         self.along_columns = AnyRootBroadcast(layout, groups=layout.x, queue=3)
@@ -64,10 +64,10 @@ class Blocks(StateMachine):
 
     @state
     def MULTIPLY(self) -> Any:
-        for i in range(self.m):
-            c_row = pe.view(self.c, i * self.n, self.n)
-            self.b_row = self.their_b[: self.n]
-            for factor in pe.view(self.their_a, i * self.k, self.k):
+        for i in range(len(self.c)):
+            c_row = self.c[i]
+            self.b_row = self.their_b[0]
+            for factor in self.their_a[i]:
                 c_row += factor * self.b_row
         self.step += 1
         return self.BROADCAST if self.step < self.steps else self.DONE
@@ -99,10 +99,7 @@ class Summa(Program):
         a, b = rng.random((self.m, self.k), np.float32), rng.random((self.k, self.n), np.float32)
         for name, matrix in ("a", a), ("b", b):
             padded = np.pad(matrix, [(0, -length % side) for length in matrix.shape])
-            blocks = padded.reshape(side, len(padded) // side, side, -1).swapaxes(1, 2)
-            runtime.write(name, blocks.reshape(side, side, -1))
+            runtime.write(name, padded.reshape(side, len(padded) // side, side, -1).swapaxes(1, 2))
         runtime.launch("multiply")
-        rows = -(-self.m // side)
-        blocks = runtime.read("c").reshape(side, side, rows, -1)
-        c = blocks.swapaxes(1, 2).reshape(side * rows, -1)[: self.m, : self.n]
+        c = np.block([list(row) for row in runtime.read("c")])[: self.m, : self.n]
         return {"error": agreement(c, a @ b.astype(float), 1e-5), "c": c}

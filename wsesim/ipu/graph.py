@@ -50,7 +50,6 @@ class Graph:
         type: Any,
         shape: int | Sequence[int],
         tiles: ArrayLike | None = None,
-        *,
         initial: ArrayLike | None = None,
     ) -> Tensor:
         """A tensor, zero unless `initial` is given. `tiles` is one tile, or one for each row.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -34,7 +34,7 @@ class Batch:
 class ComputeSet:
     """Vertices that run side by side. With `stochastic_rounding` they round to f16 at random."""
 
-    def __init__(self, name: str, *, stochastic_rounding: bool = False) -> None:
+    def __init__(self, name: str, stochastic_rounding: bool = False) -> None:
         self.name = label(name, "a compute set's name")
         self._is_stochastic = flag(stochastic_rounding, "stochastic_rounding")
         self._batches: list[Batch] = []
@@ -86,7 +86,6 @@ class Copy(Step):
 
     source: Tensor | View
     destination: Tensor | View
-    _: KW_ONLY
     row: Tensor | View | None = None
     name: str = ""
 

@@ -91,6 +91,7 @@ def test_conversions_round_and_saturate_as_those_of_scalars():
 def test_functions_of_floats():
     names = "exp", "sin", "cos", "tanh", "floor", "ceil"
     statements = {f"np.{name}({type}a)": type for name in names for type in ("f16", "f32")}
+    statements |= {"np.mean(f32a * f32a)": "f32", "i16a.mean()": "f32", "f16a.mean()": "f16"}
     statements |= {"np.log(abs(f32a))": "f32", "1 / np.sqrt(abs(f32a))": "f32", "abs(f32a) ** 1.5": "f32"}
     compare(
         20, statements | {"np.exp(f32a - max(f32a)) / sum(np.exp(f32a - max(f32a)))": "f32"}, exactly=False

@@ -52,6 +52,7 @@ CONSTANTS = {
     "a, b = n, n - 3\nself.out[0] = self.items[min(a, b)]": 20,
     "m = n + 1\nself.out[0] = self.length(self.x[:n]) + 10 * self.length(self.x[:m])": 54,
     "if pe.x:\n    pe.view(self.x, 14, n)[:] = 0": 0,
+    "huge = 1 << 40\nself.out[0] = huge >> 38": 4,
     # It stays an i32, and a variable.
     "big = 20000\nself.out[0] = big * i16(self.x[3])": 60000,
     "while n > 1:\n    n -= 1\n    self.out[0] += n": 6,
@@ -82,6 +83,11 @@ def count_down(self, left):
 @pytest.mark.parametrize("main", CONSTANTS)
 def test_a_local_that_holds_a_constant_serves_as_one(main):
     assert run_main(INIT, "n = self.n\n" + main, HELPERS)("out")[0] == CONSTANTS[main]
+
+
+def test_declarations_take_their_options_in_the_order_of_the_manual():
+    init = "self.pad, self.x = var(i16), array(i16, 2, 7, 64)\nself.d = descriptor(i16, self.x[:1], True)"
+    assert run_main(init, "self.d += 1\nself.d += 2")("x") == [8, 9]
 
 
 def test_bool_of_a_scalar():

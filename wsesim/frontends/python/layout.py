@@ -53,7 +53,6 @@ class CounterFilter(_Settings):
 
     period: ArrayLike
     passes: ArrayLike
-    _: KW_ONLY
     start: ArrayLike = 0
     counts_data: ArrayLike = True
     counts_control: ArrayLike = False
@@ -105,7 +104,7 @@ class Layout:
         own_attributes(kernel, Kernel)  # some may have been set since `__init__`
         self.placements.append(Placement(kernel, self._pes(where), Source.of_caller()))
 
-    def channel(self, count: int = 1, *, reroutable: bool = False) -> int:
+    def channel(self, count: int = 1, reroutable: bool = False) -> int:
         """A number that stands for a color which the compiler will choose; or the first of `count` in a row.
 
         Channels that share no router may get one color. PE code can name only a `reroutable` channel,

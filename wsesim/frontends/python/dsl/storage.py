@@ -147,7 +147,7 @@ def var(type: Any, initial: ArrayLike | None = None) -> Any:
 
 
 def array(
-    type: Any, length: int | tuple[int, ...], initial: ArrayLike | None = None, *, align: int | None = None
+    type: Any, length: int | tuple[int, ...], initial: ArrayLike | None = None, align: int | None = None
 ) -> Any:
     """An array in SRAM, zero unless `initial` is given, which must broadcast to [y, x, element].
 
@@ -165,7 +165,7 @@ def array(
     return Array(element, size, own_values(type, initial), align, shape, source=Source.of_caller())
 
 
-def fifo(type: Any, length: int, *, on_push: Any = None, on_pop: Any = None) -> Any:
+def fifo(type: Any, length: int, on_push: Any = None, on_pop: Any = None) -> Any:
     """A first-in, first-out buffer in SRAM, which vector statements use like a queue.
 
     Once `pe.attempt` has found it empty, the next push activates the task `on_push`.
@@ -175,7 +175,7 @@ def fifo(type: Any, length: int, *, on_push: Any = None, on_pop: Any = None) -> 
     return Fifo(element_type(type), length, on_push, on_pop, source=Source.of_caller())
 
 
-def descriptor(type: Any, initial: Any = None, *, advance: bool = False) -> Any:
+def descriptor(type: Any, initial: Any = None, advance: bool = False) -> Any:
     """A variable that holds a slice of an array, ready in a descriptor register.
 
     `initial` is an array or a slice of one, which is loaded before the program starts.
@@ -183,12 +183,12 @@ def descriptor(type: Any, initial: Any = None, *, advance: bool = False) -> Any:
     """
     part = initial.whole if isinstance(initial, Array) else initial
     if part is not None and not (isinstance(part, Part) and part.type is element_type(type)):
-        fix = "give an array of that type, or a slice such as self.x[2:6]"
+        fix = "give an array of that type, or a slice such as self.x[2:6]; name advance=True"
         raise refusal(f"a descriptor of {element_type(type)} cannot start as this", fix)
     return Descriptor(element_type(type), flag(advance, "advance"), part, source=Source.of_caller())
 
 
-def input_queue(id: int, color: ArrayLike, *, task: Any = None, packed: bool = False) -> Any:
+def input_queue(id: int, color: ArrayLike, task: Any = None, packed: bool = False) -> Any:
     """The queue in which wavelets of `color` (one, or one for each PE) reach the core.
 
     `task` is a data task to run for each wavelet. With `packed`, a wavelet holds two 16-bit elements.
@@ -196,7 +196,7 @@ def input_queue(id: int, color: ArrayLike, *, task: Any = None, packed: bool = F
     return _queue(True, id, color, packed, task)
 
 
-def output_queue(id: int, color: ArrayLike, *, packed: bool = False) -> Any:
+def output_queue(id: int, color: ArrayLike, packed: bool = False) -> Any:
     """The queue through which the core sends on `color` (one, or one for each PE)."""
     return _queue(False, id, color, packed)
 

@@ -17,8 +17,9 @@ from wsesim.frontends.python.dsl.storage import Array, Descriptor, Variable
 from wsesim.frontends.python.dsl.types import BOOL
 from wsesim.frontends.python.translate.calls import map_scalars
 from wsesim.frontends.python.translate.expressions import Expressions
-from wsesim.frontends.python.translate.scalars import knowing, settled, type_of
+from wsesim.frontends.python.translate.scalars import type_of
 from wsesim.frontends.python.translate.scope import Unit
+from wsesim.frontends.python.translate.settled import knowing, settled
 from wsesim.frontends.python.translate.shapes import axes_of
 from wsesim.frontends.python.translate.slices import as_operand
 from wsesim.frontends.python.translate.syntax import assigned_in
@@ -30,6 +31,7 @@ from wsesim.frontends.python.translate.values import (
     Stream,
     describe,
     is_bool,
+    is_integer,
     is_number,
     is_vector,
 )
@@ -128,7 +130,9 @@ class Assignments(Expressions):
             self._store(node.target, place, is_element, new)
 
     def _assign_name(self, name: str, value: Any, declared: ScalarType | None = None) -> None:
-        if (
+        if not declared and name not in self._variables and _fits_no_type(value):
+            self._bind(name, value)
+        elif (
             declared
             or is_number(value)
             or isinstance(value, Scalar)
@@ -171,6 +175,11 @@ class Assignments(Expressions):
         """The variables that a statement may assign are no longer known to hold their constants."""
         for name in assigned_in(node) if self.constants else ():
             self.constants.pop(name, None)
+
+
+def _fits_no_type(value: Any) -> bool:
+    """Such a constant can still go into other constants."""
+    return is_integer(value) and not -(1 << 31) <= value < 1 << 32
 
 
 def _is_whole_array(value: Any) -> bool:

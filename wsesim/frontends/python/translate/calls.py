@@ -28,8 +28,9 @@ from wsesim.frontends.python.translate.forms import BY_NAME
 from wsesim.frontends.python.translate.functions import FUNCTIONS, convert
 from wsesim.frontends.python.translate.messages import emit_print
 from wsesim.frontends.python.translate.randomness import RANDOM
-from wsesim.frontends.python.translate.scalars import exact, following, operand, settled, type_of
+from wsesim.frontends.python.translate.scalars import operand, type_of
 from wsesim.frontends.python.translate.scope import Scope
+from wsesim.frontends.python.translate.settled import exact, following, settled
 from wsesim.frontends.python.translate.slices import as_operand, as_slice, is_matrix
 from wsesim.frontends.python.translate.syntax import annotation
 from wsesim.frontends.python.translate.values import (

@@ -23,18 +23,9 @@ from wsesim.frontends.python.translate import calls, formulas, functions
 from wsesim.frontends.python.translate.constants import check_size, fold
 from wsesim.frontends.python.translate.formulas import formula
 from wsesim.frontends.python.translate.readings import is_reading
-from wsesim.frontends.python.translate.scalars import (
-    common_type,
-    contains,
-    exact,
-    following,
-    knowing,
-    operand,
-    settled,
-    type_of,
-    widened,
-)
+from wsesim.frontends.python.translate.scalars import common_type, contains, operand, type_of, widened
 from wsesim.frontends.python.translate.scope import Scope, Unit
+from wsesim.frontends.python.translate.settled import exact, following, knowing, settled
 from wsesim.frontends.python.translate.slices import as_operand
 from wsesim.frontends.python.translate.syntax import surroundings
 from wsesim.frontends.python.translate.values import (

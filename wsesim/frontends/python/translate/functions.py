@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from wsesim.backend.ir import Scalar
-from wsesim.backend.types import I32, ScalarType
+from wsesim.backend.types import F32, I32, ScalarType
 from wsesim.errors import CompileError, suggest
 from wsesim.frontends.python.dsl.types import BOOL, find_type
 from wsesim.frontends.python.translate import formulas
@@ -19,8 +19,9 @@ from wsesim.frontends.python.translate.forms import BY_NAME
 from wsesim.frontends.python.translate.scalars import common_type, type_of
 from wsesim.frontends.python.translate.scope import Scope
 from wsesim.frontends.python.translate.shapes import axes_of
-from wsesim.frontends.python.translate.slices import is_matrix
+from wsesim.frontends.python.translate.slices import as_operand, is_matrix
 from wsesim.frontends.python.translate.values import Method, describe, is_vector
+from wsesim.frontends.python.translate.vectors import common_length
 from wsesim.image.functions import Function
 
 
@@ -71,6 +72,15 @@ def _reduce(function: Function, scope: Scope, a: Any) -> Scalar:
 
 def _sum(scope: Scope, a: Any, *, dtype: Any = None) -> Scalar:
     return _reduce(Function.ADD, scope, a if dtype is None else convert(scope, a, dtype))
+
+
+def _mean(scope: Scope, a: Any) -> Scalar:
+    """Of any vector but one of 16-bit floats, it is an f32."""
+    type = formulas.element_type(a)
+    total = _sum(scope, a, dtype=F32)
+    count = common_length(list(formulas.leaves(as_operand(a))))
+    mean = scope.binary(ast.Div, total, scope.scalars.convert(count, F32))
+    return scope.scalars.convert(mean, type) if type in formulas.HALVES else mean
 
 
 def _extreme(function: Function, scope: Scope, first: Any, *others: Any) -> Any:
@@ -128,11 +138,12 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.square: lambda scope, x: scope.binary(ast.Pow, x, 2),
     **dict.fromkeys((sum, np.sum), _sum),
     **dict.fromkeys((np.dot, np.matmul), dot),
+    np.mean: _mean,
     np.reshape: _reshape,
 }
 _OF_SCALARS: dict[str, Callable[..., Any]] = {"astype": convert, "view": _view}
 _METHODS = _OF_SCALARS | {
-    name: FUNCTIONS[getattr(np, name)] for name in ("sum", "max", "min", "dot", "reshape")
+    name: FUNCTIONS[getattr(np, name)] for name in ("sum", "mean", "max", "min", "dot", "reshape")
 }
 _METHODS["ravel"] = lambda scope, a: _reshape(scope, a, -1)
 _PROPERTIES: dict[str, Callable[[Scope, Any], Any]] = {

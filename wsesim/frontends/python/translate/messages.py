@@ -14,8 +14,8 @@ from wsesim.backend.ir import Label, Scalar
 from wsesim.backend.types import BF16, CONTINUATION, F32
 from wsesim.errors import CompileError, quoted
 from wsesim.frontends.python.translate.constants import check_format
-from wsesim.frontends.python.translate.scalars import settled
 from wsesim.frontends.python.translate.scope import Scope
+from wsesim.frontends.python.translate.settled import settled
 from wsesim.frontends.python.translate.shapes import axes_of
 from wsesim.frontends.python.translate.slices import as_operand
 from wsesim.frontends.python.translate.values import Slice, describe, is_known, is_vector

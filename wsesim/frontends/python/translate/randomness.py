@@ -18,8 +18,9 @@ from wsesim.backend.types import F32, U16, U32
 from wsesim.errors import CompileError
 from wsesim.frontends.python.translate.elements import counting
 from wsesim.frontends.python.translate.functions import apply
-from wsesim.frontends.python.translate.scalars import exact, whole
+from wsesim.frontends.python.translate.scalars import whole
 from wsesim.frontends.python.translate.scope import Scope
+from wsesim.frontends.python.translate.settled import exact
 from wsesim.frontends.python.translate.values import Draws, describe, is_integer
 from wsesim.image.functions import Function
 

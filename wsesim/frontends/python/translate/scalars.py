@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,14 +17,13 @@ from wsesim.errors import CompileError, quoted
 from wsesim.frontends.python.dsl.kernel import Task
 from wsesim.frontends.python.dsl.storage import Fifo, Queue
 from wsesim.frontends.python.dsl.types import BOOL
-from wsesim.frontends.python.translate.constants import fold
 from wsesim.frontends.python.translate.forms import BY_OPERATOR
+from wsesim.frontends.python.translate.settled import settled
 from wsesim.frontends.python.translate.values import (
     FifoPart,
     Stream,
     describe,
     is_integer,
-    is_known,
     is_number,
     is_vector,
 )
@@ -158,37 +155,6 @@ def widened(type: ScalarType, values: list[Any]) -> ScalarType:
     """A type that holds each of these, if there is one: none holds both a u32 and a signed integer."""
     fitting = (wider for wider in (type, I32, U32) if all(contains(wider, value) for value in values))
     return next(fitting, type if type.bytes == 4 else I32)
-
-
-def settled(value: Any) -> Any:
-    """The constant that a local variable is known to hold, for where one is needed or better."""
-    if type(value) in (tuple, list) and any(settled(item) is not item for item in value):
-        return type(value)(map(settled, value))
-    return value.constant if isinstance(value, Scalar) and value.constant is not None else value
-
-
-def knowing(value: Scalar, constant: Any) -> Scalar:
-    """With the constant that it holds, unless its type has wrapped that."""
-    if value.type is F32 and is_number(constant) and abs(constant) < 1 << 128:
-        return replace(value, constant=float(constant))
-    is_held = not value.type.is_float and is_integer(constant) and value.type.holds(int(constant))
-    return replace(value, constant=constant if is_held else None)
-
-
-def exact(value: Any) -> Any:
-    """Like `settled`, where the value itself would do too. A float's type may have rounded its constant."""
-    if type(value) in (tuple, list) and any(exact(item) is not item for item in value):
-        return type(value)(map(exact, value))
-    return settled(value) if isinstance(value, Scalar) and not value.type.is_float else value
-
-
-def following(result: Any, function: Callable[..., Any], *operands: Any) -> Any:
-    """A function's result, with the constant that it holds if all operands hold one."""
-    if isinstance(result, Scalar):
-        constants = settled(operands) if result.type.is_float else exact(operands)
-        with suppress(CompileError), np.errstate(all="ignore"):
-            return knowing(result, fold(function, *constants)) if is_known(constants) else result
-    return result
 
 
 def counted(bound: Whole) -> Whole:

@@ -10,7 +10,8 @@ from typing import Any
 
 from wsesim.backend.ir import Whole
 from wsesim.errors import CompileError, counted
-from wsesim.frontends.python.translate.scalars import Scalars, exact, whole
+from wsesim.frontends.python.translate.scalars import Scalars, whole
+from wsesim.frontends.python.translate.settled import exact
 from wsesim.frontends.python.translate.slices import Slices, as_operand, as_slice, is_matrix
 from wsesim.frontends.python.translate.values import Axis, Slice, describe
 from wsesim.image.isa import DIMENSIONS

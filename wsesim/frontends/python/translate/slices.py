@@ -16,7 +16,8 @@ from wsesim.errors import CompileError
 from wsesim.frontends.python.dsl.storage import Array, Descriptor, Fifo, Queue, Variable
 from wsesim.frontends.python.dsl.types import BOOL
 from wsesim.frontends.python.translate.resources import Resources
-from wsesim.frontends.python.translate.scalars import Scalars, settled, whole
+from wsesim.frontends.python.translate.scalars import Scalars, whole
+from wsesim.frontends.python.translate.settled import settled
 from wsesim.frontends.python.translate.values import FifoPart, Slice, Stream, Walk, describe, is_vector
 from wsesim.image.isa import MAX_VECTOR_LENGTH, Bound, FifoWord, Op, Order
 

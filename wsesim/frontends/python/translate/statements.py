@@ -26,8 +26,9 @@ from wsesim.frontends.python.translate.calls import map_scalars
 from wsesim.frontends.python.translate.constants import fold
 from wsesim.frontends.python.translate.expressions import unsupported
 from wsesim.frontends.python.translate.messages import emit_assert
-from wsesim.frontends.python.translate.scalars import counted, knowing, settled, type_of, whole, widened
+from wsesim.frontends.python.translate.scalars import counted, type_of, whole, widened
 from wsesim.frontends.python.translate.scope import Unit
+from wsesim.frontends.python.translate.settled import knowing, settled
 from wsesim.frontends.python.translate.slices import as_operand, as_slice, is_matrix
 from wsesim.frontends.python.translate.syntax import annotation, definition, source_of
 from wsesim.frontends.python.translate.values import Range, Slice, describe, is_constant, is_vector

@@ -18,9 +18,9 @@ from wsesim.frontends.python.translate.scalars import (
     bits_of,
     check_assignable,
     check_function,
-    settled,
     type_of,
 )
+from wsesim.frontends.python.translate.settled import settled
 from wsesim.frontends.python.translate.slices import Slices, as_operand
 from wsesim.frontends.python.translate.values import (
     ControlWavelet,
@@ -227,7 +227,8 @@ def _element_type(operands: list[Any], work: Formula, is_narrow: bool) -> Scalar
     return U16 if is_narrow else U32
 
 
-def common_length(operands: list[Any]) -> Whole:
+def common_length(operands: list[Any], may_be_one: bool = True) -> Whole:
+    """It `may_be_one` for a scalar that goes to a queue or a FIFO."""
     vectors = [operand for operand in operands if is_vector(operand)]
     lengths = [vector.length for vector in vectors if vector.length is not None]
     if len(known := sorted({length for length in lengths if isinstance(length, int)})) > 1:
@@ -236,6 +237,6 @@ def common_length(operands: list[Any]) -> Whole:
         )
     if known and known[0] < 0:
         raise CompileError(f"a length cannot be {known[0]}", "give 0 or more")
-    if not lengths and len(vectors) > 1:
+    if not lengths and (len(vectors) > 1 or not may_be_one):
         raise CompileError("nothing here gives the number of elements", "write queue[:count]")
     return lengths[0] if lengths else 1
