@@ -79,13 +79,13 @@ def test_the_sample_moves_every_counter():
 
 def test_the_sample_has_pes_for_every_kind_of_transfer():
     kinds = Counter(t.kind for case, _ in finished() for t in case.traffic.transfers if t.roles)
-    assert len(kinds) == 15
+    assert len(kinds) == 16
     assert min(kinds.values()) >= 5, kinds
 
 
-def test_the_sample_has_both_kinds_of_filter():
+def test_the_sample_has_every_kind_of_filter():
     kinds = Counter(type(channel.filter) for case, _ in finished() for channel in case.traffic.channels)
-    assert len(kinds) == 3
+    assert len(kinds) == 4
     assert min(kinds.values()) >= 3, kinds
 
 

@@ -5,7 +5,7 @@ import linecache
 import math
 import random
 import warnings
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from unittest import mock
 
 import numpy as np
@@ -138,7 +138,9 @@ class Case:
         if self.is_profiled:
             settings |= {"profile": True, "trace_pes": [(0, 0)]}
         # Compiling takes longer than simulating.
-        with warnings.catch_warnings():
+        # Most seeds keep each statement one operation, so that the engines meet all types on all paths.
+        whole = mock.patch("wsesim.frontends.python.translate.lowering.has_instruction", lambda *_: True)
+        with warnings.catch_warnings(), whole if self.seed % 8 else nullcontext():
             warnings.filterwarnings("ignore", "(?s).*each element overwrites the last")
             self.image = self.image or self.layout.compile(load_machine("wse3", self.constants))
         runtime = Runtime(self.image, max_cycles=self.max_cycles, **settings)
