@@ -109,7 +109,7 @@ class TableFile:
 
     def _rows(self, names: Sequence[str | None]) -> Iterator[Row]:
         for index, (number, cells) in enumerate(self._body()):
-            place, row = f"{self._path}:{number}", {}
+            place, row = f"{self._path}:{number}", dict[str, str]()
             if names and names[0] == "" and cells[0] in (str(index), str(index + 1)):
                 cells[0] = ""  # pandas and R number the rows
             if self._bare and self.separator == "\t" and len(cells) > len(names):
@@ -119,6 +119,8 @@ class TableFile:
                     continue
                 if not name:
                     fix = "name the column or remove it, or put a cell that holds a comma in quotes"
+                    if names[:1] == [""] and not row:
+                        fix = "name the column, or remove it if it is an index: to_csv(path, index=False)"
                     raise InputError(f"{place}: {quoted(cell)} is in a column that has no name", fix)
                 if _ERROR_CELL.fullmatch(cell):
                     rule = f"{place}: {name:.80} is {cell:.80}, a spreadsheet's error"

@@ -15,6 +15,7 @@ from fuzz.harness import SECONDS, fuzz
 from fuzz.mutations import spoil_values
 from random_programs import Case
 from wsesim import Runtime, load_program
+from wsesim.image.archive import Pieces
 
 PROGRAMS = 40 if SECONDS else 2
 STORED = Path(__file__).parents[1] / "stored" / "checkpoints-1"
@@ -62,6 +63,10 @@ def run(case, engine="fast", **settings):
         return case.run(engine)
 
 
+def whole(values):
+    return np.concatenate([*values.rows]) if isinstance(values, Pieces) else values
+
+
 @cache
 def checkpoints(number):
     """A program, and the arrays of each checkpoint of its run."""
@@ -69,7 +74,7 @@ def checkpoints(number):
     case.is_profiled, case.max_cycles = False, min(case.max_cycles, 5000)
 
     def keep(_, arrays):
-        taken.append({name: np.array(values, np.int64) for name, values in arrays})
+        taken.append({name: np.array(whole(values), np.int64) for name, values in arrays})
 
     with (
         mock.patch("wsesim.host.resumable.write_arrays", keep),

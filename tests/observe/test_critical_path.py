@@ -273,7 +273,7 @@ def path_of_program(seed, large=False):
 def path_of_image(seed, large=False):
     """Few of them come to rest, so the run is cut off."""
     case, settings = random_images.Case(seed, large), Settings(critical_path=True, on_print=lambda *_: None)
-    simulation = Replayable(Simulation(case.image, case.machine, settings), settings)
+    simulation = Replayable(Simulation(case.image, settings), settings)
     arguments = {number: [case.rounds[0].fuel] for number in range(len(case.image.kernels))}
     with suppress(SimulationError), warnings.catch_warnings(action="ignore"):
         simulation.send("main", arguments, case.image.placement >= 0)

@@ -120,10 +120,11 @@ def test_files_of_points_as_people_save_them(text, encoding):
         ",n,scale,label\n0,1000.0,0.01,1.50\n1,2.0,1.25,#2\n",
         '"","n","scale","label"\n"1",1e+03,0.01,"1.50"\n"2",2,1.25,"#2"\n',
         'n,Remarks,scale,label\n1000,"slow; see\nthe log",0.01,1.50\n# later\n2,,1.25,#2\n',
+        "Unnamed: 0,index,n,scale,label,Notes (why)\n7,3,1000,0.01,1.50,slow\n4,9,2,1.25,#2,\n",
         "n;scale;label\n1.000;0,01;1.50\n2;1,250;#2\n",
         "# n,scale,label\n1000,1e-2,1.50\n2,1.25,#2\n",
     ],
-    ids=["title", "pandas", "R", "remarks", "German", "NumPy"],
+    ids=["title", "pandas", "R", "remarks", "filtered", "German", "NumPy"],
 )
 def test_what_surrounds_the_points_changes_nothing(asked, text):
     Path("points.csv").write_text(text)
@@ -156,6 +157,9 @@ def test_what_surrounds_the_points_changes_nothing(asked, text):
         ("--points p.csv", "clock_mhz\n1.000", "clock_mhz '1.000' is ambiguous"),
         ("--points p.csv", "data,n\n#N/A,1", "p.csv:2: data is #N/A, a spreadsheet's error"),
         ("--points p.csv", ",n\n16,1\n32,2", "'16' is in a column that has no name"),
+        ("--points p.csv", ",n\n3,1\n7,2", "if it is an index"),
+        ("--points p.csv", "#n,scale\n1,2", "'#n'"),
+        ("--points p.csv", "n,why\n1,slow", "p.csv:1: there is no option or machine constant 'why'"),
         ("--points p.csv", 'n,notes\n1,"5 inch\n2,', "check the quotes"),
         ("--points p.csv", "1,2\nn,scale\n3,4", "p.csv:1: a row stands above the headings"),
         ("--points p.csv", "n,scael\n1,2", "did you mean scale"),

@@ -12,13 +12,14 @@ from wsesim.cli.program import program_options
 from wsesim.errors import InputError, quoted
 from wsesim.machine.files import FAMILIES
 from wsesim.runs.program import Program
-from wsesim.sweeps.points import Settings
+from wsesim.sweeps.points import Settings, check_names
 from wsesim.tables import TableFile
 
 MAX_MIB = 16
 _FIX = "write a header of names, then a row of values for each point"
-_REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments", "description")
-_INDEXES = ("#", "index", "unnamed:_0")
+# Headings, once they are folded.
+_REMARKS = re.compile(r"(note|remark|comment|description)s?(_?\(.*\)|\.\d+|:)?")
+_INDEXES = re.compile(r"#|index|level_0|unnamed:_0(\.\d+)?")
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 Reader = Callable[[str], Any]
@@ -84,6 +85,8 @@ def read_points(path: str, readers: dict[str, Reader], is_command: bool = False)
             h: parameter for h in table.headings if h.isidentifier() and _unknown(h) and not meaning(h)
         }
     names = [meaning(heading) or _unknown(heading) for heading in table.headings]
+    if is_command and "index" in table.headings:
+        names[table.headings.index("index")] = ""  # it may be meant as a parameter, unless it counts the rows
     numbers = {*constants, *(name for name, read in readers.items() if _takes_numbers(read))}
     points = [
         {name: _value(cell, readers.get(name, str), f"{place}: {name}") for name, cell in row.items()}
@@ -91,6 +94,11 @@ def read_points(path: str, readers: dict[str, Reader], is_command: bool = False)
     ]
     if not points:
         raise InputError(f"{path} has no points", _FIX)
+    try:
+        check_names([] if is_command else points, [*known.values(), *readers], [])
+    except InputError as error:
+        fix = f"{error.fix} (a column headed `notes` is skipped)"
+        raise InputError(f"{table.place}: {error.rule}", fix) from None
     return points
 
 
@@ -111,9 +119,9 @@ def _folded(heading: str) -> str:
 
 
 def _unknown(heading: str) -> str | None:
-    """None for a column of remarks, and no name for pandas's index. The sweep refuses any other."""
+    """None for a column of remarks or of row numbers. The sweep refuses any other."""
     name = _folded(heading)
-    return None if name in _REMARKS else "" if name in _INDEXES else name
+    return None if _REMARKS.fullmatch(name) or _INDEXES.fullmatch(name) else name
 
 
 def _takes_numbers(read: Reader) -> bool:

@@ -44,7 +44,7 @@ from wsesim.host.settings import (
     traced_pes,
 )
 from wsesim.host.stream_queue import StreamQueue
-from wsesim.host.streams import Stream, stream_number
+from wsesim.host.streams import Stream
 from wsesim.host.strips.joining import leave_to_the_first
 from wsesim.host.symbols import (
     Arguments,
@@ -336,7 +336,7 @@ class Runtime:
         load = Load(pes, elem_per_pe, is_inbound=False, is_stream=streaming)
         with self._lending(dest, load, data_type, nonblock):
             if streaming:
-                stream = self._outbound_stream(src, pes, dest, shape, data_type, order)
+                stream = self._wavelets.outbound_stream(src, pes, dest, shape, data_type, order)
                 return self._post([stream], nonblock, load)
             if self.image.is_raw:
                 copy = self._target(src, pes, data_type).copy_out(dest, shape, order)
@@ -583,7 +583,8 @@ class Runtime:
         with self._lending(src, load, data_type, nonblock):
             if load.is_stream:
                 parts = rectangles(pes, steps, values)
-                return self._post([self._inbound_stream(dest, *p, data_type) for p in parts], nonblock, load)
+                streams = [self._wavelets.inbound_stream(dest, *part, data_type) for part in parts]
+                return self._post(streams, nonblock, load)
             if self.image.is_raw:
                 copy = self._target(dest, pes, data_type, steps).copy_in(values, steps)
                 return self._submit(copy, nonblock, self._trip(load))
@@ -595,39 +596,6 @@ class Runtime:
                 self._drain(copy)
                 copy.serve(self._simulation, copy.waiting)
             return self._take_time(load, nonblock)
-
-    def _inbound_stream(
-        self, color: int | str, pes: Window, values: np.ndarray, data_type: MemcpyDataType | None
-    ) -> Stream:
-        number = stream_number(self.image, color, True, pes)
-        words = self._wavelets.encode(int(color), pes, values)
-        if data_type:
-            element = self._wavelets.element_types(int(color), True, pes, values)[0]
-            warn_if_converted(values, element, True, Source.of_caller())
-        elif values.dtype == np.uint32:
-            self._wavelets.check_bits(int(color), True, pes, words)
-        return Stream(number, pes, words)
-
-    def _outbound_stream(
-        self,
-        color: int | str,
-        pes: Window,
-        dest: np.ndarray,
-        shape: tuple[int, int, int],
-        data_type: MemcpyDataType | None,
-        order: MemcpyOrder,
-    ) -> Stream:
-        number, words = stream_number(self.image, color, False, pes), np.zeros(shape, np.uint32)
-        element = self._wavelets.element_types(int(color), False, pes, dest)[0]
-        if data_type:
-            warn_if_converted(dest, element, False, Source.of_caller())
-
-        def deliver() -> None:
-            if dest.dtype == np.uint32 and data_type is None:
-                self._wavelets.check_bits(int(color), False, pes, words)
-            fill(dest, self._wavelets.decode(int(color), pes, words, dest), order, f"color {color}")
-
-        return Stream(number, pes, words, deliver)
 
     def _post(self, streams: list[Stream], nonblock: bool, load: Load | None = None) -> Handle:
         """The parts of one copy. Without a `load` it goes to a port, and keeps no order with commands."""

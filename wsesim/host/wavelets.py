@@ -8,6 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from wsesim.errors import CallError, Source, warn
+from wsesim.host.copies import MemcpyDataType, MemcpyOrder, fill
+from wsesim.host.host_arrays import warn_if_converted
+from wsesim.host.streams import Stream, stream_number
 from wsesim.host.symbols import Window
 from wsesim.image.contents import Image, exactly_as
 from wsesim.image.isa import NONE, QUEUE_TASKS, WAVELET, Op, Place, Type
@@ -20,14 +23,47 @@ Content = tuple[
 
 
 class Wavelets:
-    """Converts between a host's array and wavelets, which have the type of the code on their color."""
+    """Makes streams of a host's arrays. Their wavelets have the type of the code on their color."""
 
     def __init__(self, image: Image) -> None:
         self._image = image
         self._streamed_in: dict[int, list[np.ndarray]] = defaultdict(list)  # each copy's elements, by color
 
-    def encode(self, color: int, window: Window, values: np.ndarray) -> np.ndarray:
-        types = self.element_types(color, True, window, values)
+    def inbound_stream(
+        self, color: int | str, pes: Window, values: np.ndarray, data_type: MemcpyDataType | None
+    ) -> Stream:
+        number = stream_number(self._image, color, True, pes)
+        words = self._encode(int(color), pes, values)
+        if data_type:
+            element = self._element_types(int(color), True, pes, values)[0]
+            warn_if_converted(values, element, True, Source.of_caller())
+        elif values.dtype == np.uint32:
+            self._check_bits(int(color), True, pes, words)
+        return Stream(number, pes, words)
+
+    def outbound_stream(
+        self,
+        color: int | str,
+        pes: Window,
+        dest: np.ndarray,
+        shape: tuple[int, int, int],
+        data_type: MemcpyDataType | None,
+        order: MemcpyOrder,
+    ) -> Stream:
+        number, words = stream_number(self._image, color, False, pes), np.zeros(shape, np.uint32)
+        element = self._element_types(int(color), False, pes, dest)[0]
+        if data_type:
+            warn_if_converted(dest, element, False, Source.of_caller())
+
+        def deliver() -> None:
+            if dest.dtype == np.uint32 and data_type is None:
+                self._check_bits(int(color), False, pes, words)
+            fill(dest, self._decode(int(color), pes, words, dest), order, f"color {color}")
+
+        return Stream(number, pes, words, deliver)
+
+    def _encode(self, color: int, window: Window, values: np.ndarray) -> np.ndarray:
+        types = self._element_types(color, True, window, values)
         if (elements := exactly_as(values, types[0])) is None:
             rule = f"color {color} carries {types[0]}, and these values do not fit in {types[0]}"
             raise CallError(rule, f"convert them first, or {_BITS}")
@@ -35,10 +71,10 @@ class Wavelets:
         self._streamed_in[color].append(_values(color, words, types))
         return words
 
-    def decode(self, color: int, window: Window, words: np.ndarray, host: np.ndarray) -> np.ndarray:
-        return _values(color, words, self.element_types(color, False, window, host, words))
+    def _decode(self, color: int, window: Window, words: np.ndarray, host: np.ndarray) -> np.ndarray:
+        return _values(color, words, self._element_types(color, False, window, host, words))
 
-    def element_types(
+    def _element_types(
         self, color: int, is_inbound: bool, window: Window, host: np.ndarray, words: np.ndarray | None = None
     ) -> list[np.dtype]:
         """Those that the wavelets may have, the widest first. `words` are those that the PEs have sent."""
@@ -58,7 +94,7 @@ class Wavelets:
             return [np.dtype(np.int32) if needs_sign else host.dtype]
         return sorted(types, key=lambda dtype: (-dtype.itemsize, dtype.name))
 
-    def check_bits(self, color: int, is_inbound: bool, window: Window, words: np.ndarray) -> None:
+    def _check_bits(self, color: int, is_inbound: bool, window: Window, words: np.ndarray) -> None:
         """Without a data_type, a uint32 array may be meant as numbers, as it is in a copy to a symbol."""
         contents = list(self._all_contents(color, is_inbound, window, None if is_inbound else words))
         if len(contents) != 1 or contents[0][1]:  # only bits make sense there
