@@ -160,7 +160,9 @@ def test_a_signal_to_every_process_saves_each_running_point(monkeypatch, name):
         for process in [psutil.Process(sweep.pid), *psutil.Process(sweep.pid).children()]:
             process.send_signal(getattr(signal, name))
         said = sweep.stderr.read()
-    assert said.partition("; ")[2] == "0 of 2 points are done, and the same command goes on\n", said
+    at_once, last = said.splitlines()
+    assert at_once.startswith("saving the running points")
+    assert last.partition("; ")[2] == "0 of 2 points are done, and the same command goes on"
     assert sweep.returncode == (130 if name == "SIGINT" else 143)
     assert [path.suffix for path in Path("cache/checkpoints").iterdir()] == [".npz"] * 2
 
