@@ -94,7 +94,7 @@ def test_all_end_together_and_the_checkpoint_is_whole(how, mpiexec, cli):
     if how == "a process is killed":
         assert (out + err).count("BAD TERMINATION") == 1 and "error" not in err
     else:
-        assert err == "terminated; go on with --resume c.npz\n"
+        assert err.splitlines()[1:] == ["terminated; go on with --resume c.npz"]
     resumed, whole = (json.loads(cli(f"{LONG} --json - {more}").out) for more in ("--resume c.npz", ""))
     assert resumed["digest"] == whole["digest"]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import socket
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -50,5 +49,5 @@ class Computer:
 
 
 def this_computer(_: Held) -> Computer:
-    name, allowed = socket.gethostname(), getattr(os, "sched_getaffinity", lambda _: ())(0)
+    name, allowed = os.uname().nodename, getattr(os, "sched_getaffinity", lambda _: ())(0)
     return Computer(name, (name, frozenset(allowed)), available_cores(), room_here())
