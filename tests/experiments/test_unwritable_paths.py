@@ -19,6 +19,7 @@ def too_late(*_, **__):
     [
         ("paper.__main__", ["simulate", "--results", LONG], "wsesim.sweep", None),
         ("beyond.__main__", ["simulate", "--results", LONG], "experiments.beyond.results.make", None),
+        ("decode.__main__", ["simulate", "--results", LONG], "experiments.decode.runs.simulate", None),
         ("ipu.__main__", ["simulate"], "experiments.ipu.peaks.simulate", "RESULTS"),
         ("reduce", ["--plot", f"{LONG}.png"], "experiments.reduce.simulate", None),
         ("benchmark", ["--json", LONG], "experiments.benchmark.simulate", None),
