@@ -269,6 +269,7 @@ class Traffic:
         """The receivers do not know its length."""
         channel, words, has_task = self._channel(), self._words(), self.rng.random() < 0.4
         sender = [Move(None, channel, words), Control(channel, has_task=has_task, is_sentinel=not has_task)]
+        channel.filter = [None, SparseFilter(3, 3), RangeFilter(0, 0xFFFF)][words % 3]  # each lets all pass
         receiver = [Move(channel, None, words + 2, is_cut=True)]
         transfer = Transfer([channel], [sender, receiver], asynchronous=True)
         for origin in self._origins():
