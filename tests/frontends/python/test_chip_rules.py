@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from csl_row import compile_row
 from pe_code import assert_refused, cell, cycles_of, kernel_text, place, run_main
 from wsesim import CompileError, Layout, ProgramWarning, Runtime
 from wsesim.lib import Reduce
@@ -213,3 +214,46 @@ def test_a_nan_wins_in_min_and_max_of_scalars():
     main = "nan = self.x[0]\nself.x[0], self.x[1], self.x[2] = min(1.0, nan), min(nan, 1.0), max(1.0, nan)"
     with pytest.warns(ProgramWarning, match="NaN"):
         assert np.isnan(run_main("self.x = array(f32, 3, np.nan)", main)("x")).all()
+
+
+@pytest.mark.usefixtures("scratch_folder")
+@pytest.mark.parametrize(
+    ("statement", "builtin", "wse3", "wse2"),
+    [
+        (
+            "self.x += f16(2) * self.h",
+            "@fmachs(all(&f), all(&f), all(&h), 2.0)",
+            2,
+            1,
+        ),  # half, as it has two sources
+        ("self.x[:] = f32(self.h)", "@fh2s(all(&f), all(&h))", 4, 1),
+        ("self.k[:] = i16(self.h)", "@fh2xp16(all(&k), all(&h))", 8, 1),
+        ("self.k[:] = self.k >> 2", "@sar16(all(&k), all(&k), 2)", 4, 1),
+        (
+            "self.x[:] = f32(pe.view(self.h, 0, len(self.h), 0))",
+            "@fh2s(all(&f), @set_dsd_stride(all(&h), 0))",
+            1,
+            1,
+        ),
+    ],
+)
+def test_instructions_that_mix_types_have_the_manuals_widths_in_both_languages(
+    statement, builtin, wse3, wse2
+):
+    def dsl(length, machine):
+        init = f"self.x, self.h, self.k = (array(type, {length}) for type in (f32, f16, i16))"
+        layout = Layout(1)
+        layout.place(cell(kernel_text(init, statement))["K"]())
+        with Runtime(layout, machine) as runtime:
+            runtime.launch("main")
+        return runtime.cycles
+
+    def csl(length, machine):
+        data = f"export var f: [{length}]f32; export var h: [{length}]f16; export var k: [{length}]i16;"
+        with Runtime(compile_row(f"{data} fn main() void {{ {builtin}; }}", machine=machine)) as runtime:
+            runtime.launch("go")
+        return runtime.cycles
+
+    for cycles in (dsl, csl):
+        widths = [256 / (cycles(512, machine) - cycles(256, machine)) for machine in ("wse3", "wse2")]
+        assert widths == [wse3, wse2]

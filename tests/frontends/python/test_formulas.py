@@ -230,16 +230,16 @@ def test_a_statement_costs_what_its_operations_do(main, parts):
 
 
 @pytest.mark.parametrize(
-    "main",
+    ("main", "width"),
     [
-        "self.x += self.t * self.h",
-        "self.x += f32(self.t) * f32(self.h)",
-        "self.h[:] = f16(self.x)",
-        "self.k <<= 2",
+        ("self.x += self.t * self.h", 2),
+        ("self.x += f32(self.t) * f32(self.h)", 2),
+        ("self.h[:] = f16(self.x)", 4),
+        ("self.k <<= 2", 4),
     ],
 )
-def test_an_instruction_of_the_chip_takes_a_cycle_an_element(main):
-    assert cycles_an_element(main) == 1
+def test_an_instruction_of_the_chip_takes_a_cycle_a_group(main, width):
+    assert cycles_an_element(main) == 1 / width
 
 
 def test_exp_costs_the_scalar_function_for_each_element():

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from functools import partial
 
-from wsesim.backend import ir
+from wsesim.backend import groups, ir
 from wsesim.backend import types as machine_types
 from wsesim.backend.builder import temporary
 from wsesim.backend.ir import Charge, Scalar
@@ -79,6 +79,12 @@ _BY_ELEMENT: dict[str, tuple[Type, ...]] = {  # the result's type, and then thos
     **dict.fromkeys(("clz", "ctz", "popcnt"), (U16, U16)),
 }
 _SUMS = ("faddhs", "fmachs")
+_WIDTHS = {  # the manual gives none for the others
+    **dict.fromkeys((*_SUMS, "fscales"), groups.SUM),
+    **dict.fromkeys(("fh2xp16", "xp162fh"), groups.HALF_CONVERSION),
+    **dict.fromkeys(("fh2s", "fs2h", "fs2xp16", "xp162fs", "sar16", "sll16", "slr16"), groups.OTHER),
+    "fscaleh": "vector.width_16",
+}
 _AT_THE_END = Option.ADVANCE_SWITCH | Option.ZERO_A | Option.ZERO_B  # of a whole operation
 
 
@@ -212,7 +218,10 @@ def _by_element(scope: Scope, *arguments: Value, name: str, signature: tuple[Typ
         return result
 
     _describe(scope.code, values)
-    _map(scope, apply, sources, signature[1:], values[0], signature[0], Charge.FREE)
+    read = sum(map(_is_vector, sources))
+    is_wide = name in _WIDTHS and _is_vector(values[0])
+    group = groups.group_size(scope.build.machine, _WIDTHS[name], read) if is_wide else 1
+    _map(scope, apply, sources, signature[1:], values[0], signature[0], Charge.FREE, group)
     return TRUE
 
 
@@ -269,8 +278,9 @@ def _map(
     output: Value | None,
     result: Type,
     charge: Charge,
+    group: int = 1,
 ) -> None:
-    """A loop that ends with its shortest operand."""
+    """A loop that ends with its shortest operand. Of dense ones, it fetches a `group` of elements at once."""
     code = scope.code
     pairs = [*zip(inputs, parameters, strict=True), *([(output, result)] if output else [])]
     operands = {
@@ -279,10 +289,13 @@ def _map(
         if _is_vector(value)
     }
     count = code.retyped(0xFFFF if operands else 1, machine_types.I32)
+    mask: ir.Whole = code.retyped(group - 1, machine_types.I32) if group > 1 else 0
     for given, _ in operands.values():
         _for_kinds(code, given, partial(_shorten, count=count))
+        if isinstance(mask, Scalar):
+            _for_kinds(code, given, partial(_narrow, mask=mask))
     with code.repeating(count, charge) as round:
-        code.emit(ir.Delay("core.alu_cycles"))  # fetching the elements
+        groups.pace(code, round, mask)
         elements = list(inputs)
         for place in operands.keys() & range(len(inputs)):
             elements[place] = Value(parameters[place], temporary(operands[place][1]))
@@ -321,6 +334,17 @@ def _shorten(code: Code, operand: Operand, count: Scalar) -> None:
         code.emit(ir.Branch(~Order.GREATER, count, operand.length, is_shorter := ir.Label()))
         code.emit(ir.Move(count, operand.length))
         code.place(is_shorter)
+
+
+def _narrow(code: Code, operand: Operand, mask: Scalar) -> None:
+    """Unless it is dense, elements go one at a time."""
+    is_dense = ir.Label()
+    with code.free():
+        if operand.kind == Memory():
+            stride = code.retyped(operand.stride, machine_types.I32)
+            code.emit(ir.Branch(Order.EQUAL, stride, 1, is_dense))
+        code.emit(ir.Move(mask, 0))
+        code.place(is_dense)
 
 
 def _access(code: Code, operand: Operand, round: Scalar, value: Scalar, writes: bool) -> None:

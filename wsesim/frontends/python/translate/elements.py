@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from wsesim.backend import ir
+from wsesim.backend import groups, ir
 from wsesim.backend.builder import Builder, temporary
 from wsesim.backend.ir import Charge, Label, Lifetime, Register, Scalar, Whole
 from wsesim.backend.types import I16, I32
@@ -45,7 +45,7 @@ class Elements:
 
     def __init__(self, scalars: Scalars, slices: Slices, resources: Resources) -> None:
         self._scalars, self._slices, self._builder = scalars, slices, scalars.builder
-        self._on_mesh = resources.machine.family == "mesh"
+        self._machine, self._on_mesh = resources.machine, resources.machine.family == "mesh"
 
     def map(self, to: Slice | Scalar, work: Formula, length: Whole) -> None:
         """As CSL's `@map` does it: descriptors move the elements, and scalar code works on them."""
@@ -56,13 +56,26 @@ class Elements:
             self._assign(to, work, index)
 
     def imitate(self, to: Slice, work: Formula, length: Whole) -> None:
-        """One instruction of the chip, which the image lacks. It takes one element a cycle, as in CSL."""
+        """One instruction of the chip, which the image lacks."""
         self._describe(to, work, is_stepped=False)
         is_sum = to.stride == 0 and to.type.is_float  # each element waits for the one before
         with counting(self._builder, length, Charge.FREE) as index:
-            self._builder.emit(ir.Delay("core.float_cycles" if is_sum else "core.alu_cycles"))
+            if is_sum:
+                self._builder.emit(ir.Delay("core.float_cycles"))
+            else:
+                groups.pace(self._builder, index, self._group_size(to, work) - 1)
             with self._builder.free():
                 self._assign(to, work, index)
+
+    def _group_size(self, to: Slice, work: Formula) -> int:
+        read = [each for each in leaves(work) if isinstance(each, Slice)]
+        if not self._on_mesh or any(isinstance(each, Walk) or each.stride != 1 for each in (to, *read)):
+            return 1
+        sizes, width = [each.type.bytes for each in read], groups.SUM
+        if isinstance(work.function, Op):
+            is_narrow = work.function is Op.CONVERT and max(to.type.bytes, *sizes) == 2
+            width = groups.HALF_CONVERSION if is_narrow else groups.OTHER
+        return groups.group_size(self._machine, width, len(read))
 
     def rehearse(self, work: Formula, length: Whole) -> None:
         """Take the time of `map`, for an operation whose elements the image then moves in one go."""
