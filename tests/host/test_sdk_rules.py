@@ -22,6 +22,8 @@ from wsesim import (
     f32,
     i16,
     i32,
+    input_queue,
+    output_queue,
     pe,
 )
 
@@ -187,3 +189,31 @@ def test_memcpy_needs_a_margin(width, height, warning):
     layout.place(Holder())
     with warns(warning and f"(?s)leave no margin.*{warning}"):
         assert Runtime(layout).image.placement.size == width * height
+
+
+class Hasty(Kernel):
+    """The last PE releases the host while it still receives."""
+
+    def __init__(self, length):
+        self.x = array(f32, length, 1)
+        self.outbox, self.inbox = output_queue(2, 0), input_queue(2, 0)
+
+    @export
+    def main(self):
+        if pe.x == 0:
+            pe.start(self.outbox, self.x)
+        elif pe.x == 2:
+            pe.start(self.x, self.inbox)
+        pe.release_host()
+
+
+@pytest.mark.parametrize(("length", "x", "races"), [(4000, 2, True), (4000, 1, False), (100, 2, False)])
+def test_a_copy_that_would_overtake_a_microthread(length, x, races, engine):
+    layout = Layout(3)
+    layout.place(Hasty(length))
+    layout.route(0, np.where(layout.x == 0, RAMP, WEST), np.where(layout.x == 2, RAMP, EAST))
+    with Runtime(layout, engine=engine) as runtime:
+        runtime.launch("main")
+        with warns(races and r"would race with PE \(2, 0\), which works on for 4,\d+ cycles"):
+            runtime.read("x", x, 0, 1, 1)
+        runtime.read("x", x, 0, 1, 1)  # once is enough

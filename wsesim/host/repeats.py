@@ -34,6 +34,7 @@ _HISTORY = (
     "links.words",
     "accounted",
     "finish",
+    "released",
     "merged",
     "clash_",
     "nan.",

@@ -61,7 +61,7 @@ class ResumableSimulation(Simulation):
 
     def write(self, region: Region, values: np.ndarray) -> None:
         def action() -> np.ndarray:
-            region.write(self._strips, values)
+            Simulation.write(self, region, values)
             return _NOTHING
 
         self._ask(f"a write to '{region.name}'", (region.x, region.y, values), action, _NOTHING)
@@ -92,7 +92,7 @@ class ResumableSimulation(Simulation):
         def action(is_new: bool) -> np.ndarray:
             if is_new:
                 self._send(name, arguments)
-            self._settle()
+            self._run_launch()
             return np.array(self.cycles, np.int64)
 
         self._simulate(f"a launch of '{name}'", arguments, action, np.empty((), np.int64))

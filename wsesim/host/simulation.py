@@ -17,6 +17,7 @@ from wsesim.engine.wafer import Wafer, pes_of_kernels
 from wsesim.errors import InputError, ProgramWarning, SimulationError
 from wsesim.host.interrupts import interruptibly
 from wsesim.host.printing import Printer
+from wsesim.host.races import Races
 from wsesim.host.repeats import Look, looks
 from wsesim.host.settings import Settings
 from wsesim.host.streaming import Streams
@@ -50,7 +51,7 @@ class Simulation:
         self._host_log = HostLog() if settings.critical_path else None
         self._warnings: list[ProgramWarning] = []
         self._printer, self._streams = Printer(self._strips, settings.on_print), Streams(self._strips)
-        self._has_faulted = False
+        self._has_faulted, self._races = False, Races(self._strips)
         self._settings, self._max_cycles = settings, int(settings.max_cycles)
         self._stride = 16  # cycles between pauses
         self.cycles = 0
@@ -72,9 +73,11 @@ class Simulation:
         return self._strips.whole()
 
     def read(self, region: Region, count: int) -> np.ndarray:
+        self._races.check(region)
         return region.read(self._strips, count)
 
     def write(self, region: Region, values: np.ndarray) -> None:
+        self._races.check(region)
         region.write(self._strips, values)
 
     def await_host(self, cycle: int) -> None:
@@ -92,7 +95,11 @@ class Simulation:
     def launch(self, name: str, arguments: Arguments) -> None:
         """Simulate until nothing moves. Raises if a PE faults, or is then still in the middle of its work."""
         self._send(name, arguments)
+        self._run_launch()
+
+    def _run_launch(self) -> None:
         self._settle()
+        self._races.end_launch()
 
     def start(self, name: str, arguments: Arguments) -> None:
         """Send a launch, and pause before its first cycle. At a pause, `cycles` is the cycle to come."""
@@ -127,6 +134,7 @@ class Simulation:
 
     def collect(self, stream: Stream) -> None:
         """The host is through with a stream, and will look at its words."""
+        self._races.forget()
         self._streams.collect(stream)
 
     def run_round(self, cycles: int, is_stuck: bool) -> tuple[bool, np.ndarray]:
@@ -184,6 +192,7 @@ class Simulation:
         return take_snapshot(WaferView(self.whole(), self.cycles), y * self.image.width + x)
 
     def stop(self) -> None:
+        self._races.forget()
         is_at_rest = not self.image.is_raw or self._now == NEVER
         if self.image.is_raw:
             self._printer.end_run()
@@ -208,6 +217,7 @@ class Simulation:
 
     def _arrival(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
         """When a command that the host sends now reaches these PEs."""
+        self._races.forget()
         if self._host_log:
             self._host_log.note_command(self.whole(), self.cycles)
         machine, links = self.image.machine, self._strips.links

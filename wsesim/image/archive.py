@@ -38,6 +38,7 @@ ADDED_ARRAYS: tuple[str, ...] = (
     "streams.*",
     "threads.overflows",
     "hazards",
+    "released",
 )
 _REVISION = "wsesim_revision"
 

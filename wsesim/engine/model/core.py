@@ -116,7 +116,7 @@ def issue(chip: Chip, tile: Tile) -> tuple[int, int]:
     elif op == Op.TIMESTAMP:
         registers[instruction.result], tile.clock_read = now & TIMESTAMP_MASK, now
     elif op == Op.RELEASE_HOST:
-        tile.holds_host = False
+        tile.holds_host, tile.released = False, now
     elif op == Op.VECTOR:
         operation = chip.vector_operations[instruction.target]
         problem, bad_value = broken_rule(chip, tile, operation)

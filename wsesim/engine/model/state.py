@@ -293,6 +293,7 @@ class Tile(Record, alignment=LINE_BYTES):
     overwritten_pc: I32  # by this operation
     launch_pc: I32
     doubt: Notice  # a check that only warns has failed
+    released: I64  # when it last released the host
     flush_tasks: Annotated[list[U8], 2 * QUEUES]
     walks: Own[Walk]  # empty if the program has none
     hazards: Annotated[list[I64], len(Hazard)]  # the first of each kind, or 0

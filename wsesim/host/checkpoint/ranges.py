@@ -35,7 +35,7 @@ def is_cycle(values: np.ndarray) -> np.ndarray:
 def check_cores(wafer: Wafer) -> None:
     tiles, image = wafer.tiles, wafer.image
     require(is_value(wafer.registers).all() & (wafer.registers[..., ZERO] == 0), "registers")
-    for name in ("accounted", "finish", "shared_from", "shared_until", "wide_until"):
+    for name in ("accounted", "finish", "shared_from", "shared_until", "wide_until", "released"):
         require(is_cycle(tiles[name]), name)
     require(is_cycle(tiles["links"]["free"]), "links.free")
     counters = tiles["counters"]

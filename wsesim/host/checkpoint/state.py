@@ -23,7 +23,7 @@ TILE_FIELDS = """
     flushing flush_tasks streaming
     threads.pc threads.ready threads.remaining threads.factor threads.destination.at
     threads.destination.stride threads.a.at threads.a.stride threads.b.at threads.b.stride
-    threads.uncounted threads.overflows hazards
+    threads.uncounted threads.overflows hazards released
 """.split()  # noqa: SIM905
 ROUTE_FIELDS = """
     ready inputs outputs source
