@@ -92,7 +92,8 @@ def test_an_edge_list_and_its_labels():
 
 
 def test_a_file_of_points():
-    first, second = read_points(str(STORED / "points-1.csv"), {"size": int})
+    options = {"size": int, "cycle": str, "reference": str, "rhs": str}
+    first, second = read_points(str(STORED / "points-1.csv"), options)
     assert (first["size"], first["rhs"], second["router.hop_cycles"], "rhs" in second) == (
         16,
         "f.npy",

@@ -27,7 +27,8 @@ from wsesim import (
 from wsesim.engine.wafer import Cut, state_bytes
 from wsesim.machine.links import LinkMap
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*host runtime reserves")
+# The parts release the host at once, and the links here are slower than a copy.
+pytestmark = pytest.mark.filterwarnings("ignore:.*(host runtime reserves|would race)")
 
 HOPS = 3
 SIDES = (WEST, EAST, NORTH, SOUTH)

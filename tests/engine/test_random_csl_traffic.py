@@ -80,7 +80,7 @@ def draw_image(rng):
 
 
 @pytest.mark.parametrize("seed", range(8))
-@pytest.mark.filterwarnings("ignore:(?s).*has yet to send")
+@pytest.mark.filterwarnings("ignore:(?s).*has yet to (send|receive)")
 def test_fast_equals_tick(seed, scratch_folder):
     image, outcomes = draw_image(random.Random(seed)), []
     for engine in ("tick", "fast"):

@@ -21,7 +21,8 @@ from wsesim import (
 from wsesim.errors import CheckpointError
 from wsesim.machine.links import LinkMap
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*host runtime reserves")
+# The parts release the host at once, and the links here are slower than a copy.
+pytestmark = pytest.mark.filterwarnings("ignore:.*(host runtime reserves|would race)")
 
 PES = 6
 SEAM = {"seam.crossing_cycles": 2000, "seam.word_cycles": 27}

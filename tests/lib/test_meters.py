@@ -52,6 +52,7 @@ def time(runtime, meter, pauses, slot=0):
     return added[slot]
 
 
+@pytest.mark.filterwarnings("ignore:.*would race")  # a random machine's copies take hardly any time
 def test_a_timer_adds_each_interval_to_the_current_slot(random_constants):
     meter = Meter(3)
     with runtime_of(Metered(meter), overrides=random_constants) as runtime:

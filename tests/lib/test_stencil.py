@@ -74,6 +74,7 @@ def test_the_block_does_not_change_the_result(block):
     check(5, 3, block, calls=[(1, 40), (2, 40), (2, 1), (1, 14)])
 
 
+@pytest.mark.filterwarnings("ignore:.*would race")  # a random machine's copies take hardly any time
 def test_any_machine_constants_will_do(random_constants):
     calls = [(1, 33), (2, 33), (4, 17), (4, 1), (8, 2)]
     check(9, 6, 16, calls, overrides=random_constants, meter=Meter())

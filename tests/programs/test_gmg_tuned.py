@@ -54,6 +54,7 @@ def test_equals_the_reference_in_every_element(options, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.filterwarnings("ignore:.*would race")  # a random machine's copies take hardly any time
 def test_any_machine_constants_will_do(seed, tmp_path):
     constants = lopsided_constants(seed)
     options = {"pre": 1, "post": 1, "bottom": 2, "max_iterations": 2, "cycle": "vw"[seed % 2]}

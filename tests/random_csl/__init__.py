@@ -14,7 +14,7 @@ from random_csl.programs import Program
 def check(seed):
     program = Program(seed)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*the first operation to give")
+        warnings.filterwarnings("ignore", ".*the first operation to (give|overflow)")
         found = run_pe(program.text, inputs=program.inputs)
     with np.errstate(all="ignore"):
         expected = program.evaluate()

@@ -299,7 +299,7 @@ def random_values(generator, type):
 
 
 @pytest.mark.parametrize("seed", range(40))
-@pytest.mark.filterwarnings("ignore:.*give a NaN")
+@pytest.mark.filterwarnings("ignore:.*(give a NaN|overflow a 16-bit float)")
 def test_random_code_computes_what_python_does(seed, monkeypatch):
     if seed % 4 == 0:
         monkeypatch.setattr("wsesim.engine.drivers._NATIVE_AFTER", 0)  # translate it to machine code at once
