@@ -148,11 +148,16 @@ class AlignedStopwatch(Stopwatch):
     def align(self) -> None:
         if self.starts_wave:
             self.outbox[:] = self.token
-        pe.release_host()
+        pe.unblock(self.aligned)
 
     @task
     def passed(self) -> None:
         pe.timestamp(self.reference)
+        pe.activate(self.aligned)
+
+    @task(blocked=True)
+    def aligned(self) -> None:
+        pe.release_host()
 
 
 class EmptyLaunch(Program):
