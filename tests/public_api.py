@@ -12,7 +12,7 @@ import wsesim.ipu
 import wsesim.lib
 from wsesim.cli import COMMANDS, main
 from wsesim.frontends.python.dsl.kernel import Task
-from wsesim.machine import DEFAULTS, machine_names
+from wsesim.machine import machine_names
 from wsesim.runs.program import bundled_programs
 
 # Users get these from wsesim, and never make one.
@@ -42,8 +42,6 @@ def public_api():
         fields = dataclasses.fields(wsesim.load_program(name))
         yield from (f"program {name}: {field.name}={field.default!r}" for field in fields)
     yield from (f"machine {name}" for name in sorted(machine_names()))
-    for family, name in DEFAULTS.items():
-        yield from (f"{family} constant {key}" for key in sorted(wsesim.load_machine(name).constants()))
 
 
 def _describe(name, value):

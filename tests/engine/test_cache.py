@@ -57,7 +57,7 @@ def test_a_folder_that_cannot_be_written_costs_only_time(start, tmp_path, capsys
 
 LIST_IMPORTS = """
 import sys, types, wsesim
-for name in ("image", "ipu"):  # bare, since what a package exports is not compiled in
+for name in ("image", "ipu", "machine"):  # bare, since what a package exports is not compiled in
     package = sys.modules[f"wsesim.{name}"] = types.ModuleType(name)
     package.__path__, package.__file__ = [f"{wsesim.__path__[0]}/{name}"], "__init__.py"
 __import__(sys.argv[1])

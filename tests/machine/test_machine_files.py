@@ -6,9 +6,8 @@ import pytest
 
 import wsesim.machine
 from wsesim import InputError, load_machine
-from wsesim.engine.model import state as mesh_state
-from wsesim.ipu.engine import state as ipu_state
-from wsesim.machine import FAMILIES, machine_names
+from wsesim.image.constants import MachineConstants
+from wsesim.machine import machine_names
 from wsesim.machine.files import MAX_MIB
 from wsesim.machine.mesh import CONSTANTS
 from wsesim.machine.spec import STATUSES, Constant, Setting
@@ -37,9 +36,7 @@ def test_every_bundled_constant_states_its_status_and_source(name):
         if isinstance(content, dict)
         for key, entry in content.items()
     }
-    constants = load_machine(name).constants()
-    for key in entries.keys() & constants.keys() if "base" in document else constants:
-        assert key in entries, f"{name}.toml has no base, so it must list {key}"
+    for key in entries.keys() & load_machine(name).constants().keys():
         assert entries[key]["status"] in STATUSES and entries[key]["source"].strip(), key
     assert load_machine(name.upper()).name == name
 
@@ -161,8 +158,19 @@ def test_a_file_older_than_a_constant_gets_its_default(monkeypatch):
     assert load_machine("wse2", {"core.release_cycles": 5})["core.release_cycles"] == 5
 
 
-@pytest.mark.parametrize(("family", "state"), [("mesh", mesh_state), ("ipu", ipu_state)])
-def test_each_field_of_an_engine_is_filled_by_one_constant(family, state):
-    for field in set(state.Constants.dtype.names) - {"widths_16", "widths_32"}:
-        keys = [key for key in FAMILIES[family] if key.rpartition(".")[2] == field]
-        assert len(keys) == 1, f"the field {field} is filled by name, and {keys} have its name"
+def test_a_row_of_the_table_makes_a_field_of_the_engine(monkeypatch):
+    monkeypatch.setitem(CONSTANTS, "core.release_cycles", Constant("", default=3, in_engine=True))
+
+    class Constants(MachineConstants, table=CONSTANTS):
+        pass
+
+    record = Constants.zeros(1)
+    Constants.fill(record, load_machine("wse3", {"router.switch_colors": [0, 2, 2]}))
+    assert record[["release_cycles", "switch_colors", "paired_moves"]].item() == (3, 0b101, True)
+
+
+def test_two_constants_cannot_share_a_field_of_the_engine():
+    with pytest.raises(TypeError, match=r"core\.banks needs another name"):
+
+        class Constants(MachineConstants, table=CONSTANTS | {"core.banks": Constant("", in_engine=True)}):
+            pass

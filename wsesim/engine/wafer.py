@@ -16,6 +16,7 @@ from wsesim.engine.model.state import (
     NEVER,
     SPARE_WALK,
     Chip,
+    Constants,
     HostStream,
     Printed,
     Route,
@@ -148,10 +149,7 @@ class Wafer:
         chip["is_raw"] = self.image.is_raw
         chip["waits_for_queues"] = self.image.is_raw or Op.TIE_INPUT in self.image.code["op"]
         chip["shares_outputs"] = self.image.is_raw and not machine["core.named_microthreads"]
-        for key, value in machine.constants().items():
-            name = key.rpartition(".")[2]
-            if name in (constants.dtype.names or ()):
-                constants[name] = sum(1 << bit for bit in set(value)) if isinstance(value, list) else value
+        Constants.fill(constants, machine)
         for bits in (16, 32):
             widths = constants[f"widths_{bits}"][0]
             widths[:] = machine[f"vector.width_{bits}"]

@@ -57,7 +57,7 @@ class Record:
     def __init_subclass__(cls, alignment: int = 1) -> None:
         hints = get_type_hints(cls, include_extras=True)
         cls.field_types = {name: hint for name, hint in hints.items() if get_origin(hint) is not ClassVar}
-        cls.alignment = max(alignment, *map(_alignment, cls.field_types.values()))
+        cls.alignment = max([alignment, *map(_alignment, cls.field_types.values())])
         formats, offsets, size = [dtype_of(hint) for hint in cls.field_types.values()], [], 0
         for hint, dtype in zip(cls.field_types.values(), formats, strict=True):
             offsets.append(size + -size % _alignment(hint))

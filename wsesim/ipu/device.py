@@ -57,9 +57,7 @@ class Device:
         for name, array in self._spans.items():
             point(self._record[name], array)
         self._record["max_cycles"] = max_cycles
-        for key, value in machine.constants().items():
-            if (name := key.rpartition(".")[2]) in (state.Constants.dtype.names or ()):
-                self._record["constants"][name] = value
+        state.Constants.fill(self._record["constants"], machine)
         interruptibly(LIBRARY.load)  # now, so that it does not count as simulating
         self._seconds: dict[Compute, float] = {}
         self._room = _PRINTED_VALUES if executable.linked.debug.messages else 0

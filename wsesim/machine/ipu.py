@@ -27,20 +27,24 @@ CONSTANTS: dict[str, Constant] = {
     "sram.field_bytes": Constant("State of a vertex, for each field and for its entry point", 0, 64),
     "sram.step_bytes": Constant("Control code of one step, on every tile", 0, 1024),
     "tile.workers": Constant(
-        "Workers, which take turns; so also the cycles from one slot to the next", 1, 16
+        "Workers, which take turns; so also the cycles from one slot to the next", 1, 16, in_engine=True
     ),
-    "tile.access_bytes": Constant("The widest load or store", 4, 64, power_of_two=True),
-    "tile.launch_cycles": Constant("Control code, start and join of a compute set", 0, 100_000),
-    "tile.vertex_cycles": Constant("The supervisor starts one vertex"),
+    "tile.access_bytes": Constant("The widest load or store", 4, 64, power_of_two=True, in_engine=True),
+    "tile.launch_cycles": Constant(
+        "Control code, start and join of a compute set", 0, 100_000, in_engine=True
+    ),
+    "tile.vertex_cycles": Constant("The supervisor starts one vertex", in_engine=True),
     "tile.timer_cycles": Constant("A Timestamp step"),
     "worker.dual_issue": Constant("A float instruction and another can share a slot", kind=bool),
     "worker.nan_on_overflow": Constant(
-        "An f16 overflows to NaN, and is not clipped", kind=bool, default=True
+        "An f16 overflows to NaN, and is not clipped", kind=bool, default=True, in_engine=True
     ),
     "worker.loop_slots": Constant("Counting and branching at the end of a pass over a range", 1),
     "worker.vector_slots": Constant("Entering the hardware loop of a vector statement", 1),
     "worker.operand_slots": Constant("Added for each of its operands in memory"),
-    "worker.narrow_store_slots": Constant("Storing 16 bits, by reading and rewriting their word", 1),
+    "worker.narrow_store_slots": Constant(
+        "Storing 16 bits, by reading and rewriting their word", 1, in_engine=True
+    ),
     "worker.divide_slots": Constant("A division of floats", 1),
     "worker.root_slots": Constant("A square root", 1),
     "worker.exp_slots": Constant("exp", 1),
@@ -49,15 +53,17 @@ CONSTANTS: dict[str, Constant] = {
     "worker.maths_slots": Constant("sin, cos or a power, in software", 1),
     "worker.quotient_slots": Constant("An integer division or remainder, in software", 1),
     "worker.constant_quotient_slots": Constant("The same by a constant, which is a product and shifts", 1),
-    "amp.half_inputs": Constant("Inputs of a row in one pass, for f16", 1, 64),
-    "amp.half_outputs": Constant("Its outputs, if they are f16", 1, 64),
-    "amp.mixed_outputs": Constant("Its outputs, if they are f32", 1, 64),
-    "amp.half_slots": Constant("Slots for such a row", 1),
-    "amp.single_inputs": Constant("Inputs of a row in one pass, for f32", 1, 64),
-    "amp.single_outputs": Constant("Its outputs", 1, 64),
-    "amp.single_slots": Constant("Slots for such a row", 1),
-    "amp.weight_bytes": Constant("Bytes of weights that the supervisor loads in a cycle", 1, 1024),
-    "amp.pass_cycles": Constant("Starting and joining the workers for one pass"),
+    "amp.half_inputs": Constant("Inputs of a row in one pass, for f16", 1, 64, in_engine=True),
+    "amp.half_outputs": Constant("Its outputs, if they are f16", 1, 64, in_engine=True),
+    "amp.mixed_outputs": Constant("Its outputs, if they are f32", 1, 64, in_engine=True),
+    "amp.half_slots": Constant("Slots for such a row", 1, in_engine=True),
+    "amp.single_inputs": Constant("Inputs of a row in one pass, for f32", 1, 64, in_engine=True),
+    "amp.single_outputs": Constant("Its outputs", 1, 64, in_engine=True),
+    "amp.single_slots": Constant("Slots for such a row", 1, in_engine=True),
+    "amp.weight_bytes": Constant(
+        "Bytes of weights that the supervisor loads in a cycle", 1, 1024, in_engine=True
+    ),
+    "amp.pass_cycles": Constant("Starting and joining the workers for one pass", in_engine=True),
     "sync.chip_cycles": Constant("A barrier within an IPU", 1, _MILLION),
     "sync.global_cycles": Constant("A barrier across IPUs, before the delay of its wires", 1, _MILLION),
     "sync.hop_ns": Constant("That delay, for each link on the longest way", 0, _MILLION),

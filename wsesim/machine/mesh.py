@@ -1,4 +1,7 @@
-"""Every constant of a mesh machine, with its meaning and its range."""
+"""Every constant of a mesh machine, with its meaning and its range.
+
+To add one, add a row with a `default`. The machine files need a line only where the value is another one.
+"""
 
 from wsesim.machine.spec import MAX_SIDE, Constant
 
@@ -39,9 +42,9 @@ CONSTANTS: dict[str, Constant] = {
         "Added to a hop for each row of cores that it must pass because of them", 0, 100, default=1
     ),
     "sram.bytes": Constant("SRAM of a PE, for code and data", 256, 1 << 24),
-    "sram.banks": Constant("Banks; each serves one read a cycle", 1, 8, power_of_two=True),
+    "sram.banks": Constant("Banks; each serves one read a cycle", 1, 8, power_of_two=True, in_engine=True),
     "sram.bank_bytes": Constant(
-        "Bytes before the address moves on to the next bank", 2, 16, power_of_two=True
+        "Bytes before the address moves on to the next bank", 2, 16, power_of_two=True, in_engine=True
     ),
     "sram.runtime_data_bytes": Constant("Data of the vendor's runtime on every PE", 0, 1 << 24),
     "sram.runtime_code_bytes": Constant("Code of the vendor's runtime on every PE", 0, 1 << 24),
@@ -53,7 +56,9 @@ CONSTANTS: dict[str, Constant] = {
         "A loop that unrolls to at most so many is unrolled", 0, 10_000, default=256
     ),
     "core.alu_cycles": Constant("An integer operation or a register move", 1),
-    "core.float_cycles": Constant("From a scalar operation on floats to one that reads its result", 1),
+    "core.float_cycles": Constant(
+        "From a scalar operation on floats to one that reads its result", 1, in_engine=True
+    ),
     "core.divide_cycles": Constant("A division, a remainder or a square root", 1),
     "core.maths_cycles": Constant("exp, log, sin, cos, tanh or a power", 1),
     "core.load_cycles": Constant("A scalar load", 1),
@@ -68,7 +73,7 @@ CONSTANTS: dict[str, Constant] = {
     "core.return_cycles": Constant("The return from it", 1),
     "core.loop_cycles": Constant("Counting, comparing and branching at the end of a pass over a range", 1),
     "core.map_cycles": Constant("Added to each pass of @map or of a loop over a vector"),
-    "core.task_entry_cycles": Constant("From picking a task to its first instruction", 1),
+    "core.task_entry_cycles": Constant("From picking a task to its first instruction", 1, in_engine=True),
     "core.task_exit_cycles": Constant("From a task's last instruction to picking the next", 1),
     "core.task_control_cycles": Constant("Activating, blocking or unblocking a task", 1),
     "core.timestamp_cycles": Constant("Reading the cycle counter into memory", 1),
@@ -93,23 +98,33 @@ CONSTANTS: dict[str, Constant] = {
     "vector.default_priority": Constant(
         "Of a microthread in CSL: 0 is low, 2 medium and 4 high", 0, 7, default=4
     ),
-    "vector.start_cycles": Constant("From issuing a fabric operation to its first wavelet"),
+    "vector.start_cycles": Constant("From issuing a fabric operation to its first wavelet", in_engine=True),
     "vector.eager_words": Constant(
-        "A send on a microthread holds the core for up to so many of its words", default=0
+        "A send on a microthread holds the core for up to so many of its words", default=0, in_engine=True
     ),
-    "vector.completion_cycles": Constant("From a microthread's last wavelet to its completion", 1),
-    "vector.paired_moves": Constant("A plain send and a plain receive can share a cycle", kind=bool),
+    "vector.completion_cycles": Constant(
+        "From a microthread's last wavelet to its completion", 1, in_engine=True
+    ),
+    "vector.paired_moves": Constant(
+        "A plain send and a plain receive can share a cycle", kind=bool, in_engine=True
+    ),
     "vector.two_inputs": Constant("An operation can read two input queues", kind=bool),
     "vector.warns_of_odd_forward": Constant(
         "A move of an odd number of 16-bit elements between queues draws a warning", kind=bool, default=False
     ),
-    "vector.wide_burst_groups": Constant("SIMD groups of over 8 bytes that run back to back at full rate"),
-    "vector.wide_rest_eighths": Constant("Eighths of a cycle added to each further one", 0, 64),
+    "vector.wide_burst_groups": Constant(
+        "SIMD groups of over 8 bytes that run back to back at full rate", in_engine=True
+    ),
+    "vector.wide_rest_eighths": Constant(
+        "Eighths of a cycle added to each further one", 0, 64, in_engine=True
+    ),
     "vector.free_traffic_bytes": Constant(
-        "Bytes that an operation can read in a cycle at full rate; one written counts as two", default=0
+        "Bytes that an operation can read in a cycle at full rate; one written counts as two",
+        default=0,
+        in_engine=True,
     ),
     "vector.traffic_rest_thousandths": Constant(
-        "Thousandths of a cycle added for each further byte", 0, 1000, default=0
+        "Thousandths of a cycle added for each further byte", 0, 1000, default=0, in_engine=True
     ),
     "vector.width_32": _width("a 32-bit move, add, subtract, negation or logic operation"),
     "vector.multiply_width_32": _width("a 32-bit multiply or multiply-add"),
@@ -117,10 +132,14 @@ CONSTANTS: dict[str, Constant] = {
     "vector.width_16": _width("a 16-bit operation other than those two"),
     "vector.compare_width_16": _width("a 16-bit maximum or minimum"),
     "router.colors": Constant("Routable colors", 1, 32),
-    "router.switch_colors": Constant("Colors that have switch positions", 0, 31, list),
+    "router.switch_colors": Constant("Colors that have switch positions", 0, 31, list, in_engine=True),
     "router.filters": Constant("The colors of one router that can have a filter", 0, 32),
-    "router.several_inputs": Constant("A route may listen to several sides at once", kind=bool),
-    "router.switch_both_sides": Constant("A switch position can change both rx and tx", kind=bool),
+    "router.several_inputs": Constant(
+        "A route may listen to several sides at once", kind=bool, in_engine=True
+    ),
+    "router.switch_both_sides": Constant(
+        "A switch position can change both rx and tx", kind=bool, in_engine=True
+    ),
     "router.color_swap": Constant("A router can take a color as its twin", kind=bool),
     "router.hop_cycles": Constant("From one router to the next", 1, _SLOWEST_LINK),
     "router.die_crossing_cycles": Constant(
@@ -132,8 +151,12 @@ CONSTANTS: dict[str, Constant] = {
     "router.buffer_words": Constant("Wavelets that a router holds for each color and link", 2, 64),
     "router.burst_words": Constant("Wavelets that a link carries back to back before it rests", 1, 1024),
     "router.rest_cycles": Constant("Length of that rest; 0 for a link that never rests"),
-    "router.to_router_cycles": Constant("The ramp, from an output queue into the router", 1, 32),
-    "router.to_core_cycles": Constant("The ramp, from the router out of an input queue", 1, 32),
+    "router.to_router_cycles": Constant(
+        "The ramp, from an output queue into the router", 1, 32, in_engine=True
+    ),
+    "router.to_core_cycles": Constant(
+        "The ramp, from the router out of an input queue", 1, 32, in_engine=True
+    ),
     "queues.input_words": Constant("Depth of each input queue", 2, 64, list, items=(1, 8)),
     "queues.output_words": Constant("Depth of each output queue", 2, 64, list, items=(1, 8)),
     "queues.flush": Constant("A queue can report that it is empty", kind=bool),

@@ -20,7 +20,8 @@ class Constant:
     kind: type = int
     power_of_two: bool = False
     items: tuple[int, int] = (0, 64)
-    default: Any = None  # for files that are older than the constant
+    default: Any = None  # for machine files that do not name it; a new constant must have one
+    in_engine: bool = False  # compiled code reads it, as `constants.NAME`
 
     @property
     def allowed(self) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import Annotated
 
+from wsesim.image.constants import MachineConstants
 from wsesim.image.functions import Function
 from wsesim.image.isa import (
     DIMENSIONS,
@@ -18,6 +19,7 @@ from wsesim.image.isa import (
 )
 from wsesim.image.records import I8, I16, I32, I64, LINE_BYTES, U8, U16, U32, Flag, Own, Record, Rows, Span
 from wsesim.image.routing import Filter, Switch
+from wsesim.machine.mesh import CONSTANTS
 
 NEVER = 1 << 62
 
@@ -443,26 +445,9 @@ class Recording(Record):
     steps: Span[Step]
 
 
-class Constants(Record):
+class Constants(MachineConstants, table=CONSTANTS):
     """The machine constants that the engine reads. Those of single instructions are in the code."""
 
-    to_router_cycles: I32
-    to_core_cycles: I32
-    start_cycles: I32
-    completion_cycles: I32
-    eager_words: I32
-    task_entry_cycles: I32
-    float_cycles: I32
-    banks: I32
-    bank_bytes: I32
-    wide_burst_groups: I32
-    wide_rest_eighths: I32
-    free_traffic_bytes: I32
-    traffic_rest_thousandths: I32
-    paired_moves: Flag
-    several_inputs: Flag
-    switch_both_sides: Flag
-    switch_colors: U32
     widths_16: Annotated[list[I16], len(Function)]
     widths_32: Annotated[list[I16], len(Function)]
 

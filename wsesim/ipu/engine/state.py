@@ -6,9 +6,11 @@ from enum import IntEnum
 from typing import Annotated
 
 from wsesim.engine.model.state import Cursor
+from wsesim.image.constants import MachineConstants
 from wsesim.image.isa import Instruction, VectorOperation
 from wsesim.image.records import I32, I64, U8, U16, U32, Flag, Record, Span
 from wsesim.ipu.engine.isa import MAX_FIELDS
+from wsesim.machine.ipu import CONSTANTS
 
 MAX_WORKERS = 16
 MAX_AMP_SIDE = 64
@@ -80,24 +82,8 @@ class Printed(Record):
     value: U32
 
 
-class Constants(Record):
+class Constants(MachineConstants, table=CONSTANTS):
     """The machine constants that the workers read."""
-
-    workers: I32
-    access_bytes: I32
-    launch_cycles: I32
-    vertex_cycles: I32
-    narrow_store_slots: I32
-    half_inputs: I32
-    half_outputs: I32
-    mixed_outputs: I32
-    half_slots: I32
-    single_inputs: I32
-    single_outputs: I32
-    single_slots: I32
-    weight_bytes: I32
-    pass_cycles: I32
-    nan_on_overflow: Flag
 
 
 class Device(Record):
