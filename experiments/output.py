@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from wsesim.observe.charts import ESTIMATED as ESTIMATED
-from wsesim.observe.charts import MEASURED as MEASURED
-from wsesim.observe.charts import SIMULATED as SIMULATED
-from wsesim.observe.charts import footnote as footnote
-from wsesim.observe.charts import log_scale as log_scale
-from wsesim.observe.charts import new_figure as new_figure
-from wsesim.observe.palette import COLORS as COLORS
-from wsesim.observe.palette import GREY as GREY
+from wsesim.observe.plots.palette import COLORS as COLORS
+from wsesim.observe.plots.palette import GREY as GREY
+from wsesim.observe.plots.style import ESTIMATED as ESTIMATED
+from wsesim.observe.plots.style import MEASURED as MEASURED
+from wsesim.observe.plots.style import SIMULATED as SIMULATED
+from wsesim.observe.plots.style import footnote as footnote
+from wsesim.observe.plots.style import log_scale as log_scale
+from wsesim.observe.plots.style import new_figure as new_figure
 from wsesim.outputs import Kind, prepare
 
 # Under an experiment's own names in its own folder, where earlier releases left figures without a mark.

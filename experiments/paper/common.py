@@ -16,7 +16,7 @@ from experiments.output import GREY, MEASURED, SIMULATED, Row, footnote
 from experiments.paper.settings import COMPARED_SIZES
 from experiments.paper.solves import Solve
 from wsesim.errors import counted
-from wsesim.observe.level_charts import level_axis
+from wsesim.observe.plots.figures import level_axis
 
 ONE_CYCLE: dict[str, Any] = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
 SIMULATED_KEY = Line2D([], [], color=GREY, label="simulated", **SIMULATED)

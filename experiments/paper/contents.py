@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, defstruct
 
 from experiments.paper.settings import Setting, full_depth
-from wsesim.observe.roofline import OPERATIONS
+from wsesim.observe.plots.roofline import OPERATIONS
 
 GLOW_PHASES = ("setup", "smooth", "residual", "restriction", "interpolation")
 

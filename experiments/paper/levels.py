@@ -9,7 +9,7 @@ from experiments.output import COLORS, MEASURED, SIMULATED, log_scale, new_figur
 from experiments.paper.common import SIMULATED_KEY, Table, by_level, captions, legend, notes, whole_numbers
 from experiments.paper.model import draw_model
 from experiments.paper.solves import Solve, origins
-from wsesim.observe.level_charts import draw_times
+from wsesim.observe.plots.figures import draw_times
 
 PHASES = {name: name for name in ("smooth", "residual", "restriction", "interpolation")}
 STENCIL = {

@@ -9,8 +9,8 @@ from experiments.output import MEASURED, new_figure
 from experiments.paper.common import SIMULATED_KEY, Table, captions, heading, legend, notes
 from experiments.paper.solves import Solve, origins
 from wsesim import InputError, load_machine
-from wsesim.observe.level_charts import PATHS, ROOFLINE_NOTE, draw_points, draw_roofline
-from wsesim.observe.roofline import roofline
+from wsesim.observe.plots.figures import PATHS, ROOFLINE_NOTE, draw_points, draw_roofline
+from wsesim.observe.plots.roofline import roofline
 
 CS3 = load_machine("wse3").constants()  # whose bandwidths the paper gives
 

@@ -7,7 +7,7 @@ import pytest
 
 from wsesim import load_program, run
 from wsesim.observe import level_charts
-from wsesim.observe.levels import u_shape
+from wsesim.observe.plots.levels import u_shape
 
 STORED = Path(__file__).parents[1] / "stored"
 GLOW = json.loads((STORED / "paper-result-1.json").read_text())  # as release efba341 wrote it

@@ -125,15 +125,16 @@ def test_a_long_path_is_coarsened_and_keeps_its_totals():
     whole = traced(SlowPe()).profile.critical_path
     with (
         mock.patch("wsesim.engine.profile_arrays.MAX_STEPS", 50),
-        mock.patch("wsesim.observe.critical_path.MAX_SEGMENTS", 20),
+        mock.patch("wsesim.observe.summary.MAX_SEGMENTS", 20),
         mock.patch("wsesim.engine.history._SPOOLED_BYTES", 1),
         mock.patch("wsesim.engine.history._MOST_UNPACKED_BYTES", 1000),
         mock.patch("wsesim.engine.history._LONGEST_WINDOW", 16),
         mock.patch("wsesim.engine.drivers._NATIVE_AFTER", 0),
         mock.patch("wsesim.engine.fast.translations._keep"),
     ):
-        coarse = traced(SlowPe()).profile.critical_path
-        listed = coarse.listed_segments()
+        result = traced(SlowPe())
+        listed = json.loads(result.to_json())["profile"]["critical_path"]["segments"]
+    coarse = result.profile.critical_path
     assert len(listed) == 20 < len(coarse.segments) < len(whole.segments)
     assert sum(each["end"] - each["start"] for each in listed) == whole.cycles
     assert coarse.ranked_lines() == whole.ranked_lines()

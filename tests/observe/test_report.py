@@ -5,8 +5,8 @@ import pytest
 
 from profiled_programs import COLOR, WORDS, enlarged, page_data
 from wsesim import EAST, RAMP, WEST
-from wsesim.observe.maps import MAX_CELLS, Bins
-from wsesim.observe.roofline import roofline
+from wsesim.observe.plots.roofline import roofline
+from wsesim.observe.report.maps import MAX_CELLS, Bins
 
 
 def unpacked(text, dtype="<f4"):

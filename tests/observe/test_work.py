@@ -30,7 +30,8 @@ from wsesim import (
     run,
     var,
 )
-from wsesim.observe.roofline import OPERATIONS, counted_roofline
+from wsesim.observe.plots.roofline import OPERATIONS
+from wsesim.observe.report.page import counted_roofline
 
 pytestmark = pytest.mark.filterwarnings("ignore::wsesim.ProgramWarning")
 

@@ -9,8 +9,8 @@ from typing import Any
 from wsesim.cli.output import one_line, show
 from wsesim.cli.parser import Parser
 from wsesim.errors import InputError, public_path
-from wsesim.observe.levels import PHASES, UShape, level_rows, u_shape
-from wsesim.observe.roofline import roofline, run_roofline
+from wsesim.observe.plots.levels import PHASES, UShape, level_rows, u_shape
+from wsesim.observe.plots.roofline import roofline, run_roofline
 from wsesim.outputs import PLOT, PLOT_MARK, prepare
 from wsesim.runs.saved import SavedResult
 from wsesim.sweeps.saved import read_results
@@ -27,7 +27,7 @@ def main(parser: Parser, words: list[str]) -> None:
     shapes = [_shape_of(name, result) for name, result in results]
     if not importlib.util.find_spec("matplotlib"):
         raise InputError("wsesim plot needs matplotlib", "install it: pip install matplotlib")
-    from wsesim.observe.level_charts import Run, roofline_figure, u_shape_figure
+    from wsesim.observe.plots.figures import Run, roofline_figure, u_shape_figure
 
     runs = [
         Run(_label(name, result), result.clock_mhz, shape, _roof_of(result))

@@ -8,7 +8,7 @@ import numpy as np
 from wsesim.cli.ipu import ipus_in_use, is_ipu
 from wsesim.cli.output import pairs, table
 from wsesim.errors import counted
-from wsesim.observe.figures import wafers_in_use
+from wsesim.observe.plain_result import wafers_in_use
 from wsesim.runs.result import Result, flattened
 
 PREVIEW = 8  # elements of an array

@@ -34,7 +34,7 @@ from wsesim.observe.diagnosis.wafer_view import WaferView
 from wsesim.observe.path.host import HostLog
 from wsesim.observe.path.walk import Walk
 from wsesim.observe.profile import Profile
-from wsesim.observe.profile_taking import take_profile, with_path
+from wsesim.observe.profiler.taking import take_profile, with_path
 from wsesim.observe.snapshot import Snapshot, take_snapshot
 
 _PAUSE_SECONDS = 0.25  # how often a long run comes up for progress and checkpoints

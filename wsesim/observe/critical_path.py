@@ -2,11 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from wsesim.errors import Source, public_path
+from wsesim.errors import Source
 
 CAUSES = {
     "vector": "vector operations",
@@ -51,25 +50,6 @@ class CriticalPath:
     def ranked_lines(self) -> list[tuple[Source | None, dict[str, int]]]:
         order = np.argsort(-self.by_line.sum(axis=1), kind="stable").tolist()
         return [(self.lines[line], causes) for line in order if (causes := _ranked(self.by_line[line]))]
-
-    def summary(self, top: int) -> dict[str, Any]:
-        """The totals, for JSON."""
-        lines = [
-            place_of(source) | {"cycles": sum(causes.values()), "causes": causes}
-            for source, causes in self.ranked_lines()[:top]
-        ]
-        return {"cycles": self.cycles, "causes": self.causes, "lines": lines}
-
-    def listed_segments(self) -> list[dict[str, Any]]:
-        places = [place_of(source) for source in self.lines]
-        return [
-            {"pe": [x, y], "start": start, "end": end, "kind": KINDS[kind]} | places[line]
-            for x, y, start, end, kind, line in coarsened(self.segments, MAX_SEGMENTS).tolist()
-        ]
-
-
-def place_of(source: Source | None) -> dict[str, Any]:
-    return {"file": source and public_path(source.file), "line": source and source.line}
 
 
 def coarsened(segments: np.ndarray, most: int) -> np.ndarray:

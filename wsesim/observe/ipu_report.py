@@ -7,9 +7,9 @@ from importlib import resources
 import numpy as np
 
 from wsesim.errors import shortened
-from wsesim.observe.figures import Figures
 from wsesim.observe.ipu_profile import ACTIVITIES, Profile
-from wsesim.observe.level_svg import u_shape_section
+from wsesim.observe.plain_result import PlainResult
+from wsesim.observe.plots.u_shape_svg import u_shape_section
 
 # Okabe and Ito's colors, which most color-blind readers can tell apart.
 _PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#999999")
@@ -19,8 +19,8 @@ _LEFT, _WIDTH, _HEIGHT = 80, 1100, 200
 MAX_COLUMNS, MAX_STEPS, MAX_DRAWN, FIRST_DRAWN = 736, 200, 6000, 60
 
 
-def report_page(result: Figures, profile: Profile) -> str:
-    style = (resources.files("wsesim.observe") / "page" / "style.css").read_text("utf-8")
+def report_page(result: PlainResult, profile: Profile) -> str:
+    style = (resources.files("wsesim.observe.report") / "assets" / "style.css").read_text("utf-8")
     title, limit = _text(f"{result.name} on {result.machine}"), result.constants["sram.bytes"]
     total = np.sum(list(profile.memory.values()), axis=0)
     facts = {

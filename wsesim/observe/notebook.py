@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from html import escape
 
 from wsesim.errors import shortened
-from wsesim.observe.figures import Figures
-from wsesim.observe.level_svg import u_shape_svg
+from wsesim.observe.plain_result import PlainResult
+from wsesim.observe.plots.u_shape_svg import u_shape_svg
 
 REPORTED, MAX_CELL = 16, 120
 
@@ -24,7 +24,7 @@ class Part:
     words: list[str] = field(default_factory=list)
 
 
-def result_html(result: Figures, facts: dict[str, str]) -> str:
+def result_html(result: PlainResult, facts: dict[str, str]) -> str:
     options = ", ".join(f"{name}={value}" for name, value in result.options.items())
     rows = [("failure", result.failure)] if result.failure else []
     rows += [("options", options or "none"), *facts.items()]

@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from wsesim.errors import Source, public_path, shortened
-from wsesim.observe.critical_path import CriticalPath, place_of
+from wsesim.errors import Source, shortened
+from wsesim.observe.critical_path import CriticalPath
 from wsesim.observe.findings import Advice, Assumed, Clash, Latency, Operand, Work
 from wsesim.observe.notebook import Part, parts_html
 
@@ -23,7 +23,6 @@ ACTIVITIES = {
     "idle": "idle",
 }
 K = TypeVar("K", bound=Hashable)
-TOP_LINES = 20
 TOP_ROWS = 8  # of a table
 _SOURCE_WIDTH = 46  # there
 MAX_TEXT = 160  # characters of a source line
@@ -62,7 +61,7 @@ class Profile:
     _is_traced: bool = field(default=False, repr=False)  # the traced cycles may hold no event
 
     def _repr_html_(self) -> str:
-        return parts_html(top_parts(self, "all states"))
+        return parts_html(top_parts(self))
 
 
 PARTS = (Profile, Work, Latency, Clash, Operand, Assumed, CriticalPath, Advice)
@@ -85,59 +84,11 @@ class Line:
     def waiting(self) -> int:
         return self.activities.get("send_wait", 0) + self.activities.get("receive_wait", 0)
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "file": public_path(self.source.file),
-            "line": self.source.line,
-            "cycles": self.cycles,
-            "activities": self.activities,
-            "bank_clash": self.bank_clash,
-        }
-
 
 def code_of(source: Source, most: int = MAX_TEXT) -> str:
     """A line without its comment, which was not written for those who are sent a report or a trace."""
     pattern = _BEFORE_CSL_COMMENT if source.file.endswith(".csl") else _BEFORE_COMMENT
     return pattern.findall(shortened(source.text, most))[0].rstrip()
-
-
-def summarise(profile: Profile, with_segments: bool = True) -> dict[str, Any]:
-    """Summed over the PEs, which makes it small enough for the JSON result."""
-    states, path = cycles_by_state(profile), profile.critical_path
-    by_state = zip(profile.states, profile.work_by_state.tolist(), strict=True)
-    by_line = list(work_by(profile, lambda work: work.source).items())[:TOP_LINES]
-    summary = {
-        "activities": {name: sum(row[name] for row in states.values()) for name in ACTIVITIES},
-        "states": states,
-        "lines": [line.as_json() for line in ranked_lines(profile)[:TOP_LINES]],
-        "work": {
-            "types": work_by(profile, lambda work: work.operation),
-            "states": {
-                name: {"flops": flops, "sram_bytes": size}
-                for name, (flops, size) in by_state
-                if flops or size
-            },
-            "lines": [place_of(source) | work for source, work in by_line],
-        },
-        "latencies": [vars(latency) for latency in profile.latencies],
-        "bank_clashes": [
-            _placed(clash) | {"operands": [*map(vars, clash.operands)]} for clash in profile.clashes
-        ],
-        "assumed": vars(profile.assumed) | {"share": profile.assumed.share},
-    }
-    if path:
-        segments = {"segments": path.listed_segments()} if with_segments else {}
-        summary |= {
-            "critical_path": path.summary(TOP_LINES) | segments,
-            "advice": [*map(_placed, profile.advice)],
-        }
-    return summary
-
-
-def _placed(finding: Clash | Advice) -> dict[str, Any]:
-    return place_of(finding.source) | {
-        name: value for name, value in vars(finding).items() if name != "source"
-    }
 
 
 def work_by(profile: Profile, key: Callable[[Work], K]) -> dict[K, dict[str, int]]:
@@ -160,6 +111,10 @@ def cycles_by_state(profile: Profile) -> dict[str, dict[str, int]]:
     }
 
 
+def all_activities(states: Mapping[str, Mapping[str, int]]) -> dict[str, int]:
+    return {name: sum(row[name] for row in states.values()) for name in ACTIVITIES}
+
+
 def ranked_states(states: Mapping[str, Mapping[str, int]]) -> list[str]:
     return sorted(states, key=lambda name: -sum(states[name].values()))
 
@@ -179,14 +134,14 @@ def ranked_lines(profile: Profile) -> list[Line]:
     return sorted(lines.values(), key=lambda line: -line.cycles)
 
 
-def top_parts(profile: Profile, whole: str) -> list[Part]:
-    """Shares by state, under a first row named `whole`, and by source line."""
-    return [_states(profile, whole), _lines(profile)]
+def top_parts(profile: Profile) -> list[Part]:
+    """Shares by state and by source line."""
+    return [_states(profile), _lines(profile)]
 
 
-def _states(profile: Profile, whole: str) -> Part:
+def _states(profile: Profile) -> Part:
     states, total = cycles_by_state(profile), int(profile.by_state.sum())
-    shown = [(whole, {name: sum(row[name] for row in states.values()) for name in ACTIVITIES})]
+    shown = [("all", all_activities(states))]
     shown += [(name, states[name]) for name in ranked_states(states)[:TOP_ROWS]]
     rows = [
         [name, *(share(cycles, total) for cycles in (sum(row.values()), *row.values()))]

@@ -19,8 +19,8 @@ from wsesim.observe.profile import (
 TOP_CLASHES, TOP_CONSTANTS = 3, 4
 
 
-def profile_parts(profile: Profile, whole: str = "all") -> list[Part]:
-    parts = [*top_parts(profile, whole), _clashes(profile), _work(profile), _latencies(profile)]
+def profile_parts(profile: Profile) -> list[Part]:
+    parts = [*top_parts(profile), _clashes(profile), _work(profile), _latencies(profile)]
     if path := profile.critical_path:
         parts += [_causes(path), _path_lines(path), Part([*_advice(profile)])]
     assumed = profile.assumed

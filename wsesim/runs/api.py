@@ -13,7 +13,7 @@ from wsesim.host.runtime import Runtime
 from wsesim.host.strips.joining import leave_to_the_first
 from wsesim.machine import Machine
 from wsesim.machine.system import wafers_under
-from wsesim.observe.outline import outline_of
+from wsesim.observe.report.outline import outline_of
 from wsesim.runs.program import Program, machine_for, program_fields
 from wsesim.runs.result import FailureWarning, Result
 

@@ -13,11 +13,12 @@ import numpy as np
 from wsesim.errors import InputError, ProgramWarning, public_path, warn
 from wsesim.files import PathLike, atomic_write
 from wsesim.image.archive import write_arrays
-from wsesim.observe.figures import Figures, wafers_in_use
 from wsesim.observe.notebook import parts_html, result_html
-from wsesim.observe.outline import Outline
-from wsesim.observe.profile import Profile, summarise
-from wsesim.observe.report import report_page
+from wsesim.observe.plain_result import PlainResult, wafers_in_use
+from wsesim.observe.profile import Profile
+from wsesim.observe.report.outline import Outline
+from wsesim.observe.report.page import report_page
+from wsesim.observe.summary import summarise
 from wsesim.observe.tables import profile_parts
 from wsesim.observe.trace import write_trace
 from wsesim.outputs import ARRAYS, ARRAYS_MARK, REPORT, RESULT, TRACE, same_file, unmarked_arrays, unused_name
@@ -30,7 +31,7 @@ class FailureWarning(ProgramWarning):
 
 
 @dataclass(frozen=True)
-class Result(Figures):
+class Result(PlainResult):
     """docs/cli.md describes the fields. The JSON form has no `arrays`, and a summary of `profile`."""
 
     profile: Profile | None = field(default=None, repr=False, compare=False)
@@ -108,7 +109,7 @@ class Result(Figures):
         if wafers := wafers_in_use(self):
             texts["in use"] = wafers
         table = result_html(self, texts)
-        return table + parts_html(profile_parts(self.profile, "all states") if self.profile else [])
+        return table + parts_html(profile_parts(self.profile) if self.profile else [])
 
 
 def plain(value: Any, strict: bool = False) -> Any:

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from wsesim.files import check_version, convert, read_json
 from wsesim.observe import ipu_profile as ipu
-from wsesim.observe.levels import is_count
+from wsesim.observe.plots.levels import is_count
 from wsesim.observe.profile import ACTIVITIES
 from wsesim.runs.result import SCHEMA
 

@@ -7,7 +7,7 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Figures:
+class PlainResult:
     name: str
     bundled: bool
     machine: str
@@ -32,7 +32,7 @@ class Figures:
         return self.cycles - self.copy_cycles
 
 
-def wafers_in_use(result: Figures) -> str:
+def wafers_in_use(result: PlainResult) -> str:
     """Such as "1 of 2 wafers", or nothing if the machine has only one."""
     wafers = result.constants["system.wafers_x"] * result.constants["system.wafers_y"]
     return f"{result.wafers} of {wafers} wafers" if wafers > 1 else ""

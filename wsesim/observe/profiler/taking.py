@@ -1,4 +1,4 @@
-"""From the arrays that the engine fills to a `Profile`."""
+"""Taking the profile of a run, and adding a critical path to it."""
 
 import math
 from dataclasses import replace
@@ -12,13 +12,13 @@ from wsesim.engine.work import operations_of
 from wsesim.errors import ProgramWarning, Source, public_text
 from wsesim.image.functions import Function
 from wsesim.image.isa import NONE, Op, Type
-from wsesim.observe.assumptions import assumed_cycles
-from wsesim.observe.clashes import find_clashes
 from wsesim.observe.findings import Latency, Work
 from wsesim.observe.path.advice import Adviser
 from wsesim.observe.path.assembly import assemble
 from wsesim.observe.path.walk import Walk
 from wsesim.observe.profile import Profile
+from wsesim.observe.profiler.assumptions import assumed_cycles
+from wsesim.observe.profiler.clashes import find_clashes
 
 _EVENT_FIELDS = ("x", "y", "start", "end", "thread", "line", "state")
 

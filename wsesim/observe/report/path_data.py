@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from wsesim.observe.critical_path import CAUSES, KINDS, NO_ADVICE, OF_HOST, CriticalPath, place_of
-from wsesim.observe.maps import Bins, packed
+from wsesim.observe.critical_path import CAUSES, KINDS, NO_ADVICE, OF_HOST, CriticalPath
 from wsesim.observe.profile import code_of
+from wsesim.observe.report.maps import Bins, packed
+from wsesim.observe.summary import place_of
 
 MAX_LINES, MAX_PES, MAX_STOPS, COLUMNS = 40, 10, 50_000, 400
 

@@ -1,4 +1,4 @@
-"""The report: one HTML page with its data inside. The scripts in page/ draw it."""
+"""The report: one HTML page with its data inside."""
 
 import json
 import re
@@ -10,11 +10,9 @@ import numpy as np
 from wsesim.errors import shortened
 from wsesim.image.isa import LINKS
 from wsesim.image.routing import beyond
-from wsesim.observe.figures import Figures, wafers_in_use
-from wsesim.observe.level_svg import u_shape_section
-from wsesim.observe.maps import Bins, near_the_edges, packed
-from wsesim.observe.outline import HAS_SWITCH, Outline, with_transitions
-from wsesim.observe.path.drawing import path_data
+from wsesim.observe.plain_result import PlainResult, wafers_in_use
+from wsesim.observe.plots.roofline import Roofline, roofline, run_roofline
+from wsesim.observe.plots.u_shape_svg import u_shape_section
 from wsesim.observe.profile import (
     ACTIVITIES,
     Profile,
@@ -22,9 +20,11 @@ from wsesim.observe.profile import (
     cycles_by_state,
     ranked_lines,
     ranked_states,
-    summarise,
 )
-from wsesim.observe.roofline import counted_roofline, roofline
+from wsesim.observe.report.maps import Bins, near_the_edges, packed
+from wsesim.observe.report.outline import HAS_SWITCH, Outline, with_transitions
+from wsesim.observe.report.path_data import path_data
+from wsesim.observe.summary import plain_findings, plain_line
 
 SCRIPTS = (
     "common",
@@ -41,10 +41,11 @@ SCRIPTS = (
 )
 # With the bins, these keep a page under 20 MB.
 MAX_STATE_MAPS, MAX_LINES, MAX_KERNELS, MAX_SYMBOLS = 64, 40, 64, 256
+MAX_STATE_POINTS = 8  # on the roofline
 
 
-def report_page(result: Figures, profile: Profile, outline: Outline) -> str:
-    folder = resources.files("wsesim.observe") / "page"
+def report_page(result: PlainResult, profile: Profile, outline: Outline) -> str:
+    folder = resources.files("wsesim.observe.report") / "assets"
     data = json.dumps(_data(result, profile, outline), separators=(",", ":"), allow_nan=False)
     parts = {
         "style": (folder / "style.css").read_text("utf-8"),
@@ -56,22 +57,22 @@ def report_page(result: Figures, profile: Profile, outline: Outline) -> str:
     return re.sub(r"\{\{(\w+)\}\}", lambda match: parts[match[1]], page)
 
 
-def _data(result: Figures, profile: Profile, outline: Outline) -> dict[str, Any]:
+def _data(result: PlainResult, profile: Profile, outline: Outline) -> dict[str, Any]:
     height, width = profile.by_state.shape[:2]
     bins = Bins(height, width)
     facts = ("name", "machine", "pes", "copy_cycles", "wavelet_hops", "failure")
-    summary, path = summarise(profile, with_segments=False), profile.critical_path
+    findings, path = plain_findings(profile), profile.critical_path
     clashing = [column for column, (_, kind) in enumerate(profile.lines) if kind == "bank_clash"]
     constants = ("sram.banks", "sram.bank_bytes", *profile.assumed.cycles)
     return {name: getattr(result, name) for name in facts} | {
-        **{name: summary.get(name) for name in ("work", "latencies", "assumed", "advice")},
+        **{name: findings.get(name) for name in ("work", "latencies", "assumed", "advice")},
         "constants": {name: result.constants[name] for name in constants},
         "wafers": wafers_in_use(result),
         "warnings": profile.warnings,
         "path": path and path_data(path, bins),
         "clashes": [
             listed | {"text": code_of(clash.source)}
-            for listed, clash in zip(summary["bank_clashes"], profile.clashes, strict=True)
+            for listed, clash in zip(findings["bank_clashes"], profile.clashes, strict=True)
         ],
         "clash_map": packed(bins.mean(profile.by_line, clashing).sum(axis=-1)),
         "busiest_link": _busiest_link(profile),
@@ -92,6 +93,24 @@ def _data(result: Figures, profile: Profile, outline: Outline) -> dict[str, Any]
         "kernels": _kernels(outline, profile),
         "roofline": roofline(result.program, result.constants),
     }
+
+
+def counted_roofline(result: PlainResult, profile: Profile) -> Roofline | None:
+    """With points for states too. The peak is that of the width of float which has most FLOPs."""
+    if not (roof := run_roofline(result.counters, result.pes, result.kernel_cycles, result.constants)):
+        return None
+    half_flops = sum(work.flops for work in profile.work if "f16" in work.operation)
+    if half_flops > result.counters["flops"] / 2:
+        roof["peak"] = 2 * result.constants["vector.width_16"]
+    works = (profile.work_by_state / result.pes).tolist()
+    times = (profile.by_state.sum(axis=(0, 1, 3)) / result.pes).tolist()
+    states = [
+        {"name": name, "flops": flops, "memory": memory, "fabric": 0, "cycles": cycles}
+        for name, (flops, memory), cycles in zip(profile.states, works, times, strict=True)
+        if flops and cycles
+    ]
+    roof["points"] += sorted(states, key=lambda point: -point["flops"])[:MAX_STATE_POINTS]
+    return roof
 
 
 def _time(profile: Profile, bins: Bins) -> dict[str, Any]:
@@ -116,7 +135,7 @@ def _time(profile: Profile, bins: Bins) -> dict[str, Any]:
 
 def _lines(profile: Profile, bins: Bins) -> list[dict[str, Any]]:
     return [
-        line.as_json()
+        plain_line(line)
         | {"text": code_of(line.source), "map": packed(bins.mean(profile.by_line, line.columns).sum(axis=-1))}
         for line in ranked_lines(profile)[:MAX_LINES]
     ]

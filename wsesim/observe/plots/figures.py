@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from wsesim.observe.charts import SIMULATED, footnote, log_scale, new_figure
-from wsesim.observe.levels import UShape
-from wsesim.observe.palette import COLORS, GREY
+from wsesim.observe.plots.levels import UShape
+from wsesim.observe.plots.palette import COLORS, GREY
+from wsesim.observe.plots.style import SIMULATED, footnote, log_scale, new_figure
 
 PATHS = {"memory": COLORS[0], "fabric": COLORS[1]}  # that a byte takes
 DOTS: dict[str, Any] = SIMULATED | {"linestyle": "none", "markersize": 5}

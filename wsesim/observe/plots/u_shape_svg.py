@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from wsesim.observe.levels import u_shape
-from wsesim.observe.palette import COLORS, GREY
+from wsesim.observe.plots.levels import u_shape
+from wsesim.observe.plots.palette import COLORS, GREY
 
 LEFT, RIGHT, TOP, BOTTOM = 90, 560, 14, 290
 

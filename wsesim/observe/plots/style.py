@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from wsesim.observe.palette import COLORS, GREY
+from wsesim.observe.plots.palette import COLORS, GREY
 
 SIMULATED: dict[str, Any] = {"marker": "o", "markersize": 3.5, "linewidth": 1.5}
 MEASURED: dict[str, Any] = {"marker": "s", "markersize": 8, "markerfacecolor": "none", "linestyle": "none"}

@@ -1,0 +1,1 @@
+"""The U-shape and the roofline. Only `style` and `figures` need matplotlib."""

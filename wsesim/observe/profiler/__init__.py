@@ -1,0 +1,1 @@
+"""From the arrays that the engine fills to a `Profile`."""
