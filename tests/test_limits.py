@@ -229,6 +229,7 @@ def test_limit(name):
             attempt(beyond)
 
 
+@pytest.mark.filterwarnings("ignore:.*leave no margin")
 def test_a_mesh_too_large_for_the_host_is_refused_with_what_it_needs():
     (layout := Layout(2000, 2000)).place(kernel("self.a = array(f32, 4096)"))
     with pytest.raises(InputError, match=r"the run needs \d\d\.\d\d GB"):

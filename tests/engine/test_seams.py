@@ -22,7 +22,7 @@ from wsesim.errors import CheckpointError
 from wsesim.machine.links import LinkMap
 
 # The parts release the host at once, and the links here are slower than a copy.
-pytestmark = pytest.mark.filterwarnings("ignore:.*(host runtime reserves|would race)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(host runtime reserves|would race|leave no margin)")
 
 PES = 6
 SEAM = {"seam.crossing_cycles": 2000, "seam.word_cycles": 27}

@@ -151,6 +151,7 @@ def test_a_stream_before_the_launch_that_takes_it_must_fit_the_queue(count, warn
     assert runtime.read("x").ravel().tolist() == list(range(count))
 
 
+@pytest.mark.filterwarnings("ignore:.*blocking operation is on a color")
 def test_a_stream_to_the_host_holds_up_what_follows_it():
     back = np.zeros(2)
     with streamed(Doubler()) as runtime:
@@ -164,6 +165,7 @@ def test_a_stream_to_the_host_holds_up_what_follows_it():
         runtime.write("x", 5)
 
 
+@pytest.mark.filterwarnings("ignore:.*blocking operation is on a color")
 def test_a_stream_for_a_data_task_starts_together_with_the_launch_behind_it():
     class Prepared(Doubler):
         @export

@@ -63,6 +63,7 @@ def test_a_copy_reaches_its_pes_and_no_others(kind, order):
 
 
 @each_kind
+@pytest.mark.filterwarnings("ignore:.*blocking operation is on a color")
 def test_it_can_stream(kind):
     rows, columns = KINDS[kind][1]
     with streamed(Doubler(), 7, 6) as runtime:

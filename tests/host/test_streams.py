@@ -32,7 +32,7 @@ from wsesim import (
 )
 
 # test_sdk_rules.py has the warnings about the order of commands.
-pytestmark = pytest.mark.filterwarnings("ignore:(?s).*the SDK would stall")
+pytestmark = pytest.mark.filterwarnings("ignore:(?s).*(the SDK would stall|blocking operation is on a color)")
 
 
 @pytest.mark.parametrize("order", MemcpyOrder)

@@ -75,6 +75,7 @@ def test_a_smoother_that_diverges_is_a_failure(tmp_path):
     assert "the smoother diverges" in result.failure and result.program["iterations"] == 1
 
 
+@pytest.mark.filterwarnings("ignore:.*leave no margin")
 def test_a_box_wider_than_the_mesh_on_both_engines(tmp_path):
     problem, mesh = random_problem((19, 5, 4)), {"machine": "wse2", "overrides": {"mesh.width": 3}}
     fast, tick = (solve(tmp_path, problem, mesh | {"engine": engine}) for engine in ("fast", "tick"))
