@@ -150,12 +150,8 @@ class Wafer:
         chip["waits_for_queues"] = self.image.is_raw or Op.TIE_INPUT in self.image.code["op"]
         chip["shares_outputs"] = self.image.is_raw and not machine["core.named_microthreads"]
         Constants.fill(constants, machine)
-        for bits in (16, 32):
-            widths = constants[f"widths_{bits}"][0]
-            widths[:] = machine[f"vector.width_{bits}"]
-            widths[[Function.MAXIMUM, Function.MINIMUM]] = machine[f"vector.compare_width_{bits}"]
-        products = [Function.MULTIPLY, Function.MULTIPLY_ADD]
-        constants["widths_32"][0, products] = machine["vector.multiply_width_32"]
+        constants["widths_16"] = [machine[function.meaning.width_16] for function in Function]
+        constants["widths_32"] = [machine[function.meaning.width_32] for function in Function]
 
     def _set_cores(self) -> None:
         image, count = self.image, self.tiles.size

@@ -10,9 +10,7 @@ from wsesim.image.functions import Function
 from wsesim.image.isa import ACCESS_BYTES, Op, Place, Type, element_sizes
 
 FLOATS = (Type.F16, Type.F32, Type.BF16)
-_NO_FLOPS = (Function.MOVE, Function.LESS, Function.LESS_EQUAL, Function.EQUAL)
-_FLOPS = np.array([each.meaning.floats is not None and each not in _NO_FLOPS for each in Function], np.uint8)
-_FLOPS[Function.MULTIPLY_ADD] = 2
+_FLOPS = np.array([function.meaning.flops for function in Function], np.uint8)
 
 
 def operations_of(image: Image) -> tuple[np.ndarray, np.ndarray]:

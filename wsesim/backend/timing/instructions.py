@@ -19,10 +19,6 @@ _ROUTINE = 4  # instructions that call the runtime's code for something slow
 _WIDE_SHIFT, _ANY_WIDE_SHIFT = 3, 8  # by a constant, and by a register
 _WIDE_PRODUCT = 8  # three products of words, and their sum. A division by a constant is such a product
 _TESTS = (Function.LESS, Function.LESS_EQUAL, Function.EQUAL)
-_SLOW = {
-    **dict.fromkeys((Function.DIVIDE, Function.SQUARE_ROOT), "core.divide_cycles"),
-    **{each: "core.maths_cycles" for each in Function if Function.EXPONENTIAL <= each <= Function.POWER},
-}
 _BY_CHARGE = {Charge.FIELD: "vector.field_cycles", Charge.COORDINATE: "core.coordinate_cycles"}
 _SEQUENCES = {  # whose cycles are known, and of which about every other one is an instruction
     ir.Timestamp: "core.timestamp_cycles",
@@ -110,7 +106,7 @@ def _on_integers(step: Step, operation: ir.Arithmetic, machine: Machine) -> Work
 
 
 def _on_floats(step: Step, function: Function, machine: Machine) -> Work:
-    if key := _SLOW.get(function):
+    if key := function.meaning.scalar_cycles:
         return Work(_ROUTINE, machine[key])
     if function in _TESTS:  # the branch pays for the comparison
         return Work(0, 0)

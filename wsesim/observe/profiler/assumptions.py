@@ -26,10 +26,6 @@ _BY_OP = {
     "core.configure_cycles": (*range(Op.SET_ROUTE, Op.RESUME), Op.READ_SETTING, Op.WRITE_SETTING),
     "vector.issue_cycles": (Op.VECTOR,),
 }
-_BY_FUNCTION = {
-    "core.divide_cycles": (Function.DIVIDE, Function.SQUARE_ROOT),
-    "core.maths_cycles": range(Function.EXPONENTIAL, Function.POWER + 1),
-}
 # Where a die ends decides whether a wavelet pays for a crossing.
 _ALSO_RESTS_ON = {"router.die_crossing_cycles": ("mesh.die_width", "mesh.die_height")}
 
@@ -41,8 +37,9 @@ def assumed_cycles(
     code, keys = image.code, np.full(len(image.code), "", object)
     for key, ops in _BY_OP.items():
         keys[np.isin(code["op"], ops)] = key
-    for key, functions in _BY_FUNCTION.items():
-        keys[(code["op"] == Op.COMPUTE) & np.isin(code["function"], functions)] = key
+    for function in Function:
+        if routine := function.meaning.scalar_cycles:
+            keys[(code["op"] == Op.COMPUTE) & (code["function"] == function)] = routine
     keys[(code["op"] == Op.JUMP) & (code["b"] != ZERO)] = "core.return_cycles"
     is_indexed = np.isin(keys, ("core.load_cycles", "core.store_cycles")) & (code["a"] != ZERO)
     indexing = np.clip(code["cycles"] - machine["core.load_cycles"], 0, machine["core.index_cycles"])

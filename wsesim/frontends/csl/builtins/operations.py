@@ -37,29 +37,13 @@ from wsesim.frontends.csl.language.values import TRUE, Value, Variable, own_vari
 from wsesim.image.functions import Function
 from wsesim.image.isa import Option, Order
 
-_ON_FLOATS = {
-    "mov": Function.MOVE,
-    "add": Function.ADD,
-    "sub": Function.SUBTRACT,
-    "mul": Function.MULTIPLY,
-    "mac": Function.MULTIPLY_ADD,
-    "neg": Function.NEGATE,
-    "abs": Function.ABSOLUTE,
-    "max": Function.MAXIMUM,
-}
+_TYPE_BY_ENDING = {"h": F16, "s": F32, "16": U16, "32": U32}
 _NATIVE: dict[str, tuple[Function, Type]] = {
-    **{
-        f"f{name}{end}": (function, type)
-        for name, function in _ON_FLOATS.items()
-        for end, type in (("h", F16), ("s", F32))
-    },
-    "mov16": (Function.MOVE, U16),
-    "mov32": (Function.MOVE, U32),
-    "add16": (Function.ADD, U16),
-    "sub16": (Function.SUBTRACT, U16),
-    "and16": (Function.AND, U16),
-    "or16": (Function.OR, U16),
-    "xor16": (Function.XOR, U16),
+    name: (function, type)
+    for function in Function
+    for name in function.meaning.builtins
+    for ending, type in _TYPE_BY_ENDING.items()
+    if name.endswith(ending)
 }
 # The instruction set lacks these, so they go element by element through a supporting function of their name.
 _BY_ELEMENT: dict[str, tuple[Type, ...]] = {  # the result's type, and then those of the sources

@@ -12,9 +12,6 @@ from wsesim.image.functions import Function
 from wsesim.image.isa import Op
 
 _ON_BITS = (Function.AND, Function.OR, Function.XOR)
-_SUMS = (Function.ADD, Function.SUBTRACT, Function.NEGATE)
-_ON_WORDS = (*_SUMS, *_ON_BITS)
-_ON_FLOATS = (*_SUMS, Function.MULTIPLY, Function.MULTIPLY_ADD, Function.ABSOLUTE, Function.MAXIMUM)
 
 
 def has_instruction(work: Formula, destination: Any = None) -> bool:
@@ -25,12 +22,12 @@ def has_instruction(work: Formula, destination: Any = None) -> bool:
         return _converts(element_type(work.a), type)
     if isinstance(function, Op):
         return is_shift(function) and type.bytes == (element_type(work.b) or type).bytes == 2
-    if function is Function.MOVE:
-        return True
     if type.is_float:
-        return function in _ON_FLOATS or is_square(work)
+        return function.has_builtin("h" if type.bytes == 2 else "s") or is_square(work)
     if type.bytes == 2:
-        return function in _ON_WORDS
+        return function.has_builtin("16") or function is Function.NEGATE  # which subtracts from 0
+    if function.has_builtin("32"):
+        return True
     operands = [*leaves(work), destination, *(each for each in (work.a, work.b) if not is_vector(each))]
     return function in _ON_BITS and all(map(_splits_into_words, operands))
 

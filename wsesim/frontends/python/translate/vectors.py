@@ -36,8 +36,8 @@ from wsesim.image.functions import Function
 from wsesim.image.isa import MAIN_THREAD, Completion, Option
 from wsesim.machine import Machine
 
-_COMMUTATIVE = (
-    Function.ADD,
+_KEEPS_BOOLS = (
+    Function.MOVE,
     Function.MULTIPLY,
     Function.MAXIMUM,
     Function.MINIMUM,
@@ -45,7 +45,6 @@ _COMMUTATIVE = (
     Function.OR,
     Function.XOR,
 )
-_KEEPS_BOOLS = {Function.MOVE, *_COMMUTATIVE} - {Function.ADD}
 
 
 @dataclass(frozen=True)
@@ -158,7 +157,8 @@ def _fifo_last(work: Formula) -> Formula:
     """The hardware takes a FIFO only as the last source."""
     if not isinstance(work.a, FifoPart) or work.b is None:
         return work
-    if isinstance(work.b, FifoPart) or work.function not in _COMMUTATIVE:
+    commutes = isinstance(work.function, Function) and work.function.meaning.commutes
+    if isinstance(work.b, FifoPart) or not commutes:
         fix = "put it last, or move its elements into an array first"
         raise CompileError("a FIFO cannot be the first of two sources", fix)
     return replace(work, a=work.b, b=work.a)
