@@ -29,7 +29,7 @@ from wsesim import (
     run,
     u16,
 )
-from wsesim.cli.report import summary
+from wsesim.cli.plain_report import summary
 from wsesim.host.cache.answers import ANSWERS, Answers
 
 WORDS = 100

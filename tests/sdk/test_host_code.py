@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from wsesim import Deadlock, InputError, MemcpyDataType, MemcpyOrder, ProgramWarning
-from wsesim.cli import cslc
-from wsesim.sdk import portmaps
+from wsesim.cli.sdk_tools import cslc
+from wsesim.sdk import port_maps
 from wsesim.sdk.debug import debug_util, trace_values
 from wsesim.sdk.runtime import SdkRuntime
-from wsesim.sdk.slots import calculate_cycles, input_array_to_u32, memcpy_view
+from wsesim.sdk.sdk_utils import calculate_cycles, input_array_to_u32, memcpy_view
 
 LAYOUT = Path(__file__).parents[1] / "host" / "queue_program" / "layout.csl"
 NARROW = {"data_type": MemcpyDataType.MEMCPY_16BIT}
@@ -194,15 +194,15 @@ def test_timestamps():
 def test_a_port_map_spreads_a_matrix_and_gathers_it(runner, order):
     portmap = "{ A[j=0:3][i=0:4-1] -> [PE[i//2, j//2] -> index[i%2, j%2]] }"
     matrix, data = np.arange(16, dtype=np.float32).reshape(4, 4), runner.get_id("data")
-    *place, values = portmaps.convert_input_tensor(portmap, matrix)
+    *place, values = port_maps.convert_input_tensor(portmap, matrix)
     runner.memcpy_h2d(data, values, *place, order=order)
     assert runner.read_symbol(1, 0, "first", np.float32).tolist() == [2, 6, 3, 7]
-    *place, values = portmaps.prepare_output_tensor(portmap, np.float32)
+    *place, values = port_maps.prepare_output_tensor(portmap, np.float32)
     runner.memcpy_d2h(values, data, *place, order=order)
-    np.testing.assert_array_equal(portmaps.format_output_tensor(portmap, np.float32, values), matrix)
+    np.testing.assert_array_equal(port_maps.format_output_tensor(portmap, np.float32, values), matrix)
 
 
 @pytest.mark.parametrize("term", ["i//0", "k", "i**2", "", "0-i"])
 def test_a_bad_port_map_is_refused(term):
     with pytest.raises(InputError, match="cannot read the port map"):
-        portmaps.prepare_output_tensor(f"{{ A[i=0:3] -> [PE[0, 0] -> index[{term}]] }}", np.float32)
+        port_maps.prepare_output_tensor(f"{{ A[i=0:3] -> [PE[0, 0] -> index[{term}]] }}", np.float32)

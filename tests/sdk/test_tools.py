@@ -13,9 +13,10 @@ import numpy as np
 import pytest
 
 from wsesim import InputError, Runtime, load_image
-from wsesim.cli import cs_readelf, cslc, progress
+from wsesim.cli import progress
 from wsesim.cli.failures import exit_status
-from wsesim.sdk import reuse
+from wsesim.cli.sdk_tools import cs_readelf, cslc
+from wsesim.sdk import compile_cache
 from wsesim.sdk.artifacts import read_artifacts
 
 PROGRAM = Path(__file__).parents[1] / "host" / "queue_program"
@@ -158,7 +159,7 @@ def test_cslc_takes_flags_as_scripts_write_them(compile):
 
 
 def test_cslc_needs_no_engine():
-    code = "import sys; from wsesim.cli import cslc; cslc.main(sys.argv[1:]); "
+    code = "import sys; from wsesim.cli.sdk_tools import cslc; cslc.main(sys.argv[1:]); "
     code += "assert 'llvmlite' not in sys.modules"
     subprocess.run([sys.executable, "-c", code, *COMPILE.split()], check=True)
 
@@ -254,7 +255,7 @@ class TestReuse:
         assert self.is_compiled()
 
     def test_the_compiler_and_its_libraries_are_a_change(self, monkeypatch):
-        monkeypatch.setattr(reuse, "_PACKAGE", Path("own").absolute())
+        monkeypatch.setattr(compile_cache, "_PACKAGE", Path("own").absolute())
         os.mkdir("own")
         for name in ("a.py", "b.csl"):
             Path("own", name).write_text("1")

@@ -72,7 +72,7 @@ def test_only_what_has_changed_is_simulated():
 
 
 def test_points_that_fail():
-    subprocess.run([sys.executable, "-m", "wsesim.cli.cslc", "layout.csl", "--memcpy"], check=True)
+    subprocess.run([sys.executable, "-m", "wsesim.cli.sdk_tools.cslc", "layout.csl", "--memcpy"], check=True)
     Path("hang.py").write_text(HOST.replace('"speak"', '"hang"'))
     cases = [
         ({"line": "sh go.sh 1", "M": 1}, "refused", "has no param M"),

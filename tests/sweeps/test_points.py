@@ -12,7 +12,7 @@ import pytest
 
 import wsesim
 from wsesim import InputError, Point, Sweep
-from wsesim.cli.program import _reader
+from wsesim.cli.program_options import _reader
 from wsesim.cli.sweep_points import read_points
 from wsesim.sweeps.points import expand
 
@@ -65,7 +65,7 @@ def asked(cli, probe, monkeypatch):
     def sweep(points, **_):
         return Sweep(Point(settings, "failed") for settings in points)
 
-    monkeypatch.setattr("wsesim.cli.sweep.sweep", sweep)
+    monkeypatch.setattr("wsesim.cli.commands.sweep.sweep", sweep)
     return lambda line: [
         p["settings"] for p in json.loads(cli(f"{probe.path} {line} --json -").out)["points"]
     ]

@@ -1,4 +1,4 @@
-"""The command line. A command is a line in COMMANDS and a module with `main(parser, words)`."""
+"""The command line. A command is a line in COMMANDS and a module in `commands/`."""
 
 import argparse
 import importlib
@@ -48,7 +48,7 @@ def _dispatch(words: list[str]) -> None:
     if arguments.version:
         write(f"wsesim {_version()}\n")
     elif name in COMMANDS:
-        command = importlib.import_module(f"wsesim.cli.{name}")
+        command = importlib.import_module(f"wsesim.cli.commands.{name}")
         command.main(Parser(f"wsesim {name}", COMMANDS[name]), words[1:])
     elif name is None:
         raise InputError("a command is missing", f"use one of: {', '.join(COMMANDS)}; --help says more")

@@ -8,7 +8,7 @@ from typing import Any
 
 from wsesim.cli.options import split_setting
 from wsesim.cli.parser import Parser
-from wsesim.cli.program import program_options
+from wsesim.cli.program_options import program_options
 from wsesim.errors import InputError, quoted
 from wsesim.machine.files import FAMILIES
 from wsesim.runs.program import Program

@@ -22,10 +22,10 @@ def environment_for(session: Session) -> dict[str, str]:
     """It writes the programs to the session's folder."""
     folder = Path(str(session.folder))
     tools = {
-        "cslc": ["-m", "wsesim.cli.cslc"],
-        "cs_readelf": ["-m", "wsesim.cli.cs_readelf"],
-        "sdk_debug_shell": ["-m", "wsesim.cli.sdk_debug_shell"],
-        "cs_python": ["-S", str(Path(__file__).parents[1] / "cli" / "cs_python.py"), str(STAND_INS)],
+        "cslc": ["-m", "wsesim.cli.sdk_tools.cslc"],
+        "cs_readelf": ["-m", "wsesim.cli.sdk_tools.cs_readelf"],
+        "sdk_debug_shell": ["-m", "wsesim.cli.sdk_tools.sdk_debug_shell"],
+        "cs_python": ["-S", str(Path(__file__).with_name("cs_python.py")), str(STAND_INS)],
     }
     (folder / "bin").mkdir()
     for name, words in tools.items():

@@ -29,7 +29,7 @@ from wsesim.runs.api import result_of
 from wsesim.sdk.artifacts import Description, read_artifacts
 from wsesim.sdk.log import Log
 from wsesim.sdk.platforms import SdkExecutionPlatform
-from wsesim.sdk.portmaps import MappedTensor
+from wsesim.sdk.port_maps import MappedTensor
 from wsesim.sdk.ports import Ports
 from wsesim.sdk.session import Run, Session
 

@@ -19,7 +19,7 @@ from wsesim.host.settings import check_count
 from wsesim.machine import load_machine
 from wsesim.machine.mesh import CONSTANTS
 from wsesim.sdk.artifacts import Description, clear_artifacts, write_artifacts
-from wsesim.sdk.reuse import Compilation
+from wsesim.sdk.compile_cache import Compilation
 from wsesim.sdk.session import Session
 
 # They tune the vendor's compiler.

@@ -11,7 +11,7 @@ from wsesim.cli.options import add_machine_options, chosen_machine
 from wsesim.cli.output import pairs, show
 from wsesim.cli.output_files import check_outputs
 from wsesim.cli.parser import Parser
-from wsesim.cli.program import parse_program
+from wsesim.cli.program_options import parse_program
 from wsesim.errors import InputError, counted
 from wsesim.host.runtime import Runtime
 from wsesim.image.files import IMAGE, save_image

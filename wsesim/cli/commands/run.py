@@ -21,10 +21,10 @@ from wsesim.cli.options import (
 from wsesim.cli.output import diverted, show, write
 from wsesim.cli.output_files import check_run_outputs, files_first
 from wsesim.cli.parser import Parser
-from wsesim.cli.profiling import profile_settings, profile_tables
-from wsesim.cli.program import parse_program
+from wsesim.cli.plain_report import plain_report, summary
+from wsesim.cli.profile_tables import profile_settings, profile_tables
+from wsesim.cli.program_options import parse_program
 from wsesim.cli.progress import progress_bar
-from wsesim.cli.report import plain_report, summary
 from wsesim.errors import SimulationError, warn
 from wsesim.runs.api import run
 from wsesim.runs.blame import blaming_the_program

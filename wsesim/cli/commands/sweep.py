@@ -12,7 +12,7 @@ from wsesim.cli.options import MACHINES, add_engine_options
 from wsesim.cli.output import one_line, show, table, write
 from wsesim.cli.output_files import check_outputs, files_first
 from wsesim.cli.parser import Parser
-from wsesim.cli.program import program_class
+from wsesim.cli.program_options import program_class
 from wsesim.cli.progress import SweepProgress
 from wsesim.cli.sweep_points import Axis, add_program_axes, parameter, read_points
 from wsesim.errors import InputError, SimulationError, counted

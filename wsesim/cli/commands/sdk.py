@@ -24,8 +24,8 @@ from wsesim.cli.options import (
 from wsesim.cli.output import show, write
 from wsesim.cli.output_files import check_run_outputs, files_first
 from wsesim.cli.parser import Parser
-from wsesim.cli.profiling import profile_settings, shown_parts
-from wsesim.cli.report import summary
+from wsesim.cli.plain_report import summary
+from wsesim.cli.profile_tables import profile_settings, shown_parts
 from wsesim.errors import InputError, warn
 from wsesim.host.settings import Settings
 from wsesim.host.strips.relay import relaying

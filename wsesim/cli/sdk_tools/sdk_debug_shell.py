@@ -2,8 +2,8 @@
 
 import sys
 
-from wsesim.cli import cslc
 from wsesim.cli.failures import exit_status
+from wsesim.cli.sdk_tools import cslc
 from wsesim.errors import InputError
 
 

@@ -1,0 +1,1 @@
+"""A module for each command of `wsesim`, with `main(parser, words)`."""

@@ -1,1 +1,0 @@
-"""Those of the SDK."""

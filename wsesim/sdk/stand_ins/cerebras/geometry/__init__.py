@@ -1,1 +1,0 @@
-"""Places on the mesh."""
