@@ -13,7 +13,7 @@ import numpy as np
 from wsesim.cores import available_cores
 from wsesim.engine import entry_points
 from wsesim.engine.fabric import Fabric
-from wsesim.engine.fast.native import Program
+from wsesim.engine.fast.blocks import Blocks
 from wsesim.engine.fast.translations import Translations
 from wsesim.engine.wafer import Wafer
 
@@ -75,10 +75,9 @@ class Fast:
         self._first_thread = 0  # among those of all processes
         self._record["depth"] = _DEPTH
         self._patience = _PATIENCE if threads <= available_cores() else 1
-        self._program = Program(
-            wafer.image.code, wafer.work, wafer.task_tables["state_address"], wafer.scalar_columns
-        )
-        self._translations = Translations(self._program, self._fabric.native_entries)
+        state_addresses = wafer.task_tables["state_address"]
+        self._blocks = Blocks(wafer.image.code, wafer.work, state_addresses, wafer.scalar_columns)
+        self._translations = Translations(self._blocks, self._fabric.native_entries)
         self._next_look = 0
 
     def heed_host(self) -> None:
@@ -127,11 +126,10 @@ class Fast:
         if interpreted < self._next_look:
             return
         self._next_look = interpreted + tiles.size + interpreted // 8
-        placement, sizes = self._wafer.image.placement, np.diff(self._program.starts)
-        executed = np.bincount(
-            1 + placement.ravel(), tiles["counters"]["instructions"].ravel(), 1 + len(sizes)
-        )
-        runs = executed[1:] / np.maximum(sizes, 1) * (10 if tiles.size >= _LARGE_MESH else 1)
+        placement, sizes = self._wafer.image.placement, np.diff(self._blocks.starts)
+        instructions = tiles["counters"]["instructions"]
+        executed = np.bincount(1 + placement.ravel(), instructions.ravel(), 1 + len(sizes))[1:]  # by kernel
+        runs = executed / np.maximum(sizes, 1) * (10 if tiles.size >= _LARGE_MESH else 1)
         for kernel in np.flatnonzero((runs >= _NATIVE_AFTER / _KEPT_SOONER) & (sizes > 0)).tolist():
             self._translations.use(kernel, may_translate=runs[kernel] >= _NATIVE_AFTER)
 

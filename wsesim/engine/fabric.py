@@ -6,34 +6,31 @@ from collections.abc import Iterator
 from math import ceil
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from wsesim.engine import entry_points
 from wsesim.engine.fast import state
 from wsesim.engine.fast.bands import CALLERS
+from wsesim.engine.fast.lookup import plain_number, watched_number
 from wsesim.engine.fast.state import EPOCH, LOW_BITS, MOST_CREDIT, MOST_LOOKAHEAD, NUMBERS
 from wsesim.engine.jit.planes import LANES, SIDE, Plane
 from wsesim.engine.model.router import ALL_LINKS
-from wsesim.engine.model.state import NEVER
+from wsesim.engine.model.state import NEVER, THREADS
 from wsesim.engine.rings import has_neighbour
+from wsesim.engine.tame import tame_queues
 from wsesim.engine.wafer import Wafer
 from wsesim.image.contents import Image
 from wsesim.image.isa import (
     LINKS,
-    MICROTHREADS,
     NORTH,
     QUEUES,
     RAMP,
     SOUTH,
     STEP_X,
     STEP_Y,
-    Op,
-    Place,
-    Setting,
 )
 from wsesim.image.records import LINE_BYTES, aligned_zeros, point
 from wsesim.image.routing import beyond
-
-_THREADS = MICROTHREADS + 1
 
 
 class Fabric:
@@ -57,7 +54,7 @@ class Fabric:
         self._hold("routes", np.moveaxis(wafer.routes, -1, 0))
         self.native_entries = np.zeros(len(wafer.image.code), np.int64)
         self._hold("native_entries", self.native_entries)
-        self._hold("tame", _tame_queues(wafer.image, wafer.chip["shares_outputs"][0]))
+        self._hold("tame", tame_queues(wafer.image, wafer.chip["shares_outputs"][0]))
         words = entry_points.nets(wafer.chip, self.record)
         self._hold("rings", aligned_zeros(words, np.uint32))
         if wafer.chip["recording"]["is_on"][0]:
@@ -77,12 +74,14 @@ class Fabric:
         self._arrays.append(array)
         point(self.record[name], array)
 
-    def _share_out(self, spans: np.ndarray, array: np.ndarray, lengths: np.ndarray | int) -> None:
-        """Give each span the next so many elements of an array."""
-        self._arrays.append(array)
+    def _allot(self, spans: np.ndarray, dtype: DTypeLike, lengths: np.ndarray | int) -> np.ndarray:
+        """Give each span so many elements of a new array, which this returns."""
         spans["length"] = lengths
+        array = aligned_zeros(int(spans["length"].sum()), dtype)
+        self._arrays.append(array)
         starts = np.cumsum(spans["length"]) - spans["length"]
-        spans["start"] = array.ctypes.data + starts * array.strides[0]
+        spans["start"] = array.ctypes.data + starts * np.dtype(dtype).itemsize
+        return array
 
     def _by_patch(self, values: np.ndarray) -> np.ndarray:
         """From [y, x] to [patch, lane], without ghosts, and with zeros past the mesh."""
@@ -98,14 +97,13 @@ class Fabric:
     def _set_timing(self) -> None:
         record, image, machine, links = self.record, self._wafer.image, self._wafer.machine, self._wafer.links
         credit, to_core = machine["router.credit_cycles"], machine["router.to_core_cycles"]
-        record["columns"], record["hop"], record["credit"] = (
-            self._shape[1],
-            machine["router.hop_cycles"],
-            credit,
-        )
+        record["columns"] = self._shape[1]
+        record["hop"] = machine["router.hop_cycles"]
+        record["credit"] = credit
         record["delay"] = delay = min(links.least("delay"), MOST_LOOKAHEAD)
         record["lookahead"] = min(delay, self._wafer.cut.quickest)
-        record["period"] = min(1 << (to_core + machine["router.to_router_cycles"]).bit_length() - 1, EPOCH)
+        ramps = to_core + machine["router.to_router_cycles"]
+        record["period"] = min(1 << (ramps.bit_length() - 1), EPOCH)
         record["longest_delay"] = longest = machine["host.launch_cycles"] + 1
         is_remembered = credit <= MOST_CREDIT and to_core <= EPOCH  # the move, by the planes
         if is_remembered and max(to_core, machine["router.to_router_cycles"]) <= longest:
@@ -113,45 +111,35 @@ class Fabric:
             record["steady_colors"] = sum(1 << color for color in image.switches.keys() - changing)
 
     def _set_patches(self) -> None:
-        patches, wafer, (rows, columns) = self.patches, self._wafer, self._shape
+        patches, wafer, columns = self.patches, self._wafer, self._shape[1]
         y, x = SIDE * np.indices(self._shape).reshape(2, -1)
         self.record["first_tile"] = first = wafer.cut.own.start * wafer.image.width
         patches["index"], patches["first_tile"] = np.arange(len(patches)), first + y * wafer.image.width + x
         patches["far_due"], patches["tiles"] = NEVER, self._planes(np.ones(wafer.tiles.shape, bool))
-        self._share_out(patches["cores"], state.Core.zeros(len(patches) * LANES), LANES)
-        self._share_out(
-            patches["ends"], state.End.zeros(len(patches) * 2 * QUEUES * LANES), 2 * QUEUES * LANES
-        )
-        self._share_out(
-            patches["next_starts"], np.zeros(len(patches) * _THREADS * LANES, np.uint16), _THREADS * LANES
-        )
-        self._share_out(self.bands["visits"], np.zeros(len(patches) * LANES, np.int32), columns * LANES)
-        self._share_out(self.bands["parked"], np.zeros(len(patches), np.int32), columns)
-        self._set_hints()
-        rivals = max(2 * len(wafer.image.switches), _THREADS)
+        self._allot(patches["cores"], state.Core.dtype, LANES)
+        self._allot(patches["ends"], state.End.dtype, 2 * QUEUES * LANES)
+        self._allot(patches["next_starts"], np.uint16, THREADS * LANES)
+        self._allot(self.bands["visits"], np.int32, columns * LANES)
+        self._allot(self.bands["parked"], np.int32, columns)
+        hints = self._allot(patches["hints"], state.Hint.dtype, LANES)
+        hints["sram"] = self._by_patch(wafer.sram_starts // LINE_BYTES).ravel()
+        hints["cause"] = state.TIMED
+        rivals = max(2 * len(wafer.image.switches), THREADS)
         for name, record, count in (
             ("clashes", state.Clash, rivals * rivals // 2),
             ("habits", state.Habit, state.HABITS),
         ):
             firsts = patches[name][::columns]
-            self._share_out(firsts, record.zeros(rows * count), count)
+            self._allot(firsts, record.dtype, count)
             patches[name] = np.repeat(firsts, columns)  # the patches of a band take turns
-
-    def _set_hints(self) -> None:
-        hints = state.Hint.zeros(len(self.patches) * LANES)
-        hints["sram"] = self._by_patch(self._wafer.sram_starts // LINE_BYTES).ravel()
-        hints["cause"] = state.TIMED
-        self._share_out(self.patches["hints"], hints, LANES)
 
     def _set_links(self) -> None:
         patches, wafer = self.patches, self._wafer
         for port, timing in enumerate(wafer.links.sides):
             links, is_linked = patches["links"][:, port], has_neighbour(wafer.image, port)
             is_paced = is_linked & (timing["rest_cycles"] > 0)
-            links["paced"], links["long"] = (
-                self._planes(is_paced),
-                self._planes(is_linked & (timing["rest_cycles"] > 1)),
-            )
+            links["paced"] = self._planes(is_paced)
+            links["long"] = self._planes(is_linked & (timing["rest_cycles"] > 1))
             last = (timing["burst_words"] - 1) * is_paced
             for bit in range(int(last.max()).bit_length()):
                 links["last"][:, bit] = self._planes(last >> bit & 1 == 1)
@@ -170,7 +158,7 @@ class Fabric:
             border["port"], border["first_tile"] = port, row * width
             border["band"] = (row - own.start) // SIDE
         for name in ("inbox", "outbox"):
-            self._share_out(borders[name], state.Crossing.zeros(len(rows) * room), room)
+            self._allot(borders[name], state.Crossing.dtype, room)
         self.borders = borders
         self._hold("borders", borders)
         self.patches["frontier"] = self._planes(frontier)
@@ -180,11 +168,10 @@ class Fabric:
         """Returns the longest delay into each patch."""
         groups = [*self._slow_links()]
         owners = np.concatenate([np.zeros(0, int), *(patches for patches, _ in groups)])
-        slow = state.SlowLinks.zeros(len(owners))
-        slow[:] = np.concatenate([slow[:0], *(links for _, links in groups)])[
-            np.argsort(owners, kind="stable")
-        ]
-        self._share_out(self.patches["slow_links"], slow, np.bincount(owners, minlength=len(self.patches)))
+        counts = np.bincount(owners, minlength=len(self.patches))
+        slow = self._allot(self.patches["slow_links"], state.SlowLinks.dtype, counts)
+        unsorted = np.concatenate([slow[:0], *(links for _, links in groups)])
+        slow[:] = unsorted[np.argsort(owners, kind="stable")]
         longest = np.zeros(len(self.patches), np.int64)
         np.maximum.at(longest, np.sort(owners), slow["delay"])
         return longest + self.record["delay"]
@@ -206,7 +193,7 @@ class Fabric:
         numbers, count = np.unique(self._wafer.image.vector_operations["thread"]), len(self.patches)
         threads = state.Threads.zeros(len(numbers) * count)
         self._hold("threads", threads)
-        self._share_out(threads["movers"], state.Mover.zeros(len(threads) * LANES), LANES)
+        self._allot(threads["movers"], state.Mover.dtype, LANES)
         point(self.patches["threads"]["rivals"], threads["rival"])
         self.patches["threads"]["rows"][:, numbers] = np.arange(len(threads)).reshape(-1, count).T
 
@@ -223,11 +210,10 @@ class Fabric:
         self._hold("colors", colors)
         point(contest["rivals"], colors["rival"])
         own = colors[1:]
-        cycles = np.maximum(
-            longest_delays[owners] * (numbers % 2 == 0), self._wafer.machine["router.to_router_cycles"]
-        )
+        plain_delays = longest_delays[owners] * (numbers % 2 == 0)
+        cycles = np.maximum(plain_delays, self._wafer.machine["router.to_router_cycles"])
         lengths = 1 << _bits_for(np.maximum(cycles + 1, EPOCH))
-        self._share_out(own["incoming"], aligned_zeros(int(lengths.sum()), Plane.dtype), lengths)
+        self._allot(own["incoming"], Plane.dtype, lengths)
         around = np.pad(rows.reshape(*self._shape, NUMBERS), ((1, 1), (1, 1), (0, 0)))
         y, x = np.divmod(owners, self._shape[1])
         for port, (down, right) in enumerate([*zip(STEP_Y, STEP_X, strict=True), (0, 0)]):
@@ -245,8 +231,8 @@ class Fabric:
         for color, switches in image.switches.items():
             is_plain = self._stops["ring"][color] != 0
             is_routed = (switches["inputs"].view(np.uint32)[..., 0] != 0) | (color in image.rewritten)
-            yield 2 * color, self._planes(is_plain)
-            yield 2 * color + 1, self._planes(is_routed & ~is_plain)
+            yield plain_number(color), self._planes(is_plain)
+            yield watched_number(color), self._planes(is_routed & ~is_plain)
 
 
 def fabric_bytes(image: Image) -> int:
@@ -260,9 +246,8 @@ def fabric_bytes(image: Image) -> int:
         state.Stop: len(image.switches),
     }
     patches = {state.Patch: 1, state.Threads: threads, state.Color: len(image.switches)}
-    of_tile, of_patch = (
-        sum(kind.dtype.itemsize * n for kind, n in each.items()) for each in (tiles, patches)
-    )
+    of_tile = sum(kind.dtype.itemsize * count for kind, count in tiles.items())
+    of_patch = sum(kind.dtype.itemsize * count for kind, count in patches.items())
     nets = sum(np.count_nonzero(each["inputs"][..., 0] == 1 << RAMP) for each in image.switches.values())
     count = ceil(image.height / SIDE) * ceil(image.width / SIDE)
     return count * (of_patch + LANES * of_tile) + 4 * state.SMALLEST_RING * int(nets)
@@ -271,31 +256,3 @@ def fabric_bytes(image: Image) -> int:
 def _bits_for(counts: np.ndarray) -> np.ndarray:
     """So many numbers need."""
     return np.frexp(np.maximum(counts, 1) - 1)[1].astype(np.int64)
-
-
-def _tame_queues(image: Image, shares_outputs: bool) -> np.ndarray:
-    """For each kernel, the queues that its code only sends data to and takes data from."""
-    wild, code = np.zeros(len(image.kernels), np.uint16), image.code
-    for op, first in ((Op.TIE_INPUT, 0), (Op.TIE_OUTPUT, QUEUES), (Op.FLUSH, 0)):
-        chosen = code[code["op"] == op]
-        np.bitwise_or.at(wild, chosen["kernel"], (1 << first + chosen["target"]).astype(np.uint16))
-    wild[code["kernel"][(code["op"] == Op.READ_SETTING) & (code["target"] >= Setting.INPUT_STATUS)]] = 0xFFFF
-    vectors = code[code["op"] == Op.VECTOR]
-    operations = image.vector_operations[vectors["target"]]
-    for role, first in (("destination", QUEUES), ("a", 0), ("b", 0)):
-        is_wild = operations["is_irregular"] | operations["control"] & (role == "destination")
-        is_wild &= operations[role]["place"] == Place.QUEUE
-        queues = operations[role]["start"]["constant"][is_wild]
-        np.bitwise_or.at(wild, vectors["kernel"][is_wild], (1 << first + queues).astype(np.uint16))
-    if shares_outputs:
-        sends = operations["destination"]["place"] == Place.QUEUE
-        queues = operations["destination"]["start"]["constant"][sends]
-        writers = np.zeros((len(wild), QUEUES), np.int64)
-        np.bitwise_or.at(
-            writers, (vectors["kernel"][sends], queues), 1 << operations["thread"][sends].astype(int)
-        )
-        wild |= (
-            np.packbits(np.bitwise_count(writers) > 1, axis=1, bitorder="little")[:, 0].astype(np.uint16)
-            << QUEUES
-        )
-    return ~wild

@@ -16,10 +16,9 @@ import zstandard
 from wsesim.engine.drivers import Fast
 from wsesim.engine.fast.logs import CYCLE_SHIFT, FACTS, ROW_WORDS
 from wsesim.engine.jit.planes import LANES, SIDE
-from wsesim.engine.model.state import Entry, Happening, Log
+from wsesim.engine.model.state import THREADS, Entry, Happening, Log
 from wsesim.engine.wafer import Wafer
 from wsesim.errors import InputError
-from wsesim.image.isa import MICROTHREADS
 from wsesim.image.records import point
 
 _UNPACKED_BYTES_A_PE, _MOST_UNPACKED_BYTES, _LARGEST_UNPACKED_MESH = 3 << 17, 3 << 29, 128 * 128
@@ -62,10 +61,8 @@ class Store:
         self._packer, self._unpacker = zstandard.ZstdCompressor(1), zstandard.ZstdDecompressor()
 
     def add(self, values: np.ndarray) -> int:
-        data, start = (
-            np.ascontiguousarray(values).reshape(-1).view(np.uint8),
-            self._ends[-1] if self._ends else 0,
-        )
+        data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
+        start = self._ends[-1] if self._ends else 0
         if (end := start + len(data)) < len(self._memory):
             self._memory[start:end] = data
         else:
@@ -99,7 +96,7 @@ class History(Fast):
         self._store = Store(memory_for_logs(wafer.tiles.size))
         count = self._columns * ceil(wafer.image.height / SIDE)
         self._window = min(max(_PATCH_CYCLES // count, _SHORTEST_WINDOW), _LONGEST_WINDOW)
-        most_rows = (2 * len(wafer.image.switches) + MICROTHREADS + 1) * FACTS  # in a cycle
+        most_rows = (2 * len(wafer.image.switches) + THREADS) * FACTS  # in a cycle
         self._logs = Log.zeros(count)
         self._rows = np.zeros((count, self._window * most_rows, ROW_WORDS), np.int64)
         room = min(LANES, 16 * wafer.tiles.size) * self._window  # for entries, which few cycles have

@@ -25,7 +25,7 @@ from wsesim.engine.model.state import (
     TileRecording,
     Track,
 )
-from wsesim.engine.wafer import Cut, Wafer
+from wsesim.engine.wafer import Cut, Wafer, color_count
 from wsesim.errors import Source
 from wsesim.image.contents import Image, KernelImage
 from wsesim.image.isa import LAUNCH_TASK, LINKS, NONE, QUEUE_TASKS, QUEUES, TASK_SLOTS, Op
@@ -63,11 +63,9 @@ class ProfileArrays:
         rows = {name: row for row, name in enumerate(self.states)}
         self._row_of = np.array([rows[name] for own in names for name in own], np.int32)
         self._first_number = np.cumsum([0, *map(len, names)], dtype=np.int32)
-        mesh, bands, colors = (
-            image.placement.shape,
-            ceil(image.height / SIDE),
-            max(image.switches, default=0) + 1,
-        )
+        mesh = image.placement.shape
+        bands = ceil(image.height / SIDE)
+        colors = color_count(image)
         code, states, counts = len(image.code), len(self.states), np.dtype(np.int64)
         self._pitch = image.placement.size + _SPARE
         self._shapes: dict[str, tuple[tuple[int, ...], np.dtype]] = {
@@ -161,9 +159,8 @@ class ProfileArrays:
         untimed = np.zeros(self._shapes["hops"][0][:3], bool)
         for color in image.switches:
             senders = np.flatnonzero(image.queue_holders(color, is_input=False))
-            untimed.reshape(image.placement.size, -1)[numbers.permutation(senders)[TIMED_SENDERS:], color] = (
-                True
-            )
+            left_out = numbers.permutation(senders)[TIMED_SENDERS:]
+            untimed.reshape(image.placement.size, -1)[left_out, color] = True
         return untimed
 
 

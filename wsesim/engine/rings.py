@@ -78,4 +78,4 @@ def has_neighbour(image: Image, port: int) -> np.ndarray:
 def may_send(image: Image, color: int, port: int) -> np.ndarray:
     """Whether a color's route can ever lead through a port, at each tile."""
     outputs = image.switches[color]["outputs"].view(np.uint32)[..., 0]  # a byte for each position
-    return (outputs & 0x01010101 << port != 0) | (color in image.rewritten)
+    return (outputs & (0x01010101 << port) != 0) | (color in image.rewritten)

@@ -15,6 +15,7 @@ from wsesim.engine.model.buffers import MISSING
 from wsesim.engine.model.state import (
     NEVER,
     SPARE_WALK,
+    THREADS,
     Chip,
     Constants,
     HostStream,
@@ -29,13 +30,12 @@ from wsesim.engine.rings import Kind, Rings, all_rings
 from wsesim.engine.work import work_of
 from wsesim.image.contents import Image, Symbol
 from wsesim.image.functions import Function
-from wsesim.image.isa import MICROTHREADS, NONE, RAMP, STEP_X, STEP_Y, Op, Place, TaskTable, X, Y
+from wsesim.image.isa import NONE, RAMP, STEP_X, STEP_Y, Op, Place, TaskTable, X, Y
 from wsesim.image.records import LINE_BYTES, point, whole_lines
 from wsesim.image.routing import Filter, color_beyond, current_route
 from wsesim.machine import Machine
 from wsesim.machine.links import LinkMap
 
-_THREADS = MICROTHREADS + 1
 _FIRST_INPUT = np.array([max((ports & -ports).bit_length() - 1, 0) for ports in range(256)], np.uint8)
 _PRINTED_VALUES = 1 << 23  # in one launch, shared equally among the PEs
 _PRINTED_VALUES_A_PE = 1 << 16
@@ -72,14 +72,15 @@ class Wafer:
         self.image, self.machine, self.cut = image, machine, cut or Cut.whole(image, machine)
         shape, count = image.placement.shape, image.placement.size
         self.links = self.cut.links
-        sizes = _sizes(image)[: None if has_sram else 4]
-        self.memory = _zeros(sum(sizes[:4]), sum(sizes[4:]))
-        rows, routes, threads, walks, *srams = np.split(self.memory, list(accumulate(sizes))[:-1])
-        self.sram = self.memory[sum(sizes[:4]) :]
+        state_sizes, sram_sizes = _state_sizes(image), _sram_sizes(image) if has_sram else []
+        self.memory = _zeros(sum(state_sizes), sum(sram_sizes))
+        ends = list(accumulate(state_sizes + sram_sizes))
+        rows, routes, threads, walks, *srams = np.split(self.memory, ends[:-1])
+        self.sram = self.memory[sum(state_sizes) :]
         self._rows = rows.view(_row_type(image)).reshape(shape)
         self.tiles, self.registers = self._rows["tile"], self._rows["registers"]
-        self.routes = np.moveaxis(np.ndarray((_colors(image), *shape), Route.dtype, routes), 0, -1)
-        self.threads = np.moveaxis(np.ndarray((_THREADS, *shape), Thread.dtype, threads), 0, -1)
+        self.routes = np.moveaxis(np.ndarray((color_count(image), *shape), Route.dtype, routes), 0, -1)
+        self.threads = np.moveaxis(np.ndarray((THREADS, *shape), Thread.dtype, threads), 0, -1)
         self.walks = np.ndarray((*shape, _walks_a_tile(image)), Walk.dtype, walks)
         self.task_tables = np.array([kernel.table for kernel in image.kernels], TaskTable.dtype)
         self.work = work_of(image)
@@ -252,17 +253,16 @@ def pes_of_kernels(image: Image) -> list[np.ndarray]:
 def state_bytes(image: Image, machine: Machine, links: LinkMap) -> tuple[int, int]:
     """The most that a wafer takes for its tiles, and for their buffers."""
     slots = sum(rings.slots for rings in all_rings(image, machine, links))
-    return sum(_sizes(image)[:4]), slots * (Slot.dtype.itemsize + 1)
+    return sum(_state_sizes(image)), slots * (Slot.dtype.itemsize + 1)
 
 
 def sram_bytes(image: Image) -> tuple[int, int]:
     """What it takes for SRAM if each PE touches only its initial values and a page, and at most."""
-    least, sizes = 0, _sizes(image)[4:]
+    least, sizes = 0, _sram_sizes(image)
     for kernel, size in zip(image.kernels, sizes, strict=True):
-        touched = mmap.PAGESIZE + sum(
-            each.bytes for each in kernel.symbols.values() if _has_initial_bits(each)
-        )
-        least += min(size, size // max(whole_lines(kernel.data_bytes), 1) * touched)
+        initial = sum(each.bytes for each in kernel.symbols.values() if _has_initial_bits(each))
+        pes = size // max(whole_lines(kernel.data_bytes), 1)
+        least += min(size, pes * (mmap.PAGESIZE + initial))
     return least, sum(sizes)
 
 
@@ -286,21 +286,21 @@ def _zeros(dense: int, sparse: int) -> np.ndarray:
     return np.frombuffer(pages, np.uint8)
 
 
-def _sizes(image: Image) -> list[int]:
-    """The bytes of all tiles with their registers, of routes, threads, walks and each kernel's SRAM."""
-    records = (
-        _colors(image) * Route.dtype.itemsize,
-        _THREADS * Thread.dtype.itemsize,
+def _state_sizes(image: Image) -> list[int]:
+    """The bytes of all tiles with their registers, and of all routes, threads and walks."""
+    of_a_tile = (
+        _row_type(image).itemsize,
+        color_count(image) * Route.dtype.itemsize,
+        THREADS * Thread.dtype.itemsize,
         _walks_a_tile(image) * Walk.dtype.itemsize,
     )
+    return [whole_lines(size * image.placement.size) for size in of_a_tile]
+
+
+def _sram_sizes(image: Image) -> list[int]:
+    """By kernel, the bytes for all its PEs."""
     counts = np.bincount(image.placement[image.placement != NONE], minlength=len(image.kernels)).tolist()
-    srams = (
-        count * whole_lines(kernel.data_bytes) for count, kernel in zip(counts, image.kernels, strict=True)
-    )
-    return [
-        *(whole_lines(size * image.placement.size) for size in (_row_type(image).itemsize, *records)),
-        *srams,
-    ]
+    return [pes * whole_lines(kernel.data_bytes) for pes, kernel in zip(counts, image.kernels, strict=True)]
 
 
 def _whole(records: np.ndarray) -> np.ndarray:
@@ -308,7 +308,7 @@ def _whole(records: np.ndarray) -> np.ndarray:
     return records.view(f"V{records.itemsize}")
 
 
-def _colors(image: Image) -> int:
+def color_count(image: Image) -> int:
     return max(image.switches, default=0) + 1
 
 

@@ -16,10 +16,8 @@ _FLOPS = np.array([function.meaning.flops for function in Function], np.uint8)
 def operations_of(image: Image) -> tuple[np.ndarray, np.ndarray]:
     """By instruction, the function that it computes and its type. Any other counts as a move."""
     code, is_vector = image.code, image.code["op"] == Op.VECTOR
-    functions, types = (
-        np.where(code["op"] == Op.COMPUTE, code["function"], Function.MOVE),
-        code["type"].copy(),
-    )
+    functions = np.where(code["op"] == Op.COMPUTE, code["function"], Function.MOVE)
+    types = code["type"].copy()
     vectors = image.vector_operations[["function", "type"]][code["target"][is_vector]]
     functions[is_vector], types[is_vector] = vectors["function"], vectors["type"]
     return functions, types

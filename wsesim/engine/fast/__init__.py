@@ -8,9 +8,9 @@ of 16 x 16 tiles, each tile is a lane, and each bit of the fabric's timing is a 
 - All other routes are *watched*. `watched` visits each lane in which something may happen, and `polling`
   does so for the threads on their queues.
 - `threads` steps the vector operations on both kinds, and `rivals` settles who goes first.
-- `cores` visits a tile when its `agenda` says so, and lets its core run ahead. `fetching` brings the
-  tile into the cache beforehand, and `native` turns hot code into the host's own instructions.
+- `cores` visits a tile when its `agenda` says so, and lets its core run ahead. `prefetching` brings the
+  tile into the cache beforehand, and `native` turns hot `blocks` into the host's own instructions.
 - `patches` is one cycle of all that, and `bands` shares the patches among the host's threads.
-- `borders` joins the patches to those of other processes, through `post`.
+- `borders` joins the patches to those of other processes, through `mpi_calls`.
 - `loading` fills the planes from the model's state, and `storing` puts them back.
 """

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from wsesim.engine.fast.lookup import (
+    split_lane,
+)
 from wsesim.engine.fast.state import START_WHEEL, WHEEL, Patch
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.planes import LANES, NO_LANES, WORD_LANES, Plane, has, lanes, only, word_of
@@ -16,8 +19,8 @@ from wsesim.image.isa import NONE
 def book(patch: Patch, lane: int, cycle: int, now: int) -> None:
     patch.cores[lane].wake = cycle
     if cycle - now < WHEEL:
-        patch.wheel[cycle & WHEEL - 1] |= only(lane)
-        patch.booked |= 1 << (cycle & WHEEL - 1)
+        patch.wheel[cycle & (WHEEL - 1)] |= only(lane)
+        patch.booked |= 1 << (cycle & (WHEEL - 1))
     elif cycle != NEVER:
         patch.far |= only(lane)
         patch.far_due = min(patch.far_due, cycle)
@@ -27,7 +30,7 @@ def book(patch: Patch, lane: int, cycle: int, now: int) -> None:
 def take_visits(patch: Patch, now: int) -> Plane:
     if patch.far_due <= now:
         _bring_closer(patch, now)
-    place, due = now & WHEEL - 1, NO_LANES
+    place, due = now & (WHEEL - 1), NO_LANES
     if patch.booked >> place & 1:
         due, patch.wheel[place] = patch.wheel[place], NO_LANES
         patch.booked ^= 1 << place
@@ -47,15 +50,16 @@ def next_visit(patch: Patch, now: int) -> int:
     """The first from `now` on."""
     if not patch.booked:
         return patch.far_due
-    place = now & WHEEL - 1
-    later = patch.booked & -1 << place
-    return min(now + (lowest_bit(later or patch.booked) - place & WHEEL - 1), patch.far_due)
+    place = now & (WHEEL - 1)
+    later = patch.booked & (-1 << place)
+    cycles = (lowest_bit(later or patch.booked) - place) & (WHEEL - 1)
+    return min(now + cycles, patch.far_due)
 
 
 @inline
 def book_start(patch: Patch, lane: int, index: int, cycle: int) -> None:
     """A thread may move from the cycle after this one, which lies less than START_WHEEL ahead."""
-    place, entry = cycle & START_WHEEL - 1, index * LANES + lane
+    place, entry = cycle & (START_WHEEL - 1), index * LANES + lane
     patch.next_starts[entry] = patch.starts[place] if has(patch.starting, place) else entry
     patch.starts[place] = entry
     patch.starting |= only(place)
@@ -64,12 +68,12 @@ def book_start(patch: Patch, lane: int, index: int, cycle: int) -> None:
 @inline
 def take_starts(patch: Patch, now: int) -> Iterator[tuple[int, int]]:
     """Threads and lanes. The last of a list leads to itself."""
-    place, done = now & START_WHEEL - 1, NONE
+    place, done = now & (START_WHEEL - 1), NONE
     if has(patch.starting, place):
         patch.starting ^= only(place)
         entry = patch.starts[place]
         while entry != done:
-            yield entry >> 8, entry & LANES - 1
+            yield split_lane(entry)
             done, entry = entry, patch.next_starts[entry]
 
 
@@ -78,6 +82,6 @@ def next_start(patch: Patch, now: int) -> int:
     """The first from `now` on, or else an earlier cycle."""
     if not patch.starting:
         return NEVER
-    place = now & START_WHEEL - 1
-    later = word_of(patch.starting, place >> 6) & -1 << place
-    return now + (lowest_bit(later) - (place & WORD_LANES - 1))
+    place = now & (START_WHEEL - 1)
+    later = word_of(patch.starting, place >> 6) & (-1 << place)
+    return now + (lowest_bit(later) - (place & (WORD_LANES - 1)))

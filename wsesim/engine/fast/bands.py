@@ -10,10 +10,16 @@ from __future__ import annotations
 from wsesim.engine.fast.agenda import next_start, next_visit
 from wsesim.engine.fast.borders import hear, tell
 from wsesim.engine.fast.cores import visit
-from wsesim.engine.fast.fetching import fetch_payloads, fetch_tile
+from wsesim.engine.fast.lookup import (
+    color_at,
+    in_epoch,
+    split_lane,
+    twin_of,
+    wake,
+)
 from wsesim.engine.fast.patches import begin_cycle, end_cycle
-from wsesim.engine.fast.places import color_at, wake
-from wsesim.engine.fast.state import EPOCH, MOST_LOOKAHEAD, Band, Fabric, Patch
+from wsesim.engine.fast.prefetching import fetch_payloads, fetch_tile
+from wsesim.engine.fast.state import MOST_LOOKAHEAD, Band, Fabric, Patch
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.planes import EDGES, LANES, NO_LANES, lanes
 from wsesim.engine.jit.primitives import acquire, bits, release, try_change
@@ -60,9 +66,8 @@ def share_window(chip: Chip, fabric: Fabric, first: int, end: int, upwards: bool
         has_worked = False
         for front in range(end - first + fabric.depth - 1):
             for place in range(min(front, end - first - 1), max(front - fabric.depth, -1), -1):
-                has_worked |= _try_band(
-                    chip, fabric, end - 1 - place if upwards else first + place, last_slice
-                )
+                number = end - 1 - place if upwards else first + place
+                has_worked |= _try_band(chip, fabric, number, last_slice)
         if _is_finished(fabric, last_slice):
             return True
         distance = 0
@@ -146,13 +151,13 @@ def _visit_all(chip: Chip, fabric: Fabric, band: Band) -> None:
         if chip.is_abandoned:
             break
         if number + _FETCHED_AHEAD < band.visit_count:
-            later = band.visits[number + _FETCHED_AHEAD]
-            fetch_tile(chip, fabric, fabric.patches[later >> 8], later & LANES - 1)
+            index, lane = split_lane(band.visits[number + _FETCHED_AHEAD])
+            fetch_tile(chip, fabric, fabric.patches[index], lane)
         if number + 1 < band.visit_count:
-            later = band.visits[number + 1]
-            fetch_payloads(fabric, fabric.patches[later >> 8], later & LANES - 1)
-        patch = fabric.patches[band.visits[number] >> 8]
-        visit(chip, fabric, patch, band.visits[number] & LANES - 1, patch.now)
+            index, lane = split_lane(band.visits[number + 1])
+            fetch_payloads(fabric, fabric.patches[index], lane)
+        index, lane = split_lane(band.visits[number])
+        visit(chip, fabric, fabric.patches[index], lane, fabric.patches[index].now)
     band.visit_count = 0
 
 
@@ -205,12 +210,12 @@ def _call_neighbours(fabric: Fabric, patch: Patch, band: int, parity: int, end: 
         if not color.unwarned:
             continue
         for age in range(1, MOST_LOOKAHEAD + 1):
-            moved |= color.rival.moved[end - age & EPOCH - 1]
+            moved |= color.rival.moved[in_epoch(end - age)]
         for port in (WEST, EAST, NORTH, SOUTH):
             if color.unwarned >> port & 1 and moved & EDGES[port]:
                 color.unwarned ^= 1 << port
                 column, row = patch.index - band * fabric.columns + STEP_X[port], band + STEP_Y[port]
                 if 0 <= column < fabric.columns and 0 <= row < fabric.bands.length:
                     place = _call_at(fabric, row * fabric.columns + column, parity, 1 + STEP_Y[port])
-                    fabric.calls[place] |= 1 << number | color.is_swapped << (number ^ 2)
+                    fabric.calls[place] |= 1 << number | color.is_swapped << twin_of(number)
                     fabric.bands[row].is_called[parity] = True

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from wsesim.engine.fast.places import word_at, words_to_wrap
+from wsesim.engine.fast.lookup import (
+    word_at,
+    words_to_wrap,
+)
 from wsesim.engine.fast.state import LAG, Fabric, Mover, Shape
 from wsesim.engine.jit.decorators import inline
 from wsesim.engine.jit.primitives import VECTOR_WORDS, address_of, copy_some, load_word, prefetch, store_word
@@ -109,6 +112,5 @@ def _operand(
     if cursor.place != Place.MEMORY:
         return address_of(cursor.at), 0
     sram = mover.sram - memory_operand(thread).at - thread.remaining * mover.stride
-    return address_of(
-        fabric.words[sram + cursor.at + (thread.remaining - remaining) * cursor.stride]
-    ), 4 * cursor.stride
+    index = cursor.at + (thread.remaining - remaining) * cursor.stride
+    return address_of(fabric.words[sram + index]), 4 * cursor.stride

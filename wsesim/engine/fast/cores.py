@@ -7,12 +7,19 @@ It stops short of anything that its threads or its router could change or see in
 
 from __future__ import annotations
 
-from wsesim.engine.fast.fetching import habit_of
+from wsesim.engine.fast.lookup import (
+    color_at,
+    plain_at,
+    plain_number,
+    threads_at,
+    tile_at,
+    wake,
+)
 from wsesim.engine.fast.overlaps import any_uses
 from wsesim.engine.fast.payloads import take_word, wavelets_of
-from wsesim.engine.fast.places import color_at, threads_at, tile_at, wake
-from wsesim.engine.fast.plans import forget_threads, note_issue, open_plain_queues, plan
+from wsesim.engine.fast.plans import forget_threads, note_issue, open_plain_queues, plan, unblocked_queues
 from wsesim.engine.fast.polling import catch_up
+from wsesim.engine.fast.prefetching import habit_of
 from wsesim.engine.fast.state import LAG, QUEUE, TIMED, Core, Fabric, Habit, Patch
 from wsesim.engine.fast.threads import finish_ended
 from wsesim.engine.fast.watched import look_after_taking, look_at_all
@@ -20,10 +27,11 @@ from wsesim.engine.jit.decorators import compiled, inline, intrinsic
 from wsesim.engine.jit.planes import has, only
 from wsesim.engine.jit.primitives import address_of, bits
 from wsesim.engine.model.core import access_bytes, issue, stop_core
-from wsesim.engine.model.legs import next_leg_start
-from wsesim.engine.model.operands import broken_rule, overwritten_sender, uses_fabric, uses_unreceived
-from wsesim.engine.model.profiling import charge_time, charge_work, is_traced
+from wsesim.engine.model.operands import broken_rule, uses_fabric
 from wsesim.engine.model.queues import end_flushes
+from wsesim.engine.model.races import overwritten_sender, uses_unreceived
+from wsesim.engine.model.recording.legs import next_leg_start
+from wsesim.engine.model.recording.profiling import charge_time, charge_work, is_traced
 from wsesim.engine.model.state import NEVER, Activity, Chip, Thread, Tile
 from wsesim.engine.model.tasks import eligible_tasks, enter_task, pick_task, start_task
 from wsesim.engine.model.threads import complete, complete_due
@@ -61,7 +69,7 @@ def visit(chip: Chip, fabric: Fabric, patch: Patch, lane: int, now: int) -> None
         is_due = False
     habit.threads = core.issued | (tile.wide_until > now) << MAIN_THREAD
     hint.cause, hint.running, hint.key = TIMED, tile.running, tile.last_pc + 3 * tile.pc
-    hint.listening = tile.listening & core.plain_inputs & ~(tile.blocked >> QUEUE_TASKS)
+    hint.listening = unblocked_queues(tile) & core.plain_inputs
     plan(chip, fabric, patch, lane, tile, now)
 
 
@@ -70,8 +78,8 @@ def _start_any(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, 
     core = patch.cores[lane]
     eligible, _ = eligible_tasks(chip, tile, tile.listening & ~core.plain_inputs, now)
     for queue in bits(open_plain_queues(chip, tile, core)):
-        is_empty = has(color_at(fabric, patch, 2 * core.input_colors[queue]).counters[QUEUE].is_zero, lane)
-        eligible |= (not is_empty) << QUEUE_TASKS + queue
+        is_empty = has(plain_at(fabric, patch, core.input_colors[queue]).counters[QUEUE].is_zero, lane)
+        eligible |= (not is_empty) << (QUEUE_TASKS + queue)
     if not eligible:
         return
     task = pick_task(chip, tile, eligible)
@@ -79,7 +87,7 @@ def _start_any(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, 
     if not QUEUE_TASKS <= task < LAUNCH_TASK:
         start_task(chip, tile, task, now)
     elif core.plain_inputs >> queue & 1:
-        number = 2 * core.input_colors[queue]
+        number = plain_number(core.input_colors[queue])
         color_at(fabric, patch, number).taken |= only(lane)
         wake(patch.colors, 1 << number)
         tile.registers[WAVELET] = take_word(fabric, patch, lane, tile, queue)
@@ -126,7 +134,7 @@ def _is_exposed(chip: Chip, tile: Tile, core: Core) -> bool:
     """Whether the host or a wavelet could start a task at any time."""
     if tile.launch != NEVER or tile.teardown_colors & ~tile.halted:
         return True
-    watched = tile.listening & ~core.plain_inputs & ~(tile.blocked >> QUEUE_TASKS)
+    watched = unblocked_queues(tile) & ~core.plain_inputs
     return watched != 0 or open_plain_queues(chip, tile, core) != 0
 
 
@@ -177,11 +185,7 @@ def _execute(
             continue
         instruction, running = chip.code[tile.pc], tile.running
         configures = Op.SET_ROUTE <= instruction.op <= Op.FLUSH or instruction.op >= Op.READ_SETTING
-        if (
-            configures
-            or _races_teardown(chip, tile, instruction)
-            or _meets_threads(chip, tile, core, instruction)
-        ):
+        if configures or _meets_others(chip, tile, core, instruction):
             if tile.ready > now:
                 break
             catch_up(chip, fabric, patch, lane, now)
@@ -203,14 +207,18 @@ def _execute(
 
 
 @inline
+def _meets_others(chip: Chip, tile: Tile, core: Core, instruction: Instruction) -> bool:
+    return _races_teardown(chip, tile, instruction) or _meets_threads(chip, tile, core, instruction)
+
+
+@inline
 def _races_teardown(chip: Chip, tile: Tile, instruction: Instruction) -> bool:
     """Whether it may activate the task that the router does. An operation can, through a FIFO."""
     if instruction.op == Op.VECTOR:
         return tile.teardown_colors != 0 and chip.vector_operations[instruction.target].is_irregular
-    return (
-        instruction.op == Op.ACTIVATE
-        and tile.registers[instruction.b] + instruction.constant == TEARDOWN_TASK
-    )
+    if instruction.op == Op.ACTIVATE:
+        return tile.registers[instruction.b] + instruction.constant == TEARDOWN_TASK
+    return False
 
 
 @inline

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from wsesim.engine.fast.state import LOW_BITS, OUTBOX, QUEUE, ROOM, ROOMS, Color
+from wsesim.engine.fast.lookup import (
+    color_at,
+    color_of,
+)
+from wsesim.engine.fast.state import LOW_BITS, OUTBOX, QUEUE, ROOM, ROOMS, Color, Fabric, Patch, Threads
 from wsesim.engine.jit.decorators import inline
-from wsesim.engine.jit.planes import Plane, filled, has, merged, only
-from wsesim.engine.jit.primitives import bit_length
+from wsesim.engine.jit.planes import NO_LANES, Plane, has, with_lane
+from wsesim.engine.jit.primitives import bit_length, bits
 
 
 @inline
@@ -25,12 +29,6 @@ def count(color: Color, which: int, up: Plane, down: Plane) -> Plane:
 
 
 @inline
-def with_lane(plane: Plane, lane: int, bit: int) -> Plane:
-    """The plane, with the lowest bit of a number in one lane."""
-    return merged(plane, only(lane), filled(bit & 1))
-
-
-@inline
 def count_of(color: Color, which: int, lane: int) -> int:
     counter, number = color.counters[which], 1
     if has(counter.is_zero, lane):
@@ -38,7 +36,7 @@ def count_of(color: Color, which: int, lane: int) -> int:
     for bit in range(LOW_BITS):
         number += has(counter.low[bit], lane) << bit
     for bit in range(color.high_bits[which]):
-        number += has(color.high[which].bits[bit], lane) << LOW_BITS + bit
+        number += has(color.high[which].bits[bit], lane) << (LOW_BITS + bit)
     return number
 
 
@@ -47,9 +45,9 @@ def set_count(color: Color, which: int, lane: int, number: int) -> None:
     counter, high = color.counters[which], color.high[which]
     counter.is_zero = with_lane(counter.is_zero, lane, number == 0)
     for bit in range(LOW_BITS):
-        counter.low[bit] = with_lane(counter.low[bit], lane, number - 1 >> bit)
+        counter.low[bit] = with_lane(counter.low[bit], lane, (number - 1) >> bit)
     for bit in range(color.high_bits[which]):
-        high.bits[bit] = with_lane(high.bits[bit], lane, number - 1 >> LOW_BITS + bit)
+        high.bits[bit] = with_lane(high.bits[bit], lane, (number - 1) >> (LOW_BITS + bit))
 
 
 @inline
@@ -66,3 +64,15 @@ def room_behind(color: Color, port: int) -> int:
 @inline
 def outbox_of(color: Color) -> int:
     return OUTBOX if color.forks else QUEUE
+
+
+@inline
+def lacking(fabric: Fabric, patch: Patch, threads: Threads) -> tuple[Plane, Plane]:
+    """The lanes whose plain input queue is empty, and those whose plain output queue is full."""
+    empty = full = NO_LANES
+    for number in bits(threads.inputs):
+        empty |= threads.reads[color_of(number)] & color_at(fabric, patch, number).counters[QUEUE].is_zero
+    for number in bits(threads.outputs):
+        color = color_at(fabric, patch, number)
+        full |= threads.writes[color_of(number)] & color.counters[outbox_of(color)].is_zero
+    return empty, full

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from wsesim.engine.fast.places import tile_at
+from wsesim.engine.fast.lookup import (
+    tile_at,
+)
 from wsesim.engine.fast.state import BURST_BITS, LOW_BITS, Links, Patch
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.planes import NO_LANES, Plane, lanes, only
@@ -14,11 +16,10 @@ from wsesim.image.isa import LINKS
 def pace_links(chip: Chip, patch: Patch, port: int, now: int) -> None:
     """After this cycle's moves."""
     links, used = patch.links[port], patch.used[port] & patch.links[port].paced
-    ends = (
-        _count_bursts(links, used, BURST_BITS)
-        if patch.has_long_bursts
-        else _count_bursts(links, used, LOW_BITS)
-    )
+    if patch.has_long_bursts:  # with a constant width, the loops are unrolled
+        ends = _count_bursts(links, used, BURST_BITS)
+    else:
+        ends = _count_bursts(links, used, LOW_BITS)
     links.resting = links.resting & links.long | ends
     if patch.has_long_rests:
         for lane in lanes(ends & links.long):

@@ -5,11 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from wsesim.engine.fast.bands import next_work
-from wsesim.engine.fast.buffers import count_arrivals, count_moves, delay_to
-from wsesim.engine.fast.counters import outbox_of, room_behind, set_count, widen, with_lane
+from wsesim.engine.fast.counters import outbox_of, room_behind, set_count, widen
 from wsesim.engine.fast.latency import measure_net
+from wsesim.engine.fast.lookup import (
+    color_at,
+    color_of,
+    end_at,
+    locate,
+    plain_at,
+    stop_at,
+    threads_at,
+    tile_at,
+    wake,
+    word_at,
+)
 from wsesim.engine.fast.nets import depth_of, queue_of, routers
-from wsesim.engine.fast.places import color_at, end_at, locate, stop_at, threads_at, tile_at, wake, word_at
 from wsesim.engine.fast.plain import expect
 from wsesim.engine.fast.plans import note_issue, plan
 from wsesim.engine.fast.rivals import note_move, set_ready
@@ -27,13 +37,15 @@ from wsesim.engine.fast.state import (
     Patch,
     Stop,
 )
+from wsesim.engine.fast.under_way import count_arrivals, count_moves, delay_to, is_expected
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.jit.planes import lanes, only
+from wsesim.engine.jit.planes import lanes, only, with_lane
 from wsesim.engine.jit.primitives import bits
 from wsesim.engine.model.buffers import after, readable
-from wsesim.engine.model.latency import is_timed
+from wsesim.engine.model.parts import with_ramp
+from wsesim.engine.model.recording.latency import is_timed
 from wsesim.engine.model.router import ALL_LINKS
-from wsesim.engine.model.state import FROM_CORE, NEVER, Chip, Route, Slot, Tile
+from wsesim.engine.model.state import NEVER, Chip, Route, Slot, Tile
 from wsesim.image.isa import LINKS, NONE, RAMP
 
 
@@ -98,13 +110,8 @@ def _load_tile(chip: Chip, fabric: Fabric, patch: Patch, lane: int, now: int) ->
         note_issue(patch.cores[lane], tile, index)
         if tile.threads[index].ready <= now:
             set_ready(threads_at(fabric, patch, index).rival, lane, tile.threads[index].ready, now)
-    if (
-        tile.pc != NONE
-        or tile.activated
-        or tile.launch != NEVER
-        or (now and tile.kernel != NONE)
-        or tile.listening
-    ):
+    has_work = tile.pc != NONE or tile.activated or tile.launch != NEVER
+    if has_work or tile.listening or (now and tile.kernel != NONE):
         _plan_start(chip, fabric, patch, lane, now)
 
 
@@ -115,7 +122,7 @@ def _load_watched(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
         expect(color, color.members, now)
         color.needs = ALL_LINKS  # so that their bursts and rests end
         for lane in lanes(color.members):
-            set_ready(color.rival, lane, tile_at(chip, patch, lane).routes[number >> 1].ready, now)
+            set_ready(color.rival, lane, tile_at(chip, patch, lane).routes[color_of(number)].ready, now)
 
 
 @inline
@@ -130,10 +137,11 @@ def _sources(chip: Chip, fabric: Fabric) -> Iterator[tuple[int, int]]:
 @compiled
 def _describe(chip: Chip, fabric: Fabric, tile: Tile, color: int, now: int) -> None:
     patch, lane = locate(chip, fabric, tile.index)
-    planes, route, core = color_at(fabric, patch, 2 * color), tile.routes[color], patch.cores[lane]
-    wants = route.outputs | (route.source == RAMP) << FROM_CORE
+    planes, route, core = plain_at(fabric, patch, color), tile.routes[color], patch.cores[lane]
+    wants = with_ramp(route, route.outputs)
     planes.needs |= wants
-    planes.forks |= route.outputs & route.outputs - 1 != 0 or wants >> RAMP == 3
+    loops_back = route.source == RAMP and route.outputs >> RAMP != 0
+    planes.forks |= route.outputs & (route.outputs - 1) != 0 or loops_back
     _widen_counters(chip, planes, route)
     for resource in bits(wants):
         planes.rival.wants[resource] |= only(lane)
@@ -182,9 +190,7 @@ def _remember_moves(
         if readable(slot) == NEVER:
             if route.source != RAMP and slot.room >= now:
                 note_move(rival, lane, slot.room - fabric.credit, now)
-        elif slot.arrival >= now and (
-            route.source == RAMP or slot.arrival - delay_to(chip, tile, route.source) < now - fabric.delay
-        ):
+        elif slot.arrival >= now and is_expected(chip, fabric, tile, route.source, slot.arrival, now):
             expect(planes, only(lane), slot.arrival)
     for port in bits(route.outputs):
         delay = chip.constants.to_core_cycles if port == RAMP else tile.links[port].delay
@@ -197,11 +203,9 @@ def _remember_moves(
 def _load_buffers(chip: Chip, fabric: Fabric, tile: Tile, color: int, now: int) -> None:
     """Those that this router reads, and its input queue."""
     patch, lane = locate(chip, fabric, tile.index)
-    planes, route, stop = (
-        color_at(fabric, patch, 2 * color),
-        tile.routes[color],
-        stop_at(chip, fabric, tile.index, color),
-    )
+    planes = plain_at(fabric, patch, color)
+    route = tile.routes[color]
+    stop = stop_at(chip, fabric, tile.index, color)
     source, last = route.source, count_moves(planes, lane, 1, now)
     held, depth = _held(chip, route.reader[source], now), depth_of(chip, route.reader[source])
     coming = count_arrivals(chip, fabric, planes, lane, tile, source, now) if now else 0
@@ -214,13 +218,9 @@ def _load_buffers(chip: Chip, fabric: Fabric, tile: Tile, color: int, now: int) 
         feeder = tile.index + chip.neighbour[source]
         stop.passed = stop_at(chip, fabric, feeder, color).passed - held
         its_patch, its_lane = locate(chip, fabric, feeder)
-        its_planes = color_at(fabric, its_patch, 2 * color)
-        room = (
-            depth
-            - held
-            + count_moves(its_planes, its_lane, 1, now)
-            - count_moves(planes, lane, fabric.credit, now)
-        )
+        its_planes = plain_at(fabric, its_patch, color)
+        unknown = count_moves(planes, lane, fabric.credit, now)  # credits that are still under way
+        room = depth - held + count_moves(its_planes, its_lane, 1, now) - unknown
         set_count(its_planes, room_behind(its_planes, source ^ 1), its_lane, room)
     _copy_words(chip, fabric, stop, route.reader[source], stop.passed, held)
     if route.outputs >> RAMP:

@@ -5,14 +5,22 @@ A row of the log is a word with the cycle, a fact and a mover, and then the lane
 
 from __future__ import annotations
 
-from wsesim.engine.fast.counters import outbox_of
-from wsesim.engine.fast.places import color_at, threads_at, tile_at
+from wsesim.engine.fast.counters import lacking
+from wsesim.engine.fast.lookup import (
+    color_at,
+    color_of,
+    in_epoch,
+    is_watched,
+    threads_at,
+    tile_at,
+)
 from wsesim.engine.fast.polling import reads_plain, writes_plain
-from wsesim.engine.fast.state import EPOCH, QUEUE, ROOM, ROOMS, WAITING, Fabric, Patch, Rival
+from wsesim.engine.fast.state import ROOM, ROOMS, WAITING, Fabric, Patch, Rival
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.planes import NO_LANES, WORDS, Plane, has, lanes, only, word_of
 from wsesim.engine.jit.primitives import bits
-from wsesim.engine.model.logs import new_entry
+from wsesim.engine.model.parts import next_slot
+from wsesim.engine.model.recording.logs import new_entry
 from wsesim.engine.model.router import wanted_outputs
 from wsesim.engine.model.state import FROM_CORE, Chip, Happening, Log
 from wsesim.engine.model.threads import inputs_of
@@ -32,7 +40,7 @@ FACTS = FULL + PORTS
 def note_stalls(fabric: Fabric, patch: Patch) -> None:
     """Before a cycle, while the counters are still those of the last."""
     for number in bits(patch.colors.live):
-        color, is_plain = color_at(fabric, patch, number), not number & 1
+        color, is_plain = color_at(fabric, patch, number), not is_watched(number)
         color.rival.starved = color.counters[WAITING].is_zero if is_plain else NO_LANES
         color.rival.blocked = color.counters[ROOM].is_zero if is_plain and not color.forks else NO_LANES
         for port in range(PORTS if color.forks or not is_plain else 0):
@@ -40,27 +48,22 @@ def note_stalls(fabric: Fabric, patch: Patch) -> None:
             color.full[port] = full
             color.rival.blocked |= full
     for index in bits(patch.threads.present):
-        threads, starved, blocked = threads_at(fabric, patch, index), NO_LANES, NO_LANES
-        for number in bits(threads.inputs):
-            starved |= threads.reads[number >> 1] & color_at(fabric, patch, number).counters[QUEUE].is_zero
-        for number in bits(threads.outputs):
-            color = color_at(fabric, patch, number)
-            blocked |= threads.writes[number >> 1] & color.counters[outbox_of(color)].is_zero
-        threads.rival.starved, threads.rival.blocked = starved, blocked
+        threads = threads_at(fabric, patch, index)
+        threads.rival.starved, threads.rival.blocked = lacking(fabric, patch, threads)
 
 
 @compiled
 def note_watched_routes(chip: Chip, fabric: Fabric, patch: Patch, number: int, now: int) -> None:
     """Before they move. The slots tell what has only just come."""
     color = color_at(fabric, patch, number)
-    for lane in lanes(color.rival.moved[now & EPOCH - 1]):
+    for lane in lanes(color.rival.moved[in_epoch(now)]):
         tile = tile_at(chip, patch, lane)
-        route, wants = tile.routes[number >> 1], wanted_outputs(chip, tile, number >> 1)
+        route, wants = tile.routes[color_of(number)], wanted_outputs(chip, tile, color_of(number))
         if color.logged[lane] != wants << 8 | route.source:
             color.logged[lane] = wants << 8 | route.source
-            entry = new_entry(chip, tile, Happening.ROUTE.value, number >> 1, now)
+            entry = new_entry(chip, tile, Happening.ROUTE, color_of(number), now)
             entry.input, entry.wants = route.source, wants
-        if chip.slots[route.reader[route.source]].arrival == now:
+        if next_slot(chip, route).arrival == now:
             color.rival.starved |= only(lane)
         for port in bits(wants & ~(1 << FROM_CORE)):
             if chip.slots[route.writer[port]].room == now:
@@ -78,13 +81,12 @@ def note_watched_threads(
         tile, core = tile_at(chip, patch, lane), patch.cores[lane]
         thread = tile.threads[index]
         for queue in bits(0 if reads_plain(core, thread) else inputs_of(thread)):
-            slot = (
-                threads.movers[lane].source.position if has(threads.easy, lane) else tile.inputs[queue].slot
-            )
+            is_easy = has(threads.easy, lane)
+            slot = threads.movers[lane].source.position if is_easy else tile.inputs[queue].slot
             if chip.slots[slot].arrival == now:
                 threads.rival.starved |= only(lane)
-        is_watched = thread.output != NONE and not writes_plain(core, thread)
-        if is_watched and chip.slots[tile.outputs[thread.output].slot].room == now:
+        writes_watched = thread.output != NONE and not writes_plain(core, thread)
+        if writes_watched and chip.slots[tile.outputs[thread.output].slot].room == now:
             threads.rival.blocked |= only(lane)
 
 
@@ -94,9 +96,9 @@ def log_moves(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
     log = chip.logs[patch.index]
     for number in bits(patch.colors.live):
         color = color_at(fabric, patch, number)
-        blocked = _log_rival(log, color.rival, number >> 1, now)
-        for port in range(PORTS if blocked and (color.forks or number & 1) else 0):
-            _add_row(log, number >> 1, FULL + port, now, blocked & color.full[port])
+        blocked = _log_rival(log, color.rival, color_of(number), now)
+        for port in range(PORTS if blocked and (color.forks or is_watched(number)) else 0):
+            _add_row(log, color_of(number), FULL + port, now, blocked & color.full[port])
     for index in bits(patch.threads.live):
         _log_rival(log, threads_at(fabric, patch, index).rival, FIRST_THREAD + index, now)
 
@@ -104,8 +106,8 @@ def log_moves(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
 @inline
 def _log_rival(log: Log, rival: Rival, mover: int, now: int) -> Plane:
     """Returns the lanes that had no room."""
-    moved = rival.moved[now & EPOCH - 1]
-    held = moved & ~rival.moved[now - 1 & EPOCH - 1] & ~rival.starved
+    moved = rival.moved[in_epoch(now)]
+    held = moved & ~rival.moved[in_epoch(now - 1)] & ~rival.starved
     _add_row(log, mover, MOVED, now, moved)
     _add_row(log, mover, HELD, now, held)
     _add_row(log, mover, BLOCKED, now, held & rival.blocked)

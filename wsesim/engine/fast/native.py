@@ -8,40 +8,25 @@ a NaN, or whatever would be a fault.
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from wsesim.engine.fast.blocks import ARITHMETIC, FLOAT_ORDERS, FLOATS, SHIFTS, Blocks
 from wsesim.engine.fast.state import REGISTER_LINES, SRAM_LINES, Core, Habit
 from wsesim.engine.jit.values import Body
 from wsesim.engine.model.state import Activity, Counters, Tile
-from wsesim.image.functions import Function
-from wsesim.image.isa import ACCESS_BYTES, NONE, TEARDOWN_TASK, TIMESTAMP_MASK, ZERO, Op, Order, Type
+from wsesim.image.isa import ACCESS_BYTES, NONE, TEARDOWN_TASK, TIMESTAMP_MASK, ZERO, Op, Order
 from wsesim.image.records import LINE_BYTES
 
 TABLE = "blocks"
 _KIND = "preserve_nonecc {i64, i64}"  # all arguments stay in registers
 _FIXED = "ptr %tile, ptr %core, ptr %habit, ptr %sram, ptr %lines, i64 %stop"
 _NEAR_BYTES = 256  # accesses that lie so close share one look at the memory of threads
-_WORK = ("flops", "sram_bytes")
 _UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 999}'
 
-_ARITHMETIC = {
-    Op.ADD: "add",
-    Op.SUBTRACT: "sub",
-    Op.MULTIPLY: "mul",
-    Op.AND: "and",
-    Op.OR: "or",
-    Op.XOR: "xor",
-}
-_FLOATS = {
-    Function.ADD: "fadd",
-    Function.SUBTRACT: "fsub",
-    Function.MULTIPLY: "fmul",
-    Function.DIVIDE: "fdiv",
-}
-_FLOAT_ORDERS = {Function.LESS: "olt", Function.LESS_EQUAL: "ole", Function.EQUAL: "oeq"}
 _COMPARISONS = {
     Order.LESS: "slt",
     Order.EQUAL: "eq",
@@ -50,74 +35,54 @@ _COMPARISONS = {
     ~Order.EQUAL: "ne",
     ~Order.GREATER: "sle",
 }
-_TRANSFERS = (Op.BRANCH, Op.JUMP, Op.CALL)
-_SHIFTS = {Op.SHIFT_LEFT: ("shl", 32), Op.SHIFT_RIGHT: ("ashr", 63)}  # and by how much no bit is left
-_OTHERS = (Op.END, Op.ACTIVATE, Op.UNBLOCK, Op.BLOCK, Op.TIMESTAMP, Op.SPEND, Op.CHECK, Op.RESUME)
 
 
-class Program:
-    """`columns` has the start of each instruction's column in a profile, and is empty without one."""
+@dataclass(frozen=True)
+class _Owed:
+    """What a block's instructions so far have yet to add to the clock, the counters and a profile."""
 
-    def __init__(
-        self, code: np.ndarray, work: np.ndarray, state_addresses: np.ndarray, columns: np.ndarray
-    ) -> None:
-        self.code, self.work, self.columns, ops = code, work, columns, code["op"]
-        self.is_translated = np.isin(ops, (*_ARITHMETIC, *_SHIFTS, *ACCESS_BYTES, *_TRANSFERS, *_OTHERS))
-        is_single = (ops == Op.COMPUTE) & (code["type"] == Type.F32)
-        self.is_translated |= is_single & np.isin(code["function"], (*_FLOATS, *_FLOAT_ORDERS))
-        self.is_translated &= (ops != Op.END) | (code["cycles"] > 0)  # or else it races the next task
-        self.is_translated[0] = False  # it holds no instruction
-        if columns.size:  # a whole run of machine code is charged to one state and one activity
-            offsets = state_addresses[code["kernel"]] - code["constant"]
-            reach = code["target"] * np.where(ops == Op.STORE_32, 4, 2)
-            sets_state = np.isin(ops, (Op.STORE_16, Op.STORE_32)) & (offsets >= 0) & (offsets < reach)
-            self.is_translated &= ~sets_state & (ops != Op.SPEND)
-        self.entries = np.roll(np.isin(ops, (Op.JUMP, Op.CALL, Op.END, Op.BLOCK)) | ~self.is_translated, 1)
-        self.entries[code["target"][np.isin(ops, _TRANSFERS)]] = True
-        self.entries = (self.entries | (ops == Op.RESUME)) & self.is_translated
-        kernels = np.arange(len(state_addresses) + 1)
-        self.starts = 1 + np.searchsorted(code["kernel"][1:], kernels)  # they are in ascending order
-
-    def part(self, kernel: int) -> slice:
-        """No jump leads out of it."""
-        return slice(*self.starts[kernel : kernel + 2].tolist())
+    instructions: int = 0
+    cycles: int = 0
+    flops: int = 0
+    sram_bytes: int = 0
+    by_column: Counter[int] = field(default_factory=Counter)
 
 
-def assembly(program: Program, kernel: int) -> str:
-    own = program.part(kernel)
-    translator, places = _Translator(program, own), range(own.start, own.stop)
-    blocks = [translator.block(pc) for pc in places if program.entries[pc]]
-    table = ", ".join(f"ptr @pc{pc}" if program.entries[pc] else "ptr @leave" for pc in places)
-    ops = ", ".join(f"i8 {op}" for op in program.code["op"][own].tolist())
+def assembly(blocks: Blocks, kernel: int) -> str:
+    own = blocks.part(kernel)
+    translator, places = _Translator(blocks, own), range(own.start, own.stop)
+    functions = [translator.block(pc) for pc in places if blocks.entries[pc]]
+    table = ", ".join(f"ptr @pc{pc}" if blocks.entries[pc] else "ptr @leave" for pc in places)
+    ops = ", ".join(f"i8 {op}" for op in blocks.code["op"][own].tolist())
     data = (
         f"@{TABLE} = constant [{len(places)} x ptr] [{table}]",
         f"@ops = internal constant [{len(places)} x i8] [{ops}]",
     )
-    return "\n".join([*blocks, translator.leaving(), *data])
+    return "\n".join([*functions, translator.leaving(), *data])
 
 
 class _Translator:
-    def __init__(self, program: Program, own: slice) -> None:
-        names, self._program, self._first = program.code.dtype.names or (), program, own.start
+    def __init__(self, blocks: Blocks, own: slice) -> None:
+        names, self._blocks, self._first = blocks.code.dtype.names or (), blocks, own.start
         self._code = {
             pc: SimpleNamespace(**dict(zip(names, row, strict=True)))
-            for pc, row in enumerate(program.code[own].tolist(), own.start)
+            for pc, row in enumerate(blocks.code[own].tolist(), own.start)
         }
         self._entries: dict[tuple[int, ...], int] = {}  # in a habit, by line or array
 
     def leaving(self) -> str:
         """Stands in the table for the instructions that start no block."""
-        self._begin()
+        self._begin(NONE)
         self._go_to(None, leaves=True)
         return self._function("leave")
 
     def block(self, first: int) -> str:
         """It goes on past the branches that are not taken."""
-        end, program = first + 1, self._program
-        while end in self._code and program.is_translated[end] and not program.entries[end]:
+        end, blocks = first + 1, self._blocks
+        while end in self._code and blocks.is_translated[end] and not blocks.entries[end]:
             end += 1
         block = [self._code[pc] for pc in range(first, end)]
-        self._begin()
+        self._begin(first)
         last_issue = self._on("add", "%clock", sum(each.cycles for each in block[:-1]))
         self._leave_if(self._is("sge", last_issue, "%stop"), first)
         fixed = np.unique([each.constant for each in block if each.op in ACCESS_BYTES and each.a == ZERO])
@@ -128,10 +93,10 @@ class _Translator:
         self._go_to(end)
         return self._function(f"pc{first}")
 
-    def _begin(self) -> None:
-        self.body = Body()
+    def _begin(self, first: int) -> None:
+        self.body, self._block_start = Body(), first
         self._known: dict[int, Any] = {ZERO: 0}  # the registers that this block has read or written
-        self._owed: Counter[Any] = Counter()  # not yet added: to the clock, the count, a counter or a profile
+        self._owed = _Owed()
         self._touched = 0
 
     def _function(self, name: str) -> str:
@@ -140,15 +105,14 @@ class _Translator:
 
     def _translate(self, pc: int, instruction: Any) -> None:
         op, target, a = instruction.op, instruction.target, self._read(instruction.a)
-        b = (
-            instruction.constant
-            if instruction.b == ZERO
-            else self._on("add", self._read(instruction.b), instruction.constant)
-        )
-        destination = target + b if instruction.b == ZERO else self._on("add", b, target)
+        if instruction.b == ZERO:
+            b, destination = instruction.constant, target + instruction.constant
+        else:
+            b = self._on("add", self._read(instruction.b), instruction.constant)
+            destination = self._on("add", b, target)
         if op in ACCESS_BYTES:
             self._access(pc, instruction, a, b)
-        elif op in _ARITHMETIC or op in _SHIFTS:
+        elif op in ARITHMETIC or op in SHIFTS:
             self._calculate(pc, instruction, a, b)
         elif op == Op.COMPUTE:
             self._compute(pc, instruction, a, b)
@@ -158,7 +122,7 @@ class _Translator:
         elif op in (Op.ACTIVATE, Op.UNBLOCK, Op.BLOCK):
             self._steer_task(pc, op, b)
         elif op == Op.TIMESTAMP:
-            now = self._on("add", "%clock", self._owed["%clock"])
+            now = self._on("add", "%clock", self._owed.cycles)
             self._store(self._field("clock_read"), now)
             self._write(instruction.result, self._on("and", now, TIMESTAMP_MASK))
         elif op == Op.SPEND:  # the caller counts all cycles as scalar ones
@@ -175,12 +139,11 @@ class _Translator:
         elif op == Op.JUMP and instruction.b != ZERO:
             self._leave_unless_own(pc, destination)
         elif op == Op.BRANCH:
-            self.body.jump_unless(
-                self._is(_COMPARISONS[Order(instruction.orders)], a, b), skip := self.body.label()
-            )
-            self._go_to(target, self._owed + self._cost(pc, instruction.taken_cycles))
-            self.body.enter(skip)
-        self._owed += self._cost(pc, instruction.cycles)
+            not_taken = self.body.label()
+            self.body.jump_unless(self._is(_COMPARISONS[Order(instruction.orders)], a, b), not_taken)
+            self._go_to(target, self._owed_after(pc, instruction.taken_cycles))
+            self.body.enter(not_taken)
+        self._owed = self._owed_after(pc, instruction.cycles)
         if op == Op.END:
             self._store(self._field("last_pc"), pc, "i32")
         if op in (Op.JUMP, Op.CALL, Op.END):
@@ -189,39 +152,40 @@ class _Translator:
     def _leave_unless_own(self, pc: int, address: Any) -> None:
         self._leave_if(self._is("uge", self._on("sub", address, self._first), len(self._code)), pc)
 
-    def _cost(self, pc: int, cycles: int) -> Counter[Any]:
-        cost: Counter[Any] = Counter({"%count": 1, "%clock": cycles})
-        cost.update({name: int(self._program.work[name][pc]) for name in _WORK})
-        if self._program.columns.size:
-            cost[int(self._program.columns[pc])], cost["ran", pc] = cycles, 1
-        return cost
+    def _owed_after(self, pc: int, cycles: int) -> _Owed:
+        owed, columns = self._owed, self._blocks.columns
+        flops, sram_bytes = self._blocks.work[pc].tolist()
+        by_column = owed.by_column + Counter({int(columns[pc]): cycles} if columns.size else {})
+        return _Owed(
+            owed.instructions + 1,
+            owed.cycles + cycles,
+            owed.flops + flops,
+            owed.sram_bytes + sram_bytes,
+            by_column,
+        )
 
     def _calculate(self, pc: int, instruction: Any, a: Any, b: Any) -> None:
-        if instruction.op in _SHIFTS:
-            name, farthest = _SHIFTS[instruction.op]
-            value = self._on(
-                name, a, self._op("select", f"i1 {self._is('ult', b, 32)}, i64 {b}, i64 {farthest}")
-            )
+        if instruction.op in SHIFTS:
+            name, farthest = SHIFTS[instruction.op]
+            distance = self._op("select", f"i1 {self._is('ult', b, 32)}, i64 {b}, i64 {farthest}")
+            value = self._on(name, a, distance)
         else:
-            value = self._on(_ARITHMETIC[instruction.op], a, b)
+            value = self._on(ARITHMETIC[instruction.op], a, b)
         wrapped = self._wrapped(instruction, value)
         if instruction.is_exact:
             self._leave_if(self._is("ne", wrapped, value), pc)
         self._write(instruction.result, wrapped)
 
     def _compute(self, pc: int, instruction: Any, a: Any, b: Any) -> None:
-        x, y = (
-            self._op("bitcast", f"i32 {self._op('trunc', f'i64 {bits} to i32')} to float") for bits in (a, b)
-        )
-        if instruction.function in _FLOAT_ORDERS:
-            holds = self._op("fcmp", f"{_FLOAT_ORDERS[instruction.function]} float {x}, {y}")
+        x, y = (self._op("bitcast", f"i32 {self._narrowed(bits, 'i32')} to float") for bits in (a, b))
+        if instruction.function in FLOAT_ORDERS:
+            holds = self._op("fcmp", f"{FLOAT_ORDERS[instruction.function]} float {x}, {y}")
             self._write(instruction.result, self._op("zext", f"i1 {holds} to i64"))
             return
-        value = self._op(_FLOATS[instruction.function], f"float {x}, {y}")
+        value = self._op(FLOATS[instruction.function], f"float {x}, {y}")
         self._leave_if(self._op("fcmp", f"uno float {value}, {value}"), pc)
-        self._write(
-            instruction.result, self._op("zext", f"i32 {self._op('bitcast', f'float {value} to i32')} to i64")
-        )
+        bits = self._op("bitcast", f"float {value} to i32")
+        self._write(instruction.result, self._op("zext", f"i32 {bits} to i64"))
 
     def _access(self, pc: int, instruction: Any, index: Any, base: Any) -> None:
         size = ACCESS_BYTES[instruction.op]
@@ -236,36 +200,31 @@ class _Translator:
             loaded = self._op("zext", f"{element} {self._load(place, element)} to i64")
             self._write(instruction.result, self._wrapped(instruction, loaded))
         else:
-            self._store(
-                place, self._op("trunc", f"i64 {self._read(instruction.result)} to {element}"), element
-            )
+            self._store(place, self._narrowed(self._read(instruction.result), element), element)
 
     def _note_line(self, instruction: Any, address: str) -> None:
         """So that it can be fetched for the next tile. An array has one place in the habit."""
         what = instruction.constant // LINE_BYTES, instruction.a != ZERO and instruction.target
         entry = self._entries.setdefault(what, len(self._entries) % SRAM_LINES)
-        if not self._touched >> REGISTER_LINES + entry & 1:
-            self._touched |= 1 << REGISTER_LINES + entry
-            line = self._op("trunc", f"i64 {self._on('lshr', address, LINE_BYTES.bit_length() - 1)} to i16")
+        mark = 1 << (REGISTER_LINES + entry)
+        if not self._touched & mark:
+            self._touched |= mark
+            line = self._narrowed(self._on("lshr", address, LINE_BYTES.bit_length() - 1), "i16")
             self._store(self._moved("%habit", Habit.offset_of("lines") + 2 * entry), line, "i16")
 
     def _steer_task(self, pc: int, op: int, task: Any) -> None:
-        bit, field = (
-            self._on("shl", 1, self._on("and", task, 63)),
-            self._field("activated" if op == Op.ACTIVATE else "blocked"),
-        )
-        tasks = self._load(field)
+        bit = self._on("shl", 1, self._on("and", task, 63))
+        place = self._field("activated" if op == Op.ACTIVATE else "blocked")
+        tasks = self._load(place)
         if op == Op.ACTIVATE:
             self._leave_if(self._is("eq", task, TEARDOWN_TASK), pc)  # that races the router
             self._leave_if(self._is("ne", self._on("and", tasks, bit), 0), pc)  # the model counts merges
         elif op == Op.BLOCK:
             self._leave_if(self._op("trunc", f"i8 {self._of_core('may_unblock', 'i8')} to i1"), pc)
-        self._store(
-            field,
-            self._on("and", tasks, self._on("xor", bit, -1))
-            if op == Op.UNBLOCK
-            else self._on("or", tasks, bit),
-        )
+        if op == Op.UNBLOCK:
+            self._store(place, self._on("and", tasks, self._on("xor", bit, -1)))
+        else:
+            self._store(place, self._on("or", tasks, bit))
 
     def _is_streamed(self, low: Any, high: Any) -> str:
         first, end = (
@@ -293,8 +252,8 @@ class _Translator:
 
     def _wrapped(self, instruction: Any, value: Any) -> str:
         narrow = f"i{instruction.mask.bit_length()}"
-        low = self._op("trunc", f"i64 {value} to {narrow}")
-        return self._op("sext" if instruction.lowest else "zext", f"{narrow} {low} to i64")
+        widening = "sext" if instruction.lowest else "zext"
+        return self._op(widening, f"{narrow} {self._narrowed(value, narrow)} to i64")
 
     def _leave_if(self, condition: str, pc: int) -> None:
         leaves, stays = self.body.label(), self.body.label()
@@ -303,29 +262,31 @@ class _Translator:
         self._go_to(pc, leaves=True)
         self.body.enter(stays)
 
-    def _go_to(self, pc: Any, owed: Counter[Any] | None = None, leaves: bool = False) -> None:
-        """Add what is owed, and go on at `pc`: a number, a value, or None if the tile has it."""
-        owed = self._owed if owed is None else owed
-        for column, cycles in owed.items():
-            if isinstance(column, int):
-                self._add(self._moved("%lines", 8 * column), cycles)
-        for name in _WORK:
-            if owed[name]:
-                self._add(self._moved(self._field("counters"), Counters.offset_of(name)), owed[name])
-        if ran := [key[1] for key in owed if isinstance(key, tuple)]:
+    def _count(self, owed: _Owed) -> None:
+        for column, cycles in owed.by_column.items():
+            self._add(self._moved("%lines", 8 * column), cycles)
+        for name, amount in (("flops", owed.flops), ("sram_bytes", owed.sram_bytes)):
+            if amount:
+                self._add(self._moved(self._field("counters"), Counters.offset_of(name)), amount)
+        if owed.instructions and self._blocks.columns.size:
             executions = self._of_core("executions", "ptr")
-            self._add(self._moved(executions, 8 * min(ran)), 1)
-            self._add(self._moved(executions, 8 * (max(ran) + 1)), -1)
-        clock, count = (self._on("add", name, owed[name]) for name in ("%clock", "%count"))
+            self._add(self._moved(executions, 8 * self._block_start), 1)
+            self._add(self._moved(executions, 8 * (self._block_start + owed.instructions)), -1)
+
+    def _go_to(self, pc: Any, owed: _Owed | None = None, leaves: bool = False) -> None:
+        """Add what is owed, and go on at `pc`: a number, a value, or None if the tile has it."""
+        owed = owed or self._owed
+        self._count(owed)
+        clock = self._on("add", "%clock", owed.cycles)
+        count = self._on("add", "%count", owed.instructions)
         touched = self._on("or", "%touched", self._touched)
-        is_block = pc in self._code and self._program.entries[pc] and not leaves
+        is_block = pc in self._code and self._blocks.entries[pc] and not leaves
         if not is_block and pc is not None:
-            self._store(self._field("pc"), self._op("trunc", f"i64 {pc} to i32"), "i32")
+            self._store(self._field("pc"), self._narrowed(pc, "i32"), "i32")
         if is_block or isinstance(pc, str):
             block = f"@pc{pc}" if is_block else self._block_at(pc)
-            outcome = self._op(
-                "musttail call", f"{_KIND} {block}({_FIXED}, i64 {clock}, i64 {count}, i64 {touched})"
-            )
+            arguments = f"{_FIXED}, i64 {clock}, i64 {count}, i64 {touched}"
+            outcome = self._op("musttail call", f"{_KIND} {block}({arguments})")
         else:
             self._store(self._field("ready"), clock)
             outcome = self._op("insertvalue", f"{{i64, i64}} poison, i64 {count}, 0")
@@ -344,6 +305,9 @@ class _Translator:
 
     def _is(self, order: str, a: Any, b: Any) -> str:
         return self._on(f"icmp {order}", a, b)
+
+    def _narrowed(self, value: Any, type: str) -> str:
+        return self._op("trunc", f"i64 {value} to {type}")
 
     def _moved(self, address: str, offset: Any) -> str:
         return self._op("getelementptr", f"i8, ptr {address}, i64 {offset}")

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wsesim.engine.fast.places import stop_at
+from wsesim.engine.fast.lookup import (
+    stop_at,
+)
 from wsesim.engine.fast.state import LAG, SMALLEST_RING, Fabric
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import bit_length, bits, lowest_bit
@@ -37,7 +39,8 @@ def _next_router(chip: Chip, source: int, index: int, color: int) -> int:
             return NONE
         back = chip.tiles[index].routes[color].source
         index += chip.neighbour[back]
-        branches = chip.tiles[index].routes[color].outputs & ALL_LINKS & -2 << (back ^ 1)
+        later_ports = -2 << (back ^ 1)
+        branches = chip.tiles[index].routes[color].outputs & ALL_LINKS & later_ports
     return index + chip.neighbour[lowest_bit(branches)]
 
 
@@ -69,11 +72,9 @@ def find_nets(chip: Chip, fabric: Fabric) -> int:
         for queue in range(QUEUES):
             color = tile.outputs[queue].color
             is_source = tile.outputs[queue].slot != MISSING and tile.routes[color].inputs == 1 << RAMP
-            size = (
-                _ring_size(chip, fabric, index, color)
-                if is_source and fabric.steady_colors >> color & 1
-                else 0
-            )
+            if not (is_source and fabric.steady_colors >> color & 1):
+                continue
+            size = _ring_size(chip, fabric, index, color)
             if size and words + size <= _MOST_WORDS:
                 for router in routers(chip, index, color):
                     stop_at(chip, fabric, router.index, color).ring = words + lowest_bit(size)
@@ -108,7 +109,7 @@ def _is_plain(chip: Chip, fabric: Fabric, tile: Tile, color: int) -> bool:
         is_plain &= neighbour.links[port ^ 1].credit == fabric.credit
         is_plain &= tile.links[port].delay <= fabric.longest_delay
     if route.source == RAMP:
-        is_plain &= fabric.tame[tile.kernel] >> QUEUES + queue_of(tile, False, color) & 1 == 1
+        is_plain &= fabric.tame[tile.kernel] >> (QUEUES + queue_of(tile, False, color)) & 1 == 1
     if route.outputs >> RAMP:
         queue = queue_of(tile, True, color)
         is_plain &= queue != NONE and fabric.tame[tile.kernel] >> queue & 1 == 1

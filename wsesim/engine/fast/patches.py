@@ -7,12 +7,18 @@ from wsesim.engine.fast.borders import note_crossings
 from wsesim.engine.fast.latency import time_plain
 from wsesim.engine.fast.links import end_long_rests, pace_links
 from wsesim.engine.fast.logs import log_moves, note_stalls, note_watched_routes
-from wsesim.engine.fast.places import color_at, tile_at
+from wsesim.engine.fast.lookup import (
+    color_at,
+    color_of,
+    in_epoch,
+    is_watched,
+    tile_at,
+)
 from wsesim.engine.fast.plain import due_plain, expects_any
 from wsesim.engine.fast.plans import start
 from wsesim.engine.fast.polling import feed
 from wsesim.engine.fast.rivals import arbitrate, stamp_epoch
-from wsesim.engine.fast.state import EPOCH, QUEUE, RESOURCES, WATCHED, Color, Fabric, Patch
+from wsesim.engine.fast.state import QUEUE, RESOURCES, WATCHED, Color, Fabric, Patch
 from wsesim.engine.fast.threads import end_epoch_of_threads, move_lagging, run_threads
 from wsesim.engine.fast.watched import due_watched, look_at_all, move_watched
 from wsesim.engine.jit.decorators import compiled, inline
@@ -46,9 +52,9 @@ def end_cycle(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
     """After those visits."""
     for index, lane in take_starts(patch, now):
         start(chip, fabric, patch, lane, index, now + 1, now + 1)
-    if now + 1 & fabric.period - 1 == 0:
+    if (now + 1) & (fabric.period - 1) == 0:
         move_lagging(chip, fabric, patch, now)
-    if now + 1 & EPOCH - 1 == 0:
+    if in_epoch(now + 1) == 0:
         _end_epoch(fabric, patch, now)
 
 
@@ -61,7 +67,7 @@ def _run_routers(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
         patch.used[resource] = NO_LANES
     for number in bits(live):
         color = color_at(fabric, patch, number)
-        if number & 1:
+        if is_watched(number):
             due_watched(chip, fabric, patch, number, now)
             due = color.due
         else:
@@ -75,10 +81,10 @@ def _run_routers(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
     for port in bits(needs & ALL_LINKS):
         pace_links(chip, patch, port, now)
     for number in bits(live & WATCHED):
-        moving = color_at(fabric, patch, number).rival.moved[now & EPOCH - 1]
+        moving = color_at(fabric, patch, number).rival.moved[in_epoch(now)]
         if moving:
             if moving & patch.frontier:
-                note_crossings(chip, fabric, patch, number >> 1, moving & patch.frontier)
+                note_crossings(chip, fabric, patch, color_of(number), moving & patch.frontier)
             if chip.logs.length:
                 note_watched_routes(chip, fabric, patch, number, now)
             stirred = move_watched(chip, fabric, patch, number, now)
@@ -100,7 +106,7 @@ def _claim(patch: Patch, color: Color, due: Plane, now: int) -> Plane:
     for port in (WEST, EAST, NORTH, SOUTH):
         if color.needs >> port & 1:
             due &= ~(rival.wants[port] & patch.links[port].resting)
-    rival.moved[now & EPOCH - 1] = due
+    rival.moved[in_epoch(now)] = due
     for resource in (WEST, EAST, NORTH, SOUTH, RAMP, FROM_CORE):
         if color.needs >> resource & 1:
             wanted = due & rival.wants[resource]
@@ -117,7 +123,7 @@ def _settle(fabric: Fabric, patch: Patch, contested: Plane, now: int) -> None:
     for number in bits(patch.colors.live):
         rival = color_at(fabric, patch, number).rival
         for port in range(LINKS):
-            patch.used[port] |= rival.moved[now & EPOCH - 1] & rival.wants[port]
+            patch.used[port] |= rival.moved[in_epoch(now)] & rival.wants[port]
 
 
 @compiled
@@ -137,8 +143,8 @@ def _end_epoch(fabric: Fabric, patch: Patch, now: int) -> None:
         color = color_at(fabric, patch, number)
         if stamp_epoch(color.rival, now) or (not contest.kept >> number & 1 and expects_any(color)):
             contest.kept |= 1 << number
-        color.unwarned = ALL_LINKS if number & 1 else color.inputs | color.needs & ALL_LINKS
-        if number & 1 and not contest.kept >> number & 1:
+        color.unwarned = ALL_LINKS if is_watched(number) else color.inputs | color.needs & ALL_LINKS
+        if is_watched(number) and not contest.kept >> number & 1:
             color.needs = 0
     contest.live, contest.kept = contest.kept, 0
     end_epoch_of_threads(fabric, patch, now)

@@ -20,12 +20,18 @@ from wsesim.engine.fast.copies import (
     source_of,
     target_of,
 )
-from wsesim.engine.fast.counters import with_lane
-from wsesim.engine.fast.fetching import fetch_thread
-from wsesim.engine.fast.places import end_at, index_at, threads_at, tile_at, word_at
+from wsesim.engine.fast.lookup import (
+    end_at,
+    in_epoch,
+    thread_at,
+    threads_at,
+    tile_at,
+    word_at,
+)
+from wsesim.engine.fast.prefetching import fetch_thread
 from wsesim.engine.fast.state import EPOCH, LAG, LEFT_BITS, LOG, End, Fabric, Mover, Patch, Shape, Threads
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.jit.planes import NO_LANES, Plane, has, lanes, only
+from wsesim.engine.jit.planes import NO_LANES, Plane, has, lanes, only, with_lane
 from wsesim.engine.jit.primitives import address_of, bits, prefetch
 from wsesim.engine.model.arithmetic import element_bytes
 from wsesim.engine.model.elements import has_walk
@@ -41,7 +47,7 @@ _LONGEST_STRIDE = (1 << 15) - 1
 
 @inline
 def wavelets_of(thread: Thread) -> int:
-    return thread.remaining + thread.packed >> thread.packed
+    return (thread.remaining + thread.packed) >> thread.packed
 
 
 @inline
@@ -88,7 +94,7 @@ def aim_mover(fabric: Fabric, mover: Mover, tile: Tile, thread: Thread) -> None:
     """At the thread's memory."""
     mover.source.ring = mover.target.ring = mover.stride = 0  # so that nothing needless is fetched
     mover.remaining, mover.shape, mover.ahead = wavelets_of(thread), shape_of(thread), 0
-    mover.sram = address_of(tile.words) + tile.words.start - fabric.words.start >> 2
+    mover.sram = (address_of(tile.words) + tile.words.start - fabric.words.start) >> 2
     cursor = memory_operand(thread)
     if mover.shape != Shape.GENERAL and cursor.place == Place.MEMORY:
         mover.sram, mover.stride = mover.sram + cursor.at + thread.remaining * cursor.stride, cursor.stride
@@ -150,7 +156,7 @@ def move_words(chip: Chip, fabric: Fabric, patch: Patch, index: int, chosen: Pla
         mover, left = threads.movers[lane], 0
         for bit in range(LEFT_BITS):
             left += has(threads.left[bit], lane) << bit
-        _move(chip, fabric, patch, lane, index, _first_left(mover.remaining) - left & _FULL, now)
+        _move(chip, fabric, patch, lane, index, (_first_left(mover.remaining) - left) & _FULL, now)
         if mover.remaining <= _FULL:
             closing |= only(lane)
     threads.lagging &= ~chosen
@@ -197,18 +203,15 @@ def _send_ahead(fabric: Fabric, mover: Mover, count: int) -> None:
 @compiled
 def _compute(chip: Chip, fabric: Fabric, patch: Patch, lane: int, index: int, count: int, now: int) -> None:
     threads = threads_at(fabric, patch, index)
-    mover, thread = (
-        threads.movers[lane],
-        fabric.thread_records[index * chip.tiles.length + index_at(chip, patch, lane)],
-    )
+    mover = threads.movers[lane]
+    thread = thread_at(chip, fabric, patch, lane, index)
     if mover.shape == Shape.SINGLE:
         first_nan = compute_singles(fabric, mover, thread, count)
     else:
         first_nan = _compute_any(fabric, mover, tile_at(chip, patch, lane), thread, count)
     if first_nan < count:
-        notice_nan(
-            tile_at(chip, patch, lane), thread.pc, NONE, _cycle_of_move(threads, lane, count - first_nan, now)
-        )
+        cycle = _cycle_of_move(threads, lane, count - first_nan, now)
+        notice_nan(tile_at(chip, patch, lane), thread.pc, NONE, cycle)
 
 
 @inline
@@ -230,9 +233,8 @@ def _cycle_of_move(threads: Threads, lane: int, back: int, now: int) -> int:
     """Of the lane's last move if `back` is 1, of the one before if it is 2, and so on."""
     for cycle in range(now, now - LOG, -1):
         is_recent = cycle > now - EPOCH
-        back -= has(
-            threads.rival.moved[cycle & EPOCH - 1] if is_recent else threads.log[cycle & LOG - 1], lane
-        )
+        moved = threads.rival.moved[in_epoch(cycle)] if is_recent else threads.log[cycle & (LOG - 1)]
+        back -= has(moved, lane)
         if not back:
             return cycle
     return now

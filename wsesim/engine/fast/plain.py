@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from wsesim.engine.fast.counters import count
-from wsesim.engine.fast.places import moves_across
-from wsesim.engine.fast.state import EPOCH, OUTBOX, QUEUE, ROOM, ROOMS, WAITING, Color, Fabric, Patch
+from wsesim.engine.fast.lookup import (
+    in_epoch,
+    moves_across,
+)
+from wsesim.engine.fast.state import OUTBOX, QUEUE, ROOM, ROOMS, WAITING, Color, Fabric, Patch
 from wsesim.engine.jit.decorators import inline
 from wsesim.engine.jit.planes import NO_LANES, Plane
 from wsesim.engine.model.state import FROM_CORE, Chip
@@ -16,7 +19,7 @@ def due_plain(chip: Chip, fabric: Fabric, patch: Patch, color: Color, now: int) 
     """Bring the counters up to this cycle. Returns the lanes that have a wavelet, and room for it."""
     rival, taken, put = color.rival, color.taken, color.put
     color.taken = color.put = NO_LANES
-    last, freed = rival.moved[now - 1 & EPOCH - 1], taken
+    last, freed = rival.moved[in_epoch(now - 1)], taken
     stuck = count(color, WAITING, _arrivals(fabric, patch, color, now), last)
     for port in (WEST, EAST, NORTH, SOUTH):
         if color.needs >> port & 1:
@@ -25,7 +28,7 @@ def due_plain(chip: Chip, fabric: Fabric, patch: Patch, color: Color, now: int) 
             freed |= credits
             if color.forks:
                 stuck |= senders & count(color, ROOMS + port, credits, last & senders)
-    delivered = rival.moved[now - chip.constants.to_core_cycles & EPOCH - 1] & rival.wants[RAMP]
+    delivered = rival.moved[in_epoch(now - chip.constants.to_core_cycles)] & rival.wants[RAMP]
     emptied = last & rival.wants[FROM_CORE]
     if color.forks:
         stuck |= rival.wants[RAMP] & count(color, ROOMS + RAMP, taken, last & rival.wants[RAMP])
@@ -54,12 +57,12 @@ def _arrivals(fabric: Fabric, patch: Patch, color: Color, now: int) -> Plane:
 
 @inline
 def expect(color: Color, chosen: Plane, cycle: int) -> None:
-    color.incoming[cycle & color.incoming.length - 1] |= chosen
+    color.incoming[cycle & (color.incoming.length - 1)] |= chosen
 
 
 @inline
 def take_incoming(color: Color, now: int) -> Plane:
-    place = now & color.incoming.length - 1
+    place = now & (color.incoming.length - 1)
     incoming = color.incoming[place]
     color.incoming[place] = NO_LANES
     return incoming

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from wsesim.engine.fast.agenda import book, book_start
-from wsesim.engine.fast.counters import with_lane
+from wsesim.engine.fast.lookup import (
+    plain_at,
+    plain_number,
+    threads_at,
+    tile_at,
+    wake_thread,
+)
 from wsesim.engine.fast.overlaps import cover, overwrites
 from wsesim.engine.fast.payloads import start_mover
-from wsesim.engine.fast.places import color_at, threads_at, tile_at, wake_thread
 from wsesim.engine.fast.polling import catch_up, poll, reads_plain, writes_plain
 from wsesim.engine.fast.rivals import note_move
 from wsesim.engine.fast.state import PRIORITY_BITS, QUEUE, START_WHEEL, Core, Fabric, Patch
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.jit.planes import has, only
+from wsesim.engine.jit.planes import has, only, with_lane
 from wsesim.engine.jit.primitives import bits
 from wsesim.engine.model.state import NEVER, Chip, Tile
 from wsesim.engine.model.streams import stream_due, stream_of
@@ -64,10 +69,9 @@ def plan(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, now: i
 def _is_unusual(chip: Chip, tile: Tile, core: Core) -> bool:
     """Whether a move to or from a watched queue can matter to more than the thread that uses it."""
     watched = tile.running & ~core.bulk
-    may_share = chip.shares_outputs and watched & watched - 1 != 0
-    return (
-        tile.irregular | tile.flushing | tile.streaming | tile.listening & ~core.plain_inputs
-    ) != 0 or may_share
+    may_share = chip.shares_outputs and watched & (watched - 1) != 0
+    listening = tile.listening & ~core.plain_inputs
+    return (tile.irregular | tile.flushing | tile.streaming | listening) != 0 or may_share
 
 
 @compiled
@@ -87,13 +91,13 @@ def _enter(
     if reads_plain(core, thread):
         color = core.input_colors[thread.input]
         threads.reads[color] |= only(lane)
-        threads.inputs |= 1 << 2 * color
+        threads.inputs |= 1 << plain_number(color)
     elif thread.input != NONE:
         is_bulk = False
     if writes_plain(core, thread):
         color = core.output_colors[thread.output]
         threads.writes[color] |= only(lane)
-        threads.outputs |= 1 << 2 * color
+        threads.outputs |= 1 << plain_number(color)
     elif thread.output != NONE:
         is_bulk = False
     threads.watched = with_lane(threads.watched, lane, not is_bulk)
@@ -154,12 +158,16 @@ def _share(fabric: Fabric, patch: Patch, lane: int, tile: Tile, cycle: int) -> i
 
 
 @inline
+def unblocked_queues(tile: Tile) -> int:
+    """Those whose wavelets may start tasks."""
+    return tile.listening & ~(tile.blocked >> QUEUE_TASKS)
+
+
+@inline
 def open_plain_queues(chip: Chip, tile: Tile, core: Core) -> int:
     """Those whose next wavelet would start a data task."""
     queues = 0
-    for queue in bits(
-        tile.listening & core.plain_inputs & ~tile.inputs_in_use & ~(tile.blocked >> QUEUE_TASKS)
-    ):
+    for queue in bits(unblocked_queues(tile) & core.plain_inputs & ~tile.inputs_in_use):
         queues |= has_data_task(chip, tile, queue) << queue
     return queues
 
@@ -172,7 +180,7 @@ def _plan_core(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile, 
     free = max(tile.ready, core.clock, following)
     eligible, later = eligible_tasks(chip, tile, tile.listening & ~core.plain_inputs, free)
     for queue in bits(0 if eligible else open_plain_queues(chip, tile, core)):
-        color = color_at(fabric, patch, 2 * core.input_colors[queue])
+        color = plain_at(fabric, patch, core.input_colors[queue])
         if has(color.counters[QUEUE].is_zero, lane):
             color.awaited |= only(lane)
         else:

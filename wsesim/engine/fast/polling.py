@@ -6,6 +6,12 @@ A plain receive is *easy* between its first word and its last: its mover stands 
 from __future__ import annotations
 
 from wsesim.engine.fast.copies import in_sram
+from wsesim.engine.fast.lookup import (
+    threads_at,
+    tile_at,
+    wake,
+    wake_thread,
+)
 from wsesim.engine.fast.payloads import (
     aim_mover,
     catch_up_movers,
@@ -14,7 +20,6 @@ from wsesim.engine.fast.payloads import (
     take_word,
     update_thread,
 )
-from wsesim.engine.fast.places import threads_at, tile_at, wake, wake_thread
 from wsesim.engine.fast.state import Core, Fabric, Patch, Shape, Threads
 from wsesim.engine.fast.watched import look_after_taking, look_at
 from wsesim.engine.jit.decorators import compiled, inline
@@ -116,10 +121,8 @@ def advance_watched(chip: Chip, fabric: Fabric, patch: Patch, index: int, moved:
     for lane in lanes(moved & threads.easy):
         mover = threads.movers[lane]
         fabric.words[in_sram(mover, mover.remaining)] = chip.slots[mover.source.position].payload
-        mover.source.position, mover.remaining = (
-            drop(chip, mover.source.position, now + 1),
-            mover.remaining - 1,
-        )
+        mover.source.position = drop(chip, mover.source.position, now + 1)
+        mover.remaining -= 1
         look_after_taking(fabric, patch, lane, mover.source.ring, now)
     for lane in lanes(moved & ~threads.easy):
         tile, core = tile_at(chip, patch, lane), patch.cores[lane]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from wsesim.engine.fast.counters import with_lane
+from wsesim.engine.fast.lookup import (
+    in_epoch,
+)
 from wsesim.engine.fast.state import EPOCH, PRIORITY_BITS, RESOURCES, Contest, Patch, Rival
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.jit.planes import NO_LANES, Plane, filled, has, merged, only
+from wsesim.engine.jit.planes import NO_LANES, Plane, filled, has, merged, only, with_lane
 from wsesim.engine.jit.primitives import bit_length, bits
 
 _EPOCH_BITS = 3
@@ -19,7 +21,7 @@ def rival_at(contest: Contest, number: int) -> Rival:
 @compiled
 def arbitrate(patch: Patch, contest: Contest, numbers: int, contested: Plane, now: int) -> None:
     """The rivals have entered their moves of this cycle. Take back those that lose."""
-    place, contenders = now & EPOCH - 1, 0
+    place, contenders = in_epoch(now), 0
     for number in bits(numbers):
         rival = rival_at(contest, number)
         rival.undecided, rival.outranked = rival.moved[place] & contested, NO_LANES
@@ -48,7 +50,7 @@ def arbitrate(patch: Patch, contest: Contest, numbers: int, contested: Plane, no
 def _list_clashes(patch: Patch, contest: Contest, contenders: int, now: int) -> int:
     count = 0
     for number in bits(contenders):
-        for later in bits(contenders & -2 << number):
+        for later in bits(contenders & (-2 << number)):
             first, second, shared = rival_at(contest, number), rival_at(contest, later), NO_LANES
             for resource in range(RESOURCES):
                 shared |= first.wants[resource] & second.wants[resource]
@@ -70,7 +72,7 @@ def _outranks(rival: Rival, other: Rival, tied: Plane, now: int) -> Plane:
         wins |= tied & rival.priority[bit] & ~other.priority[bit]
         tied &= ~(rival.priority[bit] ^ other.priority[bit])
     for age in range(1, EPOCH):
-        own, others = rival.moved[now - age & EPOCH - 1], other.moved[now - age & EPOCH - 1]
+        own, others = rival.moved[in_epoch(now - age)], other.moved[in_epoch(now - age)]
         wins |= tied & others & ~own
         tied &= ~(own | others)
     bit = bit_length(now + EPOCH)
@@ -95,7 +97,7 @@ def stamp_epoch(rival: Rival, now: int) -> bool:
             plane = plane | rival.moved[place] if place >> bit & 1 else plane & ~rival.moved[place]
         rival.stamp[bit] = plane
     for bit in range(_EPOCH_BITS, bit_length(now + EPOCH)):
-        rival.stamp[bit] = merged(rival.stamp[bit], moved, filled(now + EPOCH >> bit & 1))
+        rival.stamp[bit] = merged(rival.stamp[bit], moved, filled((now + EPOCH) >> bit & 1))
     return True
 
 
@@ -103,7 +105,7 @@ def stamp_epoch(rival: Rival, now: int) -> bool:
 def note_move(rival: Rival, lane: int, cycle: int, now: int) -> None:
     """Remember a move, if it lies within an epoch before `now`."""
     if max(now - EPOCH, 0) <= cycle < now:
-        rival.moved[cycle & EPOCH - 1] |= only(lane)
+        rival.moved[in_epoch(cycle)] |= only(lane)
 
 
 @compiled
@@ -111,14 +113,14 @@ def set_ready(rival: Rival, lane: int, ready: int, now: int) -> None:
     """`ready` is the cycle after the lane's last move, as in the model."""
     note_move(rival, lane, ready - 1, now)
     for bit in range(bit_length(now + EPOCH) if ready else 0):
-        rival.stamp[bit] = with_lane(rival.stamp[bit], lane, ready - 1 + EPOCH >> bit)
+        rival.stamp[bit] = with_lane(rival.stamp[bit], lane, (ready - 1 + EPOCH) >> bit)
 
 
 @compiled
 def ready_of(rival: Rival, lane: int, now: int) -> int:
     """The cycle after the lane's last move before `now`, or 0."""
     for age in range(1, EPOCH):
-        if has(rival.moved[now - age & EPOCH - 1], lane):
+        if has(rival.moved[in_epoch(now - age)], lane):
             return now - age + 1
     stamp = 0
     for bit in range(bit_length(now + EPOCH)):

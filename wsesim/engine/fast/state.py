@@ -7,19 +7,19 @@ from typing import Annotated
 
 from wsesim.engine.jit.planes import LANES, Plane
 from wsesim.engine.jit.primitives import Shared
-from wsesim.engine.model.state import FROM_CORE, Age, Route, Thread
-from wsesim.image.isa import LINKS, MICROTHREADS, PORTS, QUEUES
+from wsesim.engine.model.state import FROM_CORE, THREADS, Age, Route, Thread
+from wsesim.image.isa import LINKS, PORTS, QUEUES
 from wsesim.image.records import I16, I32, I64, LINE_BYTES, U8, U16, U32, Flag, Record, Rows, Span
 
 EPOCH = 8  # cycles. Planes remember the moves of so many, and go to sleep only at a multiple of it
 MOST_LOOKAHEAD, MOST_CREDIT = 3, 4  # cycles; a patch must find its neighbour's moves still remembered
 WHEEL = 64  # cycles of a patch's agenda of visits,
 START_WHEEL = LANES  # and of the one for the starts of threads
-TIMED = MICROTHREADS + 1  # the cause of a visit, if that is not the end of the thread with its number
+TIMED = THREADS  # the cause of a visit, if that is not the end of the thread with its number
 
 RESOURCES = FROM_CORE + 1  # that rivals compete for: a router's, or the two halves of the datapath
 STAMP_BITS, PRIORITY_BITS, LEFT_BITS, BURST_BITS = 51, 3, 5, 10
-LAG = (1 << LEFT_BITS - 1) + EPOCH  # the most words by which a mover lags, or is ahead
+LAG = (1 << (LEFT_BITS - 1)) + EPOCH  # the most words by which a mover lags, or is ahead
 LOG = 64  # cycles for which a mover that computes may lag
 LOW_BITS, HIGH_BITS = 3, 15  # of a counter
 HABITS = 512
@@ -34,8 +34,7 @@ OUTBOX = 3  # that room, where lanes have both
 ROOMS = 4  # one for each port
 COUNTERS = ROOMS + PORTS
 
-# In a patch, color c has the number 2c for its plain lanes and 2c + 1 for its watched ones.
-NUMBERS = 64
+NUMBERS = 64  # of the colors in a patch, as `lookup.plain_number` and `watched_number` give them
 WATCHED = -0x5555_5555_5555_5556  # the odd ones
 
 

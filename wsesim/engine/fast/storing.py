@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
-from wsesim.engine.fast.buffers import arrivals, count_arrivals, count_moves, recent_moves
-from wsesim.engine.fast.counters import count_of, with_lane
+from wsesim.engine.fast.counters import count_of
+from wsesim.engine.fast.lookup import (
+    color_at,
+    color_of,
+    end_at,
+    locate,
+    plain_at,
+    stop_at,
+    threads_at,
+    tile_at,
+    word_at,
+)
 from wsesim.engine.fast.nets import depth_of, queue_of, routers
-from wsesim.engine.fast.places import color_at, end_at, locate, stop_at, threads_at, tile_at, word_at
 from wsesim.engine.fast.polling import catch_up
 from wsesim.engine.fast.rivals import ready_of
 from wsesim.engine.fast.state import BURST_BITS, QUEUE, WAITING, WATCHED, Color, Fabric, Patch, Stop
+from wsesim.engine.fast.under_way import arrivals, count_arrivals, count_moves, recent_moves
 from wsesim.engine.fast.watched import count_easy_hops
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.jit.planes import NO_LANES, has, lanes
+from wsesim.engine.jit.planes import NO_LANES, has, lanes, with_lane
 from wsesim.engine.jit.primitives import bits
 from wsesim.engine.model.buffers import after
-from wsesim.engine.model.profiling import count_hops
+from wsesim.engine.model.recording.profiling import count_hops
 from wsesim.engine.model.router import ALL_LINKS
 from wsesim.engine.model.state import FROM_CORE, Chip, Tile
 from wsesim.image.isa import LINKS, RAMP
@@ -32,15 +42,14 @@ def store(chip: Chip, fabric: Fabric, now: int) -> None:
         for number in bits(patch.colors.present & WATCHED):
             planes = color_at(fabric, patch, number)
             for lane in lanes(planes.members):
-                count_easy_hops(chip, planes, lane, tile_at(chip, patch, lane), number >> 1)
+                count_easy_hops(chip, planes, lane, tile_at(chip, patch, lane), color_of(number))
         for lane in lanes(patch.tiles if patch.has_had_threads else NO_LANES):
             _store_threads(chip, fabric, patch, lane, now)
-    for number in range(fabric.patches.length):
-        patch = fabric.patches[number]
-        for color in bits(patch.colors.present & ~WATCHED):
-            planes = color_at(fabric, patch, color)
-            for lane in lanes(planes.rival.wants[FROM_CORE]):
-                _store_net(chip, fabric, patch, lane, color >> 1, now, is_moving)
+    for index in range(fabric.patches.length):
+        patch = fabric.patches[index]
+        for number in bits(patch.colors.present & ~WATCHED):
+            for lane in lanes(color_at(fabric, patch, number).rival.wants[FROM_CORE]):
+                _store_net(chip, fabric, patch, lane, color_of(number), now, is_moving)
 
 
 @inline
@@ -73,14 +82,14 @@ def _store_threads(chip: Chip, fabric: Fabric, patch: Patch, lane: int, now: int
 def _store_net(
     chip: Chip, fabric: Fabric, patch: Patch, lane: int, color: int, now: int, is_moving: bool
 ) -> None:
-    source, planes = tile_at(chip, patch, lane), color_at(fabric, patch, 2 * color)
+    source, planes = tile_at(chip, patch, lane), plain_at(fabric, patch, color)
     stop, was_unsettled = stop_at(chip, fabric, source.index, color), has(planes.unsettled, lane) == 1
     queue = queue_of(source, False, color)
     sent = end_at(patch, lane, False, queue).position
     for index in bits(patch.cores[lane].bulk):
         if source.threads[index].output == queue:
             sent -= threads_at(fabric, patch, index).movers[lane].remaining
-    if sent - stop.passed & _POSITIONS == 0 and not was_unsettled:
+    if (sent - stop.passed) & _POSITIONS == 0 and not was_unsettled:
         return
     is_unsettled = is_moving
     for tile in routers(chip, source.index, color):
@@ -103,16 +112,14 @@ def _store_router(
 ) -> bool:
     """`fed` wavelets have set out towards it. Returns whether it or its input queue holds any."""
     patch, lane = locate(chip, fabric, tile.index)
-    planes, route, stop = (
-        color_at(fabric, patch, 2 * color),
-        tile.routes[color],
-        stop_at(chip, fabric, tile.index, color),
-    )
+    planes = plain_at(fabric, patch, color)
+    route = tile.routes[color]
+    stop = stop_at(chip, fabric, tile.index, color)
     waiting, coming, queued = count_of(planes, WAITING, lane), 0, 0
     if is_moving:
         waiting -= count_moves(planes, lane, 1, now)
         coming = count_arrivals(chip, fabric, planes, lane, tile, route.source, now)
-    moves = fed - waiting - coming - stop.passed & _POSITIONS
+    moves = (fed - waiting - coming - stop.passed) & _POSITIONS
     if moves:
         stop.passed += moves
         route.ready = ready_of(planes.rival, lane, now)
@@ -160,10 +167,8 @@ def _store_inbox(
     chip: Chip, fabric: Fabric, planes: Color, lane: int, tile: Tile, color: int, queued: int, now: int
 ) -> None:
     stop, delay = stop_at(chip, fabric, tile.index, color), chip.constants.to_core_cycles
-    reader, held = (
-        tile.inputs[queue_of(tile, True, color)].slot,
-        queued + count_moves(planes, lane, delay, now),
-    )
+    reader = tile.inputs[queue_of(tile, True, color)].slot
+    held = queued + count_moves(planes, lane, delay, now)
     tile.routes[color].writer[RAMP] = _fill(chip, fabric, stop, reader, stop.passed - held, held)
     slot = _skip(chip, reader, queued)
     for cycle in recent_moves(planes, lane, delay, now):

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from wsesim.engine.fast.counters import outbox_of
+from wsesim.engine.fast.counters import lacking
 from wsesim.engine.fast.logs import note_watched_threads
+from wsesim.engine.fast.lookup import (
+    color_at,
+    color_of,
+    in_epoch,
+    threads_at,
+    tile_at,
+    wake,
+)
 from wsesim.engine.fast.payloads import finish_mover, lagging_too_far, move_words
-from wsesim.engine.fast.places import color_at, threads_at, tile_at, wake
 from wsesim.engine.fast.plain import expect
 from wsesim.engine.fast.polling import advance_watched, ask_polled
 from wsesim.engine.fast.rivals import arbitrate, stamp_epoch
-from wsesim.engine.fast.state import EPOCH, LEFT_BITS, LOG, QUEUE, Fabric, Patch, Threads
+from wsesim.engine.fast.state import EPOCH, LEFT_BITS, LOG, Fabric, Patch
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.planes import NO_LANES, Plane, has, lanes, only
 from wsesim.engine.jit.primitives import bits
 from wsesim.engine.model.state import Chip, Tile
-from wsesim.engine.model.threads import (
-    delay_main_thread,
-    rest,
-)
+from wsesim.engine.model.threads import delay_main_thread, rest
 
 
 @inline
@@ -29,7 +33,8 @@ def run_threads(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
         if contest.live >> index & 1 or (threads.inputs | threads.outputs) & patch.colors.live:
             if patch.polling >> index & 1:
                 ask_polled(chip, fabric, patch, index, now)
-            due = threads.rival.moved[now & EPOCH - 1] = _due(fabric, patch, threads)
+            empty, full = lacking(fabric, patch, threads)
+            due = threads.rival.moved[in_epoch(now)] = threads.allowed & ~(empty | full)
             sends, receives = due & threads.rival.wants[0], due & threads.rival.wants[1]
             contested |= sending & sends | receiving & receives
             sending, receiving = sending | sends, receiving | receives
@@ -44,26 +49,15 @@ def run_threads(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
 
 
 @inline
-def _due(fabric: Fabric, patch: Patch, threads: Threads) -> Plane:
-    stuck = NO_LANES
-    for number in bits(threads.inputs):
-        stuck |= threads.reads[number >> 1] & color_at(fabric, patch, number).counters[QUEUE].is_zero
-    for number in bits(threads.outputs):
-        color = color_at(fabric, patch, number)
-        stuck |= threads.writes[number >> 1] & color.counters[outbox_of(color)].is_zero
-    return threads.allowed & ~stuck
-
-
-@inline
 def _move(chip: Chip, fabric: Fabric, patch: Patch, index: int, now: int) -> None:
     threads, stirred = threads_at(fabric, patch, index), 0
-    moved = threads.rival.moved[now & EPOCH - 1]
+    moved = threads.rival.moved[in_epoch(now)]
     for number in bits(threads.inputs):
-        taken = moved & threads.reads[number >> 1]
+        taken = moved & threads.reads[color_of(number)]
         color_at(fabric, patch, number).taken |= taken
         stirred |= bool(taken) << number
     for number in bits(threads.outputs):
-        color, put = color_at(fabric, patch, number), moved & threads.writes[number >> 1]
+        color, put = color_at(fabric, patch, number), moved & threads.writes[color_of(number)]
         color.put |= put
         expect(color, put, now + chip.constants.to_router_cycles)
         stirred |= bool(put) << number
@@ -81,7 +75,7 @@ def _move(chip: Chip, fabric: Fabric, patch: Patch, index: int, now: int) -> Non
 def _attend(chip: Chip, fabric: Fabric, patch: Patch, index: int, ended: Plane, now: int) -> None:
     """Do the moves that cannot wait."""
     threads = threads_at(fabric, patch, index)
-    moved = threads.rival.moved[now & EPOCH - 1]
+    moved = threads.rival.moved[in_epoch(now)]
     watched, urgent = moved & threads.watched, moved & patch.entangled & ~threads.watched
     threads.ended |= ended
     threads.lagging &= ~ended
@@ -98,9 +92,9 @@ def _attend(chip: Chip, fabric: Fabric, patch: Patch, index: int, ended: Plane, 
     if not ended:
         return
     for number in bits(threads.inputs):
-        threads.reads[number >> 1] &= ~ended
+        threads.reads[color_of(number)] &= ~ended
     for number in bits(threads.outputs):
-        threads.writes[number >> 1] &= ~ended
+        threads.writes[color_of(number)] &= ~ended
 
 
 @inline
@@ -118,7 +112,7 @@ def finish_ended(chip: Chip, fabric: Fabric, patch: Patch, lane: int, tile: Tile
 @inline
 def move_lagging(chip: Chip, fabric: Fabric, patch: Patch, now: int) -> None:
     for index in bits(patch.threads.live):
-        ends_log = now + 1 & LOG - 1 == 0 or not patch.threads.kept >> index & 1
+        ends_log = (now + 1) & (LOG - 1) == 0 or not patch.threads.kept >> index & 1
         lagging = lagging_too_far(threads_at(fabric, patch, index), ends_log)
         if lagging:
             move_words(chip, fabric, patch, index, lagging, now)
@@ -132,11 +126,11 @@ def end_epoch_of_threads(fabric: Fabric, patch: Patch, now: int) -> None:
         threads = threads_at(fabric, patch, index)
         stamp_epoch(threads.rival, now)
         for age in range(EPOCH if threads.computing & threads.lagging else 0):
-            threads.log[now - age & LOG - 1] = threads.rival.moved[now - age & EPOCH - 1]
+            threads.log[(now - age) & (LOG - 1)] = threads.rival.moved[in_epoch(now - age)]
         for number in bits(threads.inputs):
-            threads.inputs ^= (not threads.reads[number >> 1]) << number
+            threads.inputs ^= (not threads.reads[color_of(number)]) << number
         for number in bits(threads.outputs):
-            threads.outputs ^= (not threads.writes[number >> 1]) << number
+            threads.outputs ^= (not threads.writes[color_of(number)]) << number
         if not (contest.kept >> index & 1 or threads.allowed):
             contest.present &= ~(1 << index)
     contest.live, contest.kept = contest.kept, 0

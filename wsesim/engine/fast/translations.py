@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from wsesim.engine.fast import native
-from wsesim.engine.fast.native import Program
+from wsesim.engine.fast.blocks import Blocks
 from wsesim.engine.jit.cache import cache_folder, keep, kept
 from wsesim.engine.jit.processor import Loaded, machine_code
 
@@ -20,8 +20,8 @@ _MOST_KEPT = 256
 class Translations:
     """`entries` has an address for each instruction at which machine code can start, and 0 for the others."""
 
-    def __init__(self, program: Program, entries: np.ndarray) -> None:
-        self._program, self._entries = program, entries
+    def __init__(self, blocks: Blocks, entries: np.ndarray) -> None:
+        self._blocks, self._entries = blocks, entries
         self._paths: dict[int, Path] = {}  # of the kernels that have been looked for on disk
         self._loaded: dict[int, Loaded] = {}
 
@@ -32,27 +32,27 @@ class Translations:
             if (code := kept(self._paths[kernel])) is not None:
                 self._load(kernel, code)
         if may_translate and kernel not in self._loaded:
-            code = translate(self._program, kernel)
+            code = translate(self._blocks, kernel)
             _keep(self._paths[kernel], code)
             self._load(kernel, code)
 
     def _load(self, kernel: int, code: bytes) -> None:
         loaded = self._loaded[kernel] = Loaded(code)
-        own = self._program.part(kernel)
+        own = self._blocks.part(kernel)
         table = (ctypes.c_int64 * (own.stop - own.start)).from_address(loaded.address(native.TABLE))
-        self._entries[own] = np.array(table) * self._program.entries[own]
+        self._entries[own] = np.array(table) * self._blocks.entries[own]
 
     def _path(self, kernel: int) -> Path:
-        program, own = self._program, self._program.part(kernel)
+        blocks, own = self._blocks, self._blocks.part(kernel)
         digest = hashlib.sha256(Path(native.__file__).read_bytes() + repr(own).encode())
-        fields = [program.code[name] for name in program.code.dtype.names or ()]  # padding may hold anything
-        for array in (*fields, program.entries, program.is_translated, program.columns):
+        fields = [blocks.code[name] for name in blocks.code.dtype.names or ()]  # padding may hold anything
+        for array in (*fields, blocks.entries, blocks.is_translated, blocks.columns):
             digest.update(array[own].tobytes())
         return cache_folder() / "programs" / digest.hexdigest()
 
 
-def translate(program: Program, kernel: int) -> bytes:
-    return machine_code(native.assembly(program, kernel), is_hasty=True)
+def translate(blocks: Blocks, kernel: int) -> bytes:
+    return machine_code(native.assembly(blocks, kernel), is_hasty=True)
 
 
 def _keep(path: Path, code: bytes) -> None:

@@ -6,16 +6,26 @@ look at its tile, which learns of the hops later. The model does everything else
 
 from __future__ import annotations
 
-from wsesim.engine.fast.counters import with_lane
-from wsesim.engine.fast.places import color_at, index_at, moves_across, tile_at, wake
+from wsesim.engine.fast.lookup import (
+    color_at,
+    color_of,
+    in_epoch,
+    index_at,
+    moves_across,
+    tile_at,
+    twin_of,
+    wake,
+    watched_number,
+)
 from wsesim.engine.fast.plain import expect, take_incoming
 from wsesim.engine.fast.state import EPOCH, RESOURCES, WATCHED, Color, Fabric, Patch
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.jit.planes import NO_LANES, Plane, has, lanes, only
+from wsesim.engine.jit.planes import NO_LANES, Plane, has, lanes, only, with_lane
 from wsesim.engine.jit.primitives import bits
 from wsesim.engine.model.buffers import MISSING, drop, put, readable, writable
-from wsesim.engine.model.latency import note_passing
-from wsesim.engine.model.profiling import count_hops
+from wsesim.engine.model.parts import next_slot, with_ramp
+from wsesim.engine.model.recording.latency import note_passing
+from wsesim.engine.model.recording.profiling import count_hops
 from wsesim.engine.model.router import ALL_LINKS, move, route_due, wanted_outputs
 from wsesim.engine.model.state import FROM_CORE, NEVER, Chip, Route, Slot, Tile
 from wsesim.engine.model.switches import is_idle_control
@@ -24,7 +34,7 @@ from wsesim.image.isa import EAST, LINKS, NORTH, RAMP, SOUTH, WEST
 
 @inline
 def _route_at(chip: Chip, fabric: Fabric, patch: Patch, lane: int, number: int) -> Route:
-    return fabric.routes[(number >> 1) * chip.tiles.length + index_at(chip, patch, lane)]
+    return fabric.routes[color_of(number) * chip.tiles.length + index_at(chip, patch, lane)]
 
 
 @compiled
@@ -35,7 +45,7 @@ def due_watched(chip: Chip, fabric: Fabric, patch: Patch, number: int, now: int)
     due, blocked, hard = color.due & ~changed, color.blocked & ~changed, changed & ~color.easy
     for lane in lanes(changed & color.easy):
         route = _route_at(chip, fabric, patch, lane, number)
-        slot = chip.slots[route.reader[route.source]]
+        slot = next_slot(chip, route)
         cycle = readable(slot)
         if cycle <= now and not _only_passes(route, slot):
             hard |= only(lane)
@@ -81,16 +91,16 @@ def _put_off(color: Color, lane: int, slot: Slot, cycle: int, now: int) -> Plane
 @compiled
 def _ask_model(chip: Chip, fabric: Fabric, patch: Patch, lane: int, number: int, now: int) -> None:
     color, tile = color_at(fabric, patch, number), tile_at(chip, patch, lane)
-    route = tile.routes[number >> 1]
-    count_easy_hops(chip, color, lane, tile, number >> 1)
+    route = tile.routes[color_of(number)]
+    count_easy_hops(chip, color, lane, tile, color_of(number))
     color.easy &= ~only(lane)
-    if tile.halted >> (number >> 1) & 1:
+    if tile.halted >> color_of(number) & 1:
         return
-    cycle, is_easy = route_due(chip, tile, number >> 1, now), _is_easy(chip, fabric, tile, route)
-    slot, wants = chip.slots[route.reader[route.source]], route.outputs | (route.source == RAMP) << FROM_CORE
+    cycle, is_easy = route_due(chip, tile, color_of(number), now), _is_easy(chip, fabric, tile, route)
+    slot, wants = next_slot(chip, route), with_ramp(route, route.outputs)
     if cycle <= now:
         color.due |= only(lane)
-        wants, is_easy = wanted_outputs(chip, tile, number >> 1), is_easy and _only_passes(route, slot)
+        wants, is_easy = wanted_outputs(chip, tile, color_of(number)), is_easy and _only_passes(route, slot)
     else:
         color.blocked |= _put_off(color, lane, slot, cycle, now)
     color.easy = with_lane(color.easy, lane, is_easy)
@@ -101,7 +111,7 @@ def _ask_model(chip: Chip, fabric: Fabric, patch: Patch, lane: int, number: int,
 @inline
 def _is_easy(chip: Chip, fabric: Fabric, tile: Tile, route: Route) -> bool:
     is_easy = route.inputs == 1 << route.source and not (route.is_filtered or route.advances)
-    is_easy &= route.source == RAMP or tile.links[route.source & LINKS - 1].credit == fabric.credit
+    is_easy &= route.source == RAMP or tile.links[route.source & (LINKS - 1)].credit == fabric.credit
     for port in bits(route.outputs):
         is_easy &= route.writer[port] != MISSING and (port == RAMP or tile.links[port].delay == fabric.hop)
     return is_easy
@@ -115,7 +125,7 @@ def _describe(color: Color, lane: int, known: int) -> None:
             color.sources[port] = with_lane(color.sources[port], lane, known >> port)
         for resource in range(RESOURCES):
             wants = color.rival.wants[resource]
-            color.rival.wants[resource] = with_lane(wants, lane, known >> LINKS + resource)
+            color.rival.wants[resource] = with_lane(wants, lane, known >> (LINKS + resource))
 
 
 @inline
@@ -130,16 +140,16 @@ def count_easy_hops(chip: Chip, color: Color, lane: int, tile: Tile, number: int
 def move_watched(chip: Chip, fabric: Fabric, patch: Patch, number: int, now: int) -> Plane:
     """Returns the lanes whose queues that has changed."""
     color = color_at(fabric, patch, number)
-    moved = color.rival.moved[now & EPOCH - 1]
+    moved = color.rival.moved[in_epoch(now)]
     again = moved & ~color.easy
     for lane in lanes(again):
         tile = tile_at(chip, patch, lane)
-        move(chip, tile, number >> 1, now)
+        move(chip, tile, color_of(number), now)
         if tile.torn_down:
             patch.due |= only(lane)
     for lane in lanes(moved & color.easy if chip.recording.is_on else NO_LANES):
         tile = tile_at(chip, patch, lane)
-        note_passing(chip, tile, number >> 1, tile.routes[number >> 1].outputs, now)
+        note_passing(chip, tile, color_of(number), tile.routes[color_of(number)].outputs, now)
     for lane in lanes(moved & color.easy):
         color.hops[lane] += 1
         if _pass_on(chip, fabric, _route_at(chip, fabric, patch, lane, number), now):
@@ -147,7 +157,7 @@ def move_watched(chip: Chip, fabric: Fabric, patch: Patch, number: int, now: int
     color.due &= ~moved
     expect(color, again, now + 1)
     if color.is_swapped:
-        wake(patch.colors, 1 << (number ^ 2) & patch.colors.present)
+        wake(patch.colors, 1 << twin_of(number) & patch.colors.present)
     return moved & (color.rival.wants[RAMP] | color.rival.wants[FROM_CORE])
 
 
@@ -168,7 +178,7 @@ def _pass_on(chip: Chip, fabric: Fabric, route: Route, now: int) -> bool:
 @inline
 def look_at(fabric: Fabric, patch: Patch, lane: int, color: int, cycle: int, is_changed: bool) -> None:
     """A color's router soon gets a wavelet or room, or else its route may have changed."""
-    number = 2 * color + 1
+    number = watched_number(color)
     planes = color_at(fabric, patch, number)
     if has(planes.members, lane):
         expect(planes, only(lane), cycle)
@@ -180,10 +190,10 @@ def look_at(fabric: Fabric, patch: Patch, lane: int, color: int, cycle: int, is_
 @inline
 def look_at_all(fabric: Fabric, patch: Patch, lane: int, cycle: int) -> None:
     for number in bits(patch.colors.present & WATCHED):
-        look_at(fabric, patch, lane, number >> 1, cycle, True)
+        look_at(fabric, patch, lane, color_of(number), cycle, True)
 
 
 @inline
 def look_after_taking(fabric: Fabric, patch: Patch, lane: int, color: int, now: int) -> None:
-    if has(color_at(fabric, patch, 2 * color + 1).blocked, lane):
+    if has(color_at(fabric, patch, watched_number(color)).blocked, lane):
         look_at(fabric, patch, lane, color, now + 1, False)

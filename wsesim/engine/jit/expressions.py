@@ -42,9 +42,8 @@ def syntax_of(function: Function) -> Any:
                 return node
         elif node.lineno == code.co_firstlineno:
             starts = {(line, column) for line, _, column, _ in code.co_positions()}
-            if any(
-                (getattr(n, "lineno", 0), getattr(n, "col_offset", 0)) in starts for n in ast.walk(node.body)
-            ):
+            parts = [part for part in ast.walk(node.body) if isinstance(part, ast.expr)]
+            if any((part.lineno, part.col_offset) in starts for part in parts):
                 return node
     raise OSError(f"the source of {code.co_name} is not in {code.co_filename}")
 
@@ -148,15 +147,12 @@ class Expressions:
     def _call(self, function: Any, arguments: list[Any]) -> Any:
         if hasattr(function, "attribute"):
             parameters, result = signature(function)
-            given = (
-                str(self.body.converted(*pair)) for pair in zip(arguments, parameters.values(), strict=True)
-            )
-            call = f"call {llvm_type(result)} @{self.module.symbol(function)}({', '.join(given)})"
-            return (
-                self.body.do(call)
-                if result is type(None)
-                else self.body.unpacked(result, self.body.emit(call))
-            )
+            pairs = zip(arguments, parameters.values(), strict=True)
+            given = ", ".join(str(self.body.converted(*pair)) for pair in pairs)
+            call = f"call {llvm_type(result)} @{self.module.symbol(function)}({given})"
+            if result is type(None):
+                return self.body.do(call)
+            return self.body.unpacked(result, self.body.emit(call))
         if function is enumerate:
             return tuple(enumerate(*arguments))
         if is_constant(tuple(arguments)):

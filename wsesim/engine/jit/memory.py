@@ -34,9 +34,8 @@ class Memory:
         lines = ['!0 = !{!"wsesim"}', "!1 = !{}"]
         lines.append(f"@{STRAYED} = global [{_STRAY_BYTES if CHECKS_BOUNDS else 8} x i8] zeroinitializer")
         for field, tag in self._tags.items():
-            lines.append(
-                f'!{tag} = !{{!{tag + 1}, !{tag + 1}, i64 0}}\n!{tag + 1} = !{{!"{field}", !0, i64 0}}'
-            )
+            lines.append(f"!{tag} = !{{!{tag + 1}, !{tag + 1}, i64 0}}")
+            lines.append(f'!{tag + 1} = !{{!"{field}", !0, i64 0}}')
         return "\n".join(lines)
 
     def field(self, body: Body, record: Value, name: str) -> Place:

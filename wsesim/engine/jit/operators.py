@@ -115,9 +115,8 @@ def _divmod(body: Body, a: Any, b: Any) -> tuple[Value, Value]:
     quotient, rest = (body.value(int, f"{op} {a}, {b.name}") for op in ("sdiv", "srem"))
     has_other_sign = compare(body, ast.Lt, binary(body, ast.BitXor, rest, b), 0)
     goes_down = _select(body, rest, has_other_sign, 0)
-    return binary(body, ast.Sub, quotient, goes_down), binary(
-        body, ast.Add, rest, _select(body, goes_down, b, 0)
-    )
+    quotient = binary(body, ast.Sub, quotient, goes_down)
+    return quotient, binary(body, ast.Add, rest, _select(body, goes_down, b, 0))
 
 
 def _extreme(op: type, body: Body, *items: Any) -> Value:
@@ -125,9 +124,8 @@ def _extreme(op: type, body: Body, *items: Any) -> Value:
 
 
 def _maths(name: str, body: Body, *arguments: Any) -> Value:
-    return body.value(
-        float, f"call double @{name}({', '.join(str(body.converted(a, float)) for a in arguments)})"
-    )
+    given = ", ".join(str(body.converted(argument, float)) for argument in arguments)
+    return body.value(float, f"call double @{name}({given})")
 
 
 def _absolute(body: Body, value: Value) -> Value:

@@ -11,7 +11,8 @@ import numpy as np
 from wsesim.engine.jit.decorators import inline, intrinsic
 from wsesim.engine.jit.primitives import bits
 
-SIDE = 16
+SIDE_BITS = 4
+SIDE = 1 << SIDE_BITS
 LANES = SIDE * SIDE
 WORD_LANES = 64
 WORDS = LANES // WORD_LANES
@@ -95,7 +96,8 @@ def busy_words(plane: Plane) -> int:
 @inline
 def has(plane: Plane, lane: int) -> int:
     """1 or 0."""
-    return word_of(plane, lane >> 6 & WORDS - 1) >> (lane & WORD_LANES - 1) & 1
+    word = word_of(plane, (lane >> 6) & (WORDS - 1))
+    return word >> (lane & (WORD_LANES - 1)) & 1
 
 
 @inline
@@ -109,6 +111,12 @@ def lanes(plane: Plane) -> Iterator[int]:
 def merged(plane: Plane, chosen: Plane, others: Plane) -> Plane:
     """The plane, with the chosen lanes taken from another."""
     return plane ^ (plane ^ others) & chosen
+
+
+@inline
+def with_lane(plane: Plane, lane: int, bit: int) -> Plane:
+    """The plane, with the lowest bit of a number in one lane."""
+    return merged(plane, only(lane), filled(bit & 1))
 
 
 def _on_rows(work: str) -> str:

@@ -35,10 +35,8 @@ class Assembly:
         parameters, result = signature(function)
         body = getattr(function, "assembly", None) or self._translated(function)
         listed = ", ".join(f"{llvm_type(hint)} %{name}" for name, hint in parameters.items())
-        linkage, attribute = (
-            "" if function in self._exported else "internal",
-            getattr(function, "attribute", ""),
-        )
+        linkage = "" if function in self._exported else "internal"
+        attribute = getattr(function, "attribute", "")
         head = f"define {linkage} {llvm_type(result)} @{self.symbol(function)}({listed}) nounwind {attribute}"
         return f"{head} {{\n{body}\n}}"
 
@@ -82,9 +80,8 @@ class _Statements(Expressions):
                 for target in node.targets:
                     self._assign(target, result)
             case ast.AugAssign(target=ast.Name()):
-                self._assign(
-                    node.target, self.binary(node.op, self.result(node.target), self.result(node.value))
-                )
+                result = self.binary(node.op, self.result(node.target), self.result(node.value))
+                self._assign(node.target, result)
             case ast.AugAssign(target=ast.Attribute() | ast.Subscript() as target):
                 place = self.place(target)
                 result = self.binary(node.op, self.memory.load(self.body, place), self.result(node.value))
@@ -105,9 +102,8 @@ class _Statements(Expressions):
             case ast.Return(value=None):
                 self.body.leave("ret void")
             case ast.Return(value=ast.expr() as value):
-                self.body.leave(
-                    f"ret {self.body.converted(self.result(value), signature(self._function)[1])}"
-                )
+                _, returned = signature(self._function)
+                self.body.leave(f"ret {self.body.converted(self.result(value), returned)}")
             case _:
                 raise TypeError(f"{ast.unparse(node)} cannot be compiled")
 
@@ -160,7 +156,8 @@ class _Statements(Expressions):
         else:
             arguments = [*map(self.result, node.iter.args)]  # type: ignore[attr-defined]
             if source is range:
-                source, arguments = _range, [*[0][len(arguments) - 1 :], *arguments, 1][:3]
+                start = [0] if len(arguments) == 1 else []
+                source, arguments = _range, [*start, *arguments, 1][:3]
             generator = _Statements(self.module, self.body, source)
             generator.on_yield = take
             generator.run(dict(zip(signature(source)[0], arguments, strict=True)))

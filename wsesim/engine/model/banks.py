@@ -32,21 +32,15 @@ def vector_cycles(chip: Chip, tile: Tile, thread: Thread) -> tuple[int, int]:
         # A reduction: each element waits for the one before.
         return length + max(length - 1, 0) * (constants.float_cycles - 1) * is_float(thread.type), 0
     width = constants.widths_32[thread.function] if size == 4 else constants.widths_16[thread.function]
-    if (
-        size == 2
-        and width > 2
-        and 2 * width == constants.banks * constants.bank_bytes
-        and _differ_in_parity(thread)
-    ):
+    row_bytes = constants.banks * constants.bank_bytes
+    if size == 2 and width > 2 and 2 * width == row_bytes and _differ_in_parity(thread):
         # Memory is read in pairs of words, so a whole row of banks from an odd word would take one pair more.
         return _walk_cycles(chip, tile, thread, width - 1)
     if has_walk(thread):
         return _walk_cycles(chip, tile, thread, width)
-    groups, rest = length >> lowest_bit(width), length & width - 1
+    groups, rest = length >> lowest_bit(width), length & (width - 1)
     # Every operand is back on the same banks after this many groups.
-    period = (
-        1 if _in_step(thread) else max(1, constants.banks * constants.bank_bytes >> lowest_bit(size * width))
-    )
+    period = 1 if _in_step(thread) else max(1, row_bytes >> lowest_bit(size * width))
     cycles = 0
     for group in range(min(period, groups)):
         repeats = (groups - group + period - 1) >> lowest_bit(period)
@@ -149,9 +143,8 @@ def _operands_on_one_array(chip: Chip, thread: Thread, size: int) -> int:
 @inline
 def _in_step(thread: Thread) -> bool:
     """Whether the sources keep their distance, so that the first group stands for all."""
-    return (
-        thread.a.place != Place.MEMORY or thread.b.place != Place.MEMORY or thread.a.stride == thread.b.stride
-    )
+    a, b = thread.a, thread.b
+    return a.place != Place.MEMORY or b.place != Place.MEMORY or a.stride == b.stride
 
 
 @inline
@@ -179,11 +172,13 @@ def _accesses_by_bank(chip: Chip, tile: Tile, cursor: Cursor, size: int, first: 
 @inline
 def _tally_of_rows(first: int, last: int, banks: int) -> int:
     """What the loop above gives for rows that follow one another."""
-    rounds, rest = last - first + 1 >> lowest_bit(banks), last - first + 1 & banks - 1
-    ones, start = _ONES >> _COUNT_BITS * (_MOST_BANKS - banks), first & banks - 1
-    partial = ones & (1 << _COUNT_BITS * rest) - 1
-    wrapped = partial >> _COUNT_BITS * (banks - start) if start else 0
-    return rounds * ones + ((partial << _COUNT_BITS * start | wrapped) & ones)
+    rows, start = last - first + 1, first & (banks - 1)
+    rounds, rest = rows >> lowest_bit(banks), rows & (banks - 1)
+    ones = _ONES >> (_COUNT_BITS * (_MOST_BANKS - banks))  # one access to each bank
+    partial = ones & ((1 << (_COUNT_BITS * rest)) - 1)
+    wrapped = partial >> (_COUNT_BITS * (banks - start)) if start else 0
+    rotated = (partial << (_COUNT_BITS * start) | wrapped) & ones
+    return rounds * ones + rotated
 
 
 @inline

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wsesim.engine.jit.decorators import inline
-from wsesim.engine.model.latency import note_sending
+from wsesim.engine.model.recording.latency import note_sending
 from wsesim.engine.model.state import NEVER, Chip, Slot, Tile
 
 MISSING = 0  # the slot that stands for a buffer that does not exist

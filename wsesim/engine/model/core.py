@@ -10,24 +10,21 @@ import math
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.model.arithmetic import compute, decode, encode, fit, has_order, integer_result
 from wsesim.engine.model.faults import fault
-from wsesim.engine.model.hazards import is_narrow_infinity, notice, overflows
-from wsesim.engine.model.notices import (
-    is_nan,
-    is_unreceived,
-    notice_doubt,
-    notice_nan,
-    notice_overwrite,
-    print_value,
-    sender_of,
+from wsesim.engine.model.hazards import is_narrow_infinity, note_hazard, overflows
+from wsesim.engine.model.notices import is_nan, notice_doubt, notice_nan, notice_overwrite, print_value
+from wsesim.engine.model.operands import broken_rule, uses_fabric
+from wsesim.engine.model.parts import (
+    load_element,
     state_of,
+    store_element,
 )
-from wsesim.engine.model.operands import broken_rule, overwritten_sender, uses_fabric, uses_unreceived
-from wsesim.engine.model.profiling import charge, count_execution
+from wsesim.engine.model.races import is_unreceived, overwritten_sender, sender_of, uses_unreceived
+from wsesim.engine.model.recording.profiling import charge, count_execution
+from wsesim.engine.model.recording.work import count_work
 from wsesim.engine.model.state import NEVER, Activity, Chip, Hazard, Problem, Tile
 from wsesim.engine.model.switches import configure
 from wsesim.engine.model.tasks import activate, eligible_tasks, pick_task, start_task
 from wsesim.engine.model.vector import run_in_memory, start_thread
-from wsesim.engine.model.work import count_work
 from wsesim.image.isa import MAIN_THREAD, NONE, TIMESTAMP_MASK, ZERO, Bound, Instruction, Op
 
 
@@ -69,19 +66,17 @@ def issue(chip: Chip, tile: Tile) -> tuple[int, int]:
             return Problem.OVERFLOW, value
         registers[instruction.result] = fit(value, instruction)
     elif op == Op.COMPUTE:
-        registers[instruction.result] = compute(instruction.function, instruction.type, a, b, 0)
+        registers[instruction.result] = value = compute(instruction.function, instruction.type, a, b, 0)
         count_work(chip, tile, pc, 1, NONE)
-        if is_nan(registers[instruction.result], instruction.type):
+        if is_nan(value, instruction.type):
             notice_nan(tile, pc, state_of(chip, tile), now)
-        if overflows(registers[instruction.result], instruction.type, a, b, 0):
-            notice(tile, Hazard.OVERFLOW.value, pc, now)
+        if overflows(value, instruction.type, a, b, 0):
+            note_hazard(tile, Hazard.OVERFLOW, pc, now)
     elif op == Op.CONVERT:
-        registers[instruction.result] = encode(decode(a, b), instruction.type)
-        if (
-            is_narrow_infinity(registers[instruction.result], instruction.type)
-            and abs(decode(a, b)) < math.inf
-        ):
-            notice(tile, Hazard.OVERFLOW.value, pc, now)
+        exact = decode(a, b)
+        registers[instruction.result] = value = encode(exact, instruction.type)
+        if is_narrow_infinity(value, instruction.type) and abs(exact) < math.inf:
+            note_hazard(tile, Hazard.OVERFLOW, pc, now)
     elif op <= Op.STORE_32:
         if not 0 <= a < instruction.target:
             return Problem.INDEX, a
@@ -125,7 +120,7 @@ def issue(chip: Chip, tile: Tile) -> tuple[int, int]:
         if tile.outputs_in_use:
             notice_overwrite(chip, tile, overwritten_sender(tile, operation), pc, now)
         if tile.inputs_in_use and uses_unreceived(tile, operation):
-            notice(tile, Hazard.EARLY_USE.value, pc, now)
+            note_hazard(tile, Hazard.EARLY_USE, pc, now)
         if uses_fabric(operation):
             busy = start_thread(chip, tile, operation, pc, now + cycles)
         else:
@@ -148,18 +143,13 @@ def _access(chip: Chip, tile: Tile, instruction: Instruction, element: int, addr
     op, size = instruction.op, access_bytes(instruction)
     index = (address >> size // 2) + element
     if tile.inputs_in_use and is_unreceived(tile, size, index, 0, 1):
-        notice(tile, Hazard.EARLY_USE.value, tile.pc, tile.ready)
+        note_hazard(tile, Hazard.EARLY_USE, tile.pc, tile.ready)
     if op <= Op.LOAD_32:
-        tile.registers[instruction.result] = fit(
-            tile.words[index] if size == 4 else tile.halves[index], instruction
-        )
+        tile.registers[instruction.result] = fit(load_element(tile, size, index), instruction)
         return
     if tile.outputs_in_use:
         notice_overwrite(chip, tile, sender_of(tile, size, index, 0, 1), tile.pc, tile.ready)
-    if size == 4:
-        tile.words[index] = tile.registers[instruction.result]
-    else:
-        tile.halves[index] = tile.registers[instruction.result]
+    store_element(tile, size, index, tile.registers[instruction.result])
 
 
 @inline

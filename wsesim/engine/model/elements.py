@@ -6,6 +6,10 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.model.arithmetic import compute, compute_32, element_bytes
 from wsesim.engine.model.fifos import count_move
 from wsesim.engine.model.hazards import overflows
+from wsesim.engine.model.parts import (
+    load_element,
+    store_element,
+)
 from wsesim.engine.model.state import Cursor, Thread, Tile
 from wsesim.engine.model.walks import index_in, is_walk
 from wsesim.image.functions import Function
@@ -42,8 +46,7 @@ def _fetch(tile: Tile, cursor: Cursor, size: int, arrived: int) -> int:
         return arrived
     if cursor.place < Place.MEMORY:
         return cursor.at
-    at = _step(tile, cursor, False)
-    return int(tile.words[at] if size == 4 else tile.halves[at])
+    return load_element(tile, size, _step(tile, cursor, False))
 
 
 @inline
@@ -56,11 +59,7 @@ def next_element(tile: Tile, thread: Thread, arrived_a: int, arrived_b: int) -> 
     if size == 2 and overflows(value, thread.type, a, b, thread.factor):
         thread.overflows = True
     if destination.place >= Place.MEMORY:
-        at = _step(tile, destination, True)
-        if size == 4:
-            tile.words[at] = value
-        else:
-            tile.halves[at] = value
+        store_element(tile, size, _step(tile, destination, True), value)
     thread.remaining -= 1
     return value
 
@@ -74,13 +73,13 @@ def all_elements(tile: Tile, thread: Thread) -> None:
             next_element(tile, thread, 0, 0)
     # Naming the function in each branch gives each its own vectorised loop.
     elif function == Function.MOVE:
-        _loop(tile, thread, Function.MOVE.value)
+        _loop(tile, thread, Function.MOVE)
     elif function == Function.MULTIPLY_ADD:
-        _loop(tile, thread, Function.MULTIPLY_ADD.value)
+        _loop(tile, thread, Function.MULTIPLY_ADD)
     elif function == Function.SUBTRACT:
-        _loop(tile, thread, Function.SUBTRACT.value)
+        _loop(tile, thread, Function.SUBTRACT)
     elif function == Function.ADD:
-        _loop(tile, thread, Function.ADD.value)
+        _loop(tile, thread, Function.ADD)
     else:
         _strided_loop(tile, thread, function)
 
@@ -107,6 +106,6 @@ def _loop(tile: Tile, thread: Thread, function: int) -> None:
 def _strided_loop(tile: Tile, thread: Thread, function: int) -> None:
     words, destination, a, b = tile.words, thread.destination, thread.a, thread.b
     for i in range(thread.remaining):
-        x = int(words[a.at + i * a.stride]) if a.place == Place.MEMORY else a.at
-        y = int(words[b.at + i * b.stride]) if b.place == Place.MEMORY else b.at
+        x = words[a.at + i * a.stride] if a.place == Place.MEMORY else a.at
+        y = words[b.at + i * b.stride] if b.place == Place.MEMORY else b.at
         words[destination.at + i * destination.stride] = compute_32(function, x, y, thread.factor)

@@ -12,14 +12,9 @@ _STATE_BYTES = 4 * len(FifoWord)
 
 
 @inline
-def _word(tile: Tile, state: int, word: int) -> int:
-    return int(tile.words[state + word])
-
-
-@inline
 def fifo_allowance(tile: Tile, state: int, capacity: int, pushes: bool) -> int:
     """The elements that there is room for, or that are there to take."""
-    count = min(_word(tile, state, FifoWord.COUNT.value), capacity)
+    count = min(tile.words[state + FifoWord.COUNT], capacity)
     return capacity - count if pushes else count
 
 
@@ -29,23 +24,23 @@ def plan_fifo(tile: Tile, walk: Walk, operand: Operand, size: int, pushes: bool)
     walk.fifo, walk.task, walk.inner = state, operand.task, 1
     walk.start, walk.low, walk.high = operand.base // size, operand.base, 4 * state + _STATE_BYTES
     walk.lengths[0], walk.strides[0], walk.strides[1] = operand.limit, 1, 0
-    walk.position = _word(tile, state, FifoWord.HEAD.value)
-    walk.position += _word(tile, state, FifoWord.COUNT.value) if pushes else 0
+    walk.position = tile.words[state + FifoWord.HEAD]
+    walk.position += tile.words[state + FifoWord.COUNT] if pushes else 0
 
 
 @inline
 def note_shortage(tile: Tile, state: int, pushes: bool) -> None:
     """The other end's next move then activates its task."""
-    tile.words[state + (FifoWord.WAS_FULL.value if pushes else FifoWord.WAS_EMPTY.value)] = 1
+    tile.words[state + (FifoWord.WAS_FULL if pushes else FifoWord.WAS_EMPTY)] = 1
 
 
 @compiled
 def count_move(tile: Tile, walk: Walk, pushes: bool) -> None:
     """One element has been pushed or popped, and the walk is past it."""
-    tile.words[walk.fifo + FifoWord.COUNT.value] += 1 if pushes else -1
+    tile.words[walk.fifo + FifoWord.COUNT] += 1 if pushes else -1
     if not pushes:
-        tile.words[walk.fifo + FifoWord.HEAD.value] = walk.position % walk.lengths[0]
-    shortage = walk.fifo + (FifoWord.WAS_EMPTY.value if pushes else FifoWord.WAS_FULL.value)
+        tile.words[walk.fifo + FifoWord.HEAD] = walk.position % walk.lengths[0]
+    shortage = walk.fifo + (FifoWord.WAS_EMPTY if pushes else FifoWord.WAS_FULL)
     if tile.words[shortage] and walk.task != NONE:
         activate(tile, walk.task)
     tile.words[shortage] = 0

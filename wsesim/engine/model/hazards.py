@@ -17,7 +17,7 @@ _PASSING_CYCLES = 64
 
 
 @compiled
-def notice(tile: Tile, hazard: int, place: int, cycle: int) -> None:
+def note_hazard(tile: Tile, hazard: int, place: int, cycle: int) -> None:
     """Engines may meet a tile's hazards out of order, and must all keep the same one."""
     event = min(cycle + 1, _LAST_CYCLE) << HAZARD_SHIFT | place
     if not 0 < tile.hazards[hazard] < event:
@@ -50,12 +50,12 @@ def is_flowing(chip: Chip, tile: Tile, color: int, now: int) -> bool:
 def check_start(chip: Chip, tile: Tile, thread: Thread, index: int, cycle: int) -> None:
     is_forward = thread.function == Function.MOVE and thread.input != NONE and thread.output != NONE
     if is_forward and thread.remaining & 1 and element_bytes(thread.type) == 2:
-        notice(tile, Hazard.ODD_FORWARD.value, thread.pc, cycle)
+        note_hazard(tile, Hazard.ODD_FORWARD, thread.pc, cycle)
     if index == MAIN_THREAD and chip.host_colors and thread.remaining and not chip.is_raw:
         colors = 0 if thread.input == NONE else 1 << tile.inputs[thread.input].color
         colors |= 0 if thread.output == NONE else 1 << tile.outputs[thread.output].color
         if colors & chip.host_colors:
-            notice(tile, Hazard.BLOCKING_STREAM.value, thread.pc, cycle)
+            note_hazard(tile, Hazard.BLOCKING_STREAM, thread.pc, cycle)
 
 
 @inline
@@ -80,4 +80,4 @@ def overflows(value: int, type: int, a: int, b: int, factor: int) -> bool:
 def check_end(tile: Tile, thread: Thread, pc: int, cycle: int) -> None:
     if thread.overflows:
         thread.overflows = False
-        notice(tile, Hazard.OVERFLOW.value, pc, cycle)
+        note_hazard(tile, Hazard.OVERFLOW, pc, cycle)

@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.jit.primitives import bits
 from wsesim.engine.model.arithmetic import NAN_16, NAN_32, element_bytes, is_float
-from wsesim.engine.model.state import Chip, Cursor, Notice, Thread, Tile
+from wsesim.engine.model.parts import (
+    load_element,
+    state_of,
+)
+from wsesim.engine.model.state import Chip, Notice, Thread, Tile
 from wsesim.engine.model.walks import index_in, is_walk
 from wsesim.image.functions import Function
-from wsesim.image.isa import NONE, Place, Type
-
-
-@inline
-def state_of(chip: Chip, tile: Tile) -> int:
-    """The number of the kernel's current state, or NONE."""
-    address = chip.task_tables[tile.kernel].state_address
-    number = NONE if address == NONE else tile.words[address >> 2] >> 8 * (address & 2) & 0xFFFF
-    return number if number < 1 << 15 else NONE
+from wsesim.image.isa import NONE, Type
 
 
 @inline
@@ -67,9 +62,7 @@ def check_results(chip: Chip, tile: Tile, thread: Thread, at: int, count: int, p
     elif is_float(thread.type):
         for number in range(count):
             index = index_in(tile.walks[at], number - count) if walks else at + number * stride
-            found |= is_nan(
-                int(tile.words[index] if thread.type == Type.F32 else tile.halves[index]), thread.type
-            )
+            found |= is_nan(load_element(tile, element_bytes(thread.type), index), thread.type)
     if found:
         notice_nan(tile, pc, state_of(chip, tile), cycle)
 
@@ -81,62 +74,6 @@ def notice_clashes(tile: Tile, pc: int, cycles: int) -> None:
     tile.clash_lead += cycles if pc == tile.clash_pc else -cycles
     if tile.clash_lead < 0:
         tile.clash_pc, tile.clash_lead = pc, -tile.clash_lead
-
-
-@compiled
-def sender_of(tile: Tile, size: int, at: int, stride: int, count: int) -> int:
-    """A thread that has yet to send one of these elements, or NONE."""
-    for index in bits(tile.running):
-        thread = tile.threads[index]
-        if thread.output != NONE and thread.remaining and element_bytes(thread.type) == size:
-            for cursor in (thread.a, thread.b):
-                if _will_use(tile, thread, cursor, at, stride, count):
-                    return index
-    return NONE
-
-
-@compiled
-def is_unreceived(tile: Tile, size: int, at: int, stride: int, count: int) -> bool:
-    """Whether a thread has yet to write one of these elements. An irregular one may never get there."""
-    for index in bits(tile.running & ~tile.irregular):
-        thread = tile.threads[index]
-        is_alike = thread.remaining and element_bytes(thread.type) == size
-        if is_alike and _will_use(tile, thread, thread.destination, at, stride, count):
-            return True
-    return False
-
-
-@inline
-def _will_use(tile: Tile, thread: Thread, cursor: Cursor, at: int, stride: int, count: int) -> bool:
-    if cursor.place == Place.MEMORY:
-        return _reads(thread, cursor, at, stride, count)
-    return cursor.place == Place.WALK and _walks_over(tile, thread, cursor, at, stride, count)
-
-
-@inline
-def _reads(thread: Thread, cursor: Cursor, at: int, stride: int, count: int) -> bool:
-    own_last, last = cursor.at + (thread.remaining - 1) * cursor.stride, at + (count - 1) * stride
-    low, high = min(cursor.at, own_last), max(cursor.at, own_last)
-    if max(at, last) < low or min(at, last) > high:
-        return False
-    for number in range(count):
-        index = at + number * stride
-        if low <= index <= high and (index - low) % max(abs(cursor.stride), 1) == 0:
-            return True
-    return False
-
-
-@compiled
-def _walks_over(tile: Tile, thread: Thread, cursor: Cursor, at: int, stride: int, count: int) -> bool:
-    walk, size, last = tile.walks[cursor.at], element_bytes(thread.type), at + (count - 1) * stride
-    low, high = min(at, last), max(at, last)
-    if count == 0 or high * size < walk.low or low * size >= walk.high:
-        return False
-    for ahead in range(thread.remaining):
-        index = index_in(walk, ahead)
-        if low <= index <= high and (index - low) % max(abs(stride), 1) == 0:
-            return True
-    return False
 
 
 @compiled

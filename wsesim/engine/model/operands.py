@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.jit.primitives import lowest_bit
 from wsesim.engine.model.arithmetic import element_bytes
 from wsesim.engine.model.fifos import fifo_allowance, user_of
-from wsesim.engine.model.notices import is_unreceived, sender_of
 from wsesim.engine.model.state import SPARE_WALK, Chip, Problem, Tile
-from wsesim.engine.model.walks import bounds_of, index_in, plan_walk, value_of, walk_of
+from wsesim.engine.model.walks import bounds_of, plan_walk, value_of
 from wsesim.image.isa import MAIN_THREAD, MAX_VECTOR_LENGTH, NONE, Operand, Place, VectorOperation
 
 _FARTHEST = 1 << 32  # a longer stride could overflow, and leaves any array just as surely
@@ -29,35 +27,35 @@ def broken_rule(chip: Chip, tile: Tile, operation: VectorOperation) -> tuple[int
     """The rule that issuing the operation now would break, if any, and the value that breaks it."""
     length = value_of(tile, operation.destination.length)
     if not 0 <= length <= MAX_VECTOR_LENGTH:
-        return Problem.BAD_LENGTH.value, length
+        return Problem.BAD_LENGTH, length
     for operand in (operation.destination, operation.a, operation.b):
         if operand.place < Place.QUEUE:
             continue
         if value_of(tile, operand.length) != length:
-            return Problem.LENGTH_MISMATCH.value, value_of(tile, operand.length)
+            return Problem.LENGTH_MISMATCH, value_of(tile, operand.length)
         if operand.place == Place.MEMORY and length:
             first, stride = value_of(tile, operand.start), value_of(tile, operand.stride)
             last = first + (length - 1) * max(min(stride, _FARTHEST), -_FARTHEST)
             lowest, end = bounds_of(tile, operand)
             if min(first, last) < lowest or max(first, last) >= end:
                 outside = last if lowest <= first < end else first
-                return Problem.VECTOR_BOUNDS.value, outside - lowest
+                return Problem.VECTOR_BOUNDS, outside - lowest
         elif operand.place == Place.WALK:
             size = element_bytes(operation.type)
-            problem, bad_value = plan_walk(tile, walk_of(tile, SPARE_WALK), operand, size)
+            problem, bad_value = plan_walk(tile, tile.walks[SPARE_WALK], operand, size)
             if problem:
                 return problem, bad_value
     if tile.running >> operation.thread & 1:
-        return Problem.THREAD_BUSY.value, int(operation.thread)
+        return Problem.THREAD_BUSY, operation.thread
     for source in (queue_of(operation.a), queue_of(operation.b)):
         if source != NONE and tile.inputs_in_use >> source & 1:
-            return Problem.INPUT_QUEUE_BUSY.value, source
+            return Problem.INPUT_QUEUE_BUSY, source
     sink = queue_of(operation.destination)
     if sink != NONE and tile.outputs_in_use >> sink & 1 and not chip.shares_outputs:
-        return Problem.OUTPUT_QUEUE_BUSY.value, sink
+        return Problem.OUTPUT_QUEUE_BUSY, sink
     if operation.is_irregular:
         return _broken_fifo_rule(tile, operation, length)
-    return Problem.NONE.value, 0
+    return Problem.NONE, 0
 
 
 @compiled
@@ -69,56 +67,7 @@ def _broken_fifo_rule(tile: Tile, operation: VectorOperation, length: int) -> tu
             user = user_of(tile, operand.start.constant, pushes)
             allowed = fifo_allowance(tile, operand.start.constant, operand.limit, pushes)
             if user != NONE:
-                return Problem.FIFO_BUSY.value, user
+                return Problem.FIFO_BUSY, user
             if must_fit and allowed < length:
-                return Problem.FIFO_FULL.value if pushes else Problem.FIFO_EMPTY.value, allowed
-    return Problem.NONE.value, 0
-
-
-@inline
-def overwritten_sender(tile: Tile, operation: VectorOperation) -> int:
-    """A thread that has yet to send an element which the operation writes, or NONE."""
-    to, size = operation.destination, element_bytes(operation.type)
-    if to.place == Place.WALK and tile.outputs_in_use:
-        return _sender_along(tile, to, size)
-    if to.place != Place.MEMORY or not tile.outputs_in_use:
-        return NONE
-    at = value_of(tile, to.start) + (to.base >> lowest_bit(size))
-    return sender_of(tile, size, at, value_of(tile, to.stride), value_of(tile, to.length))
-
-
-@compiled
-def _sender_along(tile: Tile, operand: Operand, size: int) -> int:
-    walk = walk_of(tile, SPARE_WALK)
-    plan_walk(tile, walk, operand, size)
-    for number in range(value_of(tile, operand.length)):
-        sender = sender_of(tile, size, index_in(walk, number), 0, 1)
-        if sender != NONE:
-            return sender
-    return NONE
-
-
-@compiled
-def uses_unreceived(tile: Tile, operation: VectorOperation) -> bool:
-    """Whether the operation reads or writes an element that a running receive has yet to write."""
-    size = element_bytes(operation.type)
-    for operand in (operation.destination, operation.a, operation.b):
-        if operand.place == Place.MEMORY:
-            at = value_of(tile, operand.start) + (operand.base >> lowest_bit(size))
-            if is_unreceived(tile, size, at, value_of(tile, operand.stride), value_of(tile, operand.length)):
-                return True
-        elif operand.place == Place.WALK and _is_unreceived_along(tile, operand, size):
-            return True
-    return False
-
-
-@compiled
-def _is_unreceived_along(tile: Tile, operand: Operand, size: int) -> bool:
-    walk, length = walk_of(tile, SPARE_WALK), value_of(tile, operand.length)
-    plan_walk(tile, walk, operand, size)
-    if not (length and is_unreceived(tile, size, walk.low // size, 1, (walk.high - walk.low) // size)):
-        return False
-    for number in range(length):  # noqa: SIM110
-        if is_unreceived(tile, size, index_in(walk, number), 0, 1):
-            return True
-    return False
+                return Problem.FIFO_FULL if pushes else Problem.FIFO_EMPTY, allowed
+    return Problem.NONE, 0

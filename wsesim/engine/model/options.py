@@ -6,30 +6,23 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.model.arithmetic import element_bytes
 from wsesim.engine.model.buffers import MISSING, after
 from wsesim.engine.model.faults import fault
+from wsesim.engine.model.parts import (
+    has_option,
+    is_color,
+    store_element,
+)
 from wsesim.engine.model.queues import is_empty, move_queue
 from wsesim.engine.model.state import Chip, Cursor, Problem, Thread, Tile
 from wsesim.engine.model.walks import index_of
-from wsesim.image.isa import RAMP, Option, Place, VectorOperation
+from wsesim.image.isa import RAMP, Option, Place
 
 CONTROL_MARK = 3 << 30  # the top of the index says that a stored word was a control wavelet
 _MOST_PENDING = 62
 
 
 @inline
-def operation_of(chip: Chip, thread: Thread) -> VectorOperation:
-    return chip.vector_operations[chip.code[thread.pc].target]
-
-
-@inline
-def has_option(chip: Chip, thread: Thread, option: int) -> bool:
-    return operation_of(chip, thread).options & option != 0
-
-
-@inline
 def _needs_another_color(chip: Chip, tile: Tile, thread: Thread) -> bool:
-    return (
-        has_option(chip, thread, Option.RECOLOR.value) and tile.outputs[thread.output].color != thread.color
-    )
+    return has_option(chip, thread, Option.RECOLOR) and tile.outputs[thread.output].color != thread.color
 
 
 @compiled
@@ -42,8 +35,8 @@ def awaits_color(chip: Chip, tile: Tile, thread: Thread) -> bool:
 def take_color(chip: Chip, tile: Tile, thread: Thread, now: int) -> None:
     if not _needs_another_color(chip, tile, thread):
         return
-    color = int(thread.color)
-    if not (0 <= color < tile.routes.length and chip.colors >> color & 1):
+    color = thread.color
+    if not is_color(chip, tile, color):
         fault(chip, tile, Problem.UNKNOWN_COLOR, color, thread.pc, now)
     elif tile.routes[color].reader[RAMP] != MISSING:
         fault(chip, tile, Problem.COLOR_TIED, color, thread.pc, now)
@@ -54,11 +47,9 @@ def take_color(chip: Chip, tile: Tile, thread: Thread, now: int) -> None:
 @compiled
 def zero_source(tile: Tile, thread: Thread, cursor: Cursor, elements: int) -> None:
     """Clear the elements that the cursor has just passed."""
-    for back in range(1, elements + 1 if cursor.place == Place.MEMORY or cursor.place == Place.WALK else 0):
-        if element_bytes(thread.type) == 4:
-            tile.words[index_of(tile, cursor, -back)] = 0
-        else:
-            tile.halves[index_of(tile, cursor, -back)] = 0
+    if cursor.place == Place.MEMORY or cursor.place == Place.WALK:
+        for back in range(1, elements + 1):
+            store_element(tile, element_bytes(thread.type), index_of(tile, cursor, -back), 0)
 
 
 @compiled

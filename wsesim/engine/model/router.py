@@ -6,10 +6,15 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import bits, lowest_bit
 from wsesim.engine.model.buffers import MISSING, drop, put, readable, writable
 from wsesim.engine.model.faults import fault
-from wsesim.engine.model.hazards import notice, waiting_inputs
-from wsesim.engine.model.latency import note_passing
-from wsesim.engine.model.profiling import count_hops
-from wsesim.engine.model.state import FROM_CORE, NEVER, Chip, Hazard, Link, Problem, Route, Slot, Tile
+from wsesim.engine.model.hazards import note_hazard, waiting_inputs
+from wsesim.engine.model.parts import (
+    filter_of,
+    next_slot,
+    with_ramp,
+)
+from wsesim.engine.model.recording.latency import note_passing
+from wsesim.engine.model.recording.profiling import count_hops
+from wsesim.engine.model.state import NEVER, Chip, Hazard, Link, Problem, Route, Slot, Tile
 from wsesim.engine.model.switches import after_pop, apply_command
 from wsesim.engine.model.tasks import control_task
 from wsesim.image.isa import (
@@ -53,7 +58,7 @@ def route_due(chip: Chip, tile: Tile, color: int, now: int) -> int:
     has_several_inputs = route.inputs & (route.inputs - 1)
     if has_several_inputs:
         _listen_to_earliest(chip, route)
-    slot = chip.slots[route.reader[route.source]]
+    slot = next_slot(chip, route)
     due = readable(slot)
     if due > now:
         return due
@@ -87,19 +92,15 @@ def _outputs(chip: Chip, tile: Tile, color: int, slot: Slot) -> int:
     route = tile.routes[color]
     if slot.control and chip.is_raw:
         is_withheld = slot.payload & KEEP_FROM_CORE != 0
-        if route.is_filtered and _filter(chip, tile, color).only_control:
-            is_withheld |= _filter(chip, tile, color).count != _filter(chip, tile, color).high
+        if route.is_filtered:
+            filter = filter_of(chip, tile, color)
+            is_withheld |= filter.only_control and filter.count != filter.high
     elif slot.control:
         is_sentinel = slot.payload >> FORM_SHIFT == Form.SENTINEL
         is_withheld = control_task(slot.payload) == NO_CONTROL_TASK and not is_sentinel
     else:
-        is_withheld = route.is_filtered and not _passes(_filter(chip, tile, color), slot.payload)
+        is_withheld = route.is_filtered and not _passes(filter_of(chip, tile, color), slot.payload)
     return route.outputs & ~(is_withheld << RAMP)
-
-
-@inline
-def _filter(chip: Chip, tile: Tile, color: int) -> Filter:
-    return chip.filters[tile.index * tile.routes.length + color]
 
 
 @inline
@@ -121,8 +122,7 @@ def _advance_filter(filter: Filter, is_control: bool) -> None:
 @inline
 def wanted_outputs(chip: Chip, tile: Tile, color: int) -> int:
     route = tile.routes[color]
-    slot = chip.slots[route.reader[route.source]]
-    return _outputs(chip, tile, color, slot) | ((route.source == RAMP) << FROM_CORE)
+    return with_ramp(route, _outputs(chip, tile, color, next_slot(chip, route)))
 
 
 @inline
@@ -153,7 +153,7 @@ def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
     if chip.recording.is_on:
         note_passing(chip, tile, color, _outputs(chip, tile, color, slot), now)
     if route.inputs != 1 << source and waiting_inputs(chip, route, now) != 1 << source:
-        notice(tile, Hazard.MEETING.value, color, now)
+        note_hazard(tile, Hazard.MEETING, color, now)
     if control and route.outputs >> RAMP and not chip.is_raw:
         _check_popped(tile, color, payload, now)
     onward = after_pop(chip, route.switch, payload) if control else payload
@@ -173,12 +173,12 @@ def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
     route.reader[source] = drop(chip, reader, room)
     route.ready, tile.finish = now + 1, max(tile.finish, now + 1)
     if route.is_filtered and route.outputs >> RAMP:
-        _advance_filter(_filter(chip, tile, color), control)
+        _advance_filter(filter_of(chip, tile, color), control)
     if control:
         apply_command(tile, color, payload)
     if route.advances and source == RAMP:
         if route.advances & 1:
-            apply_command(tile, color, Command.ADVANCE.value << COMMAND_SHIFT)
+            apply_command(tile, color, Command.ADVANCE << COMMAND_SHIFT)
         route.advances >>= 1
 
 
@@ -186,9 +186,9 @@ def move(chip: Chip, tile: Tile, color: int, now: int) -> None:
 def _check_popped(tile: Tile, color: int, payload: int, now: int) -> None:
     form, has_task = payload >> FORM_SHIFT, control_task(payload) != NO_CONTROL_TASK
     if form == Form.COMMANDS and not (has_task or payload & KEEP_FROM_CORE):
-        notice(tile, Hazard.SPENT_CONTROL.value, color, now)
+        note_hazard(tile, Hazard.SPENT_CONTROL, color, now)
     elif form == Form.POPPED_DATA and has_task and payload & 0xFFFF:
-        notice(tile, Hazard.POPPED_DATA.value, color, now)
+        note_hazard(tile, Hazard.POPPED_DATA, color, now)
 
 
 @inline

@@ -6,6 +6,10 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import lowest_bit
 from wsesim.engine.model.buffers import MISSING, readable, writable
 from wsesim.engine.model.faults import fault
+from wsesim.engine.model.parts import (
+    filter_of,
+    is_color,
+)
 from wsesim.engine.model.state import NEVER, Chip, Problem, Tile
 from wsesim.image.isa import PORTS, QUEUES, RAMP, SWITCH_POSITIONS, TASK_SLOTS, Instruction, Op, Setting
 from wsesim.image.routing import Filter, Switch
@@ -15,14 +19,14 @@ _SIDES = (1 << PORTS) - 1
 
 @compiled
 def access_setting(chip: Chip, tile: Tile, instruction: Instruction, pc: int, now: int) -> None:
-    setting, index = int(instruction.target), tile.registers[instruction.b] + instruction.constant
+    setting, index = instruction.target, tile.registers[instruction.b] + instruction.constant
     value, writes = tile.registers[instruction.a], instruction.op == Op.WRITE_SETTING
     if setting >= Setting.URGENT:
         if writes:
             _prioritise(chip, tile, setting, index, value)
         else:
             tile.registers[instruction.result] = _status(chip, tile, setting)
-    elif not (0 <= index < tile.routes.length and chip.colors >> index & 1):
+    elif not is_color(chip, tile, index):
         fault(chip, tile, Problem.UNKNOWN_COLOR, index, pc, now)
     elif setting < Setting.FILTER_HIGH:
         if writes:
@@ -33,9 +37,9 @@ def access_setting(chip: Chip, tile: Tile, instruction: Instruction, pc: int, no
     elif not tile.routes[index].is_filtered:
         fault(chip, tile, Problem.NO_FILTER, index, pc, now)
     elif writes:
-        _write_filter(chip.filters[tile.index * tile.routes.length + index], setting, value & 0x1FFFF)
+        _write_filter(filter_of(chip, tile, index), setting, value & 0x1FFFF)
     else:
-        filter = chip.filters[tile.index * tile.routes.length + index]
+        filter = filter_of(chip, tile, index)
         limit = filter.high if setting == Setting.FILTER_HIGH else filter.period
         tile.registers[instruction.result] = filter.count if setting == Setting.FILTER_COUNT else limit
 
@@ -43,10 +47,10 @@ def access_setting(chip: Chip, tile: Tile, instruction: Instruction, pc: int, no
 @inline
 def _read_switch(switch: Switch, setting: int) -> int:
     if setting < SWITCH_POSITIONS:
-        return int(switch.inputs[setting]) | (switch.outputs[setting] & _SIDES) << 8
+        return switch.inputs[setting] | (switch.outputs[setting] & _SIDES) << 8
     if setting == Setting.POSITION:
-        return int(switch.position)
-    return int(switch.ring) if setting == Setting.RING else int(switch.pop)
+        return switch.position
+    return switch.ring if setting == Setting.RING else switch.pop
 
 
 @inline
@@ -98,7 +102,7 @@ def _prioritise(chip: Chip, tile: Tile, setting: int, slot: int, value: int) -> 
 @inline
 def _status(chip: Chip, tile: Tile, setting: int) -> int:
     if setting == Setting.HALTED:
-        return int(tile.halted)
+        return tile.halted
     status = 0
     for queue in range(QUEUES):
         end = tile.outputs[queue] if setting == Setting.OUTPUT_STATUS else tile.inputs[queue]

@@ -23,9 +23,11 @@ from wsesim.machine.mesh import CONSTANTS
 
 NEVER = 1 << 62
 
+THREADS = MICROTHREADS + 1  # with the main one
+
 # Of a tile's walks, each thread has one for each operand. The last serves to check an operand.
 OPERANDS = 3
-SPARE_WALK = OPERANDS * (MICROTHREADS + 1)
+SPARE_WALK = OPERANDS * THREADS
 
 # Colors compete for a router's five outputs, and for this: the ramp's other direction.
 FROM_CORE = PORTS
@@ -46,7 +48,7 @@ BANK_CLASH = len(Activity)  # a profile charges lines with these cycles too; the
 CHARGES = BANK_CLASH + 1
 FRAMES = 128  # into which a profile cuts the run
 EXACT_BITS = 6  # the leading ones of a latency, which choose its place in a histogram
-LATENCY_PLACES = 35 - EXACT_BITS << EXACT_BITS - 1
+LATENCY_PLACES = (35 - EXACT_BITS) << (EXACT_BITS - 1)
 
 
 class Problem(IntEnum):
@@ -325,8 +327,8 @@ class TileRecording(Record, alignment=LINE_BYTES):
     leg: I32  # its next,
     legs: I32  # and how many are to come
     clashes: I32  # the cycles that the operation at hand has lost, until they are charged to a leg
-    started_in: Annotated[list[I32], MICROTHREADS + 1]  # by thread, the state's row
-    started: Annotated[list[I64], MICROTHREADS + 1]  # and the cycle, if the tile is traced
+    started_in: Annotated[list[I32], THREADS]  # by thread, the state's row
+    started: Annotated[list[I64], THREADS]  # and the cycle, if the tile is traced
 
 
 class Clashing(Record):

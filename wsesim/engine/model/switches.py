@@ -6,7 +6,10 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import bits, lowest_bit
 from wsesim.engine.model.buffers import MISSING
 from wsesim.engine.model.faults import fault
-from wsesim.engine.model.hazards import is_flowing, notice
+from wsesim.engine.model.hazards import is_flowing, note_hazard
+from wsesim.engine.model.parts import (
+    is_color,
+)
 from wsesim.engine.model.queues import tie
 from wsesim.engine.model.settings import access_setting
 from wsesim.engine.model.state import Chip, Hazard, Problem, Tile
@@ -47,12 +50,10 @@ def is_idle_control(switch: Switch, payload: int) -> bool:
 def _without_first_command(payload: int) -> int:
     """The commands go on from bit 29 to bit 0. A no-op moves in, with the last one's third bit."""
     commands = payload >> COMMAND_SHIFT & 0xFF | (payload & 0xFFFF) << 8
-    commands = commands >> COMMAND_BITS | commands & (1 << COMMANDS * COMMAND_BITS - 1)
-    return (
-        (commands & 0xFF) << COMMAND_SHIFT
-        | payload & (CONTROL_TASKS - 1) << CONTROL_TASK_SHIFT
-        | commands >> 8
-    )
+    last_bit = commands & (1 << (COMMANDS * COMMAND_BITS - 1))
+    commands = commands >> COMMAND_BITS | last_bit
+    task = payload & ((CONTROL_TASKS - 1) << CONTROL_TASK_SHIFT)
+    return (commands & 0xFF) << COMMAND_SHIFT | task | commands >> 8
 
 
 @compiled
@@ -71,7 +72,7 @@ def after_pop(chip: Chip, switch: Switch, payload: int) -> int:
             return _without_first_command(payload) | form << FORM_SHIFT
         data = payload & ((1 << COMMAND_SHIFT) - 1)
         later_commands = (payload & (1 << FORM_SHIFT) - 1) >> (COMMAND_SHIFT + COMMAND_BITS)
-        return data | later_commands << COMMAND_SHIFT | Form.POPPED_DATA.value << FORM_SHIFT
+        return data | later_commands << COMMAND_SHIFT | Form.POPPED_DATA << FORM_SHIFT
     return payload
 
 
@@ -108,14 +109,14 @@ def configure(chip: Chip, tile: Tile, instruction: Instruction, pc: int, now: in
     """Execute an instruction that touches the router or a queue."""
     color = tile.registers[instruction.b] + instruction.constant
     may_reroute = instruction.op == Op.SET_ROUTE or instruction.op == Op.WRITE_SETTING
-    if not (may_reroute and 0 <= color < tile.routes.length and chip.colors >> color & 1):
+    if not (may_reroute and is_color(chip, tile, color)):
         _configure(chip, tile, instruction, pc, now)
         return
     route = tile.routes[color]
     inputs, outputs, was_flowing = route.inputs, route.outputs, is_flowing(chip, tile, color, now)
     _configure(chip, tile, instruction, pc, now)
     if was_flowing and (route.inputs != inputs or route.outputs != outputs):
-        notice(tile, Hazard.REROUTE.value, pc, now)
+        note_hazard(tile, Hazard.REROUTE, pc, now)
 
 
 @compiled
@@ -132,23 +133,20 @@ def _configure(chip: Chip, tile: Tile, instruction: Instruction, pc: int, now: i
         return
     color = registers[instruction.b] + instruction.constant
     low, high = registers[instruction.a] & 0xFF, registers[instruction.a] >> 8
-    if not (0 <= color < tile.routes.length and chip.colors >> color & 1):
+    if not is_color(chip, tile, color):
         fault(chip, tile, Problem.UNKNOWN_COLOR, color, pc, now)
         return
-    switch = tile.routes[color].switch
-    if op == Op.SET_ROUTE or op == Op.SET_SWITCH:
-        position = instruction.target
-        if not _is_legal(chip, tile, color, position, low, high):
-            fault(chip, tile, Problem.BAD_ROUTE, color, pc, now)
-            return
-        if op == Op.SET_ROUTE:
-            for other in range(SWITCH_POSITIONS):
-                switch.inputs[other] = switch.outputs[other] = 0
-            switch.last = 0
+    switch, position = tile.routes[color].switch, instruction.target
+    if (op == Op.SET_ROUTE or op == Op.SET_SWITCH) and not _is_legal(chip, tile, color, position, low, high):
+        fault(chip, tile, Problem.BAD_ROUTE, color, pc, now)
+    elif op == Op.SET_ROUTE:
+        for other in range(SWITCH_POSITIONS):
+            switch.inputs[other] = switch.outputs[other] = 0
+        switch.inputs[position], switch.outputs[position], switch.last = low, high, position
+        _set_position(tile, color, 0)
+    elif op == Op.SET_SWITCH:
         switch.inputs[position], switch.outputs[position] = low, high
         switch.last = max(switch.last, position)
-        if op == Op.SET_ROUTE:
-            _set_position(tile, color, 0)
     elif op == Op.SET_SWITCH_MODE:
         switch.ring, switch.pop = low != 0, high
     elif op == Op.RELEASE_COLOR:

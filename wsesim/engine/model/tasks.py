@@ -6,11 +6,14 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import bits, lowest_bit
 from wsesim.engine.model.buffers import readable, receive
 from wsesim.engine.model.faults import fault
-from wsesim.engine.model.hazards import notice
-from wsesim.engine.model.logs import log_task
-from wsesim.engine.model.profiling import charge
+from wsesim.engine.model.hazards import note_hazard
+from wsesim.engine.model.parts import (
+    has_option,
+)
+from wsesim.engine.model.recording.logs import log_task
+from wsesim.engine.model.recording.profiling import charge
+from wsesim.engine.model.recording.work import count_thread
 from wsesim.engine.model.state import NEVER, Activity, Chip, Hazard, Problem, Slot, Thread, Tile
-from wsesim.engine.model.work import count_thread
 from wsesim.image.isa import (
     CONTROL_TASK_SHIFT,
     CONTROL_TASKS,
@@ -40,11 +43,11 @@ def activate(tile: Tile, task: int) -> None:
 def account_waiting(chip: Chip, tile: Tile, now: int) -> None:
     """Count the cycles up to now in which the core had nothing to execute, under their reason."""
     if tile.accounted < now:
-        reason = Activity.IDLE.value
+        reason = Activity.IDLE
         if tile.inputs_in_use:
-            reason = Activity.RECEIVE_WAIT.value
+            reason = Activity.RECEIVE_WAIT
         elif tile.outputs_in_use:
-            reason = Activity.SEND_WAIT.value
+            reason = Activity.SEND_WAIT
         tile.counters.cycles[reason] += now - tile.accounted
         if chip.recording.is_on:
             charge(chip, tile, _awaited_operation(tile), reason, tile.accounted, now - tile.accounted)
@@ -104,8 +107,7 @@ def _is_for_thread(chip: Chip, tile: Tile, queue: int) -> bool:
 
 @inline
 def takes_controls(chip: Chip, thread: Thread) -> bool:
-    options = chip.vector_operations[chip.code[thread.pc].target].options
-    return chip.is_raw or options & (Option.END_ON_CONTROL.value | Option.MARK_CONTROL.value) != 0
+    return chip.is_raw or has_option(chip, thread, Option.END_ON_CONTROL | Option.MARK_CONTROL)
 
 
 @inline
@@ -143,7 +145,7 @@ def start_task(chip: Chip, tile: Tile, task: int, now: int) -> None:
 def _check_bystanders(tile: Tile, queue: int, now: int) -> None:
     for index in bits(tile.running if tile.inputs_in_use >> queue & 1 else 0):
         if tile.threads[index].input == queue and tile.threads[index].remaining:
-            notice(tile, Hazard.CONTROL_IN_RECEIVE.value, tile.inputs[queue].color, now)
+            note_hazard(tile, Hazard.CONTROL_IN_RECEIVE, tile.inputs[queue].color, now)
 
 
 @inline
@@ -153,8 +155,8 @@ def enter_task(chip: Chip, tile: Tile, task: int, pc: int, now: int) -> None:
     tile.pc, tile.last_task = pc, task
     tile.activated &= ~(1 << task)
     tile.counters.tasks += 1
-    tile.counters.cycles[Activity.SCALAR.value] += chip.constants.task_entry_cycles
+    tile.counters.cycles[Activity.SCALAR] += chip.constants.task_entry_cycles
     if chip.recording.is_on:
-        charge(chip, tile, max(pc, 0), Activity.SCALAR.value, now, chip.constants.task_entry_cycles)
+        charge(chip, tile, max(pc, 0), Activity.SCALAR, now, chip.constants.task_entry_cycles)
     tile.ready = tile.accounted = now + chip.constants.task_entry_cycles
     tile.finish = max(tile.finish, tile.ready)

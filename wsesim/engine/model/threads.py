@@ -7,31 +7,29 @@ from wsesim.engine.jit.primitives import bits, lowest_bit
 from wsesim.engine.model.buffers import readable, receive, send, writable
 from wsesim.engine.model.elements import next_element
 from wsesim.engine.model.fifos import awaits_fifo
-from wsesim.engine.model.hazards import check_end, notice
-from wsesim.engine.model.logs import log_completion
+from wsesim.engine.model.hazards import check_end, note_hazard
 from wsesim.engine.model.notices import is_nan, notice_nan
 from wsesim.engine.model.options import (
     CONTROL_MARK,
     advance_after_last,
     awaits_color,
-    operation_of,
     take_color,
     zero_source,
 )
-from wsesim.engine.model.profiling import charge, record_end
+from wsesim.engine.model.parts import (
+    operation_of,
+    second_input,
+)
+from wsesim.engine.model.recording.logs import log_completion
+from wsesim.engine.model.recording.profiling import charge, record_end
+from wsesim.engine.model.recording.work import count_thread
 from wsesim.engine.model.state import NEVER, Activity, Chip, Hazard, Thread, Tile
 from wsesim.engine.model.tasks import account_waiting, activate, control_task, takes_controls
-from wsesim.engine.model.work import count_thread
 from wsesim.image.functions import Function
-from wsesim.image.isa import INDEX_SHIFT, MAIN_THREAD, NO_CONTROL_TASK, NONE, Completion, Option, Place
+from wsesim.image.isa import INDEX_SHIFT, MAIN_THREAD, NO_CONTROL_TASK, NONE, Completion, Option
 
 # The halves of the datapath. A plain send or receive may need only one.
 SENDING, RECEIVING, WHOLE_DATAPATH = 1, 2, 3
-
-
-@inline
-def second_input(thread: Thread) -> int:
-    return thread.b.at if thread.a.place == Place.QUEUE and thread.b.place == Place.QUEUE else NONE
 
 
 @inline
@@ -163,12 +161,12 @@ def next_wavelet(tile: Tile, thread: Thread, a: int, b: int) -> tuple[int, bool]
 @inline
 def delay_main_thread(chip: Chip, tile: Tile) -> None:
     if chip.recording.is_on:
-        charge(chip, tile, tile.pc - 1, Activity.VECTOR.value, tile.ready, 1)
+        charge(chip, tile, tile.pc - 1, Activity.VECTOR, tile.ready, 1)
     tile.shared_until += 1
     tile.ready += 1
     tile.accounted += 1
     tile.finish = max(tile.finish, tile.ready)
-    tile.counters.cycles[Activity.VECTOR.value] += 1
+    tile.counters.cycles[Activity.VECTOR] += 1
 
 
 @inline
@@ -210,31 +208,31 @@ def _advance_with_options(chip: Chip, tile: Tile, index: int, now: int) -> None:
     options, is_control = operation.options, thread.control
     if thread.input != NONE:
         arrived = chip.slots[tile.inputs[thread.input].slot]
-        if arrived.control and options & Option.END_ON_CONTROL.value:
+        if arrived.control and options & Option.END_ON_CONTROL:
             if not chip.is_raw and control_task(arrived.payload) == NO_CONTROL_TASK:
                 receive(chip, tile, thread.input, now)  # any other stays in the queue, for its task
             thread.completion, thread.task = operation.control_completion, operation.control_task
             complete(chip, tile, index, now)
             return
-        if options & Option.DROP_DATA.value and not arrived.control:
+        if options & Option.DROP_DATA and not arrived.control:
             receive(chip, tile, thread.input, now)
             rest(chip, tile, index, now)
             return
-        if options & Option.MARK_CONTROL.value:
+        if options & Option.MARK_CONTROL:
             if not arrived.control and arrived.payload & CONTROL_MARK:
-                notice(tile, Hazard.MARKED_DATA.value, thread.pc, now)
+                note_hazard(tile, Hazard.MARKED_DATA, thread.pc, now)
             arrived.payload = arrived.payload & ~CONTROL_MARK | CONTROL_MARK * arrived.control
     take_color(chip, tile, thread, now)
     payload = _take_and_compute(chip, tile, thread, now)
-    if options & (Option.ZERO_A.value | Option.ZERO_B.value):
-        source = thread.a if options & Option.ZERO_A.value else thread.b
+    if options & (Option.ZERO_A | Option.ZERO_B):
+        source = thread.a if options & Option.ZERO_A else thread.b
         zero_source(tile, thread, source, remaining - thread.remaining)
-    if options & Option.RESTORE_CONTROL.value:
+    if options & Option.RESTORE_CONTROL:
         is_control = payload & CONTROL_MARK == CONTROL_MARK
         if chip.is_raw or not is_control:  # or else the mark stays, as the form of a sentinel
             payload &= ~CONTROL_MARK
     if thread.output != NONE:
         send(chip, tile, thread.output, payload, is_control, now)
-        if options & Option.ADVANCE_SWITCH.value and not thread.remaining:
+        if options & Option.ADVANCE_SWITCH and not thread.remaining:
             advance_after_last(chip, tile, thread.output)
     rest(chip, tile, index, now)

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.jit.primitives import lowest_bit
 from wsesim.engine.model.arithmetic import element_bytes
 from wsesim.engine.model.banks import throttled_cycles, vector_cycles
 from wsesim.engine.model.elements import all_elements, has_walk
 from wsesim.engine.model.fifos import fifo_allowance, note_shortage, plan_fifo
 from wsesim.engine.model.hazards import check_end, check_start
-from wsesim.engine.model.logs import log_start
 from wsesim.engine.model.notices import check_results, notice_clashes
 from wsesim.engine.model.operands import queue_of
-from wsesim.engine.model.profiling import charge_clashes, record_start
+from wsesim.engine.model.recording.logs import log_start
+from wsesim.engine.model.recording.profiling import charge_clashes, record_start
+from wsesim.engine.model.recording.work import count_work
 from wsesim.engine.model.state import OPERANDS, Activity, Chip, Cursor, Thread, Tile
 from wsesim.engine.model.threads import RECEIVING, SENDING, WHOLE_DATAPATH, inputs_of
-from wsesim.engine.model.walks import is_walk, plan_walk, value_of
-from wsesim.engine.model.work import count_work
+from wsesim.engine.model.walks import first_index, is_walk, plan_walk, value_of
 from wsesim.image.functions import Function
 from wsesim.image.isa import MAIN_THREAD, NONE, Operand, Place, VectorOperation
 
@@ -42,7 +41,7 @@ def _load_thread(chip: Chip, tile: Tile, operation: VectorOperation, pc: int) ->
 @inline
 def _set_cursor(tile: Tile, cursor: Cursor, operand: Operand, size: int) -> None:
     cursor.place, cursor.stride = operand.place, value_of(tile, operand.stride)
-    cursor.at = value_of(tile, operand.start) + (operand.base >> lowest_bit(size))
+    cursor.at = first_index(tile, operand, size)
 
 
 @compiled
@@ -87,7 +86,7 @@ def run_in_memory(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, s
     check_end(tile, thread, pc, start)
     if tile.running:
         tile.shared_from, tile.shared_until = start, start + cycles
-    tile.counters.cycles[Activity.VECTOR.value] += cycles
+    tile.counters.cycles[Activity.VECTOR] += cycles
     if clashes:
         notice_clashes(tile, pc, clashes)
     return cycles
@@ -116,7 +115,7 @@ def start_thread(chip: Chip, tile: Tile, operation: VectorOperation, pc: int, is
     if operation.thread == MAIN_THREAD or thread.input != NONE or thread.is_irregular:
         return 0
     held = max(min(thread.remaining >> thread.packed, chip.constants.eager_words) - 1, 0)
-    tile.counters.cycles[Activity.VECTOR.value] += held
+    tile.counters.cycles[Activity.VECTOR] += held
     return held
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from wsesim.engine.jit.decorators import compiled, inline
+from wsesim.engine.jit.primitives import lowest_bit
 from wsesim.engine.model.arithmetic import element_bytes, wrap
 from wsesim.engine.model.state import Cursor, Problem, Thread, Tile, Walk
 from wsesim.image.isa import ZERO, Operand, Place, Term, Type
@@ -17,7 +18,7 @@ def value_of(tile: Tile, term: Term) -> int:
 def bounds_of(tile: Tile, operand: Operand) -> tuple[int, int]:
     """The elements, counted from its base, at which an operand's array starts and ends."""
     if operand.high == ZERO:
-        return 0, int(operand.limit)
+        return 0, operand.limit
     return max(tile.registers[operand.low], 0), min(tile.registers[operand.high], operand.limit)
 
 
@@ -27,8 +28,9 @@ def is_walk(place: int) -> bool:
 
 
 @inline
-def walk_of(tile: Tile, number: int) -> Walk:
-    return tile.walks[number]
+def first_index(tile: Tile, operand: Operand, size: int) -> int:
+    """Of an operand in memory, in elements from address 0."""
+    return value_of(tile, operand.start) + (operand.base >> lowest_bit(size))
 
 
 @compiled
@@ -41,9 +43,9 @@ def plan_walk(tile: Tile, walk: Walk, operand: Operand, size: int) -> tuple[int,
         walk.lengths[number] = wrap(value_of(tile, operand.dimensions[number].length), Type.I32)
         walk.strides[number + 1] = value_of(tile, operand.dimensions[number].next_stride)
         if walk.lengths[number] < (1 if length else 0):
-            return Problem.BAD_LENGTH.value, int(walk.lengths[number])
+            return Problem.BAD_LENGTH, walk.lengths[number]
     if not length:
-        return Problem.NONE.value, 0
+        return Problem.NONE, 0
     walk.position %= walk.lengths[0]
     low, high, last = start, start, walk.position + length - 1
     lowest, end = bounds_of(tile, operand)
@@ -53,16 +55,16 @@ def plan_walk(tile: Tile, walk: Walk, operand: Operand, size: int) -> tuple[int,
         reach = steps * walk.strides[number]
         low, high = low + min(reach, 0), high + max(reach, 0)
         if low < lowest or high >= end:
-            return Problem.VECTOR_BOUNDS.value, (low if low < lowest else high) - lowest
+            return Problem.VECTOR_BOUNDS, (low if low < lowest else high) - lowest
     first = operand.base // size
     walk.start, walk.low, walk.high = first + start, (first + low) * size, (first + high + 1) * size
-    return Problem.NONE.value, 0
+    return Problem.NONE, 0
 
 
 @compiled
 def index_in(walk: Walk, ahead: int) -> int:
     """Where a walk is after so many more elements."""
-    index, rest = int(walk.start), walk.position + ahead
+    index, rest = walk.start, walk.position + ahead
     for number in range(walk.inner):
         rest, step = divmod(rest, walk.lengths[number])
         index += step * walk.strides[number]
@@ -90,6 +92,6 @@ def row_left(tile: Tile, cursor: Cursor, ahead: int, most: int) -> int:
 def extent(tile: Tile, thread: Thread, cursor: Cursor) -> tuple[int, int]:
     """Addresses that cover all which an operand in memory has yet to use."""
     if is_walk(cursor.place):
-        return int(tile.walks[cursor.at].low), int(tile.walks[cursor.at].high)
+        return tile.walks[cursor.at].low, tile.walks[cursor.at].high
     size, last = element_bytes(thread.type), cursor.at + (thread.remaining - 1) * cursor.stride
     return min(cursor.at, last) * size, (max(cursor.at, last) + 1) * size

@@ -62,12 +62,9 @@ def together() -> Iterator[None]:
         world = mpi().COMM_WORLD
         if isinstance(error, KeyboardInterrupt):
             world.Abort(_INTERRUPTED)
-        cause = (
-            "has run out of memory" if isinstance(error, MemoryError) else f"fails:\n{traceback.format_exc()}"
-        )
-        print(
-            f"error: process {world.rank} on {mpi().Get_processor_name()} {cause}",
-            file=sys.stderr,
-            flush=True,
-        )
+        process = f"process {world.rank} on {mpi().Get_processor_name()}"
+        cause = f"fails:\n{traceback.format_exc()}"
+        if isinstance(error, MemoryError):
+            cause = "has run out of memory"
+        print(f"error: {process} {cause}", file=sys.stderr, flush=True)
         world.Abort(_BUG)

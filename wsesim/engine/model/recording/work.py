@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wsesim.engine.jit.decorators import inline
-from wsesim.engine.model.profiling import charge_work
+from wsesim.engine.model.recording.profiling import charge_work
 from wsesim.engine.model.state import Chip, Tile
 
 

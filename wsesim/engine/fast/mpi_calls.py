@@ -36,25 +36,10 @@ def _test(code: int, request: int, flag: int, status: int) -> None:
 @inline
 def begin_swap(post: Post, border: Border) -> None:
     room, size = border.inbox.length * _CROSSING_BYTES, (1 + border.count) * _CROSSING_BYTES
+    receiving, sending = address_of(border.requests[0]), address_of(border.requests[1])
     _lock(post)
-    _begin(
-        post.receive,
-        border.inbox.start,
-        room,
-        post.bytes,
-        border.peer,
-        post.group,
-        address_of(border.requests[0]),
-    )
-    _begin(
-        post.send,
-        border.outbox.start,
-        size,
-        post.bytes,
-        border.peer,
-        post.group,
-        address_of(border.requests[1]),
-    )
+    _begin(post.receive, border.inbox.start, room, post.bytes, border.peer, post.group, receiving)
+    _begin(post.send, border.outbox.start, size, post.bytes, border.peer, post.group, sending)
     release(post.lock, 0)
     border.messages += 1
     border.sent_bytes += size

@@ -1,10 +1,13 @@
-"""Recording where a tile's cycles go, when that is asked for. Nothing in the simulation reads it back."""
+"""For a profile or a trace: where a tile's cycles go."""
 
 from __future__ import annotations
 
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.model.legs import charge_legs, next_leg_start
-from wsesim.engine.model.notices import state_of
+from wsesim.engine.model.parts import (
+    color_place,
+    state_of,
+)
+from wsesim.engine.model.recording.legs import charge_legs, next_leg_start
 from wsesim.engine.model.state import BANK_CLASH, CHARGES, FRAMES, NEVER, Activity, Chip, Cursor, Thread, Tile
 from wsesim.engine.model.walks import index_of
 from wsesim.image.isa import LINKS, NONE, Op
@@ -48,8 +51,9 @@ def charge_time(chip: Chip, tile: Tile, activity: int, start: int, cycles: int) 
 def count_execution(chip: Chip, tile: Tile, pc: int, now: int) -> None:
     recording = chip.recording
     band = recording.observed[tile.index].band
-    recording.executions[band * (chip.code.length + 1) + pc] += 1
-    recording.executions[band * (chip.code.length + 1) + pc + 1] -= 1
+    row = band * (chip.code.length + 1)
+    recording.executions[row + pc] += 1
+    recording.executions[row + pc + 1] -= 1
     if next_leg_start(chip, tile, now) <= now:
         recording.on_path[band * chip.code.length + pc].executions += 1
 
@@ -59,9 +63,10 @@ def charge_work(chip: Chip, tile: Tile, pc: int, elements: int, thread: int, flo
     """A thread's work counts for the state that started it."""
     recording = chip.recording
     observed = recording.observed[tile.index]
-    state = _state_row(chip, tile, Activity.SCALAR.value) if thread == NONE else observed.started_in[thread]
-    recording.state_work[2 * (observed.band * recording.states + state)] += flops
-    recording.state_work[2 * (observed.band * recording.states + state) + 1] += moved
+    state = _state_row(chip, tile, Activity.SCALAR) if thread == NONE else observed.started_in[thread]
+    pair = 2 * (observed.band * recording.states + state)
+    recording.state_work[pair] += flops
+    recording.state_work[pair + 1] += moved
     if chip.code[pc].op == Op.VECTOR:
         recording.elements[observed.band * chip.code.length + pc] += elements
 
@@ -104,7 +109,7 @@ def charge_line(chip: Chip, tile: Tile, pc: int, kind: int, cycles: int) -> None
 def count_hops(chip: Chip, tile: Tile, color: int, port: int, hops: int) -> None:
     tile.links[port].words += hops
     if chip.recording.is_on:
-        chip.recording.hops[(tile.index * tile.routes.length + color) * LINKS + port] += hops
+        chip.recording.hops[color_place(tile, color) * LINKS + port] += hops
 
 
 @inline
@@ -113,7 +118,7 @@ def record_start(chip: Chip, tile: Tile, thread: int, cycle: int) -> None:
         observed = chip.recording.observed[tile.index]
         if observed.track != NONE:
             observed.started[thread] = cycle
-        observed.started_in[thread] = _state_row(chip, tile, Activity.SCALAR.value)
+        observed.started_in[thread] = _state_row(chip, tile, Activity.SCALAR)
 
 
 @inline
@@ -132,7 +137,7 @@ def _state_row(chip: Chip, tile: Tile, activity: int) -> int:
     if chip.task_tables[tile.kernel].state_address != NONE:
         number = state_of(chip, tile)
     else:
-        number = NONE if activity == Activity.IDLE else int(tile.last_task)
+        number = NONE if activity == Activity.IDLE else tile.last_task
     first = recording.first_number[tile.kernel]
     is_known = 0 <= number < recording.first_number[tile.kernel + 1] - first
     return recording.row_of[first + number] if is_known else 0
@@ -147,9 +152,8 @@ def _add_to_frames(chip: Chip, tile: Tile, waits: bool, start: int, end: int) ->
         for first in (tile.index, FRAMES * pitch + tile.index):
             for frame in range(FRAMES):
                 early = first + 2 * frame * pitch
-                frames[first + frame * pitch] = (
-                    frames[early] + frames[early + pitch] if 2 * frame < FRAMES else 0
-                )
+                joined = frames[early] + frames[early + pitch] if 2 * frame < FRAMES else 0
+                frames[first + frame * pitch] = joined
     while start < end:
         frame = start >> observed.shift
         until = min((frame + 1) << observed.shift, end)

@@ -3,7 +3,13 @@
 from __future__ import annotations
 
 from wsesim.engine.fast.copies import fetch_words
-from wsesim.engine.fast.places import end_at, index_at, threads_at, tile_at, word_at
+from wsesim.engine.fast.lookup import (
+    end_at,
+    index_at,
+    threads_at,
+    tile_at,
+    word_at,
+)
 from wsesim.engine.fast.state import (
     HABITS,
     REGISTER_LINES,
@@ -28,7 +34,7 @@ _FIXED_REGISTERS = 0b11  # lines that hold those which the model reads for itsel
 
 @inline
 def habit_of(patch: Patch, hint: Hint) -> Habit:
-    return patch.habits[hint.key * (TIMED + 2) + hint.cause & HABITS - 1]
+    return patch.habits[(hint.key * (TIMED + 2) + hint.cause) & (HABITS - 1)]
 
 
 @compiled
@@ -46,13 +52,11 @@ def fetch_tile(chip: Chip, fabric: Fabric, patch: Patch, lane: int) -> None:
     for number in bits(hint.running | habit.threads):
         fetch_thread(chip, fabric, patch, lane, number)
         prefetch(threads_at(fabric, patch, number).movers.start + lane * Mover.dtype.itemsize)
-    touched, sram = (
-        habit.touched | habit.before | _FIXED_REGISTERS,
-        address_of(fabric.words[0]) + hint.sram * LINE_BYTES,
-    )
-    for line in bits(touched & (1 << REGISTER_LINES) - 1):
+    touched = habit.touched | habit.before | _FIXED_REGISTERS
+    sram = address_of(fabric.words[0]) + hint.sram * LINE_BYTES
+    for line in bits(touched & ((1 << REGISTER_LINES) - 1)):
         prefetch(tile + Tile.dtype.itemsize + line * LINE_BYTES)
-    for line in bits(touched >> REGISTER_LINES & (1 << SRAM_LINES) - 1):
+    for line in bits((touched >> REGISTER_LINES) & ((1 << SRAM_LINES) - 1)):
         prefetch(sram + habit.lines[line] * LINE_BYTES)
 
 

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import bit_length, bits
+from wsesim.engine.model.parts import (
+    color_place,
+)
 from wsesim.engine.model.state import EXACT_BITS, Chip, Latencies, Queue, Tile
 from wsesim.image.isa import RAMP
 
@@ -12,7 +15,7 @@ STAMP_MASK = (1 << 32) - 1
 
 @inline
 def is_timed(chip: Chip, tile: Tile, color: int) -> bool:
-    return not chip.recording.untimed[tile.index * tile.routes.length + color]
+    return not chip.recording.untimed[color_place(tile, color)]
 
 
 @inline
@@ -43,4 +46,4 @@ def count_delivery(chip: Chip, latencies: Latencies, under_way: int, least: int)
     latencies.held += (under_way & STAMP_MASK) - least
     latencies.longest = max(latencies.longest, cycles)
     shift = max(bit_length(cycles) - EXACT_BITS, 0)
-    latencies.counts[(shift << EXACT_BITS - 1) + (cycles >> shift)] += 1
+    latencies.counts[(shift << (EXACT_BITS - 1)) + (cycles >> shift)] += 1

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.planes import SIDE
+from wsesim.engine.model.parts import (
+    has_option,
+    second_input,
+)
 from wsesim.engine.model.state import Chip, Entry, Happening, Tile
-from wsesim.image.isa import LAUNCH_TASK, MAIN_THREAD, NONE, QUEUE_TASKS, Completion, Option, Place
+from wsesim.image.isa import LAUNCH_TASK, MAIN_THREAD, NONE, QUEUE_TASKS, Completion, Option
 
 
 @compiled
@@ -24,7 +28,7 @@ def new_entry(chip: Chip, tile: Tile, kind: int, number: int, cycle: int) -> Ent
 @inline
 def log_task(chip: Chip, tile: Tile, task: int, now: int) -> None:
     if chip.logs.length and tile.ready < now:
-        entry = new_entry(chip, tile, Happening.WAKE.value, task, now)
+        entry = new_entry(chip, tile, Happening.WAKE, task, now)
         if QUEUE_TASKS <= task < LAUNCH_TASK:
             entry.input = tile.inputs[task - QUEUE_TASKS].color
 
@@ -38,14 +42,14 @@ def log_start(chip: Chip, tile: Tile, index: int, issued: int) -> None:
 @compiled
 def _log_start(chip: Chip, tile: Tile, index: int, issued: int) -> None:
     thread = tile.threads[index]
-    entry = new_entry(chip, tile, Happening.START.value, index, thread.ready)
+    entry = new_entry(chip, tile, Happening.START, index, thread.ready)
     entry.pc, entry.delay, entry.wants = thread.pc, thread.ready - issued, thread.needs
     if thread.input != NONE:
         entry.input = tile.inputs[thread.input].color
-    if thread.a.place == Place.QUEUE and thread.b.place == Place.QUEUE:
-        entry.second_input = tile.inputs[thread.b.at].color
+    if second_input(thread) != NONE:
+        entry.second_input = tile.inputs[second_input(thread)].color
     if thread.output != NONE:
-        recolors = chip.vector_operations[chip.code[thread.pc].target].options & Option.RECOLOR.value
+        recolors = has_option(chip, thread, Option.RECOLOR)
         entry.output = thread.color if recolors else tile.outputs[thread.output].color
 
 
@@ -54,6 +58,6 @@ def log_completion(chip: Chip, tile: Tile, index: int, now: int) -> None:
     """It matters only if the core waits."""
     if chip.logs.length and (index == MAIN_THREAD or tile.ready < now):
         thread = tile.threads[index]
-        kind = Happening.RESUME.value if index == MAIN_THREAD else Happening.END.value
+        kind = Happening.RESUME if index == MAIN_THREAD else Happening.END
         entry = new_entry(chip, tile, kind, index, now)
         entry.output = NONE if thread.completion == Completion.NOTHING else thread.task
