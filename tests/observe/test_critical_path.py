@@ -126,7 +126,7 @@ def test_a_long_path_is_coarsened_and_keeps_its_totals():
     with (
         mock.patch("wsesim.engine.profile_arrays.MAX_STEPS", 50),
         mock.patch("wsesim.observe.summary.MAX_SEGMENTS", 20),
-        mock.patch("wsesim.engine.history._SPOOLED_BYTES", 1),
+        mock.patch("wsesim.engine.store._SPOOLED_BYTES", 1),
         mock.patch("wsesim.engine.history._MOST_UNPACKED_BYTES", 1000),
         mock.patch("wsesim.engine.history._LONGEST_WINDOW", 16),
         mock.patch("wsesim.engine.drivers._NATIVE_AFTER", 0),

@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import weakref
 from array import array
 from bisect import bisect_right
 from functools import lru_cache
 from math import ceil
-from tempfile import SpooledTemporaryFile, gettempdir
 from typing import NamedTuple
 
 import numpy as np
-import zstandard
 
 from wsesim.engine.drivers import Fast
 from wsesim.engine.fast.logs import CYCLE_SHIFT, FACTS, ROW_WORDS
 from wsesim.engine.jit.planes import LANES, SIDE
 from wsesim.engine.model.state import THREADS, Entry, Happening, Log
+from wsesim.engine.store import Store
 from wsesim.engine.wafer import Wafer
 from wsesim.errors import InputError
 from wsesim.image.records import point
 
 _UNPACKED_BYTES_A_PE, _MOST_UNPACKED_BYTES, _LARGEST_UNPACKED_MESH = 3 << 17, 3 << 29, 128 * 128
-_SPOOLED_BYTES = 1 << 24
 _PATCH_CYCLES = 1 << 17  # that the logs have room for
 _SHORTEST_WINDOW, _LONGEST_WINDOW = 256, 2048  # cycles
 _ROW_BYTES = 8 * ROW_WORDS
@@ -49,43 +46,6 @@ class Logged(NamedTuple):
 def memory_for_logs(pes: int) -> int:
     """The bytes that are kept as they are, which saves packing them. A large mesh needs the memory itself."""
     return min(pes * _UNPACKED_BYTES_A_PE, _MOST_UNPACKED_BYTES) if pes <= _LARGEST_UNPACKED_MESH else 0
-
-
-class Store:
-    """Pieces of bytes. The first lie in so much memory, and the others compressed in a temporary file."""
-
-    def __init__(self, memory: int = 0) -> None:
-        self._memory, self._file = np.empty(memory, np.uint8), SpooledTemporaryFile(_SPOOLED_BYTES)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._starts, self._ends = array("q"), array("q")  # the file's addresses follow the memory's
-        self._packer, self._unpacker = zstandard.ZstdCompressor(1), zstandard.ZstdDecompressor()
-
-    def add(self, values: np.ndarray) -> int:
-        data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
-        start = self._ends[-1] if self._ends else 0
-        if (end := start + len(data)) < len(self._memory):
-            self._memory[start:end] = data
-        else:
-            start = max(start, len(self._memory))
-            end = start + self._write(start - len(self._memory), self._packer.compress(data.data))
-        self._starts.append(start)
-        self._ends.append(end)
-        return len(self._ends) - 1
-
-    def get(self, number: int) -> bytes:
-        start, end = self._starts[number], self._ends[number]
-        if start < len(self._memory):
-            return self._memory[start:end].tobytes()
-        self._file.seek(start - len(self._memory))
-        return self._unpacker.decompress(self._file.read(end - start))
-
-    def _write(self, place: int, data: bytes) -> int:
-        try:
-            self._file.seek(place)
-            return self._file.write(data)
-        except OSError as error:
-            rule = f"cannot write the critical path's log in {gettempdir()}: {error.strerror}"
-            raise InputError(rule, "set TMPDIR to a folder with more room, or shorten the run") from None
 
 
 class History(Fast):

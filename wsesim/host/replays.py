@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from wsesim.engine.history import Store
 from wsesim.engine.profile_arrays import ProfileArrays
+from wsesim.engine.store import Store
 from wsesim.errors import InputError, SimulationError
 from wsesim.host.settings import Settings
 from wsesim.host.simulation import Simulation
