@@ -71,6 +71,12 @@ def test_every_relative_link_leads_somewhere():
     assert [f"{page.relative_to(ROOT)}: {link}" for page in pages for link in broken_links(page)] == []
 
 
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    manual = readme[readme.index("## The manual") :]
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in manual] == []
+
+
 def test_a_missing_file_or_heading_is_found(tmp_path):
     page = tmp_path / "page.md"
     page.write_text("# A `b`'s\n\n    # code\n\n[1](#a-bs) [2](page.md#code) ![3](gone.png) `[4](code)`")
