@@ -19,6 +19,8 @@ from wsesim.outputs import Kind
 SCHEMA = 1
 FIGURES = Kind.with_keys("the figures of a benchmark", "schema", "rows")
 HERE = Path(__file__).resolve().parent
+WORKLOADS = HERE / "workloads"
+WHOLE_WAFER = "--width 762 --height 1172"
 TICK = {"tick": "--engine tick"}
 ONE_THREAD = {"1 thread": "--threads 1"}
 TWO_PROCESSES = {"2 processes": "--engine mpi --threads 1"}
@@ -51,16 +53,16 @@ CASES = {
     "solve-64": Case("gmg_vcycle", "--size 64"),
     "solve-4": Case("gmg_vcycle", "--size 4"),
     "compile": Case("two_pes", cold=True),
-    "pipeline": Case(str(HERE / "pipeline.py"), variants=TICK),
+    "pipeline": Case(str(WORKLOADS / "pipeline.py"), variants=TICK),
     **{
-        pattern: Case(str(HERE / "streams.py"), f"--pattern {pattern} --threads 1")
+        pattern: Case(str(WORKLOADS / "streams.py"), f"--pattern {pattern} --threads 1")
         for pattern in ("halos", "chain", "multicasts")
     },
-    "congestion": Case(str(HERE / "congestion.py"), "--size 128"),
+    "congestion": Case(str(WORKLOADS / "congestion.py"), "--size 128"),
     "histogram": Case("histogram", "--width 128 --height 128 --samples 16"),
     "life": Case("life", "--width 128 --height 128"),
-    "idle-wafer": Case(str(HERE / "idle_wafer.py")),
-    "all-reduce": Case(str(HERE / "all_reduce.py")),
+    "idle-wafer": Case(str(WORKLOADS / "idle_wafer.py"), WHOLE_WAFER),
+    "all-reduce": Case(str(WORKLOADS / "all_reduce.py"), WHOLE_WAFER),
     "csl": Case(str(HERE.parent / "programs/row_sum/commands.sh"), is_script=True),
     "ipu-64": Case("ipu_gmg", "--size 64 --no-reference"),
     "ipu-512": Case("ipu_gmg", "--size 512 --machine bow-pod16 --max-iterations 1 --no-reference"),
@@ -137,7 +139,7 @@ def halo_exchanges(options: dict[str, int]) -> int:
 
 
 def against_native(row: Row, options: dict[str, int]) -> Row:
-    native = float(subprocess.check_output([sys.executable, HERE / "native.py", str(options["size"])]))
+    native = float(subprocess.check_output([sys.executable, WORKLOADS / "native.py", str(options["size"])]))
     exchanges = row["pes"] * halo_exchanges(options)
     return {
         "microseconds_per_pe_exchange": 1e6 * row["simulation_seconds"] / exchanges,

@@ -26,12 +26,9 @@ TINY = [
 def program(request, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     name, options = request.param
-    return load_program(EXPERIMENTS / f"{name}.py")(**options)
+    return load_program(EXPERIMENTS / "workloads" / f"{name}.py")(**options)
 
 
-@pytest.mark.filterwarnings(
-    "ignore:.*would race"
-)  # in `congestion`, no PE knows when its last wavelet has come
 def test_a_program_is_right_on_both_engines(program):
     fast, tick = run(program), run(program, engine="tick")
     assert fast.wavelet_hops and fast.digest == tick.digest

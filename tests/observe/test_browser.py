@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from bottlenecks import Chain, Copies, SharedLink, SlowPe
+from gemv import Gemv
 from gmg_vcycle import GmgVcycle
 from observe.browser import find_programs, started_browser
 from profiled_programs import MARKUP, Talk, enlarged, with_markup
@@ -135,12 +136,13 @@ def test_a_large_mesh_says_that_it_is_binned(visit, talk):
 
 @pytest.fixture(scope="module")
 def summa():
+    return run(Summa(m=32, k=32, n=256, side=4), critical_path=True)
+
+
+def test_bank_clashes_can_be_found(visit):
     with pytest.warns(ProgramWarning, match="bank clashes"):
-        return run(Summa(m=32, k=32, n=256, side=4), critical_path=True)
-
-
-def test_bank_clashes_can_be_found(visit, summa):
-    page, (clash,) = visit(summa), summa.profile.clashes
+        gemv = run(Gemv(m=256, n=256), critical_path=True)
+    page, (clash,) = visit(gemv), gemv.profile.clashes
     assert "bank clashes cost" in page.text("#warnings")
     for operand in clash.operands:
         assert f"{operand.name} at {operand.address:,}, bank {operand.bank}" in page.text("#clashes")

@@ -1,5 +1,7 @@
 """The example programs. Each fails its own run if its answer is not NumPy's."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -57,6 +59,16 @@ def test_runs_on_the_wse2_too(program):
     fast, tick = (run(program, "wse2", engine=engine, threads=1) for engine in ("fast", "tick"))
     assert fast.program["error"] < 1e-3
     assert (fast.cycles, fast.digest) == (tick.cycles, tick.digest)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["two_pes", "gemv", "summa", "conjugate_gradients", "life", "histogram", "cholesky", "fft", "decode"],
+)
+def test_the_defaults_draw_no_warning_and_take_the_cycles_that_the_page_gives(name):
+    page = (Path(__file__).parents[2] / "docs" / "programs.md").read_text("utf-8")
+    (row,) = (line for line in page.splitlines() if line.startswith(f"| [`{name}`]"))
+    assert row.endswith(f"| {run(load_program(name)()).cycles:,} |")
 
 
 def test_a_decoded_token_stays_in_the_cache():

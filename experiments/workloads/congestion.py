@@ -12,13 +12,16 @@ from wsesim import (
     RAMP,
     SOUTH,
     WEST,
+    Command,
     Kernel,
     Layout,
     Program,
     Runtime,
     array,
+    control_task,
     data_task,
     export,
+    i16,
     i32,
     input_queue,
     option,
@@ -30,6 +33,7 @@ from wsesim import (
 )
 
 COLORS = 6
+END_TASK = 40
 LONGEST_PATH = 12
 SIDES = {(0, 1): (EAST, WEST), (0, -1): (WEST, EAST), (1, 0): (SOUTH, NORTH), (-1, 0): (NORTH, SOUTH)}
 
@@ -39,9 +43,10 @@ Path = list[tuple[int, int]]  # y, x
 class Channel(Kernel):
     """A PE's ends of one color. Sending is left to a microthread, so that data tasks can always run."""
 
-    def __init__(self, color: int, words: int, sends: np.ndarray) -> None:
+    def __init__(self, node: "Node", color: int, words: int, sends: np.ndarray) -> None:
+        self.node, self.sends = node, var(bool, sends)
         self.words = array(u32, words)
-        self.sent, self.total = var(i32, np.where(sends, 0, words)), var(u32)
+        self.sent, self.total = var(i32), var(u32)
         self.inbox = input_queue(2 + color, color, task=self.receive)
         self.outbox = output_queue(2 + color, color)
 
@@ -51,6 +56,8 @@ class Channel(Kernel):
         if first < len(self.words):
             self.sent = min(first + 1 + i32(self.words[first] >> 8 & 15), len(self.words))
             pe.start(self.outbox, self.words[first : self.sent], then=self.send)
+        else:
+            pe.start(self.outbox, pe.control(Command.NOP, task=self.node.stream_ended))
 
     @data_task
     def receive(self, word: u32) -> None:
@@ -59,14 +66,27 @@ class Channel(Kernel):
 
 
 class Node(Kernel):
-    def __init__(self, channels: list[Channel]) -> None:
-        self.channels = channels
+    """`sends` says for each color where its routes begin, and `streams` how many routes end on a PE."""
+
+    def __init__(self, words: int, sends: list[np.ndarray], streams: np.ndarray) -> None:
+        self.channels = [Channel(self, color, words, where) for color, where in enumerate(sends)]
+        self.awaited = var(i16, streams + 1)  # the launch counts too, since a stream may end before it
 
     @export
     def talk(self) -> None:
         for channel in self.channels:
-            pe.activate(channel.send)
-        pe.release_host()
+            if channel.sends:
+                pe.activate(channel.send)
+        self.count_down()
+
+    @control_task(id=END_TASK)
+    def stream_ended(self) -> None:
+        self.count_down()
+
+    def count_down(self) -> None:
+        self.awaited -= 1
+        if self.awaited == 0:
+            pe.release_host()
 
 
 def random_paths(rng: random.Random, size: int) -> Iterator[Path]:
@@ -93,7 +113,7 @@ class Congestion(Program):
     def layout(self) -> Layout:
         layout, rng = Layout(self.size, self.size), random.Random(self.seed)
         self._paths = [list(random_paths(rng, self.size)) for _ in range(COLORS)]
-        channels = []
+        sends, streams = [], np.zeros((self.size, self.size), int)
         for color, paths in enumerate(self._paths):
             rx, tx = np.zeros((2, self.size, self.size), int)
             for path in paths:
@@ -101,8 +121,9 @@ class Congestion(Program):
                 for here, there in pairwise(path):
                     tx[here], rx[there] = SIDES[there[0] - here[0], there[1] - here[1]]
             layout.route(color, rx, tx, where=rx != 0)
-            channels.append(Channel(color, self.words, rx == RAMP))
-        layout.place(Node(channels))
+            sends.append(rx == RAMP)
+            streams += tx == RAMP
+        layout.place(Node(self.words, sends, streams))
         return layout
 
     def host(self, runtime: Runtime) -> None:

@@ -48,8 +48,9 @@ class Player(Kernel):
 
 
 class IdleWafer(Program):
-    width: int = 762
-    height: int = 1172
+    # The most that leaves room for the vendor's memcpy.
+    width: int = 755
+    height: int = 1170
     rounds: int = option(50, "round trips")
 
     def layout(self) -> Layout:

@@ -49,8 +49,9 @@ class Member(Kernel):
 
 
 class AllReduce(Program):
-    width: int = 762
-    height: int = 1172
+    # The most that leaves room for the vendor's memcpy.
+    width: int = 755
+    height: int = 1170
     words: int = option(8, "elements of a vector")
 
     def layout(self) -> Layout:

@@ -1,0 +1,1 @@
+"""What benchmark.py runs besides the bundled programs."""
