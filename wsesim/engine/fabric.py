@@ -20,15 +20,7 @@ from wsesim.engine.rings import has_neighbour
 from wsesim.engine.tame import tame_queues
 from wsesim.engine.wafer import Wafer
 from wsesim.image.contents import Image
-from wsesim.image.isa import (
-    LINKS,
-    NORTH,
-    QUEUES,
-    RAMP,
-    SOUTH,
-    STEP_X,
-    STEP_Y,
-)
+from wsesim.image.isa import LINKS, NORTH, QUEUES, RAMP, SOUTH, STEP_X, STEP_Y
 from wsesim.image.records import LINE_BYTES, aligned_zeros, point
 from wsesim.image.routing import beyond
 

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wsesim.engine.fast.lookup import (
-    split_lane,
-)
+from wsesim.engine.fast.lookup import split_lane
 from wsesim.engine.fast.state import START_WHEEL, WHEEL, Patch
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.planes import LANES, NO_LANES, WORD_LANES, Plane, has, lanes, only, word_of

@@ -10,13 +10,7 @@ from __future__ import annotations
 from wsesim.engine.fast.agenda import next_start, next_visit
 from wsesim.engine.fast.borders import hear, tell
 from wsesim.engine.fast.cores import visit
-from wsesim.engine.fast.lookup import (
-    color_at,
-    in_epoch,
-    split_lane,
-    twin_of,
-    wake,
-)
+from wsesim.engine.fast.lookup import color_at, in_epoch, split_lane, twin_of, wake
 from wsesim.engine.fast.patches import begin_cycle, end_cycle
 from wsesim.engine.fast.prefetching import fetch_payloads, fetch_tile
 from wsesim.engine.fast.state import MOST_LOOKAHEAD, Band, Fabric, Patch

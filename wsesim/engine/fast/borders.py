@@ -7,10 +7,7 @@ two sides swap their crossings, none of which is felt before the next slice.
 
 from __future__ import annotations
 
-from wsesim.engine.fast.lookup import (
-    index_at,
-    locate,
-)
+from wsesim.engine.fast.lookup import index_at, locate
 from wsesim.engine.fast.mpi_calls import begin_swap, is_swapped
 from wsesim.engine.fast.state import Border, Crossing, Fabric, Patch
 from wsesim.engine.fast.watched import look_at

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from wsesim.engine.fast.lookup import (
-    word_at,
-    words_to_wrap,
-)
+from wsesim.engine.fast.lookup import word_at, words_to_wrap
 from wsesim.engine.fast.state import LAG, Fabric, Mover, Shape
 from wsesim.engine.jit.decorators import inline
 from wsesim.engine.jit.primitives import VECTOR_WORDS, address_of, copy_some, load_word, prefetch, store_word

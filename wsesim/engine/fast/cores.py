@@ -7,14 +7,7 @@ It stops short of anything that its threads or its router could change or see in
 
 from __future__ import annotations
 
-from wsesim.engine.fast.lookup import (
-    color_at,
-    plain_at,
-    plain_number,
-    threads_at,
-    tile_at,
-    wake,
-)
+from wsesim.engine.fast.lookup import color_at, plain_at, plain_number, threads_at, tile_at, wake
 from wsesim.engine.fast.overlaps import any_uses
 from wsesim.engine.fast.payloads import take_word, wavelets_of
 from wsesim.engine.fast.plans import forget_threads, note_issue, open_plain_queues, plan, unblocked_queues

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from wsesim.engine.fast.lookup import (
-    color_at,
-    color_of,
-)
+from wsesim.engine.fast.lookup import color_at, color_of
 from wsesim.engine.fast.state import LOW_BITS, OUTBOX, QUEUE, ROOM, ROOMS, Color, Fabric, Patch, Threads
 from wsesim.engine.jit.decorators import inline
 from wsesim.engine.jit.planes import NO_LANES, Plane, has, with_lane

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from wsesim.engine.fast.lookup import (
-    tile_at,
-)
+from wsesim.engine.fast.lookup import tile_at
 from wsesim.engine.fast.state import BURST_BITS, LOW_BITS, Links, Patch
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.planes import NO_LANES, Plane, lanes, only

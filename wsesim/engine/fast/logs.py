@@ -6,14 +6,7 @@ A row of the log is a word with the cycle, a fact and a mover, and then the lane
 from __future__ import annotations
 
 from wsesim.engine.fast.counters import lacking
-from wsesim.engine.fast.lookup import (
-    color_at,
-    color_of,
-    in_epoch,
-    is_watched,
-    threads_at,
-    tile_at,
-)
+from wsesim.engine.fast.lookup import color_at, color_of, in_epoch, is_watched, threads_at, tile_at
 from wsesim.engine.fast.polling import reads_plain, writes_plain
 from wsesim.engine.fast.state import ROOM, ROOMS, WAITING, Fabric, Patch, Rival
 from wsesim.engine.jit.decorators import compiled, inline

@@ -2,17 +2,7 @@
 
 from __future__ import annotations
 
-from wsesim.engine.fast.state import (
-    EPOCH,
-    SMALLEST_RING,
-    Color,
-    Contest,
-    End,
-    Fabric,
-    Patch,
-    Stop,
-    Threads,
-)
+from wsesim.engine.fast.state import EPOCH, SMALLEST_RING, Color, Contest, End, Fabric, Patch, Stop, Threads
 from wsesim.engine.jit.decorators import inline
 from wsesim.engine.jit.planes import (
     LANES,

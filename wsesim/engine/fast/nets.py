@@ -8,9 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wsesim.engine.fast.lookup import (
-    stop_at,
-)
+from wsesim.engine.fast.lookup import stop_at
 from wsesim.engine.fast.state import LAG, SMALLEST_RING, Fabric
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import bit_length, bits, lowest_bit

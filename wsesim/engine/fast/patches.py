@@ -7,13 +7,7 @@ from wsesim.engine.fast.borders import note_crossings
 from wsesim.engine.fast.latency import time_plain
 from wsesim.engine.fast.links import end_long_rests, pace_links
 from wsesim.engine.fast.logs import log_moves, note_stalls, note_watched_routes
-from wsesim.engine.fast.lookup import (
-    color_at,
-    color_of,
-    in_epoch,
-    is_watched,
-    tile_at,
-)
+from wsesim.engine.fast.lookup import color_at, color_of, in_epoch, is_watched, tile_at
 from wsesim.engine.fast.plain import due_plain, expects_any
 from wsesim.engine.fast.plans import start
 from wsesim.engine.fast.polling import feed

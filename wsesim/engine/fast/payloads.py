@@ -20,14 +20,7 @@ from wsesim.engine.fast.copies import (
     source_of,
     target_of,
 )
-from wsesim.engine.fast.lookup import (
-    end_at,
-    in_epoch,
-    thread_at,
-    threads_at,
-    tile_at,
-    word_at,
-)
+from wsesim.engine.fast.lookup import end_at, in_epoch, thread_at, threads_at, tile_at, word_at
 from wsesim.engine.fast.prefetching import fetch_thread
 from wsesim.engine.fast.state import EPOCH, LAG, LEFT_BITS, LOG, End, Fabric, Mover, Patch, Shape, Threads
 from wsesim.engine.jit.decorators import compiled, inline

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from wsesim.engine.fast.counters import count
-from wsesim.engine.fast.lookup import (
-    in_epoch,
-    moves_across,
-)
+from wsesim.engine.fast.lookup import in_epoch, moves_across
 from wsesim.engine.fast.state import OUTBOX, QUEUE, ROOM, ROOMS, WAITING, Color, Fabric, Patch
 from wsesim.engine.jit.decorators import inline
 from wsesim.engine.jit.planes import NO_LANES, Plane

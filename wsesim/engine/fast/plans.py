@@ -3,13 +3,7 @@
 from __future__ import annotations
 
 from wsesim.engine.fast.agenda import book, book_start
-from wsesim.engine.fast.lookup import (
-    plain_at,
-    plain_number,
-    threads_at,
-    tile_at,
-    wake_thread,
-)
+from wsesim.engine.fast.lookup import plain_at, plain_number, threads_at, tile_at, wake_thread
 from wsesim.engine.fast.overlaps import cover, overwrites
 from wsesim.engine.fast.payloads import start_mover
 from wsesim.engine.fast.polling import catch_up, poll, reads_plain, writes_plain

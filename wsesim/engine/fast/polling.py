@@ -6,12 +6,7 @@ A plain receive is *easy* between its first word and its last: its mover stands 
 from __future__ import annotations
 
 from wsesim.engine.fast.copies import in_sram
-from wsesim.engine.fast.lookup import (
-    threads_at,
-    tile_at,
-    wake,
-    wake_thread,
-)
+from wsesim.engine.fast.lookup import threads_at, tile_at, wake, wake_thread
 from wsesim.engine.fast.payloads import (
     aim_mover,
     catch_up_movers,

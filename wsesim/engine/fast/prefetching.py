@@ -3,13 +3,7 @@
 from __future__ import annotations
 
 from wsesim.engine.fast.copies import fetch_words
-from wsesim.engine.fast.lookup import (
-    end_at,
-    index_at,
-    threads_at,
-    tile_at,
-    word_at,
-)
+from wsesim.engine.fast.lookup import end_at, index_at, threads_at, tile_at, word_at
 from wsesim.engine.fast.state import (
     HABITS,
     REGISTER_LINES,

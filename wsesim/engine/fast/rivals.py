@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from wsesim.engine.fast.lookup import (
-    in_epoch,
-)
+from wsesim.engine.fast.lookup import in_epoch
 from wsesim.engine.fast.state import EPOCH, PRIORITY_BITS, RESOURCES, Contest, Patch, Rival
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.planes import NO_LANES, Plane, filled, has, merged, only, with_lane

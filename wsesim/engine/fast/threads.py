@@ -4,14 +4,7 @@ from __future__ import annotations
 
 from wsesim.engine.fast.counters import lacking
 from wsesim.engine.fast.logs import note_watched_threads
-from wsesim.engine.fast.lookup import (
-    color_at,
-    color_of,
-    in_epoch,
-    threads_at,
-    tile_at,
-    wake,
-)
+from wsesim.engine.fast.lookup import color_at, color_of, in_epoch, threads_at, tile_at, wake
 from wsesim.engine.fast.payloads import finish_mover, lagging_too_far, move_words
 from wsesim.engine.fast.plain import expect
 from wsesim.engine.fast.polling import advance_watched, ask_polled

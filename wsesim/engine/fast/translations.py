@@ -5,13 +5,14 @@ from __future__ import annotations
 import ctypes
 import hashlib
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from wsesim.engine.fast import native
 from wsesim.engine.fast.blocks import Blocks
-from wsesim.engine.jit.cache import cache_folder, keep, kept
+from wsesim.engine.jit.cache import cache_folder, keep, kept, source_digest
 from wsesim.engine.jit.processor import Loaded, machine_code
 
 _MOST_KEPT = 256
@@ -44,11 +45,16 @@ class Translations:
 
     def _path(self, kernel: int) -> Path:
         blocks, own = self._blocks, self._blocks.part(kernel)
-        digest = hashlib.sha256(Path(native.__file__).read_bytes() + repr(own).encode())
+        digest = hashlib.sha256(_translator_digest() + repr(own).encode())
         fields = [blocks.code[name] for name in blocks.code.dtype.names or ()]  # padding may hold anything
         for array in (*fields, blocks.entries, blocks.is_translated, blocks.columns):
             digest.update(array[own].tobytes())
         return cache_folder() / "programs" / digest.hexdigest()
+
+
+@cache
+def _translator_digest() -> bytes:
+    return source_digest(Path(native.__file__))
 
 
 def translate(blocks: Blocks, kernel: int) -> bytes:

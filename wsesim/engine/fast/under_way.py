@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wsesim.engine.fast.lookup import (
-    in_epoch,
-    moves_across,
-)
+from wsesim.engine.fast.lookup import in_epoch, moves_across
 from wsesim.engine.fast.state import Color, Fabric
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.planes import has

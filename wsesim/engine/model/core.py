@@ -13,11 +13,7 @@ from wsesim.engine.model.faults import fault
 from wsesim.engine.model.hazards import is_narrow_infinity, note_hazard, overflows
 from wsesim.engine.model.notices import is_nan, notice_doubt, notice_nan, notice_overwrite, print_value
 from wsesim.engine.model.operands import broken_rule, uses_fabric
-from wsesim.engine.model.parts import (
-    load_element,
-    state_of,
-    store_element,
-)
+from wsesim.engine.model.parts import load_element, state_of, store_element
 from wsesim.engine.model.races import is_unreceived, overwritten_sender, sender_of, uses_unreceived
 from wsesim.engine.model.recording.profiling import charge, count_execution
 from wsesim.engine.model.recording.work import count_work

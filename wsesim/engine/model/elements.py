@@ -6,10 +6,7 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.model.arithmetic import compute, compute_32, element_bytes
 from wsesim.engine.model.fifos import count_move
 from wsesim.engine.model.hazards import overflows
-from wsesim.engine.model.parts import (
-    load_element,
-    store_element,
-)
+from wsesim.engine.model.parts import load_element, store_element
 from wsesim.engine.model.state import Cursor, Thread, Tile
 from wsesim.engine.model.walks import index_in, is_walk
 from wsesim.image.functions import Function

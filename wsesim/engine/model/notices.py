@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.model.arithmetic import NAN_16, NAN_32, element_bytes, is_float
-from wsesim.engine.model.parts import (
-    load_element,
-    state_of,
-)
+from wsesim.engine.model.parts import load_element, state_of
 from wsesim.engine.model.state import Chip, Notice, Thread, Tile
 from wsesim.engine.model.walks import index_in, is_walk
 from wsesim.image.functions import Function

@@ -6,11 +6,7 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.model.arithmetic import element_bytes
 from wsesim.engine.model.buffers import MISSING, after
 from wsesim.engine.model.faults import fault
-from wsesim.engine.model.parts import (
-    has_option,
-    is_color,
-    store_element,
-)
+from wsesim.engine.model.parts import has_option, is_color, store_element
 from wsesim.engine.model.queues import is_empty, move_queue
 from wsesim.engine.model.state import Chip, Cursor, Problem, Thread, Tile
 from wsesim.engine.model.walks import index_of

@@ -7,11 +7,7 @@ from wsesim.engine.jit.primitives import bits, lowest_bit
 from wsesim.engine.model.buffers import MISSING, drop, put, readable, writable
 from wsesim.engine.model.faults import fault
 from wsesim.engine.model.hazards import note_hazard, waiting_inputs
-from wsesim.engine.model.parts import (
-    filter_of,
-    next_slot,
-    with_ramp,
-)
+from wsesim.engine.model.parts import filter_of, next_slot, with_ramp
 from wsesim.engine.model.recording.latency import note_passing
 from wsesim.engine.model.recording.profiling import count_hops
 from wsesim.engine.model.state import NEVER, Chip, Hazard, Link, Problem, Route, Slot, Tile

@@ -6,10 +6,7 @@ from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import lowest_bit
 from wsesim.engine.model.buffers import MISSING, readable, writable
 from wsesim.engine.model.faults import fault
-from wsesim.engine.model.parts import (
-    filter_of,
-    is_color,
-)
+from wsesim.engine.model.parts import filter_of, is_color
 from wsesim.engine.model.state import NEVER, Chip, Problem, Tile
 from wsesim.image.isa import PORTS, QUEUES, RAMP, SWITCH_POSITIONS, TASK_SLOTS, Instruction, Op, Setting
 from wsesim.image.routing import Filter, Switch

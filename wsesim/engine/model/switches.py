@@ -7,9 +7,7 @@ from wsesim.engine.jit.primitives import bits, lowest_bit
 from wsesim.engine.model.buffers import MISSING
 from wsesim.engine.model.faults import fault
 from wsesim.engine.model.hazards import is_flowing, note_hazard
-from wsesim.engine.model.parts import (
-    is_color,
-)
+from wsesim.engine.model.parts import is_color
 from wsesim.engine.model.queues import tie
 from wsesim.engine.model.settings import access_setting
 from wsesim.engine.model.state import Chip, Hazard, Problem, Tile

@@ -7,9 +7,7 @@ from wsesim.engine.jit.primitives import bits, lowest_bit
 from wsesim.engine.model.buffers import readable, receive
 from wsesim.engine.model.faults import fault
 from wsesim.engine.model.hazards import note_hazard
-from wsesim.engine.model.parts import (
-    has_option,
-)
+from wsesim.engine.model.parts import has_option
 from wsesim.engine.model.recording.logs import log_task
 from wsesim.engine.model.recording.profiling import charge
 from wsesim.engine.model.recording.work import count_thread

@@ -16,10 +16,7 @@ from wsesim.engine.model.options import (
     take_color,
     zero_source,
 )
-from wsesim.engine.model.parts import (
-    operation_of,
-    second_input,
-)
+from wsesim.engine.model.parts import operation_of, second_input
 from wsesim.engine.model.recording.logs import log_completion
 from wsesim.engine.model.recording.profiling import charge, record_end
 from wsesim.engine.model.recording.work import count_thread

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.primitives import bit_length, bits
-from wsesim.engine.model.parts import (
-    color_place,
-)
+from wsesim.engine.model.parts import color_place
 from wsesim.engine.model.state import EXACT_BITS, Chip, Latencies, Queue, Tile
 from wsesim.image.isa import RAMP
 

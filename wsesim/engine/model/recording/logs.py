@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from wsesim.engine.jit.decorators import compiled, inline
 from wsesim.engine.jit.planes import SIDE
-from wsesim.engine.model.parts import (
-    has_option,
-    second_input,
-)
+from wsesim.engine.model.parts import has_option, second_input
 from wsesim.engine.model.state import Chip, Entry, Happening, Tile
 from wsesim.image.isa import LAUNCH_TASK, MAIN_THREAD, NONE, QUEUE_TASKS, Completion, Option
 

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from wsesim.engine.jit.decorators import compiled, inline
-from wsesim.engine.model.parts import (
-    color_place,
-    state_of,
-)
+from wsesim.engine.model.parts import color_place, state_of
 from wsesim.engine.model.recording.legs import charge_legs, next_leg_start
 from wsesim.engine.model.state import BANK_CLASH, CHARGES, FRAMES, NEVER, Activity, Chip, Cursor, Thread, Tile
 from wsesim.engine.model.walks import index_of
