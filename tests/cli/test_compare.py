@@ -45,6 +45,14 @@ def test_kernels_and_copies_show_apart(cli):
     ]
 
 
+def test_copies_do_not_count_as_idle_cycles(cli):
+    for name, timed in (("plain", "false"), ("timed", "true")):
+        assert cli(f"run two_pes --set host.timed_copies={timed} --json {name}.json").status == 0
+    shown = rows(cli("compare plain.json timed.json").out)
+    idle, kernel = (float(shown[name][1].replace(",", "")) for name in ("idle", "kernel cycles"))
+    assert 0 < idle < kernel
+
+
 def test_without_a_profile_there_are_reasons_and_a_hint(cli):
     edit_b(profile=None)
     out = cli("compare a.json b.json").out

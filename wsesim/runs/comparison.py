@@ -53,10 +53,15 @@ def totals(a: SavedResult, b: SavedResult) -> list[Change]:
 
 
 def by_activity(a: SavedResult, b: SavedResult) -> list[Change]:
-    first, second = (
-        {key: result.counters[f"{key}_cycles"] for key in result.activities} for result in (a, b)
-    )
-    return _activities(first, a, second, b)
+    return _activities(_kernel_activities(a), a, _kernel_activities(b), b)
+
+
+def _kernel_activities(result: SavedResult) -> dict[str, int]:
+    """Without the host's copies, which the counters take for idle cycles and a profile leaves out."""
+    cycles = {key: result.counters[f"{key}_cycles"] for key in result.activities}
+    if "idle" in cycles:
+        cycles["idle"] -= result.copy_cycles * result.pes
+    return cycles
 
 
 def by_state(a: SavedResult, b: SavedResult) -> list[tuple[Change, Change]]:
