@@ -10,7 +10,7 @@ from bottlenecks import Chain, Copies, SharedLink, SlowPe
 from gemv import Gemv
 from gmg_vcycle import GmgVcycle
 from observe.browser import find_programs, started_browser
-from profiled_programs import MARKUP, Talk, enlarged, with_markup
+from profiled_programs import MARKUP, WORDS, Talk, enlarged, with_markup
 from summa import Summa
 from two_pes import TwoPes
 from wsesim import ProgramWarning, run
@@ -99,6 +99,7 @@ def test_glow_has_its_states_its_symbols_and_a_roofline(visit, glow):
     assert "saved_u" in page.texts("#sram td")
     assert "smooth" in page.text("#u-shape") and len(page.texts("#u-shape polyline")) == 6
     assert len(page.texts("#level-roofline circle")) == 2 * len(glow.program["levels"])
+    assert any(label.startswith("1, 2") for label in page.texts("#roofline text"))  # their points coincide
 
 
 def test_a_program_without_states_or_counts_of_its_own_has_a_roofline(visit):
@@ -167,6 +168,27 @@ def test_the_critical_path_is_drawn_on_the_mesh(visit):
     assert "16 PEs in a row" in page.text("#advice") and "self.outbox[:] = self.x" in page.text("#path-lines")
     page.press("#path-last", PAGE_DOWN * 5)
     assert 5 < len(page.evaluate(ends)) < 10
+
+
+def test_the_path_does_not_blot_out_a_thin_mesh(visit):
+    page = visit(run(Gemv(m=4, n=300, width=300, height=1), critical_path=True))
+    boxes = "[...document.querySelectorAll(arguments[0])].map(e => e.getBoundingClientRect())"
+    heads, (canvas,) = (page.evaluate(boxes, name) for name in (".arrow polygon", "#path-map canvas"))
+    covered = sum(head["width"] * head["height"] for head in heads)
+    assert len(heads) > 10 and covered < 0.2 * canvas["width"] * canvas["height"]
+
+
+def test_a_seam_is_drawn_and_has_the_busiest_link(visit):
+    result = run(Talk(), "wse3x2", overrides={"mesh.origin_x": 760}, profile=True)
+    page, in_use = visit(result), f"{27 * WORDS / result.cycles:.1%}"
+    assert "mesh.origin_x=760" in page.text("#options")
+    assert "from PE (1, 0)" in page.text("#busiest-link") and in_use in page.text("#busiest-link")
+    assert page.texts("#links td")[3:] == ["(1, 0) east", str(WORDS), in_use]
+    seam, canvas = (
+        page.evaluate(f"document.querySelector('#heat {name}').getBoundingClientRect()")
+        for name in (".seam", "canvas")
+    )
+    assert seam["x"] == pytest.approx(canvas["x"] + 2 / 3 * canvas["width"], abs=2)
 
 
 def test_a_pe_is_compared_with_its_neighbours(visit):

@@ -1,7 +1,6 @@
 """The critical path and its advice, on programs whose bottleneck is known."""
 
 import json
-import math
 import re
 import warnings
 from contextlib import suppress
@@ -72,6 +71,13 @@ def test_the_advice_names_the_bottleneck_and_its_gain(program, kind, cause, mark
     assert "other" not in path.causes
     gain = result.cycles - run(program(cured=True), **settings).cycles
     assert gain == pytest.approx(advice.gain, rel=0.05)
+
+
+def test_the_advice_names_a_seam_and_what_a_single_wafer_would_gain():
+    result = traced(Talk(), machine="wse3x2", overrides={"mesh.origin_x": 761})
+    advice = best_advice(result, "seam")
+    assert (advice.kind, advice.pe) == ("seam", (0, 0)) and "self.outbox" in advice.source.text
+    assert result.cycles - run(Talk()).cycles == pytest.approx(advice.gain, rel=0.05)
 
 
 def test_it_says_what_takes_over():
@@ -198,33 +204,6 @@ def test_a_path_is_the_same_on_any_number_of_threads_and_with_checkpoints(tmp_pa
     )
     assert np.array_equal(one.profile.critical_path.segments, two.profile.critical_path.segments)
     assert one.profile.latencies == two.profile.latencies
-
-
-class Exponentials(Kernel):
-    def __init__(self):
-        self.x = var(f32)
-
-    @export
-    def main(self):
-        for _ in range(10 + 20 * pe.x):
-            self.x = math.exp(-self.x)
-        pe.release_host()
-
-
-class Assuming(Launched):
-    def layout(self):
-        layout = Layout(2)
-        layout.place(Exponentials())
-        return layout
-
-
-def test_the_share_of_an_assumed_constant_is_what_changing_it_shows():
-    result = traced(Assuming())
-    assumed, cost = result.profile.assumed, result.constants["core.maths_cycles"]
-    dearer = run(Assuming(), overrides={"core.maths_cycles": 2 * cost})
-    assert assumed.cycles["core.maths_cycles"] == dearer.cycles - result.cycles == 30 * cost
-    assert assumed.share == pytest.approx(30 * cost / result.cycles, abs=0.01)
-    assert run(Assuming(), profile=True).profile.assumed.cycles["core.maths_cycles"] == 40 * cost
 
 
 def test_the_replay_is_silent_and_has_the_hosts_old_values(capsys):

@@ -38,7 +38,13 @@ def test_a_large_page_stays_under_20_mb(talk, tmp_path, size, side):
     data = page_data(tmp_path / "page.html")
     assert data["bin"] == side
     assert unpacked(data["lines"][0]["map"])[:2] == [(side - 1) / 2, side + (side - 1) / 2]
-    assert data["links"][0]["busiest"] == {"x": size - 1, "y": 0, "side": 0, "hops": size - 1}
+    assert data["links"][0]["busiest"] == {
+        "x": size - 1,
+        "y": 0,
+        "side": 0,
+        "hops": size - 1,
+        "cycles": size - 1,
+    }
 
 
 @pytest.mark.parametrize("shape", [(97, 99), (1, 1025), (1172, 762)])

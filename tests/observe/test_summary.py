@@ -67,6 +67,11 @@ def test_a_notebook_shows_markup_as_text(talk, tmp_path):
     assert not any(tag in shown for tag in ("<script", "<img", "<i>"))
 
 
+def test_the_entry_of_a_state_is_shown_with_its_name(talk):
+    shown = talk.profile._repr_html_()
+    assert "@state def TALK(self):" in shown and "(none) is outside any state" in shown
+
+
 def test_a_notebook_shows_little_of_a_large_result(talk):
     program = {f"key{number}": list(range(1000)) for number in range(100)}
     shown = dataclasses.replace(enlarged(talk, 4, 200, 200, 1), program=program)._repr_html_()

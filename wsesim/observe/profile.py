@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from wsesim.engine.profile_arrays import NO_STATE
 from wsesim.errors import Source, shortened
 from wsesim.observe.critical_path import CriticalPath
 from wsesim.observe.findings import Advice, Assumed, Clash, Latency, Operand, Work
@@ -26,6 +27,7 @@ K = TypeVar("K", bound=Hashable)
 TOP_ROWS = 8  # of a table
 _SOURCE_WIDTH = 46  # there
 MAX_TEXT = 160  # characters of a source line
+_BARE_DECORATOR = re.compile(r"@\w+(\([^#]*\))?")
 _BEFORE_COMMENT = re.compile(r"""(?:'[^']*'|"[^"]*"|[^#])*""")
 _BEFORE_CSL_COMMENT = re.compile(r'(?:"[^"]*"|(?!//).)*')
 
@@ -87,8 +89,11 @@ class Line:
 
 def code_of(source: Source, most: int = MAX_TEXT) -> str:
     """A line without its comment, which was not written for those who are sent a report or a trace."""
-    pattern = _BEFORE_CSL_COMMENT if source.file.endswith(".csl") else _BEFORE_COMMENT
-    return pattern.findall(shortened(source.text, most))[0].rstrip()
+    text, is_csl = source.text, source.file.endswith(".csl")
+    if not is_csl and _BARE_DECORATOR.fullmatch(text):  # where a method is entered; the next line names it
+        text += " " + Source(source.file, source.line + 1).text
+    pattern = _BEFORE_CSL_COMMENT if is_csl else _BEFORE_COMMENT
+    return pattern.findall(shortened(text, most))[0].rstrip()
 
 
 def work_by(profile: Profile, key: Callable[[Work], K]) -> dict[K, dict[str, int]]:
@@ -140,17 +145,20 @@ def top_parts(profile: Profile) -> list[Part]:
 
 
 def _states(profile: Profile) -> Part:
-    states, total = cycles_by_state(profile), int(profile.by_state.sum())
-    shown = [("all", all_activities(states))]
-    shown += [(name, states[name]) for name in ranked_states(states)[:TOP_ROWS]]
+    states = cycles_by_state(profile)
+    overall = all_activities(states)
+    total = sum(overall.values())
+    keys = [key for key in ACTIVITIES if key != "declared" or overall[key]]  # few programs declare any
+    shown = [("all", overall), *((name, states[name]) for name in ranked_states(states)[:TOP_ROWS])]
     rows = [
-        [name, *(share(cycles, total) for cycles in (sum(row.values()), *row.values()))]
-        for name, row in shown
+        [name, share(sum(cycles.values()), total), *(share(cycles[key], total) for key in keys)]
+        for name, cycles in shown
     ]
-    headers = ["top states", "share", *(key.replace("_", "\n") for key in ACTIVITIES)]
-    return Part(
-        [f"Shares of the {profile.cycles:,} simulated cycles of all PEs:"], headers, rows, ["top states"]
-    )
+    headers = ["top states", "share", *(key.replace("_", "\n") for key in keys)]
+    text = f"Shares of the {profile.cycles:,} simulated cycles of all PEs"
+    if any(name == NO_STATE for name, _ in shown):
+        text += f", where {NO_STATE} is outside any state or task"
+    return Part([f"{text}:"], headers, rows, ["top states"])
 
 
 def _lines(profile: Profile) -> Part:

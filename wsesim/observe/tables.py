@@ -23,18 +23,18 @@ def profile_parts(profile: Profile) -> list[Part]:
     parts = [*top_parts(profile), _clashes(profile), _work(profile), _latencies(profile)]
     if path := profile.critical_path:
         parts += [_causes(path), _path_lines(path), Part([*_advice(profile)])]
-    assumed = profile.assumed
-    declared = f"{share(assumed.declared, assumed.whole)} of it is the declared cost of routines."
-    parts.append(Part([_assumed(assumed), *[declared] * (assumed.declared > 0)]))
-    return [part for part in parts if part.rows or (part.text and not part.headers)]
+    parts.append(Part([*_assumed(profile.assumed)]))
+    return [part for part in parts if part.rows or (part.text and not part.headers)]  # no empty tables
 
 
-def _assumed(assumed: Assumed) -> str:
-    if not assumed.cycles:
-        return f"No cycle of {assumed.of} rests on an assumed constant."
-    top = list(assumed.cycles.items())[:TOP_CONSTANTS]
-    names = ", ".join(f"{name} {share(cycles, assumed.whole)}" for name, cycles in top)
-    return f"{assumed.share:.1%} of {assumed.of} rests on assumed constants: {names}."
+def _assumed(assumed: Assumed) -> Iterator[str]:
+    if top := list(assumed.cycles.items())[:TOP_CONSTANTS]:
+        names = ", ".join(f"{name} {share(cycles, assumed.whole)}" for name, cycles in top)
+        yield f"{assumed.share:.1%} of {assumed.of} rests on assumed constants: {names}."
+    else:
+        yield f"No cycle of {assumed.of} rests on an assumed constant."
+    if assumed.declared:
+        yield f"{share(assumed.declared, assumed.whole)} of it is the declared cost of routines."
 
 
 def _clashes(profile: Profile) -> Part:
@@ -67,24 +67,26 @@ def _latencies(profile: Profile) -> Part:
 
 
 def _causes(path: CriticalPath) -> Part:
-    rows = [[CAUSES[kind], *_figures(path, {kind: cycles})] for kind, cycles in path.causes.items()]
+    rows = [
+        [_word(kind), CAUSES[kind], *_figures(path, {kind: cycles})] for kind, cycles in path.causes.items()
+    ]
     pes = counted(int((path.by_pe > 0).sum()), "PE")
     text = f"The critical path takes {counted(path.cycles, 'cycle')}, and crosses {pes}:"
-    return Part([text], ["cause", *_figure_headers(path)], rows, ["cause"])
+    return Part([text], ["kind", "cause", *_figure_headers(path)], rows, ["kind", "cause"])
+
+
+def _word(kind: str) -> str:
+    return kind.replace("_", " ")
 
 
 def _path_lines(path: CriticalPath) -> Part:
     """The host's copies could crowd out the kernels' lines, so at most two of theirs are shown."""
     ranked = path.ranked_lines()
     copying = [source for source, causes in ranked if "copy" in causes]
-    shown = [(source, causes) for source, causes in ranked if source not in copying[2:]][:TOP_ROWS]
+    left_out = set(copying[2:])
+    shown = [(source, causes) for source, causes in ranked if source not in left_out][:TOP_ROWS]
     rows = [
-        [
-            short_place(source),
-            *_figures(path, causes),
-            next(iter(causes)).replace("_", " "),
-            short_code(source),
-        ]
+        [short_place(source), *_figures(path, causes), _word(next(iter(causes))), short_code(source)]
         for source, causes in shown
     ]
     covered = share(sum(sum(causes.values()) for _, causes in shown), path.cycles)
@@ -109,6 +111,8 @@ def _advice(profile: Profile) -> Iterator[str]:
     yield "What would gain most:" if profile.advice else NO_ADVICE
     for number, advice in enumerate(profile.advice, 1):
         part = share(advice.gain, profile.cycles + profile.copy_cycles)
+        if profile.copy_cycles and advice.kind != "host":
+            part = f"{share(advice.gain, profile.cycles)} without copies"
         yield f"{number}. About {counted(advice.gain, 'cycle')} ({part}) at {short_place(advice.source)}"
         yield f"   {advice.finding}"
         yield f"   fix: {advice.change}"

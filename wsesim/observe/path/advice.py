@@ -1,10 +1,10 @@
 """The changes that would shorten a critical path most. To add a kind, write a method and list it in `all`."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, dropwhile, pairwise
+from itertools import dropwhile, pairwise
 from math import ceil, log2
 
 import numpy as np
@@ -20,7 +20,8 @@ from wsesim.observe.profile import Profile
 MAX_ADVICE = 5
 _LEAST_GAIN = 0.01  # of the kernels' cycles
 _OVERLOAD = 1.25  # times the mean PE's work
-_SHORTEST_CHAIN = 4  # PEs
+_SHORTEST_CHAIN = 4  # PEs that pass the path on
+_WORKING = ("vector", "scalar", "declared")
 
 
 @dataclass(frozen=True)
@@ -37,32 +38,31 @@ class Adviser:
 
     def __init__(self, profile: Profile, path: CriticalPath, walk: Walk, wafer: Wafer) -> None:
         self._profile, self._path, self._walk, self._machine = profile, path, walk, wafer.machine
+        working = [profile.activities.index(name) for name in _WORKING]
+        self._work = profile.by_state.sum(axis=2)[..., working].sum(axis=-1)  # [y, x]: cycles
         self._spacings = np.stack([wafer.links.spacings(port) for port in range(LINKS)], axis=-1)
-        working = [profile.activities.index(name) for name in ("vector", "scalar", "declared")]
-        self._work = profile.by_state.sum(axis=2)[..., working].sum(axis=-1)
-        self._words, self._width = profile.hops.sum(axis=2), self._work.shape[1]
+        self._link_use = profile.hops.sum(axis=2) * self._spacings  # [y, x, side]: cycles
+        self._width = wafer.image.width
         self._on_mesh = path.cycles - sum(path.causes.get(kind, 0) for kind in OF_HOST)
+        self._least_gain = max(_LEAST_GAIN * profile.cycles, 1)
 
     def all(self) -> list[Advice]:
-        kinds = self._clashes, self._links, self._sends, self._overload, self._chains, self._host
-        found = sorted(chain.from_iterable(kind() for kind in kinds), key=lambda advice: -advice.gain)
-        return [each for each in found if each.gain >= max(_LEAST_GAIN * self._profile.cycles, 1)][
-            :MAX_ADVICE
-        ]
+        kinds = self._clashes, self._links, self._seams, self._sends, self._overload, self._chains, self._host
+        found = [advice for kind in kinds for advice in kind() if advice.gain >= self._least_gain]
+        return sorted(found, key=lambda advice: -advice.gain)[:MAX_ADVICE]
 
     def _limited(
-        self, gain: float, work: np.ndarray | None = None, words: np.ndarray | None = None
+        self, gain: float, work: np.ndarray | None = None, link_use: np.ndarray | None = None
     ) -> tuple[int, str]:
-        """The gain and the next limit, given each PE's work and each link's wavelets after a change."""
-        work, words = self._work if work is None else work, self._words if words is None else words
-        floor, then = (
-            int(work.max()),
-            f"PE {self._pe(int(work.argmax()))} has {int(work.max()):,} cycles of work",
-        )
-        if (busy := words * self._spacings).max() > floor:
-            tile, port = divmod(int(busy.argmax()), LINKS)
-            floor, carried = int(busy.max()), int(words.flat[busy.argmax()])
-            then = f"the link {PORT_NAMES[port]} of PE {self._pe(tile)} carries {carried:,} wavelets"
+        """The gain and the next limit, given the cycles of each PE and of each link after a change."""
+        work = self._work if work is None else work
+        link_use = self._link_use if link_use is None else link_use
+        floor = int(max(work.max(), link_use.max()))
+        if link_use.max() > work.max():
+            tile, port = divmod(int(link_use.argmax()), LINKS)
+            then = f"the link {PORT_NAMES[port]} of PE {self._pe(tile)} is in use for {floor:,} cycles"
+        else:
+            then = f"PE {self._pe(int(work.argmax()))} has {floor:,} cycles of work"
         return round(min(gain, self._on_mesh - floor)), then
 
     def _pe(self, tile: int) -> tuple[int, int]:
@@ -79,22 +79,30 @@ class Adviser:
 
     def _links(self) -> Iterator[Advice]:
         for (tile, port), link in self._walk.shared_links.items():
-            if len(link.turns) < 2 or link.cycles < _LEAST_GAIN * self._profile.cycles:
+            if len(link.turns) < 2 or link.cycles < self._least_gain:
                 continue
-            colors, words = sorted(link.turns), self._words
-            if port < LINKS:  # the colors may go on together
-                shared = self._profile.hops[:, :, colors]
-                words = words - shared.sum(axis=2) + shared.max(axis=2)
-            gain, then = self._limited(
-                link.cycles * (1 - max(link.turns.values()) / link.turns.total()), words=words
-            )
-            way = (
-                f"link {PORT_NAMES[port]} of" if port < LINKS else f"ramp {'to' if port == RAMP else 'from'}"
-            )
+            colors, link_use = sorted(link.turns), self._link_use
+            if port < LINKS:
+                way, change = f"link {PORT_NAMES[port]} of", "route them over different links"
+                shared = self._profile.hops[:, :, colors]  # the colors may go on together
+                link_use = link_use - (shared.sum(axis=2) - shared.max(axis=2)) * self._spacings
+            else:
+                way, change = "ramp to" if port == RAMP else "ramp from", "let different PEs handle them"
+            share_of_others = 1 - max(link.turns.values()) / link.turns.total()
+            gain, then = self._limited(link.cycles * share_of_others, link_use=link_use)
             names = " and ".join(map(str, colors))
             finding = f"colors {names} share the {way} PE {self._pe(tile)} for {link.cycles:,} cycles"
-            change = "route them over different links" if port < LINKS else "let different PEs handle them"
             yield Advice("link", finding, change, gain, then, link.first.source, self._pe(tile))
+
+    def _seams(self) -> Iterator[Advice]:
+        by_place = Counter[tuple[Source | None, int]]()
+        for stretch, cycles in self._walk.on_seams:
+            by_place[stretch.source, stretch.tile] += cycles
+        for (source, tile), _ in by_place.most_common(1):
+            gain, then = self._limited(by_place.total(), link_use=self._profile.hops.sum(axis=2))
+            finding = f"wavelets take {by_place.total():,} cycles to cross the seams between wafers"
+            change = "keep PEs that wait for each other on one wafer, or send fewer words across"
+            yield Advice("seam", finding, change, gain, then, source, self._pe(tile))
 
     def _sends(self) -> Iterator[Advice]:
         by_line = defaultdict(list)
@@ -102,9 +110,8 @@ class Adviser:
             by_line[send.source].append(send)
         for source, sends in by_line.items():
             gain, then = self._limited(sum(min(send.cycles, send.work_after) for send in sends))
-            finding = (
-                f"a send holds the core for {sum(send.cycles for send in sends):,} cycles, with work to come"
-            )
+            held = sum(send.cycles for send in sends)
+            finding = f"a send holds the core for {held:,} cycles, with work to come"
             change = "give the send to a microthread, if that work does not overwrite what it sends"
             pe = self._pe(max(sends, key=lambda send: send.cycles).tile)
             yield Advice("blocking_send", finding, change, gain, then, source, pe)
@@ -123,13 +130,19 @@ class Adviser:
         gain, then = self._limited(min(on_path.sum(), own - max(mean, usual)), np.where(is_heavy, mean, work))
         dropped, _ = self._limited(min(on_path.sum(), own - usual), np.where(is_heavy, 0, work))
         finding = f"PE {self._pe(tile)} works for {own:,} cycles, and the mean PE for {mean:,.0f}"
-        finding += f", with {counted(others, 'other PE')} also well above that" * (others > 0)
-        excess = self._profile.by_line[divmod(tile, self._width)] - self._profile.by_line.mean(axis=(0, 1))
-        excess *= [kind in ("vector", "scalar", "declared") for _, kind in self._profile.lines]
-        source = self._profile.lines[int(excess.argmax())][0]
+        if others:
+            finding += f", with {counted(others, 'other PE')} also well above that"
         change = "share that work evenly among the PEs"
-        change += f"; dropping the excess would gain {dropped:,} cycles" * (dropped > gain)
-        yield Advice("slow_pe", finding, change, gain, then, source, self._pe(tile))
+        if dropped > gain:
+            change += f"; dropping the excess would gain {dropped:,} cycles"
+        yield Advice("slow_pe", finding, change, gain, then, self._line_of_excess(tile), self._pe(tile))
+
+    def _line_of_excess(self, tile: int) -> Source | None:
+        """The one at which a PE's work exceeds the mean most."""
+        by_line, lines = self._profile.by_line, self._profile.lines
+        excess = by_line[divmod(tile, self._width)] - by_line.mean(axis=(0, 1))
+        excess *= [kind in _WORKING for _, kind in lines]
+        return lines[int(excess.argmax())][0]
 
     def _chains(self) -> Iterator[Advice]:
         by_line = defaultdict(list)
@@ -140,10 +153,9 @@ class Adviser:
             gain, then = self._limited(wanted)
             if gain < wanted / 2:  # the PEs have work of their own meanwhile, so they hardly wait
                 continue
-            longest, cycles = max(chains, key=len), sum(each[-1].cycle - each[0].cycle for each in chains)
-            finding = (
-                f"up to {len(longest) + 1} PEs in a row each wait for the one before, for {cycles:,} cycles"
-            )
+            longest = max(chains, key=len)
+            pes, cycles = len(longest) + 1, sum(each[-1].cycle - each[0].cycle for each in chains)
+            finding = f"up to {pes} PEs in a row each wait for the one before, for {cycles:,} cycles"
             change = "use a tree, pass data on in smaller pieces, or let the routers pass it on"
             yield Advice("chain", finding, change, gain, then, source, self._pe(longest[0].tile))
 
@@ -154,14 +166,14 @@ class Adviser:
         first, end = (bisect_left(self._walk.slow_hops, (each.cycle,)) for each in (relays[0], relays[-1]))
         length -= hops * self._machine["router.hop_cycles"]
         length -= sum(extra for _, extra in self._walk.slow_hops[first:end])
-        busy = max(int((self._words[y, x] * self._spacings[y, x]).max()) for x, y in places) / repeats
+        busy = max(int(self._link_use[y, x].max()) for x, y in places) / repeats
         spared = len(relays) - ceil(log2(len(relays) + 1))
         return max(min(length / (len(relays) - 1) * spared, length - busy), 0)
 
     def _host(self) -> Iterator[Advice]:
         then, causes = f"the mesh takes {self._on_mesh:,} cycles", self._path.causes
         launches = sum(each.kind == "launch" for each in self._walk.stretches)
-        for kind, what, gain, change in (
+        for kind, what, spared, change in (
             ("copy", "copies", 1, "make fewer and smaller copies, with nonblock=True, or use more channels"),
             ("stream", "streams", 1, "stream to more PEs at once, or keep the data on the mesh"),
             ("launch", f"{launches:,} launches", 1 - 1 / max(launches, 1), "loop on the PEs, in one launch"),
@@ -169,7 +181,7 @@ class Adviser:
             if cycles := causes.get(kind, 0):
                 source = self._path.lines[int(self._path.by_line[:, KINDS.index(kind)].argmax())]
                 finding = f"the host's {what} take {cycles:,} cycles"
-                yield Advice("host", finding, change, round(gain * cycles), then, source, None)
+                yield Advice("host", finding, change, round(spared * cycles), then, source, None)
 
 
 def _runs_of_relays(stretches: list[Stretch]) -> Iterator[list[_Relay]]:

@@ -65,6 +65,7 @@ class Walk:
         self.shared_links: dict[tuple[int, int], SharedLink] = {}  # by tile and port
         self.blocking_sends: list[BlockingSend] = []
         self.slow_hops: list[tuple[int, int]] = []  # when each starts, and its cycles beyond a usual hop's
+        self.on_seams: list[tuple[Stretch, int]] = []  # each with the cycles that a seam has added to it
         step: Step | None = partial(self._after, Finish.of(wafer))
         while step and self._now:
             step = step()
@@ -88,6 +89,8 @@ class Walk:
             self.stretches.append(Stretch(tile, start, self._now, kind, source))
             if source is None and kind != CORE:
                 self._unnamed.append(self.stretches[-1])
+        if constant.startswith("seam."):
+            self.on_seams.append((self.stretches[-1], self._now - start))
         self._now = start
 
     def _name(self, source: Source | None) -> None:

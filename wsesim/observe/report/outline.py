@@ -15,6 +15,7 @@ HAS_SWITCH = 1 << 7  # a bit beside a route's inputs
 
 @dataclass(frozen=True)
 class Outline:
+    machine: Machine
     kernels: list[dict[str, Any]]
     routes: dict[int, np.ndarray]  # by color: [y, x, inputs or outputs], masks of ports before the run
     rewritten: set[int]  # the colors whose routes the code may change
@@ -23,7 +24,8 @@ class Outline:
 def outline_of(image: Image, machine: Machine) -> Outline:
     pes = [int((image.placement == number).sum()) for number in range(len(image.kernels))]
     return Outline(
-        kernels=[_kernel(kernel, count, machine) for kernel, count in zip(image.kernels, pes, strict=True)],
+        machine=machine,
+        kernels=[_kernel(kernel, count) for kernel, count in zip(image.kernels, pes, strict=True)],
         routes={color: _routes(switches) for color, switches in sorted(image.switches.items())},
         rewritten=set(image.rewritten),
     )
@@ -35,13 +37,12 @@ def _routes(switches: np.ndarray) -> np.ndarray:
     return np.stack([inputs, outputs], axis=-1)
 
 
-def _kernel(kernel: KernelImage, pes: int, machine: Machine) -> dict[str, Any]:
+def _kernel(kernel: KernelImage, pes: int) -> dict[str, Any]:
     return {
         "name": kernel.name,
         "pes": pes,
         "data_bytes": kernel.data_bytes,
         "code_bytes": kernel.code_bytes,
-        "runtime_bytes": machine["sram.runtime_data_bytes"] + machine["sram.runtime_code_bytes"],
         "symbols": [
             {"name": s.name, "address": s.address, "bytes": s.bytes, "type": f"{s.dtype}[{s.length}]"}
             for s in kernel.symbols.values()
@@ -53,11 +54,12 @@ def _kernel(kernel: KernelImage, pes: int, machine: Machine) -> dict[str, Any]:
     }
 
 
-def with_transitions(machine: dict[str, Any], made: list[tuple[str, str]]) -> dict[str, Any]:
+def with_transitions(diagram: dict[str, Any], made: list[tuple[str, str]]) -> dict[str, Any]:
     """The compiler knows the transitions of states. Those that tasks make show only in a run."""
-    names = set(machine["states"])
-    transitions = [*dict.fromkeys([*machine["transitions"], *(pair for pair in made if names >= set(pair))])]
-    return {"states": _in_order_of_flow(machine["states"], transitions), "transitions": transitions}
+    names = set(diagram["states"])
+    own = [pair for pair in made if names.issuperset(pair)]
+    transitions = list(dict.fromkeys([*diagram["transitions"], *own]))
+    return {"states": _in_order_of_flow(diagram["states"], transitions), "transitions": transitions}
 
 
 def _in_order_of_flow(names: list[str], transitions: list[tuple[str, str]]) -> list[str]:

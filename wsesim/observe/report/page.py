@@ -10,6 +10,9 @@ import numpy as np
 from wsesim.errors import shortened
 from wsesim.image.isa import LINKS
 from wsesim.image.routing import beyond
+from wsesim.machine import Machine
+from wsesim.machine.links import LinkMap
+from wsesim.machine.system import axes
 from wsesim.observe.plain_result import PlainResult, wafers_in_use
 from wsesim.observe.plots.roofline import Roofline, roofline, run_roofline
 from wsesim.observe.plots.u_shape_svg import u_shape_section
@@ -26,19 +29,7 @@ from wsesim.observe.report.outline import HAS_SWITCH, Outline, with_transitions
 from wsesim.observe.report.path_data import path_data
 from wsesim.observe.summary import plain_findings, plain_line
 
-SCRIPTS = (
-    "common",
-    "mesh",
-    "path",
-    "pe",
-    "playback",
-    "time",
-    "links",
-    "routes",
-    "kernels",
-    "roofline",
-    "main",
-)
+SCRIPTS = "common mesh path pe playback time links routes kernels roofline main"  # in the order of loading
 # With the bins, these keep a page under 20 MB.
 MAX_STATE_MAPS, MAX_LINES, MAX_KERNELS, MAX_SYMBOLS = 64, 40, 64, 256
 MAX_STATE_POINTS = 8  # on the roofline
@@ -49,7 +40,7 @@ def report_page(result: PlainResult, profile: Profile, outline: Outline) -> str:
     data = json.dumps(_data(result, profile, outline), separators=(",", ":"), allow_nan=False)
     parts = {
         "style": (folder / "style.css").read_text("utf-8"),
-        "script": "\n".join((folder / f"{name}.js").read_text("utf-8") for name in SCRIPTS),
+        "script": "\n".join((folder / f"{name}.js").read_text("utf-8") for name in SCRIPTS.split()),
         "levels": u_shape_section(result.program),
         "data": data.replace("<", "\\u003c"),  # nothing in it can end its element
     }
@@ -59,39 +50,41 @@ def report_page(result: PlainResult, profile: Profile, outline: Outline) -> str:
 
 def _data(result: PlainResult, profile: Profile, outline: Outline) -> dict[str, Any]:
     height, width = profile.by_state.shape[:2]
-    bins = Bins(height, width)
-    facts = ("name", "machine", "pes", "copy_cycles", "wavelet_hops", "failure")
-    findings, path = plain_findings(profile), profile.critical_path
+    bins, findings, path = Bins(height, width), plain_findings(profile), profile.critical_path
+    for listed, clash in zip(findings["bank_clashes"], profile.clashes, strict=True):
+        listed["text"] = code_of(clash.source)
     clashing = [column for column, (_, kind) in enumerate(profile.lines) if kind == "bank_clash"]
-    constants = ("sram.banks", "sram.bank_bytes", *profile.assumed.cycles)
-    return {name: getattr(result, name) for name in facts} | {
-        **{name: findings.get(name) for name in ("work", "latencies", "assumed", "advice")},
-        "constants": {name: result.constants[name] for name in constants},
-        "wafers": wafers_in_use(result),
+    return {
+        **_about_the_run(result, outline.machine),
+        **findings,
         "warnings": profile.warnings,
-        "path": path and path_data(path, bins),
-        "clashes": [
-            listed | {"text": code_of(clash.source)}
-            for listed, clash in zip(findings["bank_clashes"], profile.clashes, strict=True)
-        ],
-        "clash_map": packed(bins.mean(profile.by_line, clashing).sum(axis=-1)),
-        "busiest_link": _busiest_link(profile),
-        "counted_roofline": counted_roofline(result, profile),
-        "cycles": result.kernel_cycles,
-        "options": {name: shortened(str(value), 80) for name, value in result.options.items()},
-        "clock_mhz": result.constants["clock_mhz"],
-        "sram_bytes": result.constants["sram.bytes"],
         "width": width,
         "height": height,
         "bin": bins.side,
+        "seams": [
+            np.flatnonzero(np.diff(axis.wafers)).tolist() for axis in axes(outline.machine, width, height)
+        ],
+        "path": path and path_data(path, bins),
         **_time(profile, bins),
         "lines": _lines(profile, bins),
-        "links": _links(profile, bins),
+        "clash_map": packed(bins.mean(profile.by_line, clashing).sum(axis=-1)),
+        **_links(profile, bins, LinkMap(outline.machine, width, height)),
         "playback": _playback(profile, bins),
         "routes": _routes(outline, profile),
         "kernel_count": len(outline.kernels),
         "kernels": _kernels(outline, profile),
+        "counted_roofline": counted_roofline(result, profile),
         "roofline": roofline(result.program, result.constants),
+    }
+
+
+def _about_the_run(result: PlainResult, machine: Machine) -> dict[str, Any]:
+    facts = ("name", "machine", "constants", "pes", "copy_cycles", "wavelet_hops", "failure")
+    overrides = {key: each.value for key, each in machine.settings.items() if each.source == "override"}
+    return {name: getattr(result, name) for name in facts} | {
+        "cycles": result.kernel_cycles,
+        "options": {name: shortened(str(value), 80) for name, value in (result.options | overrides).items()},
+        "wafers": wafers_in_use(result),
     }
 
 
@@ -141,27 +134,25 @@ def _lines(profile: Profile, bins: Bins) -> list[dict[str, Any]]:
     ]
 
 
-def _links(profile: Profile, bins: Bins) -> list[dict[str, Any]]:
-    means, links = bins.mean(profile.hops), []
+def _links(profile: Profile, bins: Bins, links: LinkMap) -> dict[str, Any]:
+    spacings = np.stack([links.spacings(side) for side in range(LINKS)], axis=-1)
+    means, by_color = bins.mean(profile.hops), []
     for color in np.flatnonzero(means.any(axis=(0, 1, 3))).tolist():
         hops = profile.hops[:, :, color]
-        y, x, side = map(int, np.unravel_index(hops.argmax(), hops.shape))
-        links.append(
-            {
-                "color": color,
-                "hops": int(hops.sum()),
-                "busiest": {"x": x, "y": y, "side": side, "hops": int(hops[y, x, side])},
-                "maps": [packed(one_side) for one_side in np.moveaxis(means[:, :, color], -1, 0)],
-            }
+        maps = [packed(means[:, :, color, side]) for side in range(LINKS)]
+        by_color.append(
+            {"color": color, "hops": int(hops.sum()), "busiest": _busiest(hops, spacings), "maps": maps}
         )
-    return links
+    busiest = _busiest(profile.hops.sum(axis=2), spacings)
+    busiest["colors"] = np.flatnonzero(profile.hops[busiest["y"], busiest["x"], :, busiest["side"]]).tolist()
+    return {"links": by_color, "busiest_link": busiest}
 
 
-def _busiest_link(profile: Profile) -> dict[str, Any]:
-    hops = profile.hops.sum(axis=2)
-    y, x, side = map(int, np.unravel_index(hops.argmax(), hops.shape))
-    colors = np.flatnonzero(profile.hops[y, x, :, side]).tolist()
-    return {"x": x, "y": y, "side": side, "hops": int(hops[y, x, side]), "colors": colors}
+def _busiest(hops: np.ndarray, spacings: np.ndarray) -> dict[str, Any]:
+    """The link that is in use for most cycles. A wavelet takes many of a link across a seam."""
+    cycles = hops * spacings
+    y, x, side = place = tuple(map(int, np.unravel_index(cycles.argmax(), cycles.shape)))
+    return {"x": x, "y": y, "side": side, "hops": int(hops[place]), "cycles": int(cycles[place])}
 
 
 def _playback(profile: Profile, bins: Bins) -> dict[str, Any]:
@@ -194,17 +185,13 @@ def _used_ports(hops: np.ndarray) -> np.ndarray:
 
 
 def _kernels(outline: Outline, profile: Profile) -> list[dict[str, Any]]:
-    return [
-        kernel
-        | {
-            "state_machines": [
-                with_transitions(
-                    machine, [] if depth else profile.transitions
-                )  # only the outermost is profiled
-                for depth, machine in enumerate(kernel["state_machines"])
-            ],
-            "symbol_count": len(kernel["symbols"]),
-            "symbols": sorted(kernel["symbols"], key=lambda symbol: -symbol["bytes"])[:MAX_SYMBOLS],
-        }
-        for kernel in sorted(outline.kernels, key=lambda kernel: -kernel["pes"])[:MAX_KERNELS]
-    ]
+    shown = []
+    for kernel in sorted(outline.kernels, key=lambda kernel: -kernel["pes"])[:MAX_KERNELS]:
+        diagrams = [
+            with_transitions(diagram, [] if depth else profile.transitions)  # only the outermost is profiled
+            for depth, diagram in enumerate(kernel["state_machines"])
+        ]
+        symbols = sorted(kernel["symbols"], key=lambda symbol: -symbol["bytes"])
+        parts = {"state_machines": diagrams, "symbols": symbols[:MAX_SYMBOLS], "symbol_count": len(symbols)}
+        shown.append(kernel | parts)
+    return shown

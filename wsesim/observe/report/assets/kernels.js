@@ -14,11 +14,11 @@ function bankMap(kernel, nameOf) {
 }
 
 function drawClashes() {
-  if (!data.clashes.length) return showNothing("clashes", "No operation lost a cycle to a bank clash.");
+  if (!data.bank_clashes.length) return showNothing("clashes", "No operation lost a cycle to a bank clash.");
   const operand = ({ name, address, bank, stride }) =>
     html("div", {}, html("code", {}, name), ` at ${whole(address)}, bank ${bank}, stride ${counted(stride, "byte")}`);
   byId("clashes").append(
-    table(["Line", "Source", ">Cycles a PE", "Operands", "Cure", ">Removes"], data.clashes.map((clash) => [
+    table(["Line", "Source", ">Cycles a PE", "Operands", "Cure", ">Removes"], data.bank_clashes.map((clash) => [
       unbroken(placeOf(clash)), html("code", {}, clash.text), number(clash.cycles / data.pes),
       unbroken(html("div", {}, ...clash.operands.map(operand))), clash.cure, clash.cured ? percent(clash.cured, 1) : "",
     ])),
@@ -26,15 +26,17 @@ function drawClashes() {
 }
 
 function sramMap(kernel) {
-  const clashing = new Set(data.clashes.filter((clash) => clash.kernel === kernel.name && clash.cured)
+  const clashing = new Set(data.bank_clashes.filter((clash) => clash.kernel === kernel.name && clash.cured)
     .flatMap((clash) => clash.operands.map(({ name }) => name)));
   const nameOf = ({ name }) => html("span", clashing.has(name) ? { class: "clashing" } : {}, name);
-  const used = kernel.data_bytes + kernel.code_bytes + kernel.runtime_bytes;
+  const size = data.constants["sram.bytes"];
+  const runtime = data.constants["sram.runtime_data_bytes"] + data.constants["sram.runtime_code_bytes"];
+  const used = kernel.data_bytes + kernel.code_bytes + runtime;
   const parts = [
     ["data", kernel.data_bytes, COLORS.vector],
     ["code (an estimate)", kernel.code_bytes, COLORS.declared],
-    ["runtime", kernel.runtime_bytes, COLORS.receive_wait],
-    ["free", Math.max(data.sram_bytes - used, 0), COLORS.idle],
+    ["runtime", runtime, COLORS.receive_wait],
+    ["free", Math.max(size - used, 0), COLORS.idle],
   ];
   const addresses = svg("svg", {
     viewBox: `0 0 ${kernel.data_bytes || 1} 1`, preserveAspectRatio: "none", width: "100%", height: 26,
@@ -43,9 +45,9 @@ function sramMap(kernel) {
       svg("title", {}, `${symbol.name}: ${counted(symbol.bytes, "byte")} at ${number(symbol.address)}`))));
   const some = kernel.symbols.length < kernel.symbol_count;
   return [
-    bar(parts, Math.max(data.sram_bytes, used)),
+    bar(parts, Math.max(size, used)),
     html("p", { class: "legend" }, ...legendItems(parts.map(([name, bytes, color]) => [`${name} ${number(bytes)}`, color]))),
-    note(`${number(used)} of ${number(data.sram_bytes)} bytes are in use. The data, by address`
+    note(`${number(used)} of ${number(size)} bytes are in use. The data, by address`
       + (some ? ` (the largest ${kernel.symbols.length} of ${number(kernel.symbol_count)} symbols):` : ":")),
     addresses,
     note(`The arrays by the bank in which they start. Banks follow one another every ${counted(data.constants["sram.bank_bytes"], "byte")}.`

@@ -7,8 +7,7 @@ function drawLinks() {
   function update() {
     const links = color ? [data.links[color - 1]] : data.links;
     const maps = links.flatMap((link) => (side ? [link.maps[side - 1]] : link.maps));
-    const load = (hops) => (side ? `, on a link in use for ${percent(hops, data.cycles)} of the run` : "");
-    show(added(maps), "wavelets sent", (hops) => `${counted(hops, "wavelet")}${load(hops)}`);
+    show(added(maps), "wavelets sent", (hops) => counted(hops, "wavelet"));
   }
   choose("link-color", ["all", ...data.links.map((link) => `${link.color}`)], (index) => { color = index; update(); });
   choose("link-side", ["all", ...SIDES], (index) => { side = index; update(); });
@@ -17,15 +16,16 @@ function drawLinks() {
   byId("links").append(
     html("p", { id: "busiest-link" }, `The busiest link of all goes ${SIDES[busiest.side]} from PE `, peButton(busiest.x, busiest.y),
       `. It carries ${counted(busiest.hops, "wavelet")} on color${busiest.colors.length > 1 ? "s" : ""} ${busiest.colors.join(", ")}, `
-      + `and is in use for ${percent(busiest.hops, data.cycles)} of the run.`),
+      + `and is in use for ${percent(busiest.cycles, data.cycles)} of the run.`),
     table([">Color", ">Hops", "", "Busiest link", ">Wavelets", ">In use"], data.links.map((link) => {
-      const { x, y, side: toward, hops } = link.busiest;
+      const { x, y, side: toward, hops, cycles } = link.busiest;
       return [
         link.color, number(link.hops), bar([[percent(link.hops, data.wavelet_hops), link.hops, COLORS.vector]], most),
-        `(${x}, ${y}) ${SIDES[toward]}`, number(hops), percent(hops, data.cycles),
+        `(${x}, ${y}) ${SIDES[toward]}`, number(hops), percent(cycles, data.cycles),
       ];
     })),
-    note("A link is in use in each cycle in which it carries a wavelet of the color."));
+    note("Each wavelet keeps a link in use for one cycle"
+      + (hasSeams ? `, or for ${data.constants["seam.word_cycles"]} across a seam.` : ".")));
 }
 
 function drawLatencies() {

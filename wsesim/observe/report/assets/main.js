@@ -7,15 +7,16 @@ function drawHeader() {
     ["PEs", `${data.width} × ${data.height}`],
     ...data.wafers ? [["In use", data.wafers]] : [],
     [data.copy_cycles ? "Kernel cycles" : "Simulated cycles", number(data.cycles)],
-    [`Simulated time at ${data.clock_mhz} MHz`, `${number(data.cycles / data.clock_mhz)} µs`],
+    [`Simulated time at ${data.constants.clock_mhz} MHz`, `${number(data.cycles / data.constants.clock_mhz)} µs`],
     ...data.copy_cycles ? [["Further cycles in host copies", number(data.copy_cycles)]] : [],
     ["Wavelet hops", number(data.wavelet_hops)],
-    [`Of ${data.assumed.of}, on assumed constants`, percent(data.assumed.share, 1)],
+    ["Resting on assumed constants", `${percent(data.assumed.share, 1)} of ${data.assumed.of}`],
   ].map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))));
   byId("warnings").append(...data.warnings.map((text) => html("pre", {}, `Warning: ${text}`)));
   byId("binned").hidden = data.bin === 1;
   byId("binned").textContent =
-    `This mesh is large, so each cell of a map is the mean of ${data.bin} × ${data.bin} PEs. The tables count every PE.`;
+    `This mesh is large, so each cell of a map is the mean of ${Math.min(data.bin, data.width)} × ${Math.min(data.bin, data.height)} PEs.`
+    + ` The tables count every PE.`;
 }
 
 function linkSections() {

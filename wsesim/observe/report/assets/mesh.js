@@ -2,6 +2,7 @@
 
 const columns = Math.ceil(data.width / data.bin);
 const rows = Math.ceil(data.height / data.bin);
+const hasSeams = data.seams.flat().length > 0;  // the columns, and the rows, after which a wafer ends
 const VIRIDIS = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
 const PALE = [[244, 245, 247], [253, 208, 130], [240, 130, 50]];  // for a map with arrows on it
 
@@ -20,20 +21,29 @@ function cellName(cell) {
   return data.bin > 1 ? `Mean of PEs ${place}` : `PE ${place}`;
 }
 
-// Returns paint(colorOf, describe), both of which are functions of a cell, and an overlay with `scale` units a cell.
+// In units of a cell.
+function seamLines() {
+  const [xs, ys] = data.seams.map((places) => places.map((place) => (place + 1) / data.bin));
+  const d = [...xs.map((x) => `M${x} 0V${rows}`), ...ys.map((y) => `M0 ${y}H${columns}`)].join("");
+  return hasSeams ? ["seam-edge", "seam"].map((name) => svg("path", { class: name, d })) : [];
+}
+
+// Returns paint(colorOf, describe), both of which are functions of a cell, and an overlay with a cell's size in it.
 function meshView(parent, label) {
   const scale = Math.min(560 / columns, 400 / rows, 80);
-  const size = (cells) => Math.max(cells * (scale > 3 ? Math.floor(scale) : scale), 24);
+  const [width, height] = [columns, rows].map((cells) => Math.max(cells * (scale > 3 ? Math.floor(scale) : scale), 24));
+  const cellSize = [width / columns, height / rows];  // a thin mesh is stretched, so that it can be seen
   const canvas = html("canvas", { width: columns, height: rows, role: "img", "aria-label": label });
-  const overlay = svg("g"), marks = svg("svg", { viewBox: `0 0 ${columns * scale} ${rows * scale}`, preserveAspectRatio: "none" },
-    svg("rect", { class: "selected", width: 1, height: 1, transform: `scale(${scale})` }), overlay);
-  const style = `width:${size(columns)}px;aspect-ratio:${size(columns)}/${size(rows)}`;
+  const overlay = svg("g"), selected = svg("rect", { class: "selected", width: 1, height: 1 });
+  const marks = svg("svg", { viewBox: `0 0 ${width} ${height}` },
+    svg("g", { transform: `scale(${cellSize})` }, ...seamLines(), selected), overlay);
+  const style = `width:${width}px;aspect-ratio:${width}/${height}`;
   const readout = html("p", { class: "readout" });
   parent.append(html("div", { class: "mesh", style }, canvas, marks), readout);
   let pointed = null, describeCell;
   const tell = () => {
     readout.textContent = pointed === null
-      ? "PE (0, 0) is at the top left. Point at a cell for its figures, or click to select it."
+      ? `PE (0, 0) is at the top left${hasSeams ? ", and dashes mark a seam" : ""}. Point at a cell, or click to select it.`
       : `${cellName(pointed)}: ${describeCell(pointed)}`;
   };
   const cellAt = (event) => {
@@ -53,7 +63,7 @@ function meshView(parent, label) {
     describeCell = describe;
     tell();
   };
-  return { paint, overlay, scale };
+  return { paint, overlay, cellSize };
 }
 
 // Returns show(values, unit, describe, isStretched). Unless it is stretched, the scale starts at zero.

@@ -11,26 +11,48 @@ function causeBar(causes, whole) {
     [`${data.path.names[kind]}: ${counted(cycles, "cycle")}`, cycles, CAUSE_COLORS[kind]]), whole);
 }
 
-// Each stop is [x, y, the cycle of arrival, whether the host has brought the path there].
-function pathArrows(stops, scale) {
-  const arrows = new Map(), middle = (stop) => stop.slice(0, 2).map((place) => (place + 0.5) / data.bin * scale);
-  stops.slice(1).forEach((to, index) => arrows.set(`${stops[index].slice(0, 2)} ${to.slice(0, 2)} ${to[3]}`, [stops[index], to]));
-  const size = Math.max(4, Math.min(scale / 4, 9)), aside = Math.min(scale / 8, 5);
+// Arrows that are shorter than their heads would make a blot, so those that go on in one direction are joined.
+function spacedOut(stops) {
+  const SHORTEST = 16, kept = [stops[0]];
+  const direction = (from, to) => `${Math.sign(to.left - from.left)},${Math.sign(to.top - from.top)}`;
+  stops.slice(1).forEach((stop, index) => {
+    const last = kept.at(-1), next = stops[index + 2], distance = Math.hypot(stop.left - last.left, stop.top - last.top);
+    const goesOn = next && !stop.byHost && !next.byHost && ["0,0", direction(last, stop)].includes(direction(stop, next));
+    if (distance > 0 && (distance >= SHORTEST || !goesOn)) kept.push(stop);
+  });
+  return kept;
+}
+
+function pathArrows(stops, cellSize) {
+  const cell = Math.min(...cellSize), size = Math.max(5, Math.min(cell / 4, 9)), aside = Math.max(3, Math.min(cell / 8, 5));
+  const arrows = new Map();  // each is drawn once, however often the path takes it
+  stops.slice(1).forEach((to, index) => {
+    const from = stops[index];
+    arrows.set([from.left, from.top, to.left, to.top, to.byHost].join(), [from, to]);
+  });
   const drawn = [...arrows.values()].map(([from, to]) => {
-    const [[x0, y0], [x1, y1]] = [from, to].map(middle), length = Math.hypot(x1 - x0, y1 - y0);
-    const transform = `translate(${x0} ${y0}) rotate(${Math.atan2(y1 - y0, x1 - x0) * 180 / Math.PI}) translate(0 ${aside})`;
-    return svg("g", { class: to[3] ? "arrow by-host" : "arrow", transform, "data-to": `${to[0]},${to[1]}` },
+    const [dx, dy] = [to.left - from.left, to.top - from.top], length = Math.hypot(dx, dy);
+    const transform = `translate(${from.left} ${from.top}) rotate(${Math.atan2(dy, dx) * 180 / Math.PI}) translate(0 ${aside})`;
+    return svg("g", { class: to.byHost ? "arrow by-host" : "arrow", transform, "data-to": `${to.x},${to.y}` },
       svg("path", { d: `M0 0H${length - size / 2}` }),
       svg("polygon", { points: `${length},0 ${length - size},${-size / 2} ${length - size},${size / 2}` }));
   });
-  const [cx, cy] = middle(stops[0]);
-  return [...drawn, svg("circle", { class: "start", cx, cy, r: size / 2 + 1 })];
+  return [...drawn, svg("circle", { class: "start", cx: stops[0].left, cy: stops[0].top, r: size / 2 + 1 })];
+}
+
+// Where the path works or turns. `left` and `top` are the middle of that cell on the map.
+function pathStops(cellSize) {
+  const words = new Float64Array(bytesOf(data.path.stops).buffer);
+  return Array.from({ length: words.length / 4 }, (_, index) => {
+    const [x, y, arrival, byHost] = words.subarray(4 * index, 4 * index + 4);
+    const [left, top] = [x, y].map((place, axis) => (Math.floor(place / data.bin) + 0.5) * cellSize[axis]);
+    return { x, y, arrival, byHost, left, top };
+  });
 }
 
 function drawPathOverTime() {
-  const words = new Float64Array(bytesOf(data.path.stops).buffer);
-  const stops = Array.from({ length: words.length / 4 }, (_, index) => [...words.subarray(4 * index, 4 * index + 4)]);
-  const { show, overlay, scale } = heatMap(byId("path-map"), "The critical path on the mesh", PALE);
+  const { show, overlay, cellSize } = heatMap(byId("path-map"), "The critical path on the mesh", PALE);
+  const stops = pathStops(cellSize);
   show(floatsOf(data.path.map), "cycles on the path", (cycles) => `${counted(cycles, "cycle")} on the path`);
   const strip = byId("path-strip"), columns = Object.entries(data.path.columns).map(([kind, each]) => [kind, bytesOf(each)]);
   const count = columns[0][1].length, [first, last] = [byId("path-first"), byId("path-last")];
@@ -49,8 +71,8 @@ function drawPathOverTime() {
   function update() {
     const [low, high] = [first, last].map((slider) => slider.valueAsNumber).sort((a, b) => a - b);
     const [from, until] = [low, high].map((column) => Math.round(column / count * data.cycles));
-    const shown = stops.filter((stop, index) => stop[2] <= until && (stops[index + 1]?.[2] ?? Infinity) > from);
-    overlay.replaceChildren(...shown.length ? pathArrows(shown, scale) : []);
+    const shown = stops.filter((stop, index) => stop.arrival <= until && (stops[index + 1]?.arrival ?? Infinity) > from);
+    overlay.replaceChildren(...shown.length ? pathArrows(spacedOut(shown), cellSize) : []);
     filled(veils[0], { width: low }, []);
     filled(veils[1], { x: high, width: count - high }, []);
     byId("path-cycles").textContent = `${data.copy_cycles ? "kernel " : ""}cycles ${whole(from)} to ${whole(until)}`;
@@ -83,7 +105,9 @@ function drawPath() {
   if (!data.advice.length) return showNothing("changes", data.path.no_advice);
   byId("changes").append(
     table([">Gain in cycles", ">Share", "Line", "What it finds", "What to change", "The next limit"], data.advice.map((advice) => [
-      number(advice.gain), percent(advice.gain, cycles), unbroken(placeOf(advice)), advice.finding, advice.change, advice.then,
+      number(advice.gain),
+      copy && advice.kind !== "host" ? `${percent(advice.gain, data.cycles)} without copies` : percent(advice.gain, cycles),
+      unbroken(placeOf(advice)), advice.finding, advice.change, advice.then,
     ])),
     note("Each gain is an estimate for that change alone. It is less if another chain of events is nearly as long."));
 }

@@ -31,15 +31,19 @@ function rooflinePicture(roof, labelOf) {
   text({ x: (LEFT + RIGHT) / 2, y: BOTTOM + 36 }, "FLOPs a byte");
   text({ transform: `translate(12 ${(TOP + BOTTOM) / 2}) rotate(-90)` }, "FLOPs a simulated cycle, on one PE");
   text({ x: RIGHT - 4, y: y(peak) - 6, "text-anchor": "end" }, `multiply-add peak: ${peak}`);
+  const labels = [];  // points that lie close together share one
   for (const [kind, color] of kinds) {
     const bandwidth = roof[kind];
     line(`M${LEFT} ${y(10 ** x0 * bandwidth)}L${x(peak / bandwidth)} ${y(peak)}H${RIGHT}`, color, 2);
     for (const point of points.filter((each) => each[kind])) {
       const cx = x(point.flops / point[kind]), cy = y(rate(point));
       picture.append(svg("circle", { cx, cy, r: 4, fill: color }, svg("title", {}, `${point.name ?? `level ${point.level}`}, ${kind}`)));
-      text({ x: cx + 7, y: cy + 4, "text-anchor": "start" }, labelOf(point));
+      const near = labels.find((label) => Math.abs(label.cx - cx) < 24 && Math.abs(label.cy - cy) < 10);
+      if (near) Object.assign(near, { cx: Math.max(near.cx, cx), words: `${near.words}, ${labelOf(point)}` });
+      else labels.push({ cx, cy, words: labelOf(point) });
     }
   }
+  for (const { cx, cy, words } of labels) text({ x: cx + 7, y: cy + 4, "text-anchor": "start" }, words);
   line(`M${x(peak / Math.min(roof.memory, roof.fabric))} ${y(peak)}H${RIGHT}`, "#1c2330", 2);
   return html("div", {}, picture, html("p", { class: "legend" },
     ...legendItems(kinds.map(([kind, color]) => [`${kind}, ${roof[kind]} bytes a cycle`, color]))));
@@ -63,7 +67,8 @@ function drawRoofline() {
   byId("roofline").append(
     ...roof ? [rooflinePicture(roof, labelOf), html("div", { class: "scroll" },
       roofTable(roof, "Of a mean PE", (point) => (point === roof.points[0] ? point.name : `${labelOf(point)}: ${point.name}`)),
-      note("Counted by the engine, for the whole run and for the states with most FLOPs. The roofs are the simulated machine's."))]
+      note("Counted by the engine, for the whole run and for the states with most FLOPs. The roofs are the simulated machine's. "
+        + "A blue point counts bytes of memory, and an orange one those that came from the fabric."))]
       : [html("p", { class: "wide" }, "The program does no floating-point operation on its memory, so it has no roofline.")],
     html("div", { class: "scroll" }, workTable("All PEs, by operation", Object.entries(types).map(([name, work]) => ({ name, ...work })))),
     html("div", { class: "scroll" }, workTable("By line", lines)));

@@ -10,7 +10,8 @@ function drawOverall() {
     data.activities.map(({ key }) => [key, sum(data.states.map((state) => state.activities[key]))]));
   byId("overall").append(activityBar(cycles, allCycles));
   byId("legend").append(...legendItems(
-    data.activities.map(({ key, name }) => [`${name} ${percent(cycles[key], allCycles)}`, COLORS[key]])));
+    data.activities.filter(({ key }) => cycles[key]).map(({ key, name }) =>
+      [`${key === "declared" ? "declared by pe.spend" : name} ${percent(cycles[key], allCycles)}`, COLORS[key]])));
 }
 
 // Returns link(item, text): a button that shows the map of a state or a line.
@@ -59,7 +60,8 @@ function drawTime() {
     byId("states").append(
       table(["State", ">Cycles a PE", ">Share", ">Waiting", "By activity"],
         data.states.map((state) => [link(state, state.name), ...timeCells(state, data.states[0])])),
-      note("Means over all PEs. A kernel without a state machine has its tasks for states."));
+      note("Means over all PEs. In a kernel without a state machine, the tasks stand for states, and (launch) for the "
+        + "functions that the host calls. (none) is the time outside any state or task."));
   }
   if (!data.lines.length) return showNothing("lines", "No line was executed.");
   const shown = sum(data.lines.map((line) => line.cycles)), idle = sum(data.states.map((state) => state.activities.idle));
