@@ -1,4 +1,4 @@
-"""`python experiments/workloads/native.py SIZE` prints the seconds that the CPU solver takes for one V-cycle."""
+"""`python experiments/workloads/native.py SIZE` prints the CPU solver's seconds for one V-cycle."""
 
 import sys
 import timeit
