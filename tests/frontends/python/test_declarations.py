@@ -22,6 +22,7 @@ IN_INIT = [
     ("self.a = array(f32, 8)[4]", "an array has no elements on the host"),
     ("array(f32, 8)[0] = 1", "an array has no elements on the host"),
     ("self.first = pe.x == 0", "pe.x and pe.y have values only in PE code"),
+    ("self.left = 7 - pe.x", "pe.x and pe.y have values only in PE code"),
     ("self.color = pe.y % 2", "pe.x and pe.y have values only in PE code"),
     ("pe.release_host()", "release_host is PE code, and cannot run on the host"),
     ("self.main()", "main is PE code, and cannot run on the host"),

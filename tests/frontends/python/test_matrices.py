@@ -85,7 +85,7 @@ def test_statements_mean_what_they_do_in_numpy():
         ("self.a[: self.two, :3] = self.b[:3, :2]", r"the shapes \(2, 3\) and \(3, 2\)"),
         ("self.a.reshape(self.two, 5)[0] = 0", "this shape has 10 elements, and the vector 24"),
         ("p, q, r = self.a[: self.two]", "length of 2 does not unpack into 3 names"),
-        ("self.a[0, :: self.two - 2] = 0", "step must be positive, and is 0"),
+        ("self.a[0, :: self.two - 2] = 0", "step must be positive or a negative constant, and is 0"),
     ],
 )
 def test_an_index_stays_on_its_axis(main, message):

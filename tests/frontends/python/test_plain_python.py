@@ -40,6 +40,34 @@ def test_a_step_that_only_the_run_knows():
         runtime.launch("go", 0, 1, 0)
 
 
+@pytest.mark.parametrize(
+    "test",
+    [
+        "i in (1, n)",
+        "i not in [0, 2]",
+        "1 in (i, 5)",
+        "i in ()",
+        "3 not in (i, 3)",
+        "i + 1 in (2, i * i - 5)",
+        "0 < i in (0, 3)",
+    ],
+)
+def test_in_at_run_time(test):
+    main = f"""
+    n = self.n - 1
+    for i in range(4):
+        self.out[i] = {test}
+        if {test}:
+            self.out[i] += 2
+    """
+    assert run_main(INIT, main)("out") == [3 * eval(test, {"i": i, "n": 3}) for i in range(4)]
+
+
+def test_a_matrix_is_sliced_backwards():
+    init = "self.a, self.b = array(i32, (3, 4), np.arange(12).reshape(3, 4)), array(i32, (3, 2))"
+    assert run_main(init, "self.b[:] = self.a[::-1, ::-2]")("b") == [[11, 9], [7, 5], [3, 1]]
+
+
 CONSTANTS = {
     "for i in range(0, n * n, n + 1):\n    self.out[0] += i": 30,
     "self.out[0] = sum(self.x[::n])": 24,

@@ -26,6 +26,10 @@ SLICES = {
     "{}[two : two + five]": EVERY[2:7],
     "{}[two:][: 2 * five - 1 : 2]": EVERY[2:11:2],
     "{}[: five + two][-5:]": EVERY[2:7],
+    "{}[::-5]": EVERY[::-5],
+    "{}[-2:-12:-2]": EVERY[-2:-12:-2],
+    "{}[1::2][five + two : two : -1]": EVERY[1::2][7:2:-1],
+    "{}[: 3 * five][::-3]": EVERY[:15][::-3],
     "pe.view({}, 20, 5, -3)": EVERY[20:5:-3],
     "pe.view({}[1::2], 9, five, -two)": EVERY[1::2][9::-2],
     "pe.view({}, 20, 9, -1)[::2]": EVERY[20:11:-2],
@@ -71,7 +75,10 @@ CASES = {
     "a narrow unsigned factor": ("self.out -= u16(2) * self.a", [-2, -4, -6, -8, -10, -12]),
     "a zero stride sums": ("total = pe.view(self.out, 0, 6, 0)\ntotal += self.a", [21]),
     "overlap goes first element first": ("self.out[0] = 7\nself.out[1:4] = self.out[:3]", [7, 7, 7, 7]),
-    "no elements": ("self.out[: pe.x] = 9\nself.out[6:] = 9", []),
+    "no elements": (
+        "self.out[: pe.x] = 9\nself.out[6:] = 9\nself.out[: pe.x][::-2] = 9\nself.out[:0][::-1] = 9",
+        [],
+    ),
     "a named slice keeps its bounds": ("i = 1\npart = self.out[i : i + 1]\ni = 3\npart[:] = 9", [0, 9]),
     "descriptors swap": (
         "self.d = self.a[:2]\nself.e = self.out[1:3]\nself.d, self.e = self.e, self.d\nself.d[:] = self.e",
@@ -98,7 +105,16 @@ def test_result(name):
     assert run_main(INIT, main)("out") == expected + [0] * (6 - len(expected))
 
 
-@pytest.mark.parametrize("main", ["self.out[: pe.x + 2] = self.a", "self.out[: pe.x + 7] = 0"])
+@pytest.mark.parametrize(
+    "main",
+    [
+        "self.out[: pe.x + 2] = self.a",
+        "self.out[: pe.x + 7] = 0",
+        "self.out[3 : pe.x - 1 : -1] = 0",
+        "self.out[pe.x + 6 :: -1] = 0",
+        "self.out[pe.x : 1 : -2] = 0",
+    ],
+)
 def test_a_wrong_run_time_length_is_a_fault_at_its_line(main):
     with pytest.raises(Fault) as caught:
         run_main(INIT, main)

@@ -33,7 +33,9 @@ class Coordinate:
         raise refusal(rule, "pass in an array computed from layout.x and layout.y")
 
     # Without these, `if pe.x == 0` in __init__ would just be false.
-    __bool__ = __eq__ = __lt__ = __le__ = __gt__ = __ge__ = __add__ = __mul__ = __mod__ = _refuse
+    __bool__ = __eq__ = __lt__ = __le__ = __gt__ = __ge__ = __index__ = __neg__ = _refuse
+    __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __and__ = __xor__ = _refuse
+    __radd__ = __rsub__ = __rmul__ = __rpow__ = __rlshift__ = _refuse
 
 
 x: Any = Coordinate(isa.X)

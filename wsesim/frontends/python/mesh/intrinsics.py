@@ -59,6 +59,8 @@ def _constant(value: Any, what: str, low: int, high: int) -> int:
 
 @_lowers(pe.activate)
 def _activate(scope: Scope, task: Any) -> None:
+    if isinstance(task, Scalar) and task.type is CONTINUATION:
+        raise CompileError("a Continuation cannot be activated", "call it, as in self.then()")
     scope.builder.emit(ir.Schedule(Op.ACTIVATE, scope.unit.task(_task(task, Kind.LOCAL))))
 
 

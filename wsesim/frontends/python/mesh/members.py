@@ -38,7 +38,7 @@ class Members:
         if id(member) not in self._names:
             raise CompileError(
                 "this belongs to no kernel on this PE",
-                "make it an attribute of the kernel, or of one of its libraries, in __init__",
+                "make it an attribute of the kernel, or of a library whose class derives from Kernel",
             )
         return self._names[id(member)]
 

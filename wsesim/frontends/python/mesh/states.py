@@ -69,7 +69,7 @@ def check_reachable(transitions: nx.DiGraph, bodies: dict[Task, Procedure]) -> N
     reachable = nx.descendants(transitions, _OUTSIDE)
     for state in bodies:
         if state not in reachable:
-            fix = f"return self.{state.name} from a state, call self.goto(self.{state.name}), or remove it"
+            fix = f"return it from a state, or call self.goto(self.{state.name}) in an @export or a task"
             raise CompileError(f"the state {state.name} can never be reached", fix, state.source)
 
 

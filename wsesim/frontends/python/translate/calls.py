@@ -187,6 +187,9 @@ def _call_builtin(scope: Scope, callee: Any, args: list[Any], keywords: dict[str
             return following(result, callee, *args) if is_pure or find_type(callee) else result
     if is_pure and is_settled:
         return fold(callee, *known, **named)
+    if any(callee is each for each in (enumerate, reversed, zip)):
+        fix = "give it constants; or loop over range(len(x)) and index, with a step of -1 to go backwards"
+        raise CompileError(f"PE code cannot call {name} like this", fix)
     if is_pure:
         fix = f"give it constants; at run time there are {', '.join(BY_NAME)}, sum, dot, len and range"
         raise CompileError(f"PE code cannot call {name} like this", fix)

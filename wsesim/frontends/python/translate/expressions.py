@@ -197,20 +197,28 @@ class Expressions(Scope):
 
         def compare(operator: type, right: ast.expr, label: Label, when: bool) -> bool | None:
             values.append(self.evaluate(right))
-            a, b = values[-2:]
-            if is_known(known := exact((a, b))):
-                a, b = known
-            if _is_decided(operator, a, b):
-                return fold(lambda: bool(_PYTHON[operator](a, b)))
-            a, b = (
-                self.unit.state_number(v) if isinstance(v, Task) and v.kind is Kind.STATE else v
-                for v in (a, b)
-            )
-            self.scalars.branch(operator, a, b, label, when)
-            return None
+            return self._compare(operator, *values[-2:], label, when)
 
         pairs = zip(node.ops, node.comparators, strict=True)
         return [partial(compare, type(op), right) for op, right in pairs]
+
+    def _compare(self, operator: type, a: Any, b: Any, label: Label, when: bool) -> bool | None:
+        if is_known(known := exact((a, b))):
+            a, b = known
+        if _is_decided(operator, a, b):
+            return fold(lambda: bool(_PYTHON[operator](a, b)))
+        if operator in (ast.In, ast.NotIn) and isinstance(b, tuple | list):
+            is_wanted = operator is ast.In
+            tests = [partial(self._compare, ast.Eq, a, self.read(item)) for item in b]
+            is_found = self._short_circuit(tests, True, label, when == is_wanted) if tests else False
+            return None if is_found is None else is_found == is_wanted
+        self.scalars.branch(operator, self._comparable(a), self._comparable(b), label, when)
+        return None
+
+    def _comparable(self, value: Any) -> Any:
+        """A state is compared by its number."""
+        is_state = isinstance(value, Task) and value.kind is Kind.STATE
+        return self.unit.state_number(value) if is_state else value
 
     def _truth(self, node: ast.expr) -> Any:
         result, done = temporary(BOOL), Label()

@@ -20,7 +20,7 @@ from wsesim.frontends.python.translate.scalars import common_type, type_of
 from wsesim.frontends.python.translate.scope import Scope
 from wsesim.frontends.python.translate.shapes import axes_of
 from wsesim.frontends.python.translate.slices import as_operand, is_matrix
-from wsesim.frontends.python.translate.values import Method, describe, is_vector
+from wsesim.frontends.python.translate.values import FifoPart, Method, Stream, describe, is_vector
 from wsesim.frontends.python.translate.vectors import common_length
 from wsesim.image.functions import Function
 
@@ -162,4 +162,6 @@ def attribute(scope: Scope, owner: Any, name: str) -> Any:
     if name in _PROPERTIES and is_vector(owner):
         return _PROPERTIES[name](scope, owner)
     known = [*methods, *_PROPERTIES] if is_vector(owner) else [*methods]
-    raise CompileError(f"{describe(owner)} has no attribute {name}", suggest(name, known))
+    is_queue = isinstance(as_operand(owner), Stream | FifoPart)
+    fix = "send with queue[:] = x, and receive with x[:] = queue" if is_queue else suggest(name, known)
+    raise CompileError(f"{describe(owner)} has no attribute {name}", fix)

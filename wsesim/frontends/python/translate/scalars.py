@@ -82,7 +82,7 @@ def _how_to_get_a_scalar(value: Any) -> str:
     if isinstance(value, Queue | Stream | Fifo | FifoPart):
         return "receive into an array, as in word[:1] = queue, and read word[0]"
     if is_vector(value):
-        return "pick one element, or go through them with `for value in vector`"
+        return "pick one element, or go through them with `for value in vector`; there are no masks"
     if isinstance(value, Task):
         return "keep it in a Continuation; to change state, return the state or call self.goto"
     return "return a value from the function" if value is None else "use a number or a variable"
@@ -364,7 +364,9 @@ class Scalars:
     def branch(self, operator: type, a: Any, b: Any, label: Label, when: bool) -> None:
         """Go to `label` if the comparison's outcome is `when`."""
         if operator not in _ORDERS:
-            raise CompileError("`is` and `in` work only on constants", "compare with == or !=")
+            raise CompileError(
+                "`is` needs constants, and `in` a tuple or a list", "compare with ==, < and so on"
+            )
         a, b = self.pair(a, b)
         type = common_type(a, b)
         if (operator in (ast.Gt, ast.GtE)) if type.is_float else not isinstance(a, Scalar):

@@ -86,8 +86,13 @@ class Slices:
             return replace(part, length=whole(high, "a length"))
         part = as_slice(part, "what is sliced")
         step = whole(1 if step is None else settled(step), "a slice's step")
-        rule = ["a slice's step must be positive, and is ", step]
+        if isinstance(step, int) and step < 0:
+            return self._backwards(part, low, high, -step)
+        rule = ["a slice's step must be positive or a negative constant, and is ", step]
         self._scalars.require(ast.Gt, step, 0, rule, "use pe.view for any other stride")
+        return self._forwards(part, low, high, step)
+
+    def _forwards(self, part: Slice, low: Any, high: Any, step: Whole) -> Slice:
         ends_inside = high is None or (isinstance(high, int) and high < 0)
         low, high = self._position(part, low, 0), self._position(part, high, part.length)
         if isinstance(high, int) and isinstance(part.length, int) and high > part.length:
@@ -95,15 +100,31 @@ class Slices:
                 f"the slice ends at {high}, past the {part.length} elements there are", "shorten it"
             )
         self._check_part(part, low, high, ends_inside)
-        length = self._compute(ast.Sub, high, low)
-        if step != 1:
-            length = self._compute(ast.Add, length, self._compute(ast.Sub, step, 1))
-            length = (
-                length // step
-                if isinstance(length, int) and isinstance(step, int)
-                else self._scalars.binary(ast.FloorDiv, length, step)
-            )
-        return self.view(part, low, length, step)
+        return self.view(part, low, self._every(step, self._compute(ast.Sub, high, low)), step)
+
+    def _backwards(self, part: Slice, first: Any, stop: Any, step: int) -> Slice:
+        """The elements of part[stop + 1 : first + 1], from the last."""
+
+        def after(bound: Any) -> Whole | None:
+            if bound is None:
+                return None
+            position = self._position(part, bound, 0)
+            rule = ["a slice's bound cannot be ", position]
+            self._scalars.require(ast.GtE, position, 0, rule, "leave the stop out to reach element 0")
+            return self._compute(ast.Add, position, 1)
+
+        span = self._forwards(part, after(stop), after(first), 1)
+        self.check_length(span.length)
+        return self.view(span, self._compute(ast.Sub, span.length, 1), self._every(step, span.length), -step)
+
+    def _every(self, step: Whole, length: Whole) -> Whole:
+        """How many of `length` elements are left if only one in `step` is taken."""
+        if step == 1:
+            return length
+        rounded_up = self._compute(ast.Add, length, self._compute(ast.Sub, step, 1))
+        if isinstance(rounded_up, int) and isinstance(step, int):
+            return rounded_up // step
+        return self._scalars.binary(ast.FloorDiv, rounded_up, step)
 
     def view(self, part: Slice, start: Whole, length: Whole, stride: Whole) -> Slice:
         if isinstance(length, int) and length < 0:

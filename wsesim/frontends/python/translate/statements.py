@@ -315,7 +315,9 @@ class Statements(Assignments):
         if self._task and self._task.kind is Kind.STATE and value is not None:
             self.unit.intrinsics[StateMachine.goto](self, self._task.owner, value)
         elif self._task and value is not None:
-            raise CompileError(f"a {self._task.kind.value} returns nothing", "store the result in a variable")
+            is_state = isinstance(value, Task) and value.kind is Kind.STATE
+            fix = f"call self.goto(self.{value.name})" if is_state else "store the result in a variable"
+            raise CompileError(f"{describe(self._task)} can return nothing", fix)
         elif value is not None:
             self._return_value(value)
         elif self.builder.procedure.result:
