@@ -129,6 +129,31 @@ def unrolled_code(n):
     compiled(main=f"for a in (0,) * 1000:\n    for b in (0,) * {n // 1000}:\n        pass")
 
 
+@limit(65_535, "too long to unroll")
+def rounds_of_an_unrolled_loop(n):
+    compiled(main=f"for _ in reversed(range({n})):\n    break")
+
+
+@limit(1 << 20, "items")
+def items_of_a_constant(n):
+    compiled(main=f"if 'x' * {n}:\n    pass")
+
+
+@limit(4, "dimensions", far=10**6)
+def dimensions(n):
+    compiled(f"self.a = array(i16, (1,) * {n})")
+
+
+@limit(15, "FIFOs", far=10_000)
+def fifos(n):
+    compiled(f"self.all = [fifo(i16, 1) for _ in range({n})]")
+
+
+@limit(30_000, "routine's cycles")
+def cycles_of_a_routine(n):
+    compiled(f"self.pause = routine('pause', {n})", "pe.spend(self.pause)").launch("main")
+
+
 @limit(1024, "states", far=5000)
 def states(n):
     methods = lines("@state\ndef s{n}(self): return self.s{next}", n).replace(f"self.s{n}\n", "self.s0\n")

@@ -68,11 +68,10 @@ class Builder:
     def timestamp(self) -> list[Scalar]:
         """The three words of the cycle counter, from its lowest."""
         counter = self.emit(ir.Timestamp(temporary(U32))).result
+        # The top word needs a division, since a shift by 32 leaves nothing.
+        steps = (Op.SHIFT_RIGHT, 0), (Op.SHIFT_RIGHT, 16), (Op.QUOTIENT, 1 << 32)
         with self.free():
-            return [
-                self.emit(ir.Arithmetic(local(U16), Op.QUOTIENT, counter, 1 << first)).result
-                for first in (0, 16, 32)  # a shift by 32 would leave nothing
-            ]
+            return [self.emit(ir.Arithmetic(local(U16), op, counter, by)).result for op, by in steps]
 
     def has_just_made(self, value: Scalar) -> bool:
         """Whether the last operation, and no other, gives a temporary its value."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from functools import partial
 
 import numpy as np
@@ -161,12 +162,20 @@ class Routes:
         for color in self.switches:
             self._check_ends(color, received >> color & 1 == 1, color in rewritten)
             self._check_circles(color)
-        for kernel in kernels:
-            for queue, source in _first_uses(kernel).items():
-                # Kernels that share a library all hold its code, though each may play only one of its parts.
-                holders = [number for number, other in enumerate(kernels) if queue in other.queues]
-                self._check_ramp(queue, np.isin(placement, holders), rewritten, source)
+        self._check_ramps(rewritten)
         return rewritten
+
+    def _check_ramps(self, rewritten: set[int]) -> None:
+        # Kernels that share a library all hold its code, though each may play only one of its parts.
+        holders: dict[Queue, list[int]] = defaultdict(list)
+        uses: dict[Queue, Source] = {}
+        for number, kernel in enumerate(self._program.kernels):
+            for queue in kernel.queues:
+                holders[queue].append(number)
+            for queue, source in _first_uses(kernel).items():
+                uses.setdefault(queue, source)
+        for queue, source in uses.items():
+            self._check_ramp(queue, np.isin(self._program.placement, holders[queue]), rewritten, source)
 
     def _check_ramp(self, queue: Queue, here: np.ndarray, rewritten: set[int], source: Source) -> None:
         """One PE whose ramp serves the queue is enough, since code may use it on only some."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Iterable
 
 from wsesim.backend.ir import Storage
 from wsesim.errors import CompileError, warn
@@ -10,20 +10,35 @@ from wsesim.image.contents import KernelImage, Symbol
 from wsesim.machine import Machine
 
 
+def addresses_of(storage: Iterable[Storage]) -> dict[Storage, int]:
+    """It lies in the given order from address 0, which decides the banks."""
+    addresses, end = {}, 0
+    for each in storage:
+        addresses[each] = -(-end // each.align) * each.align
+        end = addresses[each] + each.length * each.type.bytes
+    return addresses
+
+
 def lay_out(storage: list[Storage]) -> tuple[dict[Storage, Symbol], int]:
-    """In the given order from address 0, which decides the banks. Also returns the bytes in all."""
-    symbols, end = {}, 0
-    for each in storage:
-        address = -(-end // each.align) * each.align
-        dtype = each.type.dtype
-        symbols[each] = Symbol(
-            each.name, address, each.length, dtype, each.initial, each.source, each.origin, each.is_bool
+    """The symbols of an image, and their bytes in all."""
+    addresses = addresses_of(storage)
+    symbols = {
+        each: Symbol(
+            each.name,
+            address,
+            each.length,
+            each.type.dtype,
+            each.initial,
+            each.source,
+            each.origin,
+            each.is_bool,
+            shape=each.shape,
+            is_bf16=each.is_bf16,
+            pointer=addresses[each.pointer] if each.pointer else None,
         )
-        end = address + symbols[each].bytes
-    for each in storage:
-        pointer = symbols[each.pointer].address if each.pointer else None
-        symbols[each] = replace(symbols[each], shape=each.shape, is_bf16=each.is_bf16, pointer=pointer)
-    return symbols, end
+        for each, address in addresses.items()
+    }
+    return symbols, max((symbol.address + symbol.bytes for symbol in symbols.values()), default=0)
 
 
 def check_sram(kernel: KernelImage, machine: Machine) -> None:

@@ -20,12 +20,8 @@ from wsesim.backend.timing.memory import Fact, Facts, Usage, changing_loop, keep
 from wsesim.backend.timing.steps import Body, Loop, Step, Value, accesses, deepest
 from wsesim.backend.types import ScalarType
 
-_SHARED = (
-    Charge.USUAL,
-    Charge.FREE,
-    Charge.INDEX,
-    Charge.COORDINATE,
-)  # the work on one descriptor serves no other
+# Steps with these charges can serve later ones. The work on one descriptor serves no other.
+_SHARED = (Charge.USUAL, Charge.FREE, Charge.INDEX, Charge.COORDINATE)
 
 
 def number_values(body: Body, usage: Usage, places: Places) -> None:
@@ -40,7 +36,8 @@ class _Numbering:
         self._replaced: list[tuple[int, Register, Value]] = []  # where a register has lost a value
         self._expressions: dict[Hashable, Step] = {}  # in the order of their places
         self._facts = Facts()
-        self._unread: dict[Hashable, Step] = {}  # stores since the last branch
+        self._stores: dict[Hashable, Step] = {}  # since the last branch, by the element that they write
+        self._last_loads: dict[Storage | None, int] = {}  # the place of the latest one from each
         self._arrivals: dict[Label, list[tuple[int, Facts]]] = defaultdict(list)  # from these places
         self._carried: dict[Loop, dict[Register, Value]] = {}
         self._is_reached = True
@@ -114,7 +111,7 @@ class _Numbering:
 
     def _enter(self, step: Step, loop: Loop) -> None:
         self._facts = self._facts.throughout(loop)
-        self._unread.clear()
+        self._forget_stores()
         registers = loop.registers & self._registers.keys()
         carried = self._carried[loop] = {
             each: Value([self._registers[each]], loop=loop) for each in registers
@@ -137,7 +134,7 @@ class _Numbering:
         if a.number is None or b.number is None or not is_forward:
             self._go(step, branch.label)
             if branch.charge is not Charge.FREE:
-                self._unread.clear()
+                self._forget_stores()
         elif holds(branch.orders, a.number, b.number):
             self._go(step, branch.label)
             self._is_reached = False
@@ -149,7 +146,7 @@ class _Numbering:
     def _end(self, step: Step, operation: ir.Operation) -> None:
         if isinstance(operation, ir.Return) and (result := self._body.procedure.result):
             step.inputs = [self._read(result)]
-        self._unread.clear()
+        self._forget_stores()
         self._is_reached = False
 
     # Arithmetic
@@ -202,21 +199,17 @@ class _Numbering:
 
     def _locate(self, step: Step, element: ir.Element) -> Hashable:
         index = self._read(element.index)
-        step.inputs, step.storage = (
-            [self._read(step.address) if step.address else index],
-            element.owner or index.storage,
-        )
+        step.inputs = [self._read(step.address) if step.address else index]
+        step.storage = element.owner or index.storage
         if index.number is None:
             return index, step.storage
-        return index.number * element.type.bytes + (
-            self._places.addresses[element.storage] if element.storage else 0
-        )
+        base = self._places.addresses[element.storage] if element.storage else 0
+        return base + index.number * element.type.bytes
 
     def _load(self, step: Step, load: ir.Load) -> None:
         where = self._locate(step, load.element)
-        if load.result.register.is_constant or (
-            self._usage.is_constant(step.storage) and step.inputs[0].is_fixed
-        ):
+        never_changes = self._usage.is_constant(step.storage) and step.inputs[0].is_fixed
+        if never_changes or load.result.register.is_constant:
             self._spare(step, load.result, self._initial(step.storage, where, load.result.type))
             return
         if known := self._facts.get(where, load.element.type.bytes):
@@ -228,7 +221,7 @@ class _Numbering:
             if isinstance(where, int) and step.home:
                 step.home = keeping_loop(step)
         self._facts = self._facts.with_fact(where, load.element.type.bytes, Fact(value, step.storage))
-        self._note_reading(step.storage)
+        self._last_loads[step.storage] = step.place
 
     def _initial(self, storage: Storage | None, where: Hashable, type: ScalarType) -> Value:
         assert storage
@@ -243,20 +236,23 @@ class _Numbering:
         if self._facts.get(where, size) is value:
             step.is_spared = True
             return
-        if earlier := self._unread.get(key := (where, size)):
+        if (earlier := self._stores.get((where, size))) and not self._may_have_been_read(earlier):
             earlier.is_spared = True
-        self._unread[key] = step
+        self._stores[where, size] = step
         if isinstance(where, int) and step.loop:
             step.home = keeping_loop(step)
 
-        self._facts = self._facts.after_writing(where, size, step.storage).with_fact(
-            where, size, Fact(value, step.storage)
-        )
+        others = self._facts.after_writing(where, size, step.storage)
+        self._facts = others.with_fact(where, size, Fact(value, step.storage))
 
-    def _note_reading(self, storage: Storage | None) -> None:
-        self._unread = {
-            key: each for key, each in self._unread.items() if not may_meet(each.storage, storage)
-        }
+    def _may_have_been_read(self, store: Step) -> bool:
+        loads = self._last_loads.items()
+        return any(place > store.place and may_meet(store.storage, storage) for storage, place in loads)
+
+    def _forget_stores(self) -> None:
+        """From here on, other code may read them."""
+        self._stores.clear()
+        self._last_loads.clear()
 
     # All else has effects of its own
 
@@ -269,7 +265,7 @@ class _Numbering:
             if is_written:
                 self._facts = self._facts.after_writing(None, 0, element.owner)
         if isinstance(operation, ir.Call | ir.Vector | ir.Describe):
-            self._unread.clear()
+            self._forget_stores()
         if isinstance(operation, ir.Report) and operation.fails:
             self._is_reached = False
         self._made(step, getattr(operation, "result", None), step.loop)

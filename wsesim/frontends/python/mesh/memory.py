@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from wsesim.backend.ir import Storage
-from wsesim.backend.sram import lay_out
+from wsesim.backend.sram import addresses_of
 from wsesim.backend.types import BF16, I32, U16, U32, ScalarType
 from wsesim.errors import CompileError
 from wsesim.frontends.python.dsl.storage import Array, ColorVariable, Declaration, Descriptor, Fifo, Variable
@@ -48,12 +48,14 @@ def find_storage(
         elif isinstance(each, Fifo):
             add(each, each.type, each.length, machine["sram.fifo_align_bytes"])
             add(each, U32, len(FifoWord), U32.bytes, FIFO_STATE)
-    _load_descriptors(found, members)
-    _add_pointers(found, members, swapped)
+    # Descriptors and pointers count in elements from the start of SRAM.
+    starts = {each: address // each.type.bytes for each, address in addresses_of(found.values()).items()}
+    _load_descriptors(found, starts, members)
+    _add_pointers(found, starts, members, swapped)
     return found
 
 
-def _load_descriptors(found: dict[str, Storage], members: Members) -> None:
+def _load_descriptors(found: dict[str, Storage], starts: dict[Storage, int], members: Members) -> None:
     """Those that point somewhere from the start."""
     for descriptor in members.declared(Descriptor):
         if not (part := descriptor.initial):
@@ -67,11 +69,13 @@ def _load_descriptors(found: dict[str, Storage], members: Members) -> None:
         if any(outer[1] != math.prod(inner) for outer, inner in pairwise(axes)):
             rule = "a descriptor cannot hold a block whose rows do not follow one another"
             raise CompileError(rule, "give it a row, a column or whole rows", descriptor.source)
-        fields = _element_of(array, found) + part.start, math.prod(axis[0] for axis in axes), axes[-1][1]
+        fields = starts[array] + part.start, math.prod(axis[0] for axis in axes), axes[-1][1]
         found[members.name(descriptor)].initial = np.array(fields, np.int32)
 
 
-def _add_pointers(found: dict[str, Storage], members: Members, arrays: Collection[Array]) -> None:
+def _add_pointers(
+    found: dict[str, Storage], starts: dict[Storage, int], members: Members, arrays: Collection[Array]
+) -> None:
     """For the arrays that the code swaps."""
     for each in (each for each in members.declared(Array) if each in arrays):
         array = found[members.name(each)]
@@ -80,16 +84,11 @@ def _add_pointers(found: dict[str, Storage], members: Members, arrays: Collectio
             raise CompileError(
                 rule, f"give it one name, or let the other be the slice {array.name}[:]", each.source
             )
-        if not U16.holds(first := _element_of(array, found)):
+        if not U16.holds(first := starts[array]):
             rule = f"{array.name} lies beyond the reach of a pointer, which has 16 bits"
             raise CompileError(rule, "declare it earlier, or swap descriptors", each.source)
         name, initial = f"<place of {array.name}>", np.array([first], np.uint16)
         array.pointer = found[name] = Storage(name, U16, 1, U16.bytes, each.source, initial)
-
-
-def _element_of(array: Storage, found: dict[str, Storage]) -> int:
-    """Of SRAM, at which it starts."""
-    return lay_out(list(found.values()))[0][array].address // array.type.bytes
 
 
 def _initial(stored: Variable | Array, mesh: tuple[int, ...]) -> np.ndarray | None:

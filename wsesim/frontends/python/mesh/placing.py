@@ -66,16 +66,20 @@ def translate_kernels(
 
 def _place(placements: list[Placement], shape: tuple[int, ...]) -> tuple[list[Placement], np.ndarray]:
     """Each kernel's first placement, and the number of each PE's kernel."""
-    firsts: dict[int, Placement] = {}
+    firsts: list[Placement] = []
+    number_of: dict[int, int] = {}  # by the id() of a kernel
     numbers = np.full(shape, NONE, np.int32)
     for placed in placements:
         if (taken := numbers[placed.pes] != NONE).any():
             rule = f"{first_pe(taken, placed.pes)} already has a kernel"
             raise CompileError(rule, "narrow `where`", placed.source)
-        if taken.size:
-            firsts.setdefault(id(placed.kernel), placed)
-            numbers[placed.pes] = list(firsts).index(id(placed.kernel))
-    return list(firsts.values()), numbers
+        if not taken.size:
+            continue
+        if id(placed.kernel) not in number_of:
+            number_of[id(placed.kernel)] = len(firsts)
+            firsts.append(placed)
+        numbers[placed.pes] = number_of[id(placed.kernel)]
+    return firsts, numbers
 
 
 def _agreements(units: list[KernelUnit]) -> list[program.Agreement]:

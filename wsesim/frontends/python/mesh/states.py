@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import defaultdict
 
 import networkx as nx
 
@@ -23,6 +24,7 @@ _OUTSIDE = "outside"  # of all states
 def number_states(members: Members) -> dict[Task, int]:
     """States without a number take the free ones, in the order of their definition."""
     numbers: dict[Task, int] = {}
+    taken: dict[int, set[int]] = defaultdict(set)  # by the id() of a state machine
     states = members.tasks(Kind.STATE)
     if len(states) > MAX_STATES:
         fix = "merge states, or keep a step's number in a variable"
@@ -31,17 +33,13 @@ def number_states(members: Members) -> dict[Task, int]:
         if not isinstance(state.owner, StateMachine):
             fix = f"derive {type(state.owner).__name__} from StateMachine"
             raise CompileError(f"the state {state.name} is outside a state machine", fix, state.source)
-        taken = {numbers[other] for other in numbers if other.owner is state.owner}
-        numbers[state] = (
-            next(n for n in itertools.count() if n not in taken) if state.id is None else state.id
-        )
-        if (
-            not isinstance(numbers[state], int)
-            or numbers[state] in taken
-            or not 0 <= numbers[state] < 1 << 15
-        ):
+        own = taken[id(state.owner)]
+        number = next(n for n in itertools.count() if n not in own) if state.id is None else state.id
+        if not isinstance(number, int) or number in own or not 0 <= number < 1 << 15:
             fix = "give each state its own, from 0 to 32767, or leave it out"
             raise CompileError(f"{state.name} cannot have the number {quoted(state.id)}", fix, state.source)
+        numbers[state] = number
+        own.add(number)
     return numbers
 
 

@@ -10,7 +10,7 @@ from types import FunctionType
 from typing import Any
 
 from wsesim.backend.ir import Scalar
-from wsesim.backend.sram import lay_out
+from wsesim.backend.sram import addresses_of
 from wsesim.backend.types import I32
 from wsesim.frontends.python.dsl.rules import GUARDS, RULES, History, Witness
 from wsesim.frontends.python.translate.messages import emit_assert
@@ -68,6 +68,6 @@ class _Rule(Statements):
             part = as_slice(owner, "what a library works on")
         if name == "address":  # in elements
             array = self.slices.first(part).storage
-            first = lay_out(self.unit.all_storage())[0][array].address // part.type.bytes if array else 0
+            first = addresses_of(self.unit.all_storage())[array] // part.type.bytes if array else 0
             return self.scalars.index_arithmetic(ast.Add, part.start, first)
         return part.stride if name == "stride" else int(part.type.code)

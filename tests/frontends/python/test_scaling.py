@@ -1,11 +1,13 @@
-"""A layout that is made in many small calls costs what its routes and kernels do."""
+"""The time and memory of compiling grow no faster than the program does."""
 
+import itertools
 import sys
 import tracemalloc
 
 import numpy as np
 import pytest
 
+from pe_code import cell, kernel_text
 from wsesim import (
     EAST,
     NORTH,
@@ -46,18 +48,41 @@ def linked(side):
     return layout
 
 
-def test_a_channel_for_each_link_takes_work_in_proportion():
-    def calls(side):
-        layout, events = linked(side), []
-        sys.setprofile(lambda *_: events.append(None))
-        try:
-            image = layout.compile()
-        finally:
-            sys.setprofile(None)
-        assert len(image.switches) <= 6
-        return len(events) / len(layout.channels)
+def compiled(layout):
+    """The image, and the calls that making it took. Unlike the time, they are the same in every run."""
+    events = itertools.count()
+    sys.setprofile(lambda *_: next(events))
+    try:
+        return layout.compile(), next(events)
+    finally:
+        sys.setprofile(None)
 
-    assert calls(16) < 1.2 * calls(6)
+
+def test_a_channel_for_each_link_takes_work_in_proportion():
+    def work(side):
+        image, calls = compiled(layout := linked(side))
+        assert len(image.switches) <= 6
+        return calls / len(layout.channels)
+
+    assert work(16) < 1.2 * work(6)
+
+
+GROWING = {
+    "stores": (
+        "self.a, self.b = array(i32, N), array(i32, N)",
+        "for i in tuple(range(N)): self.a[i] = self.b[i]",
+    ),
+    "descriptors": ("self.a = array(i32, 1)\nself.d = [descriptor(i32, self.a) for _ in range(N)]", "pass"),
+}
+
+
+@pytest.mark.parametrize("name", GROWING)
+def test_a_larger_kernel_takes_work_in_proportion(name):
+    def work(count):
+        (layout := Layout(1)).place(cell(f"N = {count}\n" + kernel_text(*GROWING[name]))["K"]())
+        return compiled(layout)[1] / count
+
+    assert work(600) < 1.05 * work(150)
 
 
 def a_route(layout, row, here):
