@@ -45,7 +45,7 @@ class Broadcast(Library):
         *,
         groups: ArrayLike = 0,
         where: ArrayLike = True,
-        root: ArrayLike = 0,
+        root: ArrayLike | None = 0,
         queue: int = 2,
     ) -> None:
         places = Groups(layout, groups, where, root)

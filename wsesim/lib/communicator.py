@@ -51,9 +51,7 @@ class Communicator(Reduction):
                 raise refusal(f"{name} cannot be {quoted(given)}", "give a list of at least one")
         for operation in operations:
             check_choice("operation", operation, OPERATIONS)
-        places = Groups(
-            layout, groups, where, Groups(layout, groups, where, 0).middle if root is None else root
-        )
+        places = Groups(layout, groups, where, root)
         down = route_from_root(places)
         super().__init__(places, pattern, queue, spare=down)
         self.types = list(map(element_type, types))

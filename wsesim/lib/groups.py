@@ -11,23 +11,24 @@ from wsesim.frontends.python.dsl.arguments import refusal
 from wsesim.lib.rules import checked_layout
 
 
-def closed_up(values: np.ndarray) -> np.ndarray:
-    """Each PE's values along the last axis, with the zeros moved to the end."""
+def zeros_last(values: np.ndarray) -> np.ndarray:
+    """Each PE's values along the last axis, in their order but for the zeros."""
     return np.take_along_axis(values, np.argsort(values == 0, axis=-1, kind="stable"), axis=-1)
 
 
 def in_turn(sides: np.ndarray, order: Sequence[Any]) -> list[np.ndarray]:
     """The first, second, third and fourth of each PE's sides in this order; zero where it has fewer."""
-    return list(np.moveaxis(closed_up(sides[..., np.newaxis] & np.array(order)), -1, 0))
+    return list(np.moveaxis(zeros_last(sides[..., np.newaxis] & np.array(order)), -1, 0))
 
 
 class Groups:
     """Each PE's place in its group, as arrays over the layout. A PE that is no member is a group of one.
 
     The way to the root goes along a PE's row to the root's column, and then along that column.
+    A `root` of None is the middle PE, from which all others are nearest.
     """
 
-    def __init__(self, layout: Layout, labels: ArrayLike, where: ArrayLike, root: ArrayLike) -> None:
+    def __init__(self, layout: Layout, labels: ArrayLike, where: ArrayLike, root: ArrayLike | None) -> None:
         self.layout = checked_layout(layout)
         self.member = layout.spread(where, "where") != 0
         self._labels = layout.spread(labels, "groups")
@@ -41,8 +42,6 @@ class Groups:
         self.x, self.y = layout.x - west, layout.y - north
         self.width, self.height = east - west + 1, south - north + 1
         self.rank, self.size = self.y * self.width + self.x, self.width * self.height
-        self.middle = self.height // 2 * self.width + self.width // 2
-        """The rank from which all others are nearest."""
         has_holes = self.size[self.member] != np.bincount(self._numbers)[self._numbers]
         self._refuse(has_holes, "is no rectangle", "give each rectangle of PEs its own number in `groups`")
         self.sides = (
@@ -53,7 +52,10 @@ class Groups:
         )
         """The sides on which the group goes on."""
 
-        root_y, root_x = np.divmod(self._rank_of(layout.spread(root, "root")), self.width)
+        if root is None:
+            root_y, root_x = self.height // 2, self.width // 2
+        else:
+            root_y, root_x = np.divmod(self._rank_of(layout.spread(root, "root")), self.width)
         dx, dy = self.dx, self.dy = self.x - root_x, self.y - root_y
         self.inward = np.select([dx > 0, dx < 0, dy > 0, dy < 0], [WEST, EAST, NORTH, SOUTH], RAMP)
         """The side that leads to the root, and on the root its ramp."""

@@ -30,6 +30,7 @@ from wsesim.lib.meters import Meter, meter_or_off
 from wsesim.lib.rules import Library, apart, is_stride
 
 # The four steps, by the way in which words travel. Steps 0 and 1 are along x, and step ^ 1 is the way back.
+# A step fills the halo of its number, whose side is the one that the words come from.
 TRAVEL = (EAST, WEST, NORTH, SOUTH)
 STEPS = (0, 1, 2, 3)
 SEND_THREAD, FORWARD_THREAD = 3, 1
@@ -105,8 +106,8 @@ class HaloExchange(Strided):
         self.reaches.append(var(bool, sends))
 
     @rule
-    def _is_side(self, halo: Any) -> None:
-        assert 0 <= halo < len(STEPS), (f"there is no side {halo}", "give 0, 1, 2 or 3")
+    def _is_side(self, side: Any) -> None:
+        assert 0 <= side < len(STEPS), (f"there is no side {side}", "give 0, 1, 2 or 3")
 
     @rule
     def _takes_block(self, block: Any) -> None:
@@ -133,9 +134,9 @@ class HaloExchange(Strided):
         self.reaches[3] = inside and pe.y < last_y
 
     @guarded(_is_side)
-    def has_neighbour(self, halo: Any) -> bool:
-        """Whether an active PE has a neighbour to fill `halos[halo]`; `halo` is a constant."""
-        return self.reaches[halo ^ 1]
+    def has_neighbour(self, side: Any) -> bool:
+        """Whether an active PE has a neighbour to fill `halos[side]`; `side` is a constant."""
+        return self.reaches[side ^ 1]
 
     @guarded(_takes_block)
     def start(self, block: Any) -> None:

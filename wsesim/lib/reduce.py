@@ -84,7 +84,7 @@ class Reduce(Reduction):
         *,
         groups: ArrayLike = 0,
         where: ArrayLike = True,
-        root: ArrayLike = 0,
+        root: ArrayLike | None = 0,
         pattern: str = "two-phase",
         operation: str = "sum",
         type: Any = f32,
@@ -119,9 +119,8 @@ class AllReduce(Library):
         type: Any = f32,
         queue: int = 2,
     ) -> None:
-        places = Groups(layout, groups, where, 0)
-        super().__init__(layout, places.numbers)
-        shared: dict[str, Any] = {"groups": groups, "where": where, "root": places.middle}
+        super().__init__(layout, Groups(layout, groups, where, None).numbers)
+        shared: dict[str, Any] = {"groups": groups, "where": where, "root": None}
         self.reduce = Reduce(layout, pattern=pattern, operation=operation, type=type, queue=queue, **shared)
         self.broadcast = Broadcast(layout, queue=int(queue) + 1, **shared)
         self.broadcast._busy = self._busy  # its end is the call's

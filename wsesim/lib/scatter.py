@@ -27,7 +27,7 @@ from wsesim import (
     var,
 )
 from wsesim.frontends.python.dsl.rules import guarded, rule
-from wsesim.lib.groups import Groups, closed_up, in_turn
+from wsesim.lib.groups import Groups, in_turn, zeros_last
 from wsesim.lib.rules import Library, goes_on, runs_apart
 from wsesim.lib.trees import Tree, chain
 
@@ -50,7 +50,7 @@ class _Parts(Library):
         *,
         groups: ArrayLike = 0,
         where: ArrayLike = True,
-        root: ArrayLike = 0,
+        root: ArrayLike | None = 0,
         type: Any = f32,
         queue: int = 2,
     ) -> None:
@@ -106,7 +106,7 @@ class Scatter(_Parts):
         # A step passes on the parts for one side, or keeps this PE's own. A count of zero ends the steps.
         north, west, east, south = _parts_beyond(places)
         steps = np.stack([north, west, places.member, east, south, np.zeros_like(north)], axis=-1)
-        self.counts = array(i32, steps.shape[-1], closed_up(steps))
+        self.counts = array(i32, steps.shape[-1], zeros_last(steps))
         self.own_step, self.step = var(i16, np.sign(north) + np.sign(west)), var(i16)
         self.dealt = var(i32)  # elements
 

@@ -54,7 +54,9 @@ def two_phase(distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A chain in each stretch of about sqrt(PEs), and a chain of the stretches' first PEs."""
     stretch = math.isqrt(len(distance))
     leads = distance % stretch == 0
-    return distance - np.where(leads, stretch, 1), np.where(leads, 2 + distance // stretch % 2, distance % 2)
+    parents = distance - np.where(leads, stretch, 1)
+    lanes = np.where(leads, 2 + distance // stretch % 2, distance % 2)
+    return parents, lanes
 
 
 class Tree(Kernel):
@@ -83,6 +85,7 @@ class Tree(Kernel):
         speaks = first + np.where(dx > 0, along_row, y_lanes[y_parents[dy]])
 
         is_last = np.zeros(dx.shape, bool)
+        # The group's PEs that lie beyond this one, seen from the root.
         behind_x = np.where(groups.dx > 0, groups.width - 1 - groups.x, groups.x)
         behind_y = np.where(groups.dy > 0, groups.height - 1 - groups.y, groups.y)
         for lane in range(count):
@@ -100,7 +103,7 @@ class Tree(Kernel):
         switches = [Switch(rx=other) for other in others]
         layout.route(hears, side, RAMP, where=self.children > 0, switches=switches, ring=True)
 
-        # Or else an idle queue takes a color that its PE has anyway.
+        # Without a spare channel, an idle queue takes a color that its PE has anyway.
         idle = spare or np.where(groups.is_root, hears, speaks)
         self.inbox = input_queue(queue, np.where(self.children > 0, hears, idle), packed=packed)
         self.outbox = output_queue(queue, np.where(groups.is_root, idle, speaks), packed=packed)
@@ -127,8 +130,10 @@ def _route_lane(
     if not speaks.any():
         return np.zeros(distance.shape, bool)
     senders = np.flatnonzero(speaks)
+    # The next sender further from the root, and whether its words pass this router on their way.
     following = senders[np.searchsorted(senders, distance, side="right").clip(max=len(senders) - 1)]
-    passes = (parents[following] < distance) & (distance < following) & (following <= distance + behind)
+    is_in_group = following <= distance + behind
+    passes = is_in_group & (parents[following] < distance) & (distance < following)
     sends = speaks[distance]
     inward = groups.inward
     back = np.select([inward == WEST, inward == EAST, inward == NORTH], [EAST, WEST, SOUTH], NORTH)

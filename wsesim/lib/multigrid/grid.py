@@ -100,11 +100,12 @@ class Grid(Kernel):
 
     def _rectangles(self) -> Iterator[tuple[Any, tuple[int, ...], tuple[int, ...]]]:
         """Up to four, in each of which all PEs hold blocks of one shape: their cells, PEs and that shape."""
-        runs = []
+        runs = []  # along x and along y: the cells, the first PE, the number of PEs, and the cells of each
         for cells, share in zip(self.shape, self.pencils, strict=False):
             full, rest = divmod(cells, share)
-            both = (slice(full * share), 0, full, share), (slice(full * share, cells), full, 1, rest)
-            runs.append([run for run in both if run[2] and run[3]])
+            full_pes = [(slice(full * share), 0, full, share)] if full else []
+            last_pe = [(slice(full * share, cells), full, 1, rest)] if rest else []
+            runs.append(full_pes + last_pe)
         for (xs, x, width, wide), (ys, y, height, high) in product(*runs):
             yield (xs, ys), (x, y, width, height), (wide, high, self.shape[2])
 
