@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import wsesim.ipu
+from ipu.parts import One, launched
 from pe_code import cell, indented
 from wsesim import CompileError, InputError, Layout, Runtime, f32
-from wsesim.ipu import Copy, Graph
+from wsesim.ipu import ComputeSet, Copy, Execute, Graph, Repeat, updates
 
 PRELUDE = """
 from wsesim.ipu import *
@@ -159,6 +160,36 @@ def test_temporaries_count_but_only_those_of_one_step():
     error = refusal(f"add(51, x=({big.format('d', 51)}, {big.format('c', 50)})[1])")
     assert error.rule.startswith("tile 51 needs 800,")
     assert "c for V.x (400,000)" in error.details[0]
+
+
+def test_an_overflow_adds_up_the_temporaries_of_one_field():
+    graph, compute_set = Graph(), ComputeSet("set")
+    x = graph.tensor("x", f32, (2, 100_000), [1, 2])
+    for row in range(2):
+        compute_set.add(One(_nothing, x=updates(f32)), 0, x=x[row])
+    with pytest.raises(CompileError, match=r"largest there: x for One.x \(800,000\)"):
+        launched(graph, Execute(compute_set))
+
+
+def _nothing(self):
+    pass
+
+
+def test_steps_that_were_compiled_before_count_for_the_depth():
+    graph = Graph()
+    steps = [Copy(graph.tensor("a", f32, 1), graph.tensor("b", f32, 1))]
+    for _ in range(2000):
+        steps.append(Repeat(1, steps[-1]))
+    with pytest.raises(CompileError, match="steps nest more than 64 deep"):
+        launched(graph, steps)
+
+
+def test_remote_buffers_share_the_streaming_memory_of_their_ipu():
+    graph = Graph("bow-2000", {"remote.capacity_mb": 1})
+    for ipu in range(2):
+        graph.remote_buffer(f"first {ipu}", f32, 150_000, ipu)
+    with pytest.raises(CompileError, match="IPU 1 take 1,200,000 bytes"):
+        graph.remote_buffer("second", f32, 150_000, 1)
 
 
 def test_exchange_code_can_overflow_a_tile():

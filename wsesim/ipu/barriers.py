@@ -22,7 +22,7 @@ def schedule_exchange(exchange: Exchange, graph: Graph, topology: Topology, used
     active = np.flatnonzero(ends)
     if exchange.rows:
         row = exchange.rows.row
-        active = np.append(active, row.tensor._tiles[row.tensor._interval(np.array([row.index]))])
+        active = np.append(active, row.tensor._tiles_of(np.array([row.index])))
     sending, receiving = (topology.node_of(moved[side]) % graph.ipus for side in ("sender", "receiver"))
     spans_ipus = exchange.rows is not None and np.ptp(active // graph.tiles_per_ipu) > 0
     is_global = spans_ipus or (sending != receiving).any()

@@ -21,7 +21,7 @@ from wsesim.ipu.barriers import schedule_exchange
 from wsesim.ipu.codelets import Codelet
 from wsesim.ipu.connections import Connections, check_tensor
 from wsesim.ipu.graph import Graph, end_of
-from wsesim.ipu.plan import Branch, Compute, Element, Exchange, Executable, Loop, MovingRows, Plan, Stamp
+from wsesim.ipu.plan import Branch, Element, Exchange, Executable, Loop, MovingRows, Plan, Stamp
 from wsesim.ipu.tensors import Tensor, View, as_view, ramps
 from wsesim.ipu.topology import Topology
 from wsesim.ipu.transfers import TRANSFER, first_overlap, overlapped, runs_of, transfers_between
@@ -41,11 +41,14 @@ class _Compiler:
 
     def __init__(self, graph: Graph) -> None:
         self._graph, self._machine, self._memory = graph, graph.machine, graph._memory.copy()
-        self._bytes, self._stages, self._caller = graph._bytes, 0, Source.of_caller()
+        self._host_bytes = graph._bytes  # which the temporaries add to
+        self._steps = 0
+        self._caller = Source.of_caller()
         self._budget = Budget()
         self._plans: dict[int, Plan] = {}
-        self._codelets: dict[Hashable, Codelet] = {}  # vertices that are alike share one
-        self._holders: dict[Codelet, np.ndarray] = {}  # the tiles that need each
+        self._codelets: list[Codelet] = []
+        self._codelet_numbers: dict[Hashable, int] = {}  # vertices that are alike share one
+        self._holders: list[np.ndarray] = []  # for each codelet, whether a tile needs it
         self._exchanges: list[Exchange] = []
         self._branches: list[Branch] = []
 
@@ -57,7 +60,7 @@ class _Compiler:
         for name, program in graph._programs.items():
             with self._blaming(program._source):
                 programs[name] = self._plan(program.body, 0)
-        for codelet, holders in self._holders.items():
+        for codelet, holders in zip(self._codelets, self._holders, strict=True):
             memory.add("vertex code", np.flatnonzero(holders), codelet.code_bytes)
         tiles = np.flatnonzero(memory.total)
         if not tiles.size:
@@ -67,12 +70,11 @@ class _Compiler:
         topology = Topology(machine)
         for exchange in self._exchanges:
             memory.bytes["exchange code"] += schedule_exchange(exchange, graph, topology, tiles)
-        memory.add("control code", tiles, self._stages * machine["sram.step_bytes"])
+        memory.add("control code", tiles, self._steps * machine["sram.step_bytes"])
         memory.add("stacks", tiles, machine["sram.stack_bytes"])
         memory.check()
-        codelets = list(self._codelets.values())
-        linked = Linked([(codelet.codes, codelet.first_register) for codelet in codelets])
-        return Executable(programs, codelets, linked, memory, tiles, graph._bytes, self._bytes)
+        linked = Linked([(codelet.codes, codelet.first_register) for codelet in self._codelets])
+        return Executable(programs, self._codelets, linked, memory, tiles, graph._bytes, self._host_bytes)
 
     @contextmanager
     def _blaming(self, source: Source) -> Iterator[None]:
@@ -85,12 +87,11 @@ class _Compiler:
             raise
 
     def _plan(self, step: Any, depth: int) -> Plan:
-        if depth > MAX_NESTING:
-            raise CompileError(f"steps nest more than {MAX_NESTING} deep", "see that no list holds itself")
+        _check_depth(depth)
         if id(step) not in self._plans:
             if isinstance(step, steps.Step):
-                self._stages += 1
-                if self._stages > MAX_STEPS:
+                self._steps += 1
+                if self._steps > MAX_STEPS:
                     fix = "use Repeat, or make a step once and name it many times"
                     raise CompileError(f"the graph has over {MAX_STEPS:,} steps", fix, step._source)
                 with self._blaming(step._source):
@@ -136,27 +137,29 @@ class _Compiler:
         connections = Connections(name, self._graph, self._temporary)
         for batch in compute_set._batches:
             with self._blaming(batch.source):
-                kind = _content((type(batch.vertex), vars(batch.vertex)))
-                if kind not in self._codelets:
-                    self._codelets[kind] = Codelet(batch.vertex, self._machine, batch.source, self._budget)
-                codelet = self._codelets[kind]
-                connections.add(batch, codelet, list(self._codelets.values()).index(codelet))
-            state = (1 + len(codelet.fields) + len(codelet.parameters)) * self._machine["sram.field_bytes"]
-            self._memory.add("vertex state", connections.tiles[-1], state)
-            self._holders.setdefault(codelet, np.zeros(self._graph.tiles, bool))[connections.tiles[-1]] = True
-        if not sum(map(len, connections.tiles)):
+                number = self._codelet_for(batch)
+                codelet = self._codelets[number]
+                tiles = connections.add(batch, codelet, number)
+            members = len(codelet.fields) + len(codelet.parameters)
+            self._memory.add("vertex state", tiles, (1 + members) * self._machine["sram.field_bytes"])
+            self._holders[number][tiles] = True
+        if not connections.count:
             return []
         connections.check_races()
         self._memory.add_temporaries(connections.temporaries)
-        places = np.concatenate(connections.tiles)
-        tiles, counts = np.unique(places, return_counts=True)
-        instances = np.concatenate(connections.instances)[np.argsort(places, kind="stable")]
-        firsts, bindings = np.append(0, np.cumsum(counts)), np.concatenate(connections.bindings)
         return [
             *self._exchange(name + FETCH, source, connections.before),
-            Compute(name, source, tiles, firsts, instances, bindings, compute_set._is_stochastic),
+            connections.stage(source, compute_set._is_stochastic),
             *self._exchange(name + RETURN, source, connections.after),
         ]
+
+    def _codelet_for(self, batch: steps.Batch) -> int:
+        kind = _content((type(batch.vertex), vars(batch.vertex)))
+        if kind not in self._codelet_numbers:
+            self._codelet_numbers[kind] = len(self._codelets)
+            self._codelets.append(Codelet(batch.vertex, self._machine, batch.source, self._budget))
+            self._holders.append(np.zeros(self._graph.tiles, bool))
+        return self._codelet_numbers[kind]
 
     def _copy(self, copy: steps.Copy) -> Plan:
         source = as_view(copy.source, "a copy's source")
@@ -169,22 +172,28 @@ class _Compiler:
             )
             raise CompileError("this copies " + " to ".join(sides), "give the two one type and one size")
         _check_apart(source, destination)
-        transfers, rows = transfers_between(source, destination), None
-        remote = [view for view in (source, destination) if view.tensor._is_remote]
-        if remote:
-            near = transfers["receiver" if remote[0] is source else "sender"]
-            ipu = remote[0].tensor._tiles[0] - self._graph.tiles
-            if (near // self._graph.tiles_per_ipu != ipu).any():
-                rule = f"'{remote[0].tensor.name}' can only be copied to and from the tiles of IPU {ipu}"
-                raise CompileError(rule, "go through a tensor there, or give each IPU a buffer")
-        if copy.row is not None:
-            if not remote:
-                raise CompileError("only a remote buffer's row can be chosen at run time", "leave row out")
-            buffer, end = remote[0].tensor, (remote[0]._starts + remote[0]._lengths).max(initial=0)
-            last = int((buffer.size - end) // (buffer.size // buffer.shape[0]))
-            rows = MovingRows(self._element(copy.row, "a row"), buffer, remote[0] is source, last)
+        transfers = transfers_between(source, destination)
+        if source.tensor._is_remote:
+            self._check_reach(source.tensor, transfers["receiver"])
+        elif destination.tensor._is_remote:
+            self._check_reach(destination.tensor, transfers["sender"])
+        rows = None if copy.row is None else self._moving_rows(copy.row, source, destination)
         name = label(copy.name, "a copy's name") or f"copy {source.tensor.name} to {destination.tensor.name}"
         return self._exchange(name, copy._source, [transfers], rows)
+
+    def _check_reach(self, buffer: Tensor, tiles: np.ndarray) -> None:
+        ipu = buffer._tiles[0] - self._graph.tiles
+        if (tiles // self._graph.tiles_per_ipu != ipu).any():
+            rule = f"'{buffer.name}' can only be copied to and from the tiles of IPU {ipu}"
+            raise CompileError(rule, "go through a tensor there, or give each IPU a buffer")
+
+    def _moving_rows(self, row: Any, source: View, destination: View) -> MovingRows:
+        remote = source if source.tensor._is_remote else destination
+        if not (buffer := remote.tensor)._is_remote:
+            raise CompileError("only a remote buffer's row can be chosen at run time", "leave row out")
+        end = (remote._starts + remote._lengths).max(initial=0)
+        last = int((buffer.size - end) // buffer._row_size)
+        return MovingRows(self._element(row, "a row"), buffer, remote is source, last)
 
     def _exchange(
         self, name: str, source: Source, parts: list[np.ndarray], rows: MovingRows | None = None
@@ -197,7 +206,8 @@ class _Compiler:
     def _branch(self, step: steps.While | steps.If, then: Plan, otherwise: Plan) -> Plan:
         condition = self._element(step.condition, "a condition")
         broadcast = Exchange(f"test {condition.tensor.name}", step._source, np.zeros(0, TRANSFER))
-        self._branches.append(Branch(condition, broadcast, then, otherwise, isinstance(step, steps.While)))
+        repeats, depth = isinstance(step, steps.While), _depth_around(then + otherwise)
+        self._branches.append(Branch(condition, broadcast, then, otherwise, repeats, depth))
         return [self._branches[-1]]
 
     def _broadcast_conditions(self, tiles: np.ndarray) -> None:
@@ -225,8 +235,8 @@ class _Compiler:
 
     def _temporary(self, name: str, type: ScalarType, lengths: np.ndarray, tiles: np.ndarray) -> Tensor:
         bounds = np.append(0, np.cumsum(lengths))
-        tensor = Tensor(name, type, (int(bounds[-1]),), bounds, tiles, self._bytes)
-        self._bytes = end_of(tensor)
+        tensor = Tensor(name, type, (int(bounds[-1]),), bounds, tiles, self._host_bytes)
+        self._host_bytes = end_of(tensor)
         return tensor
 
 
@@ -244,7 +254,20 @@ def _content(value: Any, depth: int = 12) -> Hashable:
 
 def _loop(count: int, body: Plan) -> Plan:
     """Every pass of a loop takes some cycles, so that the limit on those ends it."""
-    return [Loop(count, body)] if count and body else []
+    return [Loop(count, body, _depth_around(body))] if count and body else []
+
+
+def _depth_around(body: Plan) -> int:
+    """A step that is compiled once may be used again at a greater depth, so each plan knows its own."""
+    depth = 1 + max((part.depth for part in body if isinstance(part, Loop | Branch)), default=0)
+    _check_depth(depth)
+    return depth
+
+
+def _check_depth(depth: int) -> None:
+    if depth > MAX_NESTING:
+        fix = "put them in one list, and see that no list holds itself"
+        raise CompileError(f"steps nest more than {MAX_NESTING} deep", fix)
 
 
 def _check_apart(source: View, destination: View) -> None:

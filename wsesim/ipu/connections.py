@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,11 +13,14 @@ from wsesim.errors import CompileError, Source, quoted, suggest
 from wsesim.ipu.codelets import Codelet
 from wsesim.ipu.engine.state import Binding, Instance
 from wsesim.ipu.graph import Graph, in_type
+from wsesim.ipu.plan import Compute
 from wsesim.ipu.steps import Batch
 from wsesim.ipu.tensors import Tensor, View, as_view, offsets, ramps
 from wsesim.ipu.transfers import first_overlap, overlapped, transfers_between
+from wsesim.ipu.vertex import Field
 
 MAX_VERTICES = 1 << 24
+_SPAN = np.dtype([(name, np.int64) for name in ("start", "end", "vertex", "access")])
 
 NewTemporary = Callable[[str, ScalarType, np.ndarray, np.ndarray], Tensor]  # name, type, lengths, tiles
 
@@ -31,77 +35,94 @@ class _Access:
     source: Source
 
 
-@dataclass
 class Connections:
     """The vertices of one compute set, in the order in which they were added."""
 
-    name: str
-    graph: Graph
-    new_temporary: NewTemporary
-    tiles: list[np.ndarray] = field(default_factory=list)
-    instances: list[np.ndarray] = field(default_factory=list)
-    bindings: list[np.ndarray] = field(default_factory=list)
-    temporaries: list[Tensor] = field(default_factory=list)
-    before: list[np.ndarray] = field(default_factory=list)  # transfers
-    after: list[np.ndarray] = field(default_factory=list)
-    _reads: list[_Access] = field(default_factory=list)
-    _writes: list[_Access] = field(default_factory=list)
+    def __init__(self, name: str, graph: Graph, new_temporary: NewTemporary) -> None:
+        self._name, self._graph, self._new_temporary = name, graph, new_temporary
+        self.count = 0  # of vertices
+        self.temporaries: list[Tensor] = []
+        self.before: list[np.ndarray] = []  # transfers
+        self.after: list[np.ndarray] = []
+        # An array for each batch.
+        self._tiles: list[np.ndarray] = []
+        self._instances: list[np.ndarray] = []
+        self._bindings: list[np.ndarray] = []
+        self._binding_count = 0
+        self._reads: dict[Tensor, list[_Access]] = defaultdict(list)
+        self._writes: dict[Tensor, list[_Access]] = defaultdict(list)
 
-    def add(self, batch: Batch, codelet: Codelet, number: int) -> None:
-        """`number` is the codelet's."""
+    def add(self, batch: Batch, codelet: Codelet, codelet_number: int) -> np.ndarray:
+        """Returns the tile of each new vertex."""
         _check_names(batch, codelet)
         views = {name: self._view(batch, codelet, name) for name in codelet.fields}
         values = {name: _parameter(batch, codelet, name) for name in codelet.parameters}
-        first, count = sum(map(len, self.tiles)), _count(batch, views, values)
-        if first + count > MAX_VERTICES:
-            raise CompileError(f"'{self.name}' has over {MAX_VERTICES:,} vertices", "give each more to do")
+        count = _count(batch, views, values)
+        if self.count + count > MAX_VERTICES:
+            raise CompileError(f"'{self._name}' has over {MAX_VERTICES:,} vertices", "give each more to do")
         views = {name: _for_each(view, count) for name, view in views.items()}
         tiles = self._places(batch, codelet, views, count)
         bindings = Binding.zeros((count, len(views) + len(values)))
         for column, (name, view) in enumerate(views.items()):
-            declared, what = codelet.fields[name], f"{codelet.name}.{name}"
-            self._bind(bindings[:, column], view, tiles, what, declared.is_read, declared.is_written)
-            vertices = first + (np.arange(count) if view._counts is None else ramps(view._counts)[0])
-            accesses = self._writes if declared.is_written else self._reads
-            accesses.append(_Access(view, vertices, what, batch.source))
+            field, what = codelet.fields[name], f"{codelet.name}.{name}"
+            self._bind(bindings[:, column], view, tiles, what, field)
+            vertices = self.count + (np.arange(count) if view._counts is None else ramps(view._counts)[0])
+            accesses = self._writes if field.is_written else self._reads
+            accesses[view.tensor].append(_Access(view, vertices, what, batch.source))
         for column, bits in enumerate(values.values(), len(views)):
             bindings["value"][:, column] = bits
         instances = Instance.zeros(count)
-        instances["codelet"] = number
-        instances["bindings"] = sum(map(len, self.bindings)) + np.arange(count) * bindings.shape[1]
-        self.tiles.append(tiles)
-        self.instances.append(instances)
-        self.bindings.append(bindings.ravel())
+        instances["codelet"] = codelet_number
+        instances["bindings"] = self._binding_count + np.arange(count) * bindings.shape[1]
+        self._tiles.append(tiles)
+        self._instances.append(instances)
+        self._bindings.append(bindings.ravel())
+        self.count += count
+        self._binding_count += bindings.size
+        return tiles
+
+    def stage(self, source: Source, is_stochastic: bool) -> Compute:
+        """The vertices, tile by tile."""
+        places = np.concatenate(self._tiles)
+        tiles, counts = np.unique(places, return_counts=True)
+        firsts = np.append(0, np.cumsum(counts))
+        instances = np.concatenate(self._instances)[np.argsort(places, kind="stable")]
+        bindings = np.concatenate(self._bindings)
+        return Compute(self._name, source, tiles, firsts, instances, bindings, is_stochastic)
 
     def check_races(self) -> None:
         """No element may be written twice, or read through one field and written through another."""
-        for tensor in dict.fromkeys(access.view.tensor for access in self._writes):
-            writes = _spans(self._writes, tensor)
+        for tensor, writers in self._writes.items():
+            writes = _spans(writers)
             if pair := first_overlap(writes["start"], writes["end"]):
                 first, second = writes[list(pair)]
-                raise self._race(first, self._writes, second, "both write")
-            writes, reads = writes[np.argsort(writes["start"])], _spans(self._reads, tensor)
+                raise self._race(first, writers, second, writers, "both write")
+            writes = writes[np.argsort(writes["start"])]
+            reads = _spans(readers := self._reads[tensor])
             low, high = overlapped(reads["start"], reads["end"], writes["start"], writes["end"])
             if (is_met := low < high).any():
                 at = is_met.argmax()
-                raise self._race(reads[at], self._reads, writes[low[at]], "read and write")
+                raise self._race(reads[at], readers, writes[low[at]], writers, "read and write")
 
-    def _race(self, first: np.void, accesses: list[_Access], second: np.void, verbs: str) -> CompileError:
-        sides, tiles = (accesses[first["access"]], self._writes[second["access"]]), np.concatenate(self.tiles)
-        tensor = sides[0].view.tensor
+    def _race(
+        self, first: np.void, rivals: list[_Access], second: np.void, writers: list[_Access], verbs: str
+    ) -> CompileError:
+        """The first span is one of the rivals', and the second one of the writers'."""
+        sides = rivals[first["access"]], writers[second["access"]]
+        tensor, tiles = sides[0].view.tensor, np.concatenate(self._tiles)
         index = [int(i) for i in np.unravel_index(max(first["start"], second["start"]), tensor.shape)]
         details = [
             f"{side.what} of vertex {vertex:,}, on tile {tiles[vertex]:,}, added at {side.source}"
             for side, vertex in zip(sides, (first["vertex"], second["vertex"]), strict=True)
         ]
         who = "two fields of a vertex" if first["vertex"] == second["vertex"] else "two vertices"
-        rule = f"{who} of the compute set '{self.name}' {verbs} {tensor.name}{index}"
+        rule = f"{who} of the compute set '{self._name}' {verbs} {tensor.name}{index}"
         fix = "give each its own elements, use two compute sets, or declare one field with updates"
         return CompileError(rule, fix, sides[1].source, details=details)
 
     def _view(self, batch: Batch, codelet: Codelet, name: str) -> View:
         view, wanted = as_view(batch.connections[name], f"the field {name}"), codelet.fields[name].type
-        check_tensor(self.graph, view.tensor)
+        check_tensor(self._graph, view.tensor)
         if view.tensor._is_remote:
             rule = f"a vertex cannot reach the remote buffer '{view.tensor.name}'"
             raise CompileError(rule, "copy rows to a tensor")
@@ -112,18 +133,18 @@ class Connections:
 
     def _places(self, batch: Batch, codelet: Codelet, views: dict[str, View], count: int) -> np.ndarray:
         if batch.tiles is not None:
-            return np.broadcast_to(self.graph._checked_tiles(batch.tiles), count)
+            return np.broadcast_to(self._graph._checked_tiles(batch.tiles), count)
         written = [views[name] for name, declared in codelet.fields.items() if declared.is_written]
         if not written:
             rule = f"{codelet.name} writes nothing, so it has no tile"
             raise CompileError(rule, "name the tiles after the vertex")
         view = written[0]
         firsts = slice(None) if view._counts is None else offsets(view._counts)
-        return view.tensor._tiles[view.tensor._interval(np.append(view._starts, 0)[firsts][:count])]
+        starts = np.append(view._starts, 0)  # the last groups may be empty
+        return view.tensor._tiles_of(starts[firsts][:count])
 
-    def _bind(
-        self, bindings: np.ndarray, view: View, tiles: np.ndarray, what: str, reads: bool, writes: bool
-    ) -> None:
+    def _bind(self, bindings: np.ndarray, view: View, tiles: np.ndarray, what: str, field: Field) -> None:
+        """Point each vertex at its piece, or at a temporary if it cannot use the piece in place."""
         tensor, size = view.tensor, view.tensor.type.bytes
         if view._counts is None:
             starts, lengths, intervals = view._starts, view._lengths, tensor._interval(view._starts)
@@ -131,26 +152,27 @@ class Connections:
             is_here &= starts + lengths <= tensor._bounds[intervals + 1]
             bindings["start"], bindings["value"] = tensor._address // size + starts, lengths
             bindings["phase"] = (starts - tensor._bounds[intervals]) * size
-            if writes:  # a store rewrites its whole word, whose first half may be another vertex's
+            if field.is_written:  # a store rewrites its whole word, whose first half may be another vertex's
                 is_here &= bindings["phase"] % 4 == 0
             away = np.flatnonzero(~is_here & (lengths > 0))
             # Vertices of one tile that read the same piece share its temporary.
-            keys, shared = _distinct(tiles[away], starts[away], lengths[away])
-            places, sizes, pieces = keys[0], keys[2], View(tensor, keys[1], keys[2])
+            (places, firsts, sizes), shared = _distinct(tiles[away], starts[away], lengths[away])
+            pieces = View(tensor, firsts, sizes)
         else:
             bindings["value"] = np.bincount(ramps(view._counts)[0], view._lengths, len(tiles))
             away = np.flatnonzero(bindings["value"])
-            shared, places, sizes, pieces = np.arange(len(away)), tiles[away], bindings["value"][away], view
+            places, sizes = tiles[away], bindings["value"][away]
+            pieces, shared = view, np.arange(len(away))
         if not away.size:
             return
-        temporary = self.new_temporary(f"{tensor.name} for {what}", tensor.type, sizes, places)
+        temporary = self._new_temporary(f"{tensor.name} for {what}", tensor.type, sizes, places)
         self.temporaries.append(temporary)
         bindings["start"][away] = temporary._address // size + temporary._bounds[shared]
         bindings["phase"][away] = 0
         whole = as_view(temporary, what)
-        if reads:
+        if field.is_read:
             self.before.append(transfers_between(pieces, whole))
-        if writes:
+        if field.is_written:
             self.after.append(transfers_between(whole, pieces))
 
 
@@ -207,13 +229,11 @@ def _for_each(view: View, count: int) -> View:
     return View(view.tensor, np.tile(view._starts, count), np.tile(view._lengths, count), counts)
 
 
-def _spans(accesses: list[_Access], tensor: Tensor) -> np.ndarray:
-    kind = np.dtype([(name, np.int64) for name in ("start", "end", "vertex", "access")])
-    parts = [np.zeros(0, kind)]
+def _spans(accesses: list[_Access]) -> np.ndarray:
+    parts = [np.zeros(0, _SPAN)]
     for number, access in enumerate(accesses):
-        if access.view.tensor is tensor:
-            spans = np.zeros(len(access.vertices), kind)
-            spans["start"], spans["end"] = access.view._starts, access.view._starts + access.view._lengths
-            spans["vertex"], spans["access"] = access.vertices, number
-            parts.append(spans[access.view._lengths > 0])
+        spans, view = np.zeros(len(access.vertices), _SPAN), access.view
+        spans["start"], spans["end"] = view._starts, view._starts + view._lengths
+        spans["vertex"], spans["access"] = access.vertices, number
+        parts.append(spans[view._lengths > 0])
     return np.concatenate(parts)

@@ -24,6 +24,19 @@ _WORTH_THREADS = 0.005  # seconds
 _PRINTED_VALUES = 1 << 12  # for each chunk of a compute set
 
 
+def _code_records(executable: Executable) -> np.ndarray:
+    codes = state.Code.zeros(len(executable.codelets))
+    for code, codelet in zip(codes, executable.codelets, strict=True):
+        code["entry"], code["team"] = executable.linked.addresses[codelet.entry], codelet.team
+        code["members"] = len(codelet.fields) + len(codelet.parameters)
+        code["is_assembly"] = codelet.is_assembly
+        for number, field in enumerate(codelet.fields.values()):
+            code["types"][number] = field.type.code
+            code["written"] += field.is_written << number
+            code["outputs"] += (not field.is_read) << number
+    return codes
+
+
 class Device:
     def __init__(self, graph: Graph, executable: Executable, threads: int, max_cycles: int) -> None:
         self._executable, self._threads, machine = executable, threads, graph.machine
@@ -33,15 +46,6 @@ class Device:
         # A worker's generator depends on the seed, its tile and its number alone.
         workers = graph.tiles * machine["tile.workers"]
         seeds = np.random.default_rng(graph.seed).integers(1, 1 << 63, 2 * workers)
-        codes = state.Code.zeros(len(executable.codelets))
-        for code, codelet in zip(codes, executable.codelets, strict=True):
-            code["entry"], code["team"] = executable.linked.addresses[codelet.entry], codelet.team
-            code["members"] = len(codelet.fields) + len(codelet.parameters)
-            code["is_assembly"] = codelet.is_assembly
-            for number, field in enumerate(codelet.fields.values()):
-                code["types"][number] = field.type.code
-                code["written"] += field.is_written << number
-                code["outputs"] += (not field.is_read) << number
         self._record = state.Device.zeros(1)
         self._spans = {
             "words": self.bytes.view(np.uint32),
@@ -52,7 +56,7 @@ class Device:
             "generators": seeds.view(state.Generator.dtype),
             "code": executable.linked.code,
             "vector_operations": executable.linked.vector_operations,
-            "codelets": codes,
+            "codelets": _code_records(executable),
         }
         for name, array in self._spans.items():
             point(self._record[name], array)
@@ -99,7 +103,7 @@ class Device:
             chunks = range(0, len(stage.tiles), _CHUNK_TILES)
             outcomes = pool.map(run_chunk, chunks) if is_long else map(run_chunk, chunks)
             for (worker,), registers, printed in outcomes:
-                self._show(printed[: worker["printed_count"]], int(worker["printed_count"]))
+                self._show(printed, int(worker["printed_count"]))
                 if worker["problem"]:
                     limit = int(self._record["max_cycles"][0])
                     raise explain(self._executable, stage, worker, registers, limit)
@@ -108,7 +112,8 @@ class Device:
         self._seconds[stage] = time.perf_counter() - began
 
     def _show(self, printed: np.ndarray, count: int) -> None:
-        linked, at = self._executable.linked, 0
+        """`count` includes the values for which there was no room."""
+        linked, printed, at = self._executable.linked, printed[:count], 0
         while at < len(printed):
             tile, pc, cycle, _ = printed[at].tolist()
             message = linked.debug.messages[linked.code["target"][pc]]

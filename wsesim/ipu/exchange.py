@@ -43,7 +43,7 @@ class Schedule:
         words = self.claims["cycles"] - machine["exchange.message_cycles"]
         is_port = resources < 2 * self.tiles
         is_long = (resources < self.tiles) & (words > machine["exchange.long_words"])
-        by_claim = size + is_long * size // 2
+        by_claim = np.where(is_long, size + size // 2, size)
         sizes = np.bincount(resources[is_port] % self.tiles, by_claim[is_port], self.tiles)
         return sizes.astype(np.int64) + size * (sizes > 0)
 
@@ -57,14 +57,17 @@ def compile_exchange(transfers: np.ndarray, machine: Machine, topology: Topology
     transfers, keys, receivers = transfers[order], keys[:, order], transfers["receiver"][order]
     # A tile that wants the same bytes in two places has to hear them twice.
     is_new = np.append(True, np.diff(keys).any(axis=0) | (np.diff(receivers) == 0))
-    message_of, (senders, _, sizes, ends) = np.cumsum(is_new) - 1, keys[:, is_new]
+    message_of = np.cumsum(is_new) - 1  # for each transfer
+    senders, _, sizes, ends = keys[:, is_new]  # for each message
+    starts = topology.node_of(senders)
 
-    hops, latencies, cycles = _hops(topology, topology.node_of(senders), ends, sizes)
+    hops, latencies, cycles = _hops(topology, starts, ends, sizes)
     words = -(-sizes // machine["exchange.word_bytes"])
     cycles = np.maximum(cycles, words) + machine["exchange.message_cycles"]
     hops["resource"] += 2 * tiles
     on_chip = topology.tile_latency(transfers["sender"], receivers)
-    arrivals = np.where((topology.node_of(senders) == ends)[message_of], on_chip, latencies[message_of])
+    arrivals = np.where((starts == ends)[message_of], on_chip, latencies[message_of])
+    # Past the last tile come the streaming memories, which have no ports.
     sending = _claims(np.arange(len(senders)), senders, 0, cycles)[senders < tiles]
     receiving = _claims(message_of, tiles + receivers, arrivals, cycles[message_of])[receivers < tiles]
     claims = np.concatenate([sending, hops, receiving])
@@ -81,16 +84,13 @@ def compile_exchange(transfers: np.ndarray, machine: Machine, topology: Topology
 
 def _sends(claims: np.ndarray, firsts: np.ndarray, turns: np.ndarray, queues: np.ndarray) -> np.ndarray:
     """Sender s has the messages in `turns` from `queues[s]` on."""
-    exchange, senders, sends = (
-        Exchange.zeros(1),
-        Sender.zeros(len(queues) - 1),
-        np.zeros(len(turns), np.int64),
-    )
+    senders = Sender.zeros(len(queues) - 1)
     senders["head"], senders["end"] = queues[:-1], queues[1:]
-    free, heap = np.zeros(claims["resource"].max() + 1, np.int64), np.arange(len(senders))
-    for name, array in zip(
-        Exchange.field_types, (claims, firsts, turns, senders, free, heap, sends), strict=True
-    ):
+    sends = np.zeros(len(turns), np.int64)
+    spans = {"claims": claims, "firsts": firsts, "turns": turns, "senders": senders, "sends": sends}
+    spans |= {"free": np.zeros(claims["resource"].max() + 1, np.int64), "heap": np.arange(len(senders))}
+    exchange = Exchange.zeros(1)
+    for name, array in spans.items():
         point(exchange[name], array)
     place_messages(exchange)
     return sends

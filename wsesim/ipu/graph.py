@@ -42,7 +42,8 @@ class Graph:
         self._tensors: dict[str, Tensor] = {}
         self._initial: dict[Tensor, np.ndarray] = {}
         self._programs: dict[str, Repeat] = {}
-        self._bytes = 0
+        self._remote_bytes = [0] * self.ipus
+        self._bytes = 0  # that the tensors take on the host
 
     def tensor(
         self,
@@ -77,13 +78,14 @@ class Graph:
     def remote_buffer(self, name: str, type: Any, shape: int | Sequence[int], ipu: int = 0) -> Tensor:
         """Rows in an IPU's streaming memory, which only a `Copy` and the host can reach."""
         shape = self._new_shape(name, shape)
-        place = np.array([self.tiles + whole_number(ipu, "the IPU", 0, self.ipus - 1)])
-        bounds = np.array([0, math.prod(shape)])
+        ipu = whole_number(ipu, "the IPU", 0, self.ipus - 1)
+        bounds, place = np.array([0, math.prod(shape)]), np.array([self.tiles + ipu])
         tensor = Tensor(name, number_type(type), shape, bounds, place, self._bytes, _is_remote=True)
-        needed = sum(t.size * t.type.bytes for t in (*self._tensors.values(), tensor) if t._tiles[0] == place)
+        needed = self._remote_bytes[ipu] + tensor.size * tensor.type.bytes
         if needed > (room := self.machine["remote.capacity_mb"] * 10**6):
             rule = f"the remote buffers of IPU {ipu} take {needed:,} bytes, and it has {room:,}"
             raise refusal(rule, "make them smaller, or spread them over more IPUs")
+        self._remote_bytes[ipu] = needed
         return self._keep(tensor)
 
     def reserve_io_tiles(self, count: int) -> np.ndarray:

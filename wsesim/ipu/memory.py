@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 import numpy as np
 
 from wsesim.errors import CompileError, Source
@@ -41,11 +43,13 @@ class Memory:
 
     def add_tensor(self, tensor: Tensor, category: str) -> None:
         self._tensors.append(tensor)
-        self.bytes[category] += self._spread(tensor)
+        self.add(category, tensor._tiles, self._sizes(tensor))
 
     def add_temporaries(self, tensors: list[Tensor]) -> None:
         self._temporaries.append(tensors)
-        needed = sum(map(self._spread, tensors), np.zeros(self._tiles, np.int64))
+        needed = np.zeros(self._tiles, np.int64)
+        for tensor in tensors:
+            np.add.at(needed, tensor._tiles, self._sizes(tensor))
         np.maximum(self.bytes["temporaries"], needed, out=self.bytes["temporaries"])
 
     @property
@@ -54,20 +58,19 @@ class Memory:
 
     def largest(self, tile: int) -> dict[str, int]:
         """The bytes of a tile's tensors and of its hungriest step's temporaries, from the largest on."""
-        steps = [{t.name: self._share(t, tile) for t in tensors} for tensors in self._temporaries]
-        sizes = {tensor.name: self._share(tensor, tile) for tensor in self._tensors}
-        sizes |= max(steps, key=lambda step: sum(step.values()), default={})
-        return dict(sorted(((name, size) for name, size in sizes.items() if size), key=lambda pair: -pair[1]))
+        steps = (self._shares(tensors, tile) for tensors in self._temporaries)
+        hungriest = max(steps, key=Counter.total, default=Counter())
+        return dict((self._shares(self._tensors, tile) + hungriest).most_common())
 
     def check(self, source: Source | None = None) -> None:
         total, limit = self.total, self._machine["sram.bytes"]
-        if not (others := int((total > limit).sum())):
+        if not (overflowing := int((total > limit).sum())):
             return
         tile = int(total.argmax())
         largest = list(self.largest(tile).items())[:_NAMED]
         raise CompileError(
             f"tile {tile:,} needs {total[tile]:,} bytes, and has {limit:,}"
-            + f"; {others - 1:,} more overflow too" * (others > 1),
+            + f"; {overflowing - 1:,} more overflow too" * (overflowing > 1),
             "spread its tensors over more tiles, make them smaller, or use more IPUs",
             source,
             details=[
@@ -81,8 +84,9 @@ class Memory:
         step = self._machine["tile.access_bytes"]
         return -(-np.diff(tensor._bounds) * tensor.type.bytes // step) * step
 
-    def _spread(self, tensor: Tensor) -> np.ndarray:
-        return np.bincount(tensor._tiles, self._sizes(tensor), self._tiles).astype(np.int64)
-
-    def _share(self, tensor: Tensor, tile: int) -> int:
-        return int(self._sizes(tensor)[tensor._tiles == tile].sum())
+    def _shares(self, tensors: list[Tensor], tile: int) -> Counter[str]:
+        """By name, which several temporaries may have in common."""
+        shares = Counter[str]()
+        for tensor in tensors:
+            shares[tensor.name] += int(self._sizes(tensor)[tensor._tiles == tile].sum())
+        return shares

@@ -13,6 +13,10 @@ from wsesim.ipu.memory import Memory
 from wsesim.ipu.tensors import Tensor
 
 
+def _empty() -> np.ndarray:
+    return np.zeros(0, np.int64)
+
+
 @dataclass(frozen=True)
 class Element:
     tensor: Tensor
@@ -48,12 +52,13 @@ class Exchange:
     source: Source
     transfers: np.ndarray
     rows: MovingRows | None = None
-    copiers: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
-    copy_cycles: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
-    members: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # of the barriers
-    barriers: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # where each starts there
+    # `schedule_exchange` fills in the rest.
+    copiers: np.ndarray = field(default_factory=_empty)  # the tiles that copy within themselves
+    copy_cycles: np.ndarray = field(default_factory=_empty)
+    members: np.ndarray = field(default_factory=_empty)  # the tiles that wait at its barriers
+    barriers: np.ndarray = field(default_factory=_empty)  # where each barrier starts among the members
     sync_cycles: int = 0
-    cycles: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # of each member, after that
+    cycles: np.ndarray = field(default_factory=_empty)  # of each member, after that
     bytes: int = 0  # that tiles receive from others, or that remote buffers do
 
 
@@ -70,6 +75,7 @@ class Stamp:
 class Loop:
     count: int
     body: Plan
+    depth: int  # of loops and branches, counting this one
 
 
 @dataclass(eq=False)
@@ -81,6 +87,7 @@ class Branch:
     then: Plan
     otherwise: Plan
     repeats: bool
+    depth: int
 
 
 Stage = Compute | Exchange | Stamp

@@ -130,7 +130,7 @@ class Simulation:
         if not 0 <= row <= rows.last:
             rule = f"cycle {self.cycles:,}: row {row:,} takes this copy outside '{buffer.name}'"
             raise Fault(rule, f"keep '{rows.row.tensor.name}' from 0 to {rows.last:,}", exchange.source)
-        shift = row * (buffer.size // buffer.shape[0]) * buffer.type.bytes
+        shift = row * buffer._row_size * buffer.type.bytes
         return (shift, 0) if rows.is_source else (0, shift)
 
     def _spend(self, stage: Stage, activity: str, tiles: np.ndarray, cycles: np.ndarray | int) -> StepProfile:

@@ -48,20 +48,21 @@ def bundle(code: Code) -> None:
     """Neighbours issue together if one is for each pipeline, and the second needs nothing from the first."""
     drafts = code.drafts
     landings = {code.labels[draft.target] for draft in drafts if isinstance(draft.target, Label)}
-    paid, is_taken = [address for address, draft in enumerate(drafts) if draft.cycles], False
+    paid = [address for address, draft in enumerate(drafts) if draft.cycles]
+    is_paired = False  # the previous two were, so the first of these is not free
     for here, there in pairwise(paid):
         first, second, between = drafts[here], drafts[there], drafts[here:there]
         made = {draft.result for draft in between if draft.op not in _STORES} - {ZERO}
         needed = {second.a, second.b, second.result if second.op in _STORES else ZERO}
-        is_taken = (
-            not is_taken
+        is_paired = (
+            not is_paired
             and _is_auxiliary(first) != _is_auxiliary(second)
             and Op.VECTOR not in (first.op, second.op)
             and not any(draft.op in _TRANSFERS for draft in between)
             and landings.isdisjoint(range(here + 1, there + 1))
             and made.isdisjoint(needed)
         )
-        if is_taken:
+        if is_paired:
             first.cycles -= 1
 
 

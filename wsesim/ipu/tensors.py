@@ -32,30 +32,41 @@ class Tensor:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def _row_size(self) -> int:
+        return self.size // self.shape[0]
+
     def __getitem__(self, key: Any) -> View:
         """A piece for each chosen row, which further indices narrow. The elements are NumPy's."""
         rows, *inner = key if isinstance(key, tuple) and key else (key,)
         if len(inner) >= len(self.shape) or (isinstance(key, tuple) and not key):
             rule = f"'{self.name}' has the shape {self.shape}, and is given {len(key)} indices"
             raise refusal(rule, "give at most one for each axis; several rows go in a list")
-        count, pitch = self.shape[0], self.size // self.shape[0]
         if isinstance(rows, slice):
-            chosen = _sliced(count, rows)
+            chosen = _sliced(self.shape[0], rows)
             _check_pieces(len(chosen))
-            rows = np.fromiter(chosen, int) if len(chosen) < 2 else np.arange(*rows.indices(count))
-        start, length, size = 0, pitch, pitch
-        for axis, index in enumerate(inner, 1):
-            side, is_single = self.shape[axis], length == size
+            # A step that is too large for NumPy leaves at most one row.
+            rows = list(chosen) if len(chosen) < 2 else np.arange(chosen.start, chosen.stop, chosen.step)
+        start, length = self._part_of_a_row(inner)
+        return self.pieces(self._indices(rows, 0) * self._row_size + start, length)
+
+    def _part_of_a_row(self, indices: list[Any]) -> tuple[int, int]:
+        """The start and the length of what these indices choose on the later axes."""
+        start, length, stride = 0, self._row_size, self._row_size
+        for axis, index in enumerate(indices, 1):
+            is_single = length == stride  # each earlier axis has given just one index
+            side = self.shape[axis]
+            stride //= side
             if isinstance(index, int | np.integer):
                 first = int(self._indices(index, axis)[0])
                 index = slice(first, first + 1)
-            span, size = _sliced(side, index) if isinstance(index, slice) else None, size // side
+            span = _sliced(side, index) if isinstance(index, slice) else None
             if span is None or span.step != 1 or not (is_single or len(span) == side):
                 rule = "only numbers, and then a slice without a step, can follow the rows"
                 raise refusal(rule, "use tensor.pieces, since a piece is one run of elements")
             if is_single:
-                start, length = start + span.start * size, len(span) * size
-        return self.pieces(self._indices(rows, 0) * pitch + start, length)
+                start, length = start + span.start * stride, len(span) * stride
+        return start, length
 
     def _indices(self, given: Any, axis: int) -> np.ndarray:
         indices, side = whole_numbers(given, "indices"), self.shape[axis]
@@ -79,6 +90,9 @@ class Tensor:
     def _interval(self, elements: np.ndarray) -> np.ndarray:
         return np.searchsorted(self._bounds[1:-1], elements, "right")
 
+    def _tiles_of(self, elements: np.ndarray) -> np.ndarray:
+        return self._tiles[self._interval(elements)]
+
 
 @dataclass(frozen=True, eq=False)
 class View:
@@ -87,7 +101,7 @@ class View:
     tensor: Tensor
     _starts: np.ndarray = field(repr=False)
     _lengths: np.ndarray = field(repr=False)
-    _counts: np.ndarray | None = field(default=None, repr=False)
+    _counts: np.ndarray | None = field(default=None, repr=False)  # if grouped, the pieces of each vertex
 
     def __getitem__(self, _: object) -> NoReturn:
         fix = "write tensor[rows, low:high], or use tensor.pieces"

@@ -26,10 +26,8 @@ def move_bytes(device: Device, transfers: Span[Transfer], source_shift: int, des
     halves, marks = device.halves, device.marks
     for number in range(transfers.length):
         transfer = transfers[number]
-        source, destination = (
-            transfer.source + source_shift >> 1,
-            transfer.destination + destination_shift >> 1,
-        )
+        source = (transfer.source + source_shift) >> 1
+        destination = (transfer.destination + destination_shift) >> 1
         for index in range(transfer.bytes >> 1):
             halves[destination + index] = halves[source + index]
         for index in range(transfer.bytes >> 1 if device.has_unwritten else 0):

@@ -29,7 +29,10 @@ def _halves(device: Device, job: Job, worker: Worker, field: int) -> tuple[int, 
 def begin_vertex(device: Device, job: Job, worker: Worker) -> None:
     """Outputs are spoilt, or what they held would show through on their own tile and on no other."""
     code, halves, marks = code_of(device, job, worker), device.halves, device.marks
-    worker.watched = -1 if device.has_unwritten else code.written if code.team == Team.EACH else code.outputs
+    if device.has_unwritten:
+        worker.watched = -1  # any field may hold such an element
+    else:
+        worker.watched = code.written if code.team == Team.EACH else code.outputs
     for field in bits(code.outputs):
         first, end = _halves(device, job, worker, field)
         for half in range(first, end):
@@ -98,7 +101,7 @@ def _mark(device: Device, job: Job, worker: Worker, field: int, size: int, half:
         problem = Problem.RACE.value
     elif writes:
         marks[half] = marks[half + size - 1] = own + 1
-        partner = first + (half - first ^ 1)  # a written field starts with a word
+        partner = first + ((half - first) ^ 1)  # a written field starts with a word
         if partner < end and READ_BY <= marks[partner] < own and marks[partner] & 1:
             mark, problem = marks[partner], Problem.SHARED_WORD.value
     elif mark == UNWRITTEN:

@@ -47,9 +47,8 @@ def place_all(exchange: Exchange) -> None:
             message, turns[best] = turns[best], turns[sender.head]
             exchange.sends[message], sender.head, sender.waits = soonest, sender.head + 1, 0
             for number in range(firsts[message], firsts[message + 1]):
-                exchange.free[claims[number].resource] = (
-                    soonest + claims[number].offset + claims[number].cycles
-                )
+                claim = claims[number]
+                exchange.free[claim.resource] = soonest + claim.offset + claim.cycles
             sender.free = soonest + claims[firsts[message]].cycles if sender.head < sender.end else NEVER
         _sink_top(exchange)
 

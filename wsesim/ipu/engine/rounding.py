@@ -34,13 +34,22 @@ def narrowed(device: Device, job: Job, worker: Worker, number: int, word: int) -
     if exponent > _BIAS_GAP:
         scaled, dropped = size - (_BIAS_GAP << _MANTISSA_BITS), _DROPPED_BITS
     else:
-        scaled = size & (1 << _MANTISSA_BITS) - 1 | (exponent > 0) << _MANTISSA_BITS
+        hidden_bit = (exponent > 0) << _MANTISSA_BITS
+        scaled = _low_bits(size, _MANTISSA_BITS) | hidden_bit
         dropped = min(_DROPPED_BITS + _BIAS_GAP + 1 - exponent, _MOST_DROPPED)
     if job.is_stochastic:
-        nudge = draw(device.generators[worker.tile * device.constants.workers + number]) & (1 << dropped) - 1
+        generator = device.generators[worker.tile * device.constants.workers + number]
+        nudge = _low_bits(draw(generator), dropped)
     else:
-        nudge = (1 << dropped - 1) - 1 + (scaled >> dropped & 1)  # a tie goes to the even side
-    return in_range(device, Type.F16.value, sign | min(scaled + nudge >> dropped, INFINITY_16))
+        half, is_odd = 1 << (dropped - 1), (scaled >> dropped) & 1
+        nudge = half - 1 + is_odd  # a tie goes to the even side
+    rounded = min((scaled + nudge) >> dropped, INFINITY_16)
+    return in_range(device, Type.F16.value, sign | rounded)
+
+
+@inline
+def _low_bits(word: int, count: int) -> int:
+    return word & ((1 << count) - 1)
 
 
 @inline
@@ -60,7 +69,7 @@ def computed(device: Device, function: int, type: int, a: int, b: int, factor: i
 
 @inline
 def _rotated(word: int, places: int) -> int:
-    return word << places | word >> 64 - places & (1 << places) - 1
+    return (word << places) | _low_bits(word >> (64 - places), places)
 
 
 @inline

@@ -69,7 +69,7 @@ def _slots(device: Device, job: Job, worker: Worker, operation: VectorOperation,
         if operand.place == Place.MEMORY and stride:
             size = element_bytes(type_of(device, job, worker, operand))
             address = binding_at(job, worker, operand.base).phase + value_of(worker, operand.start) * size
-            if stride == 1 and address & constants.access_bytes - 1 == 0 and not is_integer:
+            if stride == 1 and address & (constants.access_bytes - 1) == 0 and not is_integer:
                 wide += width * size // constants.access_bytes
             else:
                 narrow += width * (constants.narrow_store_slots if number == 0 and size == 2 else 1)

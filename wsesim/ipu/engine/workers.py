@@ -31,11 +31,13 @@ def run_tile(device: Device, job: Job, worker: Worker, place: int) -> None:
         begin_vertex(device, job, worker)
         team, first, latest = code_of(device, job, worker).team, 0, issue
         for number in range(workers):
-            first, latest = number if free[number] < free[first] else first, max(latest, free[number])
+            first = number if free[number] < free[first] else first
+            latest = max(latest, free[number])
         issue = (max(issue, free[first]) if team == Team.ONE else latest) + device.constants.vertex_cycles
         for number in range(workers):
             if team == Team.EACH or number == first:
-                free[number] = _execute(device, job, worker, number, issue + (number - issue) % workers)
+                first_turn = issue + (number - issue) % workers
+                free[number] = _execute(device, job, worker, number, first_turn)
                 device.busy[tile] += (free[number] - issue) * (workers if team == Team.WHOLE else 1)
             if worker.problem:
                 return
@@ -113,7 +115,8 @@ def _access(
 ) -> None:
     op, binding = instruction.op, binding_at(job, worker, address)
     is_word = op == Op.LOAD_32 or op == Op.STORE_32
-    index += (address & (1 << FIELD_SHIFT) - 1) >> 1 + is_word
+    byte_in_field = address & ((1 << FIELD_SHIFT) - 1)
+    index += byte_in_field >> (2 if is_word else 1)
     at = binding.start + index
     if not 0 <= index < binding.value:
         stop(worker, Problem.INDEX.value, index, address)
