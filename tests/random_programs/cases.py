@@ -139,7 +139,9 @@ class Case:
             settings |= {"profile": True, "trace_pes": [(0, 0)]}
         # Compiling takes longer than simulating.
         # Most seeds keep each statement one operation, so that the engines meet all types on all paths.
-        whole = mock.patch("wsesim.frontends.python.translate.lowering.has_instruction", lambda *_: True)
+        whole = mock.patch(
+            "wsesim.frontends.python.translate.vectors.lowering.has_instruction", lambda *_: True
+        )
         with warnings.catch_warnings(), whole if self.seed % 8 else nullcontext():
             warnings.filterwarnings("ignore", "(?s).*each element overwrites the last")
             self.image = self.image or self.layout.compile(load_machine("wse3", self.constants))

@@ -469,3 +469,9 @@ class Spend(Operation):
 @dataclass(eq=False)
 class ReleaseHost(Operation):
     pass
+
+
+def types_of(operation: Operation) -> list[ScalarType]:
+    """Those of the values that it makes or stores."""
+    holders = [operation, getattr(operation, "result", None), getattr(operation, "element", None)]
+    return [holder.type for holder in holders if holder and hasattr(holder, "type")]

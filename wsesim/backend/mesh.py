@@ -9,16 +9,16 @@ from dataclasses import replace
 import numpy as np
 
 from wsesim.backend import ir, tasks
-from wsesim.backend.colors import resolve_channels
 from wsesim.backend.inlining import inline_calls
 from wsesim.backend.ir import TaskKind
 from wsesim.backend.link import Linked
+from wsesim.backend.memcpy import find_streams
 from wsesim.backend.program import Kernel, Program
-from wsesim.backend.routes import Routes
+from wsesim.backend.routing.colors import resolve_channels
+from wsesim.backend.routing.routes import Routes
+from wsesim.backend.routing.swaps import find_swaps
 from wsesim.backend.select import Places, select
 from wsesim.backend.sram import check_sram, lay_out
-from wsesim.backend.streams import find_streams
-from wsesim.backend.swaps import find_swaps
 from wsesim.backend.tidy import tidy
 from wsesim.backend.timing import Usage, charge_cycles
 from wsesim.errors import CompileError, Source

@@ -8,7 +8,7 @@ from wsesim.backend import ir
 from wsesim.backend.budget import Budget
 from wsesim.backend.builder import Builder, temporary
 from wsesim.backend.ir import Task, TaskKind
-from wsesim.backend.places import core_of
+from wsesim.backend.pes import core_of
 from wsesim.backend.program import Kernel
 from wsesim.backend.types import U16
 from wsesim.errors import CompileError, Source, quoted, warn

@@ -13,8 +13,7 @@ import numpy as np
 
 from wsesim.backend import ir
 from wsesim.backend.budget import Budget
-from wsesim.backend.halves import types_of
-from wsesim.backend.ir import Scalar, Whole
+from wsesim.backend.ir import Scalar, Whole, types_of
 from wsesim.backend.select import Places, select
 from wsesim.backend.types import BF16, F16, F32, I32
 from wsesim.errors import CompileError, Source

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from wsesim.backend import program
-from wsesim.backend.margins import BEFORE, BEHIND, warn_if_no_margin
+from wsesim.backend.memcpy import BEFORE, BEHIND, warn_if_no_margin
 from wsesim.backend.mesh import compile_program
 from wsesim.errors import CompileError, Source, quoted
 from wsesim.files import PathLike

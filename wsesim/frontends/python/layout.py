@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wsesim.backend.margins import warn_if_no_margin
+from wsesim.backend.memcpy import warn_if_no_margin
 from wsesim.backend.mesh import check_mesh, compile_program
-from wsesim.backend.places import core_of, pes_of
+from wsesim.backend.pes import core_of, pes_of
 from wsesim.backend.program import FIRST_CHANNEL, Channel, Pes, Program, Routing
 from wsesim.errors import Source, quoted
 from wsesim.files import PathLike
@@ -19,7 +19,7 @@ from wsesim.frontends.python.dsl.arguments import flag, refusal, spread, whole_n
 from wsesim.frontends.python.dsl.copying import own_array, own_attributes
 from wsesim.frontends.python.dsl.kernel import Kernel
 from wsesim.frontends.python.mesh.placing import TERMS, Placement, translate_kernels
-from wsesim.frontends.python.translate.readings import Readings, constants_in
+from wsesim.frontends.python.translate.fingerprint import Readings, constants_in
 from wsesim.image import isa
 from wsesim.image.contents import Image
 from wsesim.image.routing import Port

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from wsesim.backend.places import pes_of
+from wsesim.backend.pes import pes_of
 from wsesim.backend.program import Routing
 from wsesim.errors import Source, warn
 from wsesim.frontends.csl.device.fields import Fields

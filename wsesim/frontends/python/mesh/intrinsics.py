@@ -18,12 +18,12 @@ from wsesim.frontends.python.dsl.kernel import Kind, StateMachine, Task
 from wsesim.frontends.python.dsl.rules import type_number
 from wsesim.frontends.python.dsl.storage import Queue, Routine
 from wsesim.frontends.python.mesh.unit import KernelUnit
-from wsesim.frontends.python.translate.formulas import leaves
 from wsesim.frontends.python.translate.scalars import whole
 from wsesim.frontends.python.translate.scope import Scope
 from wsesim.frontends.python.translate.slices import as_operand, as_slice
 from wsesim.frontends.python.translate.values import ControlWavelet, Slice, Stream, describe, is_integer
-from wsesim.frontends.python.translate.vectors import Schedule
+from wsesim.frontends.python.translate.vectors.formulas import leaves
+from wsesim.frontends.python.translate.vectors.operations import Threading
 from wsesim.image import isa
 from wsesim.image.isa import Completion, Op, Option
 
@@ -122,7 +122,7 @@ def _start(
             f"the priority cannot be {describe(priority)}", suggest(quoted(priority), THREAD_PRIORITIES)
         )
     ending = _completion(scope, then, unblock)
-    schedule = Schedule(THREAD_PRIORITIES[priority], thread, *ending)
+    schedule = Threading(THREAD_PRIORITIES[priority], thread, *ending)
     if on_control is True:
         schedule = replace(schedule, on_control=ending)
     elif on_control is not None and on_control is not False:
@@ -164,7 +164,7 @@ def _kernel(scope: Scope) -> KernelUnit:
 
 @_lowers(pe.attempt)
 def _attempt(scope: Scope, destination: Any, source: Any) -> Scalar | None:
-    return scope.vectors.issue(destination, source, Schedule(scope.unit.main_priority, may_stop=True))
+    return scope.vectors.issue(destination, source, Threading(scope.unit.main_priority, may_stop=True))
 
 
 @_lowers(pe.indexed)

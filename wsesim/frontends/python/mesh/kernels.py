@@ -46,7 +46,7 @@ def translate_kernel(
             break
         vars(budget).update(spent)
     check_channels(unit.kernel)
-    unit.last_terms.warn()
+    unit.overwrites.warn()
     return unit
 
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from wsesim.backend import ir, program
 from wsesim.backend.budget import Budget
-from wsesim.backend.halves import check_one_half
-from wsesim.backend.places import first_pe
+from wsesim.backend.pes import first_pe
+from wsesim.backend.types import BF16, F16, ScalarType
 from wsesim.errors import CompileError, Source
 from wsesim.frontends.python.dsl.kernel import Kernel
 from wsesim.frontends.python.dsl.storage import Queue
 from wsesim.frontends.python.mesh.kernels import translate_kernel
 from wsesim.frontends.python.mesh.unit import KernelUnit
-from wsesim.frontends.python.translate.readings import Readings
+from wsesim.frontends.python.translate.fingerprint import Readings
 from wsesim.image.debug import Terms
 from wsesim.image.isa import NONE
 from wsesim.machine import Machine
@@ -60,7 +60,7 @@ def translate_kernels(
         except CompileError as error:
             error.source = error.source or placed.source
             raise
-    check_one_half([unit.kernel for unit in units])
+    _check_one_half_format([unit.kernel for unit in units])
     return [unit.kernel for unit in units], numbers, _agreements(units), [unit.readings for unit in units]
 
 
@@ -89,3 +89,19 @@ def _agreements(units: list[KernelUnit]) -> list[program.Agreement]:
         calls = {number: unit.library_calls[history] for number, unit in users}
         agreements.append(program.Agreement(history.groups, history.calls.register, history.register, calls))
     return agreements
+
+
+def _check_one_half_format(kernels: list[program.Kernel]) -> None:
+    """The chip reads all floats of 16 bits in one format, which is chosen for the whole program."""
+    first: dict[ScalarType, Source] = {}
+    for kernel in kernels:
+        uses = [(storage.type, storage.source) for storage in kernel.storage]
+        for operation in kernel.operations(ir.Operation):
+            uses += [(type, operation.source) for type in ir.types_of(operation)]
+        for type, source in uses:
+            if type is F16 or type is BF16:
+                first.setdefault(type, source)
+    if len(first) > 1:
+        rule = f"a program has one format for its floats of 16 bits: this uses bf16, and {first[F16]} f16"
+        fix = "choose one of the two, and use f32 or the bits in a u16 for the other"
+        raise CompileError(rule, fix, first[BF16])

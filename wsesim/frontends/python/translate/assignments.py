@@ -17,16 +17,16 @@ from wsesim.frontends.python.dsl.storage import Array, Descriptor, Variable
 from wsesim.frontends.python.dsl.types import BOOL
 from wsesim.frontends.python.translate.calls import map_scalars
 from wsesim.frontends.python.translate.expressions import Expressions
+from wsesim.frontends.python.translate.known_locals import as_constant, with_constant
 from wsesim.frontends.python.translate.scalars import type_of
 from wsesim.frontends.python.translate.scope import Unit
-from wsesim.frontends.python.translate.settled import knowing, settled
 from wsesim.frontends.python.translate.shapes import axes_of
 from wsesim.frontends.python.translate.slices import as_operand
 from wsesim.frontends.python.translate.syntax import assigned_in
 from wsesim.frontends.python.translate.values import (
-    Draws,
     FifoPart,
     Formula,
+    RandomVector,
     Slice,
     Stream,
     describe,
@@ -35,7 +35,7 @@ from wsesim.frontends.python.translate.values import (
     is_number,
     is_vector,
 )
-from wsesim.frontends.python.translate.vectors import Schedule
+from wsesim.frontends.python.translate.vectors.operations import Threading
 
 
 class Assignments(Expressions):
@@ -53,7 +53,7 @@ class Assignments(Expressions):
     def _copy(self, value: Scalar) -> Scalar:
         """Keep a value as it is now. A temporary would not do: its first use may take it over."""
         with self.builder.free():
-            return knowing(self.scalars.move(local(value.type), value), value.constant)
+            return with_constant(self.scalars.move(local(value.type), value), value.constant)
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
@@ -108,7 +108,7 @@ class Assignments(Expressions):
             rule = f"{ast.unparse(target)} is a constant, and cannot change"
             raise CompileError(rule, self.unit.how_to_declare)
         elif isinstance(target, ast.Subscript) and isinstance(place, Slice | Stream | FifoPart):
-            self.vectors.issue(place, value, Schedule(self.unit.main_priority))
+            self.vectors.issue(place, value, Threading(self.unit.main_priority))
         else:
             raise CompileError(
                 f"{ast.unparse(target)} cannot be replaced", f"write {ast.unparse(target)}[:] = ..."
@@ -123,7 +123,7 @@ class Assignments(Expressions):
             raise CompileError(f"{name} is a constant, and cannot be changed in place", fix)
         new = self.binary(type(node.op), old, self.evaluate(node.value))
         if is_vector(old):
-            self.vectors.issue(old, new, Schedule(self.unit.main_priority))
+            self.vectors.issue(old, new, Threading(self.unit.main_priority))
         elif isinstance(node.target, ast.Name):
             self._assign_name(node.target.id, new)
         else:
@@ -153,8 +153,8 @@ class Assignments(Expressions):
             self.scalars.assign(variable, self.as_type(value, type), is_exact=variable in self._flags)
             self._bind(name, variable)
             if type is not BOOL:
-                self.constants[name] = knowing(variable, settled(value)).constant
-        elif isinstance(value, Formula | Draws):
+                self.constants[name] = with_constant(variable, as_constant(value)).constant
+        elif isinstance(value, Formula | RandomVector):
             raise CompileError(
                 "a vector operation needs a place for its result", "assign it to a slice: out[:] = ..."
             )

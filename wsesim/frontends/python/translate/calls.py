@@ -24,13 +24,12 @@ from wsesim.frontends.python.dsl.kernel import Kind, StateMachine, Task
 from wsesim.frontends.python.dsl.storage import Fifo
 from wsesim.frontends.python.dsl.types import find_type
 from wsesim.frontends.python.translate.constants import fold
-from wsesim.frontends.python.translate.forms import BY_NAME
 from wsesim.frontends.python.translate.functions import FUNCTIONS, convert
+from wsesim.frontends.python.translate.known_locals import as_constant, as_integer_constant, with_folded
 from wsesim.frontends.python.translate.messages import emit_print
 from wsesim.frontends.python.translate.randomness import RANDOM
-from wsesim.frontends.python.translate.scalars import operand, type_of
+from wsesim.frontends.python.translate.scalars import BY_NAME, operand, type_of
 from wsesim.frontends.python.translate.scope import Scope
-from wsesim.frontends.python.translate.settled import exact, following, settled
 from wsesim.frontends.python.translate.slices import as_operand, as_slice, is_matrix
 from wsesim.frontends.python.translate.syntax import annotation
 from wsesim.frontends.python.translate.values import (
@@ -88,7 +87,7 @@ def call(scope: Scope, node: ast.Call) -> Any:
 
 def _call_intrinsic(scope: Scope, lowering: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     """A local variable counts as the constant that it holds. What is sent keeps its type, though."""
-    settings = {name: exact(value) for name, value in arguments.items() if name != "source"}
+    settings = {name: as_integer_constant(value) for name, value in arguments.items() if name != "source"}
     try:
         return lowering(scope, **arguments | settings)
     except CompileError as error:
@@ -175,17 +174,17 @@ def _call_builtin(scope: Scope, callee: Any, args: list[Any], keywords: dict[str
     if is_pure and _are_constants(callee, args, keywords):
         return fold(callee, *args, **keywords)
     # Local variables that hold constants count as those wherever the PE has nothing better.
-    known, named = settled(args), {key: settled(value) for key, value in keywords.items()}
-    is_settled, lowering = _are_constants(callee, known, named), _lowering(callee)
-    if lowering and not (is_settled and callee is range):
+    known, named = as_constant(args), {key: as_constant(value) for key, value in keywords.items()}
+    has_constants, lowering = _are_constants(callee, known, named), _lowering(callee)
+    if lowering and not (has_constants and callee is range):
         try:
             result = _lower(scope, name, lowering, args, keywords)
         except CompileError:
-            if not (is_pure and is_settled):
+            if not (is_pure and has_constants):
                 raise
         else:
-            return following(result, callee, *args) if is_pure or find_type(callee) else result
-    if is_pure and is_settled:
+            return with_folded(result, callee, *args) if is_pure or find_type(callee) else result
+    if is_pure and has_constants:
         return fold(callee, *known, **named)
     if any(callee is each for each in (enumerate, reversed, zip)):
         fix = "give it constants; or loop over range(len(x)) and index, with a step of -1 to go backwards"

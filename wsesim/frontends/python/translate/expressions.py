@@ -19,13 +19,17 @@ from wsesim.errors import CompileError, Source, suggest
 from wsesim.frontends.python.dsl.kernel import Kind, Task
 from wsesim.frontends.python.dsl.storage import Array, Descriptor, Part, Variable
 from wsesim.frontends.python.dsl.types import BOOL
-from wsesim.frontends.python.translate import calls, formulas, functions
+from wsesim.frontends.python.translate import calls, functions
 from wsesim.frontends.python.translate.constants import check_size, fold
-from wsesim.frontends.python.translate.formulas import formula
-from wsesim.frontends.python.translate.readings import is_reading
+from wsesim.frontends.python.translate.fingerprint import is_reading
+from wsesim.frontends.python.translate.known_locals import (
+    as_constant,
+    as_integer_constant,
+    with_constant,
+    with_folded,
+)
 from wsesim.frontends.python.translate.scalars import common_type, contains, operand, type_of, widened
 from wsesim.frontends.python.translate.scope import Scope, Unit
-from wsesim.frontends.python.translate.settled import exact, following, knowing, settled
 from wsesim.frontends.python.translate.slices import as_operand
 from wsesim.frontends.python.translate.syntax import surroundings
 from wsesim.frontends.python.translate.values import (
@@ -34,6 +38,8 @@ from wsesim.frontends.python.translate.values import (
     is_known,
     is_vector,
 )
+from wsesim.frontends.python.translate.vectors import formulas
+from wsesim.frontends.python.translate.vectors.formulas import formula
 from wsesim.image.functions import Function
 
 _PYTHON: dict[type, Callable[..., Any]] = {
@@ -151,13 +157,13 @@ class Expressions(Scope):
             return functions.dot(self, a, b) if operator is ast.MatMult else formulas.binary(operator, a, b)
         if is_constant(a) and is_constant(b):
             return fold(_PYTHON[operator], a, b)
-        if not is_known(known := settled((a, b))):
+        if not is_known(known := as_constant((a, b))):
             return self.scalars.binary(operator, *self.scalars.pair(a, b))
         try:
             result = self.scalars.binary(operator, *self.scalars.pair(a, b))
         except CompileError:  # such as n / 2, which only constants have
             return fold(_PYTHON[operator], *known)
-        return following(result, _PYTHON[operator], a, b)
+        return with_folded(result, _PYTHON[operator], a, b)
 
     def branch(self, node: ast.expr, label: Label, when: bool) -> bool | None:
         with self.at(node):
@@ -170,7 +176,7 @@ class Expressions(Scope):
                     return self._short_circuit(tests, isinstance(node.op, ast.Or), label, when)
                 case ast.Compare():
                     return self._short_circuit(self._comparisons(node), False, label, when)
-            value = exact(self.evaluate(node))
+            value = as_integer_constant(self.evaluate(node))
             if is_constant(value) and not is_vector(value):
                 return fold(bool, value)
             self.scalars.branch(ast.NotEq, value, 0, label, when)
@@ -203,7 +209,7 @@ class Expressions(Scope):
         return [partial(compare, type(op), right) for op, right in pairs]
 
     def _compare(self, operator: type, a: Any, b: Any, label: Label, when: bool) -> bool | None:
-        if is_known(known := exact((a, b))):
+        if is_known(known := as_integer_constant((a, b))):
             a, b = known
         if _is_decided(operator, a, b):
             return fold(lambda: bool(_PYTHON[operator](a, b)))
@@ -280,14 +286,14 @@ class Expressions(Scope):
             return self._inverted(value)
         if is_vector(value):
             return formula(Function.NEGATE, value)
-        return following(
+        return with_folded(
             self.scalars.compute(Function.NEGATE, common_type(value, 0), value), _PYTHON[operator], value
         )
 
     def _inverted(self, value: Any) -> Any:
         if not is_vector(value):
             result = self.scalars.binary(ast.BitXor, value, -1, common_type(value, 0))
-            return following(result, operator.invert, value)
+            return with_folded(result, operator.invert, value)
         type = formulas.element_type(value)
         return formula(
             Function.XOR, value, (1 << 8 * type.bytes) - 1 if type and type.dtype.kind == "u" else -1
@@ -295,7 +301,7 @@ class Expressions(Scope):
 
     def _name(self, name: str) -> Any:
         if name in self.assigned and name in self.constants:
-            return knowing(self.names[name], self.constants[name])
+            return with_constant(self.names[name], self.constants[name])
         if name in self.assigned:
             return self.names[name]
         if name in self.function.__code__.co_varnames:
@@ -341,7 +347,11 @@ class Expressions(Scope):
             raise CompileError(
                 f"{describe(container)} has no elements", "leave the index out, or use array()"
             )
-        key = slice(*settled((key.start, key.stop, key.step))) if isinstance(key, slice) else settled(key)
+        key = (
+            slice(*as_constant((key.start, key.stop, key.step)))
+            if isinstance(key, slice)
+            else as_constant(key)
+        )
         if not is_constant(key):
             fix = "unroll with `for item in items`, or put the numbers in array(type, length, values)"
             raise CompileError(f"{describe(container)} cannot be indexed at run time", fix)

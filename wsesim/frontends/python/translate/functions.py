@@ -14,14 +14,13 @@ from wsesim.backend.ir import Scalar
 from wsesim.backend.types import F32, I32, ScalarType
 from wsesim.errors import CompileError, suggest
 from wsesim.frontends.python.dsl.types import BOOL, find_type
-from wsesim.frontends.python.translate import formulas
-from wsesim.frontends.python.translate.forms import BY_NAME
-from wsesim.frontends.python.translate.scalars import common_type, type_of
+from wsesim.frontends.python.translate.scalars import BY_NAME, common_type, type_of
 from wsesim.frontends.python.translate.scope import Scope
 from wsesim.frontends.python.translate.shapes import axes_of
 from wsesim.frontends.python.translate.slices import as_operand, is_matrix
 from wsesim.frontends.python.translate.values import FifoPart, Method, Stream, describe, is_vector
-from wsesim.frontends.python.translate.vectors import common_length
+from wsesim.frontends.python.translate.vectors import formulas
+from wsesim.frontends.python.translate.vectors.operations import common_length
 from wsesim.image.functions import Function
 
 

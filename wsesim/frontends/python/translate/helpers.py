@@ -12,7 +12,7 @@ from wsesim.backend.builder import Builder, local
 from wsesim.backend.ir import Procedure, Scalar
 from wsesim.errors import CompileError, Source
 from wsesim.frontends.python.translate.calls import map_scalars
-from wsesim.frontends.python.translate.last_terms import LastTerms
+from wsesim.frontends.python.translate.overwrites import Overwrites
 from wsesim.frontends.python.translate.resources import Findings
 from wsesim.frontends.python.translate.rules import check_call
 from wsesim.frontends.python.translate.scope import Scope, Unit
@@ -32,7 +32,7 @@ class Helpers(Unit):
         self.machine, self._budget = machine, budget
         self.procedures: list[Procedure] = []
         self.library_calls, self.readings = {}, []
-        self.findings, self.last_terms = Findings(), LastTerms()
+        self.findings, self.overwrites = Findings(), Overwrites()
         self._helpers: dict[Hashable, Procedure] = {}
         self._kept: list[Any] = []  # so that no id in a key of _helpers is reused
         self._unfinished: list[Procedure] = []  # each is called by the one before

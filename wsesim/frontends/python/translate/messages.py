@@ -14,8 +14,8 @@ from wsesim.backend.ir import Label, Scalar
 from wsesim.backend.types import BF16, CONTINUATION, F32
 from wsesim.errors import CompileError, quoted
 from wsesim.frontends.python.translate.constants import check_format
+from wsesim.frontends.python.translate.known_locals import as_constant
 from wsesim.frontends.python.translate.scope import Scope
-from wsesim.frontends.python.translate.settled import settled
 from wsesim.frontends.python.translate.shapes import axes_of
 from wsesim.frontends.python.translate.slices import as_operand
 from wsesim.frontends.python.translate.values import Slice, describe, is_known, is_vector
@@ -76,7 +76,7 @@ def _pieces(scope: Scope, node: ast.expr) -> Iterator[Piece]:
 
 def _formatted(scope: Scope, value: Any, spec: str) -> Iterator[Piece]:
     if isinstance(part := as_operand(value), Slice):
-        lengths: list[Any] = [settled(length) for length, _ in axes_of(part)]
+        lengths: list[Any] = [as_constant(length) for length, _ in axes_of(part)]
         if not all(isinstance(each, int) for each in lengths) or math.prod(lengths) > MAX_PRINTED_ELEMENTS:
             rule = f"a printed vector needs a constant length, up to {MAX_PRINTED_ELEMENTS}"
             raise CompileError(rule, "print a slice such as x[:8], or its elements in a loop")

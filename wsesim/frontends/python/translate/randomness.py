@@ -16,12 +16,12 @@ from wsesim.backend.builder import temporary
 from wsesim.backend.ir import Charge, Label, Scalar
 from wsesim.backend.types import F32, U16, U32
 from wsesim.errors import CompileError
-from wsesim.frontends.python.translate.elements import counting
 from wsesim.frontends.python.translate.functions import apply
+from wsesim.frontends.python.translate.known_locals import as_integer_constant
 from wsesim.frontends.python.translate.scalars import whole
 from wsesim.frontends.python.translate.scope import Scope
-from wsesim.frontends.python.translate.settled import exact
-from wsesim.frontends.python.translate.values import Draws, describe, is_integer
+from wsesim.frontends.python.translate.values import RandomVector, describe, is_integer
+from wsesim.frontends.python.translate.vectors.elements import counting
 from wsesim.image.functions import Function
 
 _BITS = 23  # of the generator, and of an f32's fraction
@@ -47,7 +47,7 @@ def _word(scope: Scope) -> Scalar:
 
 
 def _bits(scope: Scope, k: Any) -> Scalar:
-    if not is_integer(k := exact(k)) or not 1 <= k <= 32:
+    if not is_integer(k := as_integer_constant(k)) or not 1 <= k <= 32:
         raise CompileError(
             f"the number of random bits cannot be {describe(k)}", "give a constant from 1 to 32"
         )
@@ -65,8 +65,11 @@ def _fraction(scope: Scope) -> Scalar:
 def _random(scope: Scope, size: Any = None) -> Any:
     if size is None:
         return _fraction(scope)
-    lengths = [(whole(exact(each), "a size"), 0) for each in (size if isinstance(size, tuple) else [size])]
-    return Draws(F32, scope.shapes.size(lengths), partial(_fraction, scope))
+    lengths = [
+        (whole(as_integer_constant(each), "a size"), 0)
+        for each in (size if isinstance(size, tuple) else [size])
+    ]
+    return RandomVector(F32, scope.shapes.size(lengths), partial(_fraction, scope))
 
 
 def _uniform(scope: Scope, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:

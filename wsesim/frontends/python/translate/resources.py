@@ -12,7 +12,7 @@ from wsesim.backend.types import ScalarType
 from wsesim.errors import CompileError
 from wsesim.frontends.python.dsl.kernel import Task
 from wsesim.frontends.python.dsl.storage import Array, Descriptor, Fifo, Queue
-from wsesim.frontends.python.translate.last_terms import LastTerms
+from wsesim.frontends.python.translate.overwrites import Overwrites
 from wsesim.machine import Machine
 
 
@@ -31,7 +31,7 @@ class Resources(ABC):
     how_to_declare: str  # the fix for whoever needs storage
     main_priority = 0
     findings: Findings
-    last_terms: LastTerms
+    overwrites: Overwrites
 
     @abstractmethod
     def storage(self, declaration: Any) -> Storage: ...

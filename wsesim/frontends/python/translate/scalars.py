@@ -17,8 +17,7 @@ from wsesim.errors import CompileError, quoted
 from wsesim.frontends.python.dsl.kernel import Task
 from wsesim.frontends.python.dsl.storage import Fifo, Queue
 from wsesim.frontends.python.dsl.types import BOOL
-from wsesim.frontends.python.translate.forms import BY_OPERATOR
-from wsesim.frontends.python.translate.settled import settled
+from wsesim.frontends.python.translate.known_locals import as_constant
 from wsesim.frontends.python.translate.values import (
     FifoPart,
     Stream,
@@ -31,6 +30,17 @@ from wsesim.image.contents import as_bf16
 from wsesim.image.debug import Message, Piece
 from wsesim.image.functions import Function
 from wsesim.image.isa import Bound, Op, Order
+
+# The arithmetic functions, by the way in which PE code writes them.
+_FORMS = {function: ast.parse(function.meaning.form, mode="eval").body for function in Function}
+BY_OPERATOR: dict[type, Function] = {
+    type(form.op): function
+    for function, form in _FORMS.items()
+    if isinstance(form, ast.BinOp) and isinstance(form.right, ast.Name)
+}
+BY_NAME = {
+    ast.unparse(form.func): function for function, form in _FORMS.items() if isinstance(form, ast.Call)
+}
 
 INTEGER_OPS: dict[type, Op] = {
     ast.Add: Op.ADD,
@@ -157,7 +167,7 @@ def widened(type: ScalarType, values: list[Any]) -> ScalarType:
     return next(fitting, type if type.bytes == 4 else I32)
 
 
-def counted(bound: Whole) -> Whole:
+def as_counter(bound: Whole) -> Whole:
     """Python has no narrow integers, so a loop costs what one with a counter of 16 bits does."""
     return Scalar(bound.register, I16) if isinstance(bound, Scalar) else bound
 
@@ -234,12 +244,12 @@ class Scalars:
     def fitting(self, value: Any, type: ScalarType) -> Any:
         """A local variable that holds a constant serves as that, where its own type would not do."""
         if isinstance(value, Scalar) and value.type != type and type.is_float:
-            return settled(value)
+            return as_constant(value)
         return value
 
     def pair(self, a: Any, b: Any) -> tuple[Any, Any]:
         """Likewise, for the operands of one operation."""
-        if not (is_number(settled(a)) or is_number(settled(b))):
+        if not (is_number(as_constant(a)) or is_number(as_constant(b))):
             return a, b
         a = self.fitting(a, type_of(b))
         return a, self.fitting(b, type_of(a))

@@ -13,12 +13,12 @@ from wsesim.backend.ir import Label, Procedure
 from wsesim.errors import Source
 from wsesim.frontends.python.dsl.kernel import Task
 from wsesim.frontends.python.dsl.rules import History
-from wsesim.frontends.python.translate.lowering import Lowering
-from wsesim.frontends.python.translate.readings import Readings
+from wsesim.frontends.python.translate.fingerprint import Readings
 from wsesim.frontends.python.translate.resources import Resources
 from wsesim.frontends.python.translate.scalars import Scalars
 from wsesim.frontends.python.translate.shapes import Shapes
 from wsesim.frontends.python.translate.slices import Slices
+from wsesim.frontends.python.translate.vectors.lowering import Lowering
 
 
 class Unit(Resources):

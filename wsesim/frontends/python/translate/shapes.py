@@ -10,8 +10,8 @@ from typing import Any
 
 from wsesim.backend.ir import Whole
 from wsesim.errors import CompileError, counted
+from wsesim.frontends.python.translate.known_locals import as_integer_constant
 from wsesim.frontends.python.translate.scalars import Scalars, whole
-from wsesim.frontends.python.translate.settled import exact
 from wsesim.frontends.python.translate.slices import Slices, as_operand, as_slice, is_matrix
 from wsesim.frontends.python.translate.values import Axis, Slice, describe
 from wsesim.image.isa import DIMENSIONS
@@ -51,12 +51,14 @@ class Shapes:
         for (length, stride), each in zip(axes, keys, strict=True):
             axis: Any = Slice(part.type, None, 0, length, stride)
             if isinstance(each, slice):
-                axis = self._slices.cut(axis, *exact((each.start, each.stop, each.step)))
+                axis = self._slices.cut(axis, *as_integer_constant((each.start, each.stop, each.step)))
                 kept.append((axis.length, axis.stride))
                 start = self._compute(ast.Add, start, axis.start)
             else:
                 start = self._compute(
-                    ast.Add, start, self._slices.offset(axis, self._slices.position(axis, exact(each)))
+                    ast.Add,
+                    start,
+                    self._slices.offset(axis, self._slices.position(axis, as_integer_constant(each))),
                 )
         if not kept:
             return self._slices.at(self.arranged(part, start, [(1, 1)]), 0), True
@@ -92,7 +94,7 @@ class Shapes:
     def reshaped(self, value: Any, shape: Sequence[Any]) -> Slice:
         part, lengths = (
             as_slice(value, "what is reshaped"),
-            [whole(exact(each), "a length") for each in shape],
+            [whole(as_integer_constant(each), "a length") for each in shape],
         )
         if not 1 <= len(lengths) <= DIMENSIONS or lengths.count(-1) > 1:
             fix = f"give 1 to {DIMENSIONS} lengths, of which one may be -1"

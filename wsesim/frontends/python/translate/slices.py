@@ -15,9 +15,9 @@ from wsesim.backend.types import I32, U16
 from wsesim.errors import CompileError
 from wsesim.frontends.python.dsl.storage import Array, Descriptor, Fifo, Queue, Variable
 from wsesim.frontends.python.dsl.types import BOOL
+from wsesim.frontends.python.translate.known_locals import as_constant
 from wsesim.frontends.python.translate.resources import Resources
 from wsesim.frontends.python.translate.scalars import Scalars, whole
-from wsesim.frontends.python.translate.settled import settled
 from wsesim.frontends.python.translate.values import FifoPart, Slice, Stream, Walk, describe, is_vector
 from wsesim.image.isa import MAX_VECTOR_LENGTH, Bound, FifoWord, Op, Order
 
@@ -85,7 +85,7 @@ class Slices:
                 raise CompileError(f"{describe(part)} has only its next elements", "write queue[:count]")
             return replace(part, length=whole(high, "a length"))
         part = as_slice(part, "what is sliced")
-        step = whole(1 if step is None else settled(step), "a slice's step")
+        step = whole(1 if step is None else as_constant(step), "a slice's step")
         if isinstance(step, int) and step < 0:
             return self._backwards(part, low, high, -step)
         rule = ["a slice's step must be positive or a negative constant, and is ", step]
@@ -291,7 +291,7 @@ class Slices:
             for field, content in zip(DescriptorField, contents, strict=True):
                 self.builder.emit(ir.Store(self._field(descriptor, field), content))
         self.builder.emit(ir.Describe([ir.Descriptor(contents, ir.dimensions_for(part.stride))]))
-        self._resources.last_terms.note_binding(descriptor, part)
+        self._resources.overwrites.note_binding(descriptor, part)
         if part.is_restrided:
             self._resources.findings.restrided.add(descriptor)
 
@@ -365,7 +365,7 @@ class Slices:
     def _position(self, part: Slice, given: Any, default: Whole) -> Whole:
         """A negative constant counts from the end. A negative run-time value is a fault."""
         position = default if given is None else whole(given, "an index")
-        if isinstance(known := settled(position), int) and known < 0:
+        if isinstance(known := as_constant(position), int) and known < 0:
             position = known
         if not isinstance(position, int) or position >= 0:
             return position

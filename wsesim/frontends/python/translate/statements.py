@@ -25,10 +25,10 @@ from wsesim.frontends.python.translate.assignments import Assignments
 from wsesim.frontends.python.translate.calls import map_scalars
 from wsesim.frontends.python.translate.constants import fold
 from wsesim.frontends.python.translate.expressions import unsupported
+from wsesim.frontends.python.translate.known_locals import as_constant, with_constant
 from wsesim.frontends.python.translate.messages import emit_assert
-from wsesim.frontends.python.translate.scalars import counted, type_of, whole, widened
+from wsesim.frontends.python.translate.scalars import as_counter, type_of, whole, widened
 from wsesim.frontends.python.translate.scope import Unit
-from wsesim.frontends.python.translate.settled import knowing, settled
 from wsesim.frontends.python.translate.slices import as_operand, as_slice, is_matrix
 from wsesim.frontends.python.translate.syntax import annotation, definition, source_of
 from wsesim.frontends.python.translate.values import Range, Slice, describe, is_constant, is_vector
@@ -58,7 +58,7 @@ class Statements(Assignments):
 
     def compile(self, arguments: dict[str, Any]) -> None:
         scalars = {name: value for name, value in arguments.items() if isinstance(value, Scalar)}
-        self._variables = {name: knowing(value, None) for name, value in scalars.items()}
+        self._variables = {name: with_constant(value, None) for name, value in scalars.items()}
         self.constants = {name: value.constant for name, value in scalars.items()}
         self.names.update(arguments | self._variables)
         self.assigned.update(arguments)
@@ -216,7 +216,7 @@ class Statements(Assignments):
     ) -> None:
         """A counted loop. `charge` is the whole cost of going round."""
         start, stop, step = (
-            whole(bound, "a bound of range") for bound in (steps.start, steps.stop, settled(steps.step))
+            whole(bound, "a bound of range") for bound in (steps.start, steps.stop, as_constant(steps.step))
         )
         self.scalars.require(ast.NotEq, step, 0, ["range's step is 0"], "give another, or use a while loop")
         loop, top = _Loop(), Label(is_counted=True)
@@ -247,7 +247,7 @@ class Statements(Assignments):
         if isinstance(step, Scalar):
             if goes_round:
                 self.builder.emit(
-                    ir.Branch(~Order.GREATER, counted(left), counted(size), loop.done, charge=charge)
+                    ir.Branch(~Order.GREATER, as_counter(left), as_counter(size), loop.done, charge=charge)
                 )
                 self.builder.emit(ir.Arithmetic(left, Op.SUBTRACT, left, size, charge=Charge.FREE))
                 self.builder.emit(advance)
@@ -262,15 +262,15 @@ class Statements(Assignments):
         elif goes_round:
             self.builder.emit(advance)
             orders = Order.LESS if step > 0 else Order.GREATER
-            self.builder.emit(ir.Branch(orders, counted(index), counted(stop), top, charge=charge))
+            self.builder.emit(ir.Branch(orders, as_counter(index), as_counter(stop), top, charge=charge))
         self._end_loop(loop, can_finish=True)
 
     def _distance(self, start: Scalar, stop: Whole, step: Scalar, done: Label) -> tuple[Scalar, Scalar]:
         """How far a loop has to go, and by how much in each round, whichever way its step leads."""
         left, size, downwards, ready = temporary(U32), temporary(U32), Label(), Label()
-        self.scalars.branch(ast.Lt, counted(step), 0, downwards, True)
+        self.scalars.branch(ast.Lt, as_counter(step), 0, downwards, True)
         for high, low, ahead, back in (stop, start, step, 0), (start, stop, 0, step):
-            self.builder.emit(ir.Branch(~Order.GREATER, counted(high), counted(low), done))
+            self.builder.emit(ir.Branch(~Order.GREATER, as_counter(high), as_counter(low), done))
             self.builder.emit(ir.Arithmetic(left, Op.SUBTRACT, high, low, is_exact=True))
             self.builder.emit(ir.Arithmetic(size, Op.SUBTRACT, ahead, back))
             if ahead is step:

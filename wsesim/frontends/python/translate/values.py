@@ -81,7 +81,7 @@ class Formula:
 
 
 @dataclass(frozen=True, eq=False)
-class Draws:
+class RandomVector:
     """Elements that are made one by one, by the code that `draw` emits."""
 
     type: ScalarType
@@ -125,12 +125,12 @@ def is_number(value: object) -> bool:
 
 
 def is_vector(value: object) -> bool:
-    return isinstance(value, Array | Part | Queue | Fifo | Slice | Stream | FifoPart | Formula | Draws)
+    return isinstance(value, Array | Part | Queue | Fifo | Slice | Stream | FifoPart | Formula | RandomVector)
 
 
 def is_constant(value: object) -> bool:
     return not isinstance(
-        value, Scalar | Slice | Stream | FifoPart | Formula | Draws | Method | ControlWavelet | Range
+        value, Scalar | Slice | Stream | FifoPart | Formula | RandomVector | Method | ControlWavelet | Range
     )
 
 
@@ -158,7 +158,7 @@ def describe(value: object) -> str:
             return f"a vector of {value.type}"
         case Queue() | Stream():
             return "a queue"
-        case Formula() | Draws():
+        case Formula() | RandomVector():
             return "a vector operation"
         case Method():
             return f"the method {value.name}"

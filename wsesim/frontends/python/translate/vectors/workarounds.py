@@ -8,8 +8,8 @@ from wsesim.backend import ir
 from wsesim.backend.builder import Builder, temporary
 from wsesim.backend.ir import SHORT_STRIDES, Charge, Label, Scalar, Whole
 from wsesim.backend.types import I32
-from wsesim.frontends.python.translate.elements import counting
 from wsesim.frontends.python.translate.values import Formula, Slice, Walk, is_vector
+from wsesim.frontends.python.translate.vectors.elements import counting
 from wsesim.image.functions import Function
 from wsesim.image.isa import Op, Order
 

@@ -10,8 +10,7 @@ from typing import Any
 from wsesim.backend.types import BF16, CONTINUATION, F16, F32, I16, ScalarType
 from wsesim.errors import CompileError
 from wsesim.frontends.python.dsl.types import BOOL
-from wsesim.frontends.python.translate.forms import BY_OPERATOR
-from wsesim.frontends.python.translate.scalars import INTEGER_OPS, check_function, type_of
+from wsesim.frontends.python.translate.scalars import BY_OPERATOR, INTEGER_OPS, check_function, type_of
 from wsesim.frontends.python.translate.slices import as_operand
 from wsesim.frontends.python.translate.values import Formula, Slice, Stream, is_number, is_vector
 from wsesim.image.functions import Function

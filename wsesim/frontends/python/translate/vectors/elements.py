@@ -12,11 +12,11 @@ from wsesim.backend import groups, ir
 from wsesim.backend.builder import Builder, temporary
 from wsesim.backend.ir import Charge, Label, Lifetime, Register, Scalar, Whole
 from wsesim.backend.types import I16, I32
-from wsesim.frontends.python.translate.formulas import is_shift, leaves
 from wsesim.frontends.python.translate.resources import Resources
-from wsesim.frontends.python.translate.scalars import INTEGER_OPS, Scalars, counted
+from wsesim.frontends.python.translate.scalars import INTEGER_OPS, Scalars, as_counter
 from wsesim.frontends.python.translate.slices import Slices
-from wsesim.frontends.python.translate.values import Draws, Formula, Slice, Walk, is_vector
+from wsesim.frontends.python.translate.values import Formula, RandomVector, Slice, Walk, is_vector
+from wsesim.frontends.python.translate.vectors.formulas import is_shift, leaves
 from wsesim.image.functions import Function
 from wsesim.image.isa import Op, Order
 
@@ -36,7 +36,7 @@ def counting(builder: Builder, stop: Whole, charge: Charge, step: int = 1) -> It
     builder.emit(top)
     yield index
     builder.emit(ir.Arithmetic(index, Op.ADD, index, step, is_exact=True, charge=Charge.FREE))
-    builder.emit(ir.Branch(Order.LESS, counted(index), counted(stop), top, charge=charge))
+    builder.emit(ir.Branch(Order.LESS, as_counter(index), as_counter(stop), top, charge=charge))
     builder.emit(done)
 
 
@@ -107,7 +107,7 @@ class Elements:
             value = self._slices.load(self._element(work, index))
             self._fetched()
             return value
-        if isinstance(work, Draws):
+        if isinstance(work, RandomVector):
             return work.draw()
         if isinstance(work, Formula):
             return self._apply(work, self._value(work.a, index), self._value(work.b, index))

@@ -12,7 +12,7 @@ import networkx as nx
 import numpy as np
 
 from wsesim.backend.ir import Configure, Queue, TaskKind
-from wsesim.backend.places import core_of, pes_of
+from wsesim.backend.pes import core_of, pes_of
 from wsesim.backend.program import FIRST_CHANNEL, Pes, Program
 from wsesim.backend.tasks import data_task_colors, tasks_of
 from wsesim.errors import CompileError, Source

@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 
-from wsesim.backend.filters import add_filters
 from wsesim.backend.ir import Configure, OnQueue, Queue, Vector
-from wsesim.backend.places import first_pe, refuse_where, some_of
+from wsesim.backend.pes import first_pe, refuse_where, some_of
 from wsesim.backend.program import Kernel, Program, Routing
+from wsesim.backend.routing.filters import add_filters
 from wsesim.backend.tasks import warn_if_reserved
 from wsesim.errors import CompileError, Source
 from wsesim.image import isa

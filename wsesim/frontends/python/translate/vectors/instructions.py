@@ -6,8 +6,8 @@ from typing import Any
 
 from wsesim.backend.ir import Scalar
 from wsesim.backend.types import F32, I16, ScalarType
-from wsesim.frontends.python.translate.formulas import HALVES, element_type, is_shift, leaves
 from wsesim.frontends.python.translate.values import FifoPart, Formula, Slice, Walk, is_number, is_vector
+from wsesim.frontends.python.translate.vectors.formulas import HALVES, element_type, is_shift, leaves
 from wsesim.image.functions import Function
 from wsesim.image.isa import Op
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from wsesim.backend.places import refuse_where, some_of
+from wsesim.backend.pes import refuse_where, some_of
 from wsesim.backend.program import Routing
 from wsesim.image.routing import Filter
 from wsesim.machine import Machine

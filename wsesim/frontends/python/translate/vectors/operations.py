@@ -11,7 +11,7 @@ from wsesim.backend.ir import Scalar, Whole
 from wsesim.backend.types import I16, I32, U16, U32, ScalarType
 from wsesim.errors import CompileError
 from wsesim.frontends.python.dsl.types import BOOL
-from wsesim.frontends.python.translate.formulas import formula, one_type
+from wsesim.frontends.python.translate.known_locals import as_constant
 from wsesim.frontends.python.translate.resources import Resources
 from wsesim.frontends.python.translate.scalars import (
     Scalars,
@@ -20,7 +20,6 @@ from wsesim.frontends.python.translate.scalars import (
     check_function,
     type_of,
 )
-from wsesim.frontends.python.translate.settled import settled
 from wsesim.frontends.python.translate.slices import Slices, as_operand
 from wsesim.frontends.python.translate.values import (
     ControlWavelet,
@@ -32,6 +31,7 @@ from wsesim.frontends.python.translate.values import (
     is_bool,
     is_vector,
 )
+from wsesim.frontends.python.translate.vectors.formulas import formula, one_type
 from wsesim.image.functions import Function
 from wsesim.image.isa import MAIN_THREAD, Completion, Option
 from wsesim.machine import Machine
@@ -48,7 +48,7 @@ _KEEPS_BOOLS = (
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Threading:
     """Which thread runs an operation, and what its end does."""
 
     priority: int
@@ -59,7 +59,7 @@ class Schedule:
     on_control: tuple[Completion, ir.Task | None] | None = None  # if a control wavelet ends it
 
 
-class Vectors:
+class Operations:
     def __init__(self, scalars: Scalars, slices: Slices, resources: Resources) -> None:
         self._scalars, self._slices, self._resources = scalars, slices, resources
 
@@ -69,9 +69,9 @@ class Vectors:
             return given
         if isinstance(given, Scalar):
             return self._scalars.compute(Function.NEGATE, type, given)
-        return bits_of(-float(settled(work.factor)), type) if type.is_float else -given
+        return bits_of(-float(as_constant(work.factor)), type) if type.is_float else -given
 
-    def issue(self, destination: Any, source: Any, schedule: Schedule) -> Scalar | None:
+    def issue(self, destination: Any, source: Any, schedule: Threading) -> Scalar | None:
         """Returns the elements done, if the operation may stop."""
         destination, is_control = as_operand(destination), isinstance(source, ControlWavelet)
         if is_control:
@@ -134,7 +134,7 @@ class Vectors:
         return _scalar(given, type)
 
 
-def _add_options(vector: ir.Vector, operands: list[Any], schedule: Schedule) -> None:
+def _add_options(vector: ir.Vector, operands: list[Any], schedule: Threading) -> None:
     streams = [operand for operand in operands if isinstance(operand, Stream)]
     for stream in streams:
         vector.options |= stream.options

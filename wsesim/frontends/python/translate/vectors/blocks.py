@@ -12,29 +12,29 @@ from wsesim.backend import ir
 from wsesim.backend.ir import Charge, Label, Whole
 from wsesim.backend.types import I32, ScalarType
 from wsesim.errors import CompileError
-from wsesim.frontends.python.translate import detours, formulas
-from wsesim.frontends.python.translate.elements import Elements, counting
-from wsesim.frontends.python.translate.formulas import element_type, is_widening, leaves, with_leaves
-from wsesim.frontends.python.translate.overlaps import branch_if_fed_back, may_feed_back
-from wsesim.frontends.python.translate.repertoire import has_instruction, is_square
 from wsesim.frontends.python.translate.resources import Resources
 from wsesim.frontends.python.translate.scalars import Scalars
 from wsesim.frontends.python.translate.shapes import Shapes
 from wsesim.frontends.python.translate.slices import Slices
 from wsesim.frontends.python.translate.values import (
-    Draws,
     FifoPart,
     Formula,
+    RandomVector,
     Slice,
     Stream,
     Walk,
     is_vector,
 )
-from wsesim.frontends.python.translate.vectors import (
-    Schedule,
-    Vectors,
+from wsesim.frontends.python.translate.vectors import formulas, workarounds
+from wsesim.frontends.python.translate.vectors.elements import Elements, counting
+from wsesim.frontends.python.translate.vectors.formulas import element_type, is_widening, leaves, with_leaves
+from wsesim.frontends.python.translate.vectors.instructions import has_instruction, is_square
+from wsesim.frontends.python.translate.vectors.operations import (
+    Operations,
+    Threading,
     common_length,
 )
+from wsesim.frontends.python.translate.vectors.overlaps import branch_if_fed_back, may_feed_back
 from wsesim.image.functions import Function
 
 BLOCK = 256  # elements of a partial result that a PE holds at a time
@@ -46,17 +46,17 @@ class Blocks:
     def __init__(self, scalars: Scalars, slices: Slices, shapes: Shapes, resources: Resources) -> None:
         self._scalars, self._slices, self._shapes, self._resources = scalars, slices, shapes, resources
         self._builder, self._on_mesh = scalars.builder, resources.machine.family == "mesh"
-        self._elements, self._vectors = (
+        self._elements, self._operations = (
             Elements(scalars, slices, resources),
-            Vectors(scalars, slices, resources),
+            Operations(scalars, slices, resources),
         )
-        self._blocking = Schedule(resources.main_priority)
+        self._blocking = Threading(resources.main_priority)
         self._buffers: list[ir.Storage] = []  # those with a partial result that is yet to be used
         self._room = BLOCK  # the elements that they need for the current statement
 
     def splits(self, work: Formula, to: Any) -> bool:
         """Whether it is worth doing operation by operation. Otherwise one loop does all of them."""
-        is_drawn = any(isinstance(each, Draws) for each in leaves(work))
+        is_drawn = any(isinstance(each, RandomVector) for each in leaves(work))
         may_split = self._on_mesh and not is_drawn and not self._builder.is_free  # no operation is free
         return may_split and all(has_instruction(n, to) for n in formulas.nodes(work))
 
@@ -129,7 +129,7 @@ class Blocks:
     def _by_blocks(self, to: Any, work: Formula, length: Whole, is_split: bool) -> None:
         operands = [each for each in (to, *leaves(work)) if is_vector(each)]
         if self._on_mesh:
-            detours.pay_for_operands(self._builder, operands, length)
+            workarounds.pay_for_operands(self._builder, operands, length)
         has_parts = is_split and any(isinstance(each, Formula) for each in self._sources(work))
         if self._room <= BLOCK or not (has_parts or _has_stream(operands)):
             self._compute(to, work, length, is_split)
@@ -154,7 +154,7 @@ class Blocks:
         assert type
 
         def held(value: Any, otherwise: ScalarType = type) -> Any:
-            if not is_vector(value) or isinstance(value, Slice | Draws):
+            if not is_vector(value) or isinstance(value, Slice | RandomVector):
                 return value
             buffer = self._buffer(element_type(value) or otherwise, length)
             whole = value if isinstance(value, Formula) else Formula(Function.MOVE, value, type=buffer.type)
@@ -174,7 +174,7 @@ class Blocks:
             is_first_fifo = isinstance(work.a, FifoPart) and work.b is not None
             a = held(work.a) if isinstance(work.a, Formula) or is_first_fifo else work.a
             b = held(work.b) if isinstance(work.b, Formula) else work.b
-            self._vectors.issue(_with_length(to, length), replace(work, a=a, b=b), self._blocking)
+            self._operations.issue(_with_length(to, length), replace(work, a=a, b=b), self._blocking)
         del self._buffers[kept:]
 
     def _loop(
@@ -185,7 +185,7 @@ class Blocks:
         if not self._resources.converts(self._slices, result, work):
             loop(result, work, length)
         if result is not to:
-            self._vectors.issue(to, result, self._blocking)
+            self._operations.issue(to, result, self._blocking)
 
     def _sources(self, work: Formula) -> list[Any]:
         """What the last operation reads."""

@@ -13,25 +13,25 @@ from wsesim.backend.builder import temporary
 from wsesim.backend.ir import Scalar, Whole
 from wsesim.backend.types import F32, I32, ScalarType
 from wsesim.errors import CompileError
-from wsesim.frontends.python.translate import detours, formulas
-from wsesim.frontends.python.translate.blocks import Blocks, is_in_image
-from wsesim.frontends.python.translate.elements import Elements
-from wsesim.frontends.python.translate.formulas import HALVES, element_type, is_widening, leaves
-from wsesim.frontends.python.translate.repertoire import has_instruction
 from wsesim.frontends.python.translate.resources import Resources
 from wsesim.frontends.python.translate.scalars import Scalars, bits_of, check_assignable, type_of
 from wsesim.frontends.python.translate.shapes import Shapes
 from wsesim.frontends.python.translate.slices import Slices, as_operand
 from wsesim.frontends.python.translate.values import (
-    Draws,
     Formula,
+    RandomVector,
     Slice,
     Stream,
     is_vector,
 )
-from wsesim.frontends.python.translate.vectors import (
-    Schedule,
-    Vectors,
+from wsesim.frontends.python.translate.vectors import formulas, workarounds
+from wsesim.frontends.python.translate.vectors.blocks import Blocks, is_in_image
+from wsesim.frontends.python.translate.vectors.elements import Elements
+from wsesim.frontends.python.translate.vectors.formulas import HALVES, element_type, is_widening, leaves
+from wsesim.frontends.python.translate.vectors.instructions import has_instruction
+from wsesim.frontends.python.translate.vectors.operations import (
+    Operations,
+    Threading,
     check_bools,
     check_destination,
     common_length,
@@ -47,19 +47,19 @@ class Lowering:
         self._scalars, self._slices, self._shapes, self._resources = scalars, slices, shapes, resources
         self._builder, self._on_mesh = scalars.builder, resources.machine.family == "mesh"
         self._elements = Elements(scalars, slices, resources)
-        self._vectors = Vectors(scalars, slices, resources)
+        self._operations = Operations(scalars, slices, resources)
         self._blocks = Blocks(scalars, slices, shapes, resources)
 
-    def issue(self, destination: Any, source: Any, schedule: Schedule) -> Scalar | None:
+    def issue(self, destination: Any, source: Any, schedule: Threading) -> Scalar | None:
         """Returns the elements done, if the operation may stop."""
         to, source = as_operand(destination), as_operand(source)
         check_destination(to)
         operands = [to, *leaves(source)]
         self._shapes.check_alike(operands)
         if isinstance(source, Formula | Slice):
-            self._resources.last_terms.note_statement(to, operands[1:], self._builder.source)
+            self._resources.overwrites.note_statement(to, operands[1:], self._builder.source)
         done = None
-        if not isinstance(source, Formula | Draws) or _is_one_operation(source):
+        if not isinstance(source, Formula | RandomVector) or _is_one_operation(source):
             done = self._issue_one(to, source, schedule)
         elif schedule.thread != MAIN_THREAD or schedule.may_stop:
             what = "an attempt" if schedule.may_stop else "a microthread"
@@ -108,12 +108,12 @@ class Lowering:
         for part in {each.descriptor: each for each in operands if isinstance(each, Slice)}.values():
             self._slices.advance(replace(part, length=done or part.length))
 
-    def _issue_one(self, to: Any, source: Any, schedule: Schedule) -> Scalar | None:
+    def _issue_one(self, to: Any, source: Any, schedule: Threading) -> Scalar | None:
         operands, unfit = [to, *leaves(source)], None
         if isinstance(source, Formula) and self._on_mesh:
             if has_instruction(work := self._prepared(to, source, is_final=False), to):
-                detours.pay_for_scalars(self._builder, work)
-            elif schedule == Schedule(self._resources.main_priority) and all(
+                workarounds.pay_for_scalars(self._builder, work)
+            elif schedule == Threading(self._resources.main_priority) and all(
                 isinstance(each, Slice) for each in operands
             ):
                 self._blocks.run(to, self._fitted(work))
@@ -125,14 +125,14 @@ class Lowering:
         works_last = schedule.thread == MAIN_THREAD and not isinstance(to, Stream)  # once all has arrived
         if unfit and not (works_last or schedule.may_stop):
             self._elements.rehearse(unfit, length)
-        done = self._vectors.issue(to, source, schedule)
+        done = self._operations.issue(to, source, schedule)
         if unfit and (works_last or schedule.may_stop):
             self._elements.rehearse(unfit, done or length)
         return done
 
     def pay_for_operands(self, operands: list[Any], length: Whole) -> None:
         if self._on_mesh:
-            detours.pay_for_operands(self._builder, operands, length)
+            workarounds.pay_for_operands(self._builder, operands, length)
 
     def _prepared(self, to: Any, source: Any, is_final: bool = True) -> Formula:
         """With all its types. If it `is_final`, its scalars have been made to fit them."""
@@ -173,8 +173,10 @@ class Lowering:
             return self._scalars.convert(value, work.type)
 
 
-def _is_one_operation(work: Formula | Draws) -> bool:
-    if isinstance(work, Draws) or any(isinstance(each, Formula | Draws) for each in (work.a, work.b)):
+def _is_one_operation(work: Formula | RandomVector) -> bool:
+    if isinstance(work, RandomVector) or any(
+        isinstance(each, Formula | RandomVector) for each in (work.a, work.b)
+    ):
         return False
     return is_in_image(work)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from wsesim.backend.places import refuse_where
+from wsesim.backend.pes import refuse_where
 from wsesim.backend.program import FIRST_CHANNEL, Program, Routing
 from wsesim.image.isa import EAST, NORTH, RAMP, SOUTH, WEST
 from wsesim.machine import Machine

@@ -11,7 +11,7 @@ from wsesim.frontends.python.dsl.storage import Descriptor
 from wsesim.frontends.python.translate.values import Slice, Walk
 
 
-class LastTerms:
+class Overwrites:
     """What a descriptor holds is known only once all code has been translated."""
 
     def __init__(self) -> None:
