@@ -43,8 +43,8 @@ from .frontends.python.layout import Layout as Layout
 from .frontends.python.layout import RangeFilter as RangeFilter
 from .frontends.python.layout import SparseFilter as SparseFilter
 from .frontends.python.layout import Switch as Switch
-from .host.copies import MemcpyDataType as MemcpyDataType
-from .host.copies import MemcpyOrder as MemcpyOrder
+from .host.copies.arguments import MemcpyDataType as MemcpyDataType
+from .host.copies.arguments import MemcpyOrder as MemcpyOrder
 from .host.runtime import Runtime as Runtime
 from .image.contents import Image as Image
 from .image.files import load_image as load_image

@@ -17,7 +17,7 @@ def test_check_prints_the_footprint(cli):
 
 
 def test_check_simulates_nothing(write_program, cli, monkeypatch):
-    monkeypatch.setattr("wsesim.host.simulation.Simulation", None)
+    monkeypatch.setattr("wsesim.host.simulation.base.Simulation", None)
     write_program("def host(self, _): raise RuntimeError")
     assert cli("check demo.py").status == 0
 

@@ -77,8 +77,8 @@ def checkpoints(number):
         taken.append({name: np.array(whole(values), np.int64) for name, values in arrays})
 
     with (
-        mock.patch("wsesim.host.resumable.write_arrays", keep),
-        mock.patch("wsesim.host.simulation._PAUSE_SECONDS", 0),
+        mock.patch("wsesim.host.simulation.resumable.write_arrays", keep),
+        mock.patch("wsesim.host.simulation.base._PAUSE_SECONDS", 0),
     ):
         case.max_cycles, usual = min(case.max_cycles, 600), case.max_cycles
         run(case, checkpoint="unused.npz", checkpoint_every=0)

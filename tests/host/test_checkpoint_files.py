@@ -112,7 +112,7 @@ def host(runtime, value=3, first=5, second=7):
 @pytest.fixture
 def saved(tmp_path, ctrl_c, monkeypatch):
     """A checkpoint from the middle of the second launch's stream."""
-    monkeypatch.setattr("wsesim.host.simulation._PAUSE_SECONDS", 0)
+    monkeypatch.setattr("wsesim.host.simulation.base._PAUSE_SECONDS", 0)
 
     def progress(cycle):
         if runtime.cycles and cycle > runtime.cycles + 1000:

@@ -10,7 +10,7 @@ import pytest
 
 from two_pes import TwoPes
 from wsesim import CycleLimit, InputError, Runtime, run
-from wsesim.host import resumable
+from wsesim.host.simulation import resumable
 
 pytestmark = pytest.mark.usefixtures("scratch_folder")
 

@@ -27,7 +27,7 @@ from wsesim import (
     save_image,
 )
 from wsesim.host.checkpoint import machines
-from wsesim.host.simulation import Simulation
+from wsesim.host.simulation.base import Simulation
 from wsesim.image import archive
 from wsesim.image.archive import write_arrays
 from wsesim.machine import files

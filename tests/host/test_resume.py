@@ -14,7 +14,7 @@ import pytest
 from gmg_vcycle import GmgVcycle
 from random_programs import Case, differences
 from wsesim import Runtime, run
-from wsesim.host import simulation
+from wsesim.host.simulation import base as simulation
 
 FIRST_SEED, SEEDS = map(int, os.environ.get("RESUME_SEEDS", "0 30").split())  # set it for a wider sample
 

@@ -7,7 +7,7 @@ import pytest
 
 from host_code import BITS, IN, LATER, OUT, Negate, image, streamed
 from wsesim import InputError, Runtime
-from wsesim.host import simulation
+from wsesim.host.simulation import base as simulation
 from wsesim.image.archive import write_arrays
 
 

@@ -143,7 +143,7 @@ def test_a_deadlock_across_a_border_has_the_same_report(on_processes):
 
 def test_a_livelock_is_found_in_the_same_cycle(on_processes, monkeypatch):
     on_processes(2)
-    monkeypatch.setattr("wsesim.host.repeats.FIRST_LOOK", 2048)
+    monkeypatch.setattr("wsesim.host.simulation.livelocks.FIRST_LOOK", 2048)
     one, several = (failure(CycleLimit, lambda e=e: rain(e).launch("main", -1)) for e in ("fast", "mpi"))
     assert several == one and "can never end" in one
 
@@ -198,7 +198,7 @@ def test_a_checkpoint_holds_the_streams_of_all_strips(on_processes, tmp_path):
 
     whole, path = host(), tmp_path / "run.npz"
     on_processes(3)
-    with pytest.raises(KeyboardInterrupt), mock.patch("wsesim.host.simulation._PAUSE_SECONDS", 0):
+    with pytest.raises(KeyboardInterrupt), mock.patch("wsesim.host.simulation.base._PAUSE_SECONDS", 0):
         host(engine="mpi", checkpoint=path, checkpoint_every=0, progress=progress)
     with np.load(path) as arrays:
         assert 0 < arrays["streams.done"][1].min() < 200

@@ -27,9 +27,9 @@ from wsesim import (
     run,
     var,
 )
-from wsesim.host.replays import Replayable
 from wsesim.host.settings import Settings
-from wsesim.host.simulation import Simulation
+from wsesim.host.simulation.base import Simulation
+from wsesim.host.simulation.critical_path import Replayable
 from wsesim.observe.profile import code_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::wsesim.ProgramWarning")

@@ -15,7 +15,7 @@ from wsesim.engine.model.state import NEVER, SPARE_WALK
 from wsesim.engine.profile_arrays import ProfileArrays
 from wsesim.engine.wafer import Wafer
 from wsesim.host.checkpoint.state import restore_state, state_arrays
-from wsesim.host.streams import Stream
+from wsesim.host.copies.streams import Stream
 from wsesim.image.isa import FIRST_ARGUMENT, NONE
 
 _SETTLING_CYCLES = 200  # by which an engine may be later than `tick` in seeing a rest

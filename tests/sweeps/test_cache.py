@@ -117,7 +117,7 @@ def test_the_simulators_own_source_counts(write_program):
 
     sweep("demo.py")
     assert is_cached() == "True\n"  # from the copy
-    with open("wsesim/host/simulation.py", "a") as file:  # which a cached run never even loads
+    with open("wsesim/host/simulation/base.py", "a") as file:  # which a cached run never even loads
         file.write("# an edit\n")
     assert is_cached() == "False\n"
 

@@ -104,7 +104,7 @@ class Slow(TwoPes):
         return super().host(runtime)
 """
 SLOW_SAVING = """
-from wsesim.host import resumable
+from wsesim.host.simulation import resumable
 write_arrays = resumable.write_arrays
 resumable.write_arrays = lambda *arguments: (time.sleep(0.3), write_arrays(*arguments))
 

@@ -15,9 +15,12 @@ from wsesim.errors import CallError, InputError, Source, Spelling, quoted
 from wsesim.files import PathLike
 from wsesim.host.cache.answers import through_cache
 from wsesim.host.checkpoint.subject import subject_of
-from wsesim.host.commands import Command, CommandQueue, Launch, Streaming
-from wsesim.host.copies import (
-    Handle,
+from wsesim.host.commands.direct import StreamQueue
+from wsesim.host.commands.kinds import Command, Handle, Launch, Streaming
+from wsesim.host.commands.pointer_copies import Target
+from wsesim.host.commands.queued import CommandQueue
+from wsesim.host.commands.timeline import Load, Timeline, Trip
+from wsesim.host.copies.arguments import (
     MemcpyDataType,
     MemcpyOrder,
     as_array,
@@ -29,11 +32,12 @@ from wsesim.host.copies import (
     rectangles,
     strided,
 )
-from wsesim.host.host_arrays import Loans, warn_if_converted, warn_if_unfit
+from wsesim.host.copies.pointers import Steps, check_holders, follow, variable_on
+from wsesim.host.copies.sdk_rules import Loans, warn_if_converted, warn_if_unfit
+from wsesim.host.copies.streams import Stream
+from wsesim.host.copies.wavelets import Wavelets
 from wsesim.host.interrupts import interrupting_on_sigterm
 from wsesim.host.loading import Compilable, image_for, machine_asked_for
-from wsesim.host.pointers import Steps, check_holders, follow, variable_on
-from wsesim.host.queued_copies import Target
 from wsesim.host.settings import (
     DEFAULT_CHECKPOINT_SECONDS,
     DEFAULT_MAX_CYCLES,
@@ -43,8 +47,6 @@ from wsesim.host.settings import (
     TracePes,
     traced_pes,
 )
-from wsesim.host.stream_queue import StreamQueue
-from wsesim.host.streams import Stream
 from wsesim.host.strips.joining import leave_to_the_first
 from wsesim.host.symbols import (
     Arguments,
@@ -59,15 +61,13 @@ from wsesim.host.symbols import (
     symbol_name,
     window,
 )
-from wsesim.host.timeline import Load, Timeline, Trip
-from wsesim.host.wavelets import Wavelets
 from wsesim.image.contents import Image
 from wsesim.machine import Machine
 from wsesim.observe.footprint import footprint
 from wsesim.observe.profile import PARTS, Profile
 
 if TYPE_CHECKING:
-    from wsesim.host.simulation import Simulation
+    from wsesim.host.simulation.base import Simulation
     from wsesim.observe.snapshot import Snapshot
 
 OnLaunch = Callable[["Runtime", str], object]
@@ -186,9 +186,9 @@ class Runtime:
 
     def _start(self, settings: Settings) -> Simulation:
         # Imported late, since compiling a layout has no need of the engine.
-        from wsesim.host.replays import Replayable
-        from wsesim.host.resumable import ResumableSimulation
-        from wsesim.host.simulation import Simulation
+        from wsesim.host.simulation.base import Simulation
+        from wsesim.host.simulation.critical_path import Replayable
+        from wsesim.host.simulation.resumable import ResumableSimulation
 
         if self._subject:
             simulation: Simulation = ResumableSimulation(self._subject, settings)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from wsesim.errors import CallError, Source, counted, quoted, suggest
-from wsesim.host.streams import Stream, stream_number
+from wsesim.host.copies.streams import Stream, stream_number
 from wsesim.host.symbols import window
 from wsesim.image.contents import Image
 from wsesim.sdk.artifacts import HostPort

@@ -16,8 +16,9 @@ from numpy.typing import DTypeLike
 from wsesim.errors import CallError, Source, quoted, suggest, warn
 from wsesim.files import PathLike
 from wsesim.host.cache.answers import ANSWERS
-from wsesim.host.copies import Handle, MemcpyDataType, MemcpyOrder, strided
-from wsesim.host.host_arrays import unfit_for_slots
+from wsesim.host.commands.kinds import Handle
+from wsesim.host.copies.arguments import MemcpyDataType, MemcpyOrder, strided
+from wsesim.host.copies.sdk_rules import unfit_for_slots
 from wsesim.host.runtime import Runtime
 from wsesim.host.symbols import check_numbers, symbol_name, window
 from wsesim.image.archive import write_arrays

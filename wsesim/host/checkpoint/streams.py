@@ -9,8 +9,8 @@ import numpy as np
 from wsesim.engine.wafer import Wafer
 from wsesim.host.checkpoint.journal import departure
 from wsesim.host.checkpoint.ranges import is_cycle
-from wsesim.host.streaming import Streams
-from wsesim.host.streams import Stream
+from wsesim.host.copies.streams import Stream
+from wsesim.host.strips.open_streams import Streams
 from wsesim.image.archive import Arrays, Reader, require
 from wsesim.image.isa import NONE
 

@@ -1,5 +1,5 @@
-from wsesim.host.copies import MemcpyDataType as MemcpyDataType
-from wsesim.host.copies import MemcpyOrder as MemcpyOrder
+from wsesim.host.copies.arguments import MemcpyDataType as MemcpyDataType
+from wsesim.host.copies.arguments import MemcpyOrder as MemcpyOrder
 from wsesim.sdk.layout.colors import Color as Color
 from wsesim.sdk.layout.colors import EdgeRouteInfo as EdgeRouteInfo
 from wsesim.sdk.layout.colors import RoutingPosition as RoutingPosition

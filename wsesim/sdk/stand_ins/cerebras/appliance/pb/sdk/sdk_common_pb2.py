@@ -1,2 +1,2 @@
-from wsesim.host.copies import MemcpyDataType as MemcpyDataType
-from wsesim.host.copies import MemcpyOrder as MemcpyOrder
+from wsesim.host.copies.arguments import MemcpyDataType as MemcpyDataType
+from wsesim.host.copies.arguments import MemcpyOrder as MemcpyOrder

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from wsesim.errors import Source
-from wsesim.host.commands import Copy
-from wsesim.host.copies import MemcpyDataType, MemcpyOrder, elements_for, fill, holds_bits, of_width
-from wsesim.host.host_arrays import warn_if_converted
-from wsesim.host.pointers import Pointee, Steps, follow
+from wsesim.host.commands.kinds import Copy
+from wsesim.host.copies.arguments import MemcpyDataType, MemcpyOrder, elements_for, fill, holds_bits, of_width
+from wsesim.host.copies.pointers import Pointee, Steps, follow
+from wsesim.host.copies.sdk_rules import warn_if_converted
 from wsesim.host.symbols import Window
 from wsesim.image.contents import Image
 
 if TYPE_CHECKING:
-    from wsesim.host.simulation import Simulation
+    from wsesim.host.simulation.base import Simulation
 
 
 @dataclass(frozen=True)

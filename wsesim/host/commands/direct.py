@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from wsesim.errors import warn
-from wsesim.host.commands import Command, Streaming
-from wsesim.host.streams import overlap
+from wsesim.host.commands.kinds import Command, Streaming
+from wsesim.host.copies.streams import overlap
 from wsesim.image.contents import Image
 from wsesim.image.isa import NONE, QUEUE_TASKS
 
 if TYPE_CHECKING:
-    from wsesim.host.simulation import Simulation
+    from wsesim.host.simulation.base import Simulation
 
 
 class StreamQueue:

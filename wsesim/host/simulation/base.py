@@ -15,13 +15,13 @@ from wsesim.engine.model.state import NEVER, Activity
 from wsesim.engine.profile_arrays import ProfileArrays
 from wsesim.engine.wafer import Wafer, pes_of_kernels
 from wsesim.errors import InputError, ProgramWarning, SimulationError
+from wsesim.host.copies.streams import Stream
 from wsesim.host.interrupts import interruptibly
-from wsesim.host.printing import Printer
-from wsesim.host.races import Races
-from wsesim.host.repeats import Look, looks
 from wsesim.host.settings import Settings
-from wsesim.host.streaming import Streams
-from wsesim.host.streams import Stream
+from wsesim.host.simulation.livelocks import Look, looks
+from wsesim.host.simulation.printing import Printer
+from wsesim.host.simulation.races import Races
+from wsesim.host.strips.open_streams import Streams
 from wsesim.host.strips.strip import Strip
 from wsesim.host.strips.strips import Strips
 from wsesim.host.symbols import Arguments, Region

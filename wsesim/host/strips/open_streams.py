@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from wsesim.host.streams import Stream
+from wsesim.host.copies.streams import Stream
 from wsesim.host.strips.strip import Strip
 from wsesim.host.strips.strips import Strips
 from wsesim.image.isa import MAIN_THREAD, NONE

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum
 from itertools import product
 
@@ -11,11 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wsesim.errors import CallError, Source, quoted
-from wsesim.host.commands import Command
-from wsesim.host.host_arrays import warn_if_converted
-from wsesim.host.pointers import Steps
+from wsesim.host.copies.pointers import Steps
+from wsesim.host.copies.sdk_rules import warn_if_converted
 from wsesim.host.symbols import Region, Window
-from wsesim.host.timeline import Trip
 from wsesim.image.contents import exactly_as
 
 
@@ -29,14 +26,6 @@ class MemcpyOrder(Enum):
 class MemcpyDataType(Enum):
     MEMCPY_16BIT = 2
     MEMCPY_32BIT = 4
-
-
-@dataclass(frozen=True)
-class Handle:
-    """A copy or a launch. Unless the image is raw, only a streaming copy can outlast its call."""
-
-    _commands: tuple[Command, ...] = ()
-    _trip: Trip | None = None
 
 
 def as_array(values: ArrayLike) -> np.ndarray:

@@ -16,7 +16,7 @@ from wsesim.image.contents import Image
 from wsesim.machine.system import Axis, axes
 
 if TYPE_CHECKING:
-    from wsesim.host.simulation import Simulation
+    from wsesim.host.simulation.base import Simulation
 
 
 @dataclass(frozen=True)

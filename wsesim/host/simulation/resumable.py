@@ -21,10 +21,10 @@ from wsesim.host.checkpoint.sram import restore_sram, sram_arrays
 from wsesim.host.checkpoint.state import restore_state, state_arrays
 from wsesim.host.checkpoint.streams import OpenStreams
 from wsesim.host.checkpoint.subject import Subject
+from wsesim.host.copies.streams import Stream
 from wsesim.host.interrupts import postponed_signals, say_at_once
 from wsesim.host.settings import OptionalCheckpoint, Settings
-from wsesim.host.simulation import Simulation
-from wsesim.host.streams import Stream
+from wsesim.host.simulation.base import Simulation
 from wsesim.host.symbols import Arguments, Region
 from wsesim.image.archive import Arrays, Reader, reading, require, write_arrays
 

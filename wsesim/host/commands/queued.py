@@ -2,121 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wsesim.errors import CallError, SimulationError, Source
-from wsesim.host.streams import Stream
-from wsesim.host.symbols import Arguments, Window
-from wsesim.host.timeline import Timeline, Trip
+from wsesim.errors import CallError, SimulationError
+from wsesim.host.commands.kinds import Command, Launch, Streaming, everywhere
+from wsesim.host.commands.timeline import Timeline
 from wsesim.image.contents import Image
 
 if TYPE_CHECKING:
-    from wsesim.host.simulation import Simulation
+    from wsesim.host.simulation.base import Simulation
 
 # The documented time of a host transaction. A wafer that does not come to rest runs on for half of it to
 # all of it, between the end of a command and the next.
 TRANSACTION_MICROSECONDS = 200
-
-
-class Command:
-    """Its masks cover its window. This kind does nothing, so it ends when its PEs are free."""
-
-    takes_time = False
-    is_ordered = True
-    is_inflow = False  # it is an ordered stream from the host
-    trip: Trip | None = None  # if it is timed
-
-    def __init__(self, what: str, window: Window) -> None:
-        self.what, self.window, self.source = what, window, Source.of_caller()
-        shape = [axis.stop - axis.start for axis in window]
-        self.waiting = np.ones(shape, bool)  # the PEs that it has yet to reach,
-        self.working = np.zeros(shape, bool)  # those that it keeps from the next command,
-        self.ending = np.zeros(shape, bool)  # and those that were through with it at the last look
-
-    @property
-    def is_done(self) -> bool:
-        return not (self.waiting.any() or self.working.any())
-
-    def serve(self, simulation: Simulation, chosen: np.ndarray) -> np.ndarray:
-        """Give it to those of some free PEs that can take it, and return them."""
-        return chosen
-
-    def holds(self, simulation: Simulation, holds_host: np.ndarray) -> np.ndarray:
-        """The PEs that are not through with it."""
-        return np.zeros_like(self.working)
-
-    def awaits_all_of(self, earlier: Command) -> bool:
-        """Whether it waits for an earlier command even on other PEs than its own."""
-        return False
-
-    def deliver(self) -> None:
-        """Called once it is done."""
-
-
-class Copy(Command):
-    def __init__(
-        self,
-        what: str,
-        window: Window,
-        move: Callable[[np.ndarray, Source], None],
-        deliver: Callable[[], None] = lambda: None,
-    ) -> None:
-        super().__init__(what, window)
-        self._move, self._deliver = move, deliver
-
-    def serve(self, simulation: Simulation, chosen: np.ndarray) -> np.ndarray:
-        self._move(chosen, self.source)
-        return chosen
-
-    def deliver(self) -> None:
-        self._deliver()
-
-
-class Launch(Command):
-    takes_time = True
-
-    def __init__(self, image: Image, name: str, arguments: Arguments) -> None:
-        super().__init__(f"launch of '{name}'", _everywhere(image))
-        self.waiting = np.isin(image.placement, list(arguments))
-        self._name, self._arguments = name, arguments
-
-    def serve(self, simulation: Simulation, chosen: np.ndarray) -> np.ndarray:
-        simulation.send(self._name, self._arguments, chosen)
-        return chosen
-
-    def holds(self, simulation: Simulation, holds_host: np.ndarray) -> np.ndarray:
-        return holds_host
-
-
-class Streaming(Command):
-    """One that is not ordered neither waits for other commands nor holds them up, but for its own color's."""
-
-    takes_time = True
-
-    def __init__(self, image: Image, stream: Stream, is_ordered: bool = True) -> None:
-        self.color, self.is_inbound = image.streams[stream.number]
-        way = "to" if self.is_inbound else "from"
-        super().__init__(f"stream {way} the PEs on color {self.color}", stream.window)
-        self.stream, self.is_ordered, self.is_inflow = stream, is_ordered, is_ordered and self.is_inbound
-        self._buffered = image.machine["host.stream_buffer_words"] if self.is_inbound else 0
-
-    def serve(self, simulation: Simulation, chosen: np.ndarray) -> np.ndarray:
-        self._simulation = simulation
-        return simulation.attach(self.stream, chosen)
-
-    def holds(self, simulation: Simulation, holds_host: np.ndarray) -> np.ndarray:
-        return simulation.words_left(self.stream) > self._buffered
-
-    def awaits_all_of(self, earlier: Command) -> bool:
-        """The SDK starts a stream to the host only when those from the host have ended."""
-        return earlier.is_inflow and self.is_ordered and not self.is_inbound
-
-    def deliver(self) -> None:
-        self._simulation.collect(self.stream)
-        self.stream.deliver()
 
 
 class CommandQueue:
@@ -125,7 +25,7 @@ class CommandQueue:
     def __init__(self, image: Image, simulation: Simulation, timeline: Timeline) -> None:
         self._simulation, self._timeline, self._shape = simulation, timeline, image.placement.shape
         self._round_cycles = max(round(TRANSACTION_MICROSECONDS / 2 * image.machine["clock_mhz"]), 1)
-        self.start = Command("start", _everywhere(image))  # for the tasks that are activated at first
+        self.start = Command("start", everywhere(image))  # for the tasks that are activated at first
         self.start.waiting, self.start.working = self.start.working, self.start.waiting
         self._pending = [self.start]
         self.is_at_rest = self.is_running = False
@@ -232,7 +132,3 @@ class CommandQueue:
             if stream and first.working.any() and isinstance(behind, Streaming):
                 error.fix = "a PE that passes a stream on must hold all of it: use a FIFO, or shorter streams"
         return error
-
-
-def _everywhere(image: Image) -> Window:
-    return slice(0, image.height), slice(0, image.width)

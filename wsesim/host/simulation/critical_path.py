@@ -14,9 +14,9 @@ import numpy as np
 from wsesim.engine.profile_arrays import ProfileArrays
 from wsesim.engine.store import Store
 from wsesim.errors import InputError, SimulationError
+from wsesim.host.copies.streams import Stream
 from wsesim.host.settings import Settings
-from wsesim.host.simulation import Simulation
-from wsesim.host.streams import Stream
+from wsesim.host.simulation.base import Simulation
 from wsesim.observe.profile import Profile
 
 # The commands that can change a wafer or its clock.
