@@ -14,6 +14,7 @@ from wsesim import (
     MemcpyOrder,
     Runtime,
     array,
+    bf16,
     export,
     f32,
     i16,
@@ -150,3 +151,35 @@ def test_bits_go_in_and_out():
     runtime.call("scale", [0x40000000, 0xFFFF])
     assert runtime.read_symbol(2, 1, "small", np.int16).tolist() == [-3, 4]
     assert runtime.read_symbol(2, 1, "x").tobytes() == np.float32([-2] * 3).tobytes()
+
+
+def test_a_strided_copy_converts_to_bf16_and_follows_a_swap():
+    class Swapper(Kernel):
+        def __init__(self):
+            self.brain, self.old, self.new = array(bf16, 1), array(f32, 1), array(f32, 1)
+
+        @export
+        def swap(self):
+            self.old, self.new = self.new, self.old
+            pe.release_host()
+
+    layout = Layout(3)
+    layout.place(Swapper())
+    runtime = Runtime(layout)
+    runtime.launch("swap")
+    for name in ("brain", "old"):
+        runtime.memcpy_h2d_stride(name, [1.0, 2.0], 0, 0, 3, 1, 1, 2, 1)
+        assert runtime.read(name).ravel().tolist() == [1, 0, 2]
+    assert not runtime.read("new").any()
+
+
+def test_a_strided_copy_at_a_pause_is_done_at_once():
+    runtime = Runtime(image())
+    runtime.start("turn")
+    assert runtime.is_task_done(runtime.memcpy_h2d_stride("data", [1.0], 0, 0, 2, 1, 1, 2, 1, nonblock=True))
+
+
+def test_numpys_small_integers_do_not_wrap():
+    runtime, (hundred, two) = Runtime(holders(size=(200, 2))), np.int8([100, 2])
+    runtime.memcpy_h2d("x", np.ones(400), hundred, 0, hundred, two, two)
+    assert (runtime.read("x", hundred)[..., :2] == 1).all() and (runtime.read("x", w=hundred) == -1).all()

@@ -25,7 +25,7 @@ def test_a_mistake_in_a_sibling_is_traced_to_the_sibling(write_program, line):
 
 
 def test_an_exception_below_a_users_call_may_be_a_bug(write_program, refused, monkeypatch):
-    monkeypatch.setattr("wsesim.host.runtime.Region", None)
+    monkeypatch.setattr("wsesim.host.commands.direct.Region", None)
     write_program("def host(self, runtime):\n    runtime.read('x')")
     message = refused("run demo.py")
     assert "\n    runtime.read('x')\n" in message and "a bug in wsesim" in message

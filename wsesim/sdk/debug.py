@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from wsesim.errors import CallError, Source
 from wsesim.files import PathLike
-from wsesim.host.symbols import check_numbers
+from wsesim.host.windows import check_numbers
 from wsesim.sdk.runtime import LATEST
 
 # A trace is a count of words, and then records. Each is a tag and a value, with its low word first.

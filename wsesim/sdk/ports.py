@@ -6,7 +6,7 @@ import numpy as np
 
 from wsesim.errors import CallError, Source, counted, quoted, suggest
 from wsesim.host.copies.streams import Stream, stream_number
-from wsesim.host.symbols import window
+from wsesim.host.windows import window
 from wsesim.image.contents import Image
 from wsesim.sdk.artifacts import HostPort
 

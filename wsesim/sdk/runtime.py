@@ -17,10 +17,11 @@ from wsesim.errors import CallError, Source, quoted, suggest, warn
 from wsesim.files import PathLike
 from wsesim.host.cache.answers import ANSWERS
 from wsesim.host.commands.kinds import Handle
-from wsesim.host.copies.arguments import MemcpyDataType, MemcpyOrder, strided
+from wsesim.host.copies.arguments import MemcpyDataType, MemcpyOrder
 from wsesim.host.copies.sdk_rules import unfit_for_slots
 from wsesim.host.runtime import Runtime
-from wsesim.host.symbols import check_numbers, symbol_name, window
+from wsesim.host.symbols import symbol_name
+from wsesim.host.windows import check_numbers, strided, window
 from wsesim.image.archive import write_arrays
 from wsesim.image.contents import Image
 from wsesim.machine.mesh import CONSTANTS
@@ -114,11 +115,10 @@ class SdkRuntime:
         self._check_running("stop")
         runtime, self._is_stopped = self._runtime, True
         atexit.unregister(self._leave)
-        if runtime._ended:  # by a failure, which has been raised
+        if runtime._dispatcher.ended:  # by a failure, which has been raised
             return
         if not self._description.memcpy:  # then no launch says when the PEs are done
-            with runtime._running():
-                runtime._queue.wait_for_rest()
+            runtime._dispatcher.wait_for_rest()
         runtime.__exit__(None, None, None)
         self._log.end(runtime)
         if self._session.wants_results:
@@ -203,14 +203,14 @@ class SdkRuntime:
         self, port: str | int, src: np.ndarray, n_wavelets: int | None = None, *, nonblock: bool = False
     ) -> Task:
         self._check_running("send")
-        return self._runtime._post([self._ports.inbound(port, src, n_wavelets)], nonblock)
+        return self._runtime._stream([self._ports.inbound(port, src, n_wavelets)], nonblock)
 
     def receive(self, port: str | int, dest: np.ndarray, n_wavelets: int, *, nonblock: bool = False) -> Task:
         self._check_running("receive")
         stream = self._ports.outbound(port, dest, n_wavelets)
         if "save" in self._session.outputs:
             self._arrays[self._ports.name(port)] = dest
-        return self._runtime._post([stream], nonblock)
+        return self._runtime._stream([stream], nonblock)
 
     def receive_tofile(self, *_: Any, **__: Any) -> Task:
         rule = "wsesim does not support receive_tofile, since the file's format is not public"

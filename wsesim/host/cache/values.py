@@ -26,7 +26,7 @@ class Values:
 
     def _feed(self, digest: Any, value: Any) -> None:
         parts: Iterable[Any] = ()
-        if isinstance(value, str | bytes | int | float | np.dtype | Enum | None):
+        if isinstance(value, str | bytes | int | float | slice | np.dtype | Enum | None):
             head = ascii(value)
         elif isinstance(value, np.ndarray | np.generic):
             head = f"{value.dtype.str}{value.shape}"

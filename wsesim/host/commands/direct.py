@@ -1,7 +1,4 @@
-"""The streams of an image that is not raw, whose other commands end within their calls.
-
-They keep the SDK's order for as long as they can. Where that would stall, the next command goes ahead.
-"""
+"""The host of an image that is not raw, such as the DSL's. Only its streams can outlast their calls."""
 
 from __future__ import annotations
 
@@ -9,115 +6,114 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wsesim.errors import warn
-from wsesim.host.commands.kinds import Command, Streaming
-from wsesim.host.copies.streams import overlap
+from wsesim.errors import Source
+from wsesim.host.commands.dispatcher import Dispatcher
+from wsesim.host.commands.kinds import Command, Handle, Launch, Streaming
+from wsesim.host.commands.stream_order import StreamOrder
+from wsesim.host.commands.timeline import Load, Trip
+from wsesim.host.copies.arguments import MemcpyDataType, MemcpyOrder, check_width, fill, from_bits, holds_bits
+from wsesim.host.copies.regions import Region
+from wsesim.host.copies.sdk_rules import warn_if_converted
+from wsesim.host.symbols import Arguments
+from wsesim.host.windows import Window
 from wsesim.image.contents import Image
-from wsesim.image.isa import NONE, QUEUE_TASKS
 
 if TYPE_CHECKING:
     from wsesim.host.simulation.base import Simulation
 
 
-class StreamQueue:
+class DirectDispatcher(Dispatcher):
     def __init__(self, image: Image, simulation: Simulation) -> None:
-        self._image, self._simulation = image, simulation
-        self._posted: list[Streaming] = []
-        self._under_way: list[Streaming] = []
-        self._stalled: set[Streaming] = set()
+        super().__init__(image, simulation)
+        self._streams = StreamOrder(image, simulation)
 
-    def add(self, command: Streaming) -> None:
-        self._posted.append(command)
+    def region(self, name: str, pes: Window) -> Region:
+        if self._may_stream:
+            with self._running():
+                self._streams.make_way(Command(f"copy of '{name}'", pes))
+        return Region(self.image, name, pes)
 
-    def drain(self) -> None:
-        """Let all streams go as far as they can."""
-        while self._posted:
-            self._await_turn(self._posted[0])
-            self._start_next()
-        self._run()
+    def copy_in(
+        self, name: str, pes: Window, values: np.ndarray, load: Load, data_type: MemcpyDataType | None
+    ) -> Handle:
+        region = self._copied_region(name, pes, load, data_type)
+        if holds_bits(values, data_type):
+            values = region.numbers(from_bits(values, region.dtype))
+        elif data_type:
+            warn_if_converted(values, region.dtype, True, Source.of_caller())
+        self.simulation.write(region, region.elements(values))
+        return self.take_time(load)
 
-    def wait(self, command: Command) -> None:
-        self.drain()
-        if isinstance(command, Streaming) and not command.is_done:
-            raise self._simulation.stall(command.stream)
-
-    def wait_for_all(self) -> None:
-        for command in [*self._under_way, *self._posted]:
-            self.wait(command)
-
-    def make_way(self, command: Command) -> None:
-        """For a copy to or from memory."""
-        self.drain()
-        self._warn_of_stalls(command)
-
-    def make_way_for_launch(self, launch: Command) -> None:
-        """Data tasks may rely on what the launch sets up, so their streams start together with it."""
-        if early := next(filter(self._feeds_a_task, self._posted), None):
-            warn(
-                f"the SDK would end this {early.what}, and run its data tasks, before the {launch.what}",
-                "here both start at once; launch first, and let the launch release the host",
-                early.source,
-            )
-            while self._posted:
-                self._start_next()
+    def copy_out(
+        self, name: str, dest: np.ndarray, load: Load, data_type: MemcpyDataType | None, order: MemcpyOrder
+    ) -> Handle:
+        region = self._copied_region(name, load.pes, load, data_type)
+        elements = self.simulation.read(region, load.count)
+        if holds_bits(dest, data_type):
+            values = elements.view(f"u{region.dtype.itemsize}")
         else:
-            self.make_way(launch)
+            values = region.numbers(elements)
+            if data_type:
+                warn_if_converted(dest, region.dtype, False, Source.of_caller())
+        fill(dest, values, order, f"'{name}'")
+        return self.take_time(load)
 
-    def _await_turn(self, command: Streaming) -> None:
-        if any(self._comes_before(earlier, command) for earlier in self._under_way):
-            self._run()
-            if not any(earlier.stream.meets(command.stream) for earlier in self._under_way):
-                self._warn_of_stalls(command)
+    def launch(self, name: str, arguments: Arguments) -> Handle:
+        trip = self._begin_launch(name, arguments)
+        with self._running():
+            self.simulation.launch(name, arguments)
+        self._drain()
+        self.timeline.end(trip)
+        return Handle(_trip=trip)
 
-    def _start_next(self) -> None:
-        command = self._posted.pop(0)
-        for earlier in [each for each in self._under_way if each.stream.meets(command.stream)]:
-            self._run()
-            if not earlier.is_done:
-                raise self._simulation.stall(earlier.stream)
-        command.working = command.serve(self._simulation, command.waiting)
-        command.waiting = ~command.working
-        self._under_way.append(command)
+    def start(self, name: str, arguments: Arguments) -> Handle:
+        trip = self._begin_launch(name, arguments)
+        self.simulation.start(name, arguments)
+        self.is_paused = True
+        return Handle(_trip=trip)
 
-    def _run(self) -> None:
-        if self._under_way:
-            self._simulation.drain()
-        for command in list(self._under_way):
-            command.working = self._simulation.words_left(command.stream) > 0
-            if command.is_done:
-                self._under_way.remove(command)
-                self._stalled.discard(command)
-                command.deliver()
+    def run_to_cycle(self, cycle: int) -> None:
+        with self._running():
+            self.is_paused = self.simulation.run_to_cycle(cycle)
+        self._drain()
 
-    def _warn_of_stalls(self, later: Command) -> None:
-        for earlier in self._under_way:
-            if earlier not in self._stalled and self._holds_up(earlier, later):
-                self._stalled.add(earlier)
-                warn(
-                    f"the SDK would stall here: it carries out the host's commands one after the other, "
-                    f"and this {earlier.what} cannot end before the {later.what} at {later.source}",
-                    "let the PEs take the whole stream first, into a FIFO or an array"
-                    if earlier.is_inbound
-                    else "ask for the stream after the commands that make the PEs send it",
-                    earlier.source,
-                )
+    def finish(self) -> None:
+        with self._running():
+            self.simulation.finish()
+        self._drain()
 
-    @staticmethod
-    def _comes_before(earlier: Streaming, later: Command) -> bool:
-        return later.awaits_all_of(earlier) or overlap(earlier.window, later.window)
+    def _copied_region(self, name: str, pes: Window, load: Load, data_type: MemcpyDataType | None) -> Region:
+        region = self.region(name, pes)
+        check_width(region, data_type)
+        region.check_count(load.count)
+        return region
 
-    def _holds_up(self, earlier: Streaming, later: Command) -> bool:
-        if not self._comes_before(earlier, later):
-            return False
-        held = np.zeros(self._image.placement.shape, bool)
-        held[earlier.window] = earlier.holds(self._simulation, held)
-        return bool((held if later.awaits_all_of(earlier) else held[later.window] & later.waiting).any())
+    def _begin_launch(self, name: str, arguments: Arguments) -> Trip | None:
+        trip = self._begin()
+        if self.image.streams:
+            with self._running():
+                self._streams.make_way_for_launch(Launch(self.image, name, arguments))
+        return trip
 
-    def _feeds_a_task(self, command: Streaming) -> bool:
-        kernels = (self._image.kernels[number] for number in np.unique(self._image.placement[command.window]))
-        return command.is_inbound and any(
-            kernel.table["entries"][QUEUE_TASKS + queue] != NONE
-            for kernel in kernels
-            for queue, colors in kernel.input_colors.items()
-            if (colors[command.window] == command.color).any()
-        )
+    def _post(self, commands: tuple[Streaming, ...], load: Load | None) -> Trip | None:
+        trip = self._begin(load)
+        self._streams.post(commands)
+        return trip
+
+    def _wait_for(self, command: Command) -> None:
+        self._streams.wait(command)
+
+    def _wait_for_all(self) -> None:
+        self._streams.wait_for_all()
+
+    def _poll(self, handle: Handle) -> None:
+        self._drain()
+
+    def _drain(self) -> None:
+        if self._may_stream:
+            with self._running():
+                self._streams.drain()
+
+    @property
+    def _may_stream(self) -> bool:
+        return bool(self.image.streams) and self._is_between_commands

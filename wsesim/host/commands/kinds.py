@@ -11,7 +11,8 @@ import numpy as np
 from wsesim.errors import Source
 from wsesim.host.commands.timeline import Trip
 from wsesim.host.copies.streams import Stream
-from wsesim.host.symbols import Arguments, Window
+from wsesim.host.symbols import Arguments
+from wsesim.host.windows import Window, everywhere, shape_of
 from wsesim.image.contents import Image
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class Command:
 
     def __init__(self, what: str, window: Window) -> None:
         self.what, self.window, self.source = what, window, Source.of_caller()
-        shape = [axis.stop - axis.start for axis in window]
+        shape = shape_of(window)
         self.waiting = np.ones(shape, bool)  # the PEs that it has yet to reach,
         self.working = np.zeros(shape, bool)  # those that it keeps from the next command,
         self.ending = np.zeros(shape, bool)  # and those that were through with it at the last look
@@ -122,7 +123,3 @@ class Handle:
 
     _commands: tuple[Command, ...] = ()
     _trip: Trip | None = None
-
-
-def everywhere(image: Image) -> Window:
-    return slice(0, image.height), slice(0, image.width)

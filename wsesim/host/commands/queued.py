@@ -1,4 +1,4 @@
-"""The host of a raw image is a queue: each PE takes the commands that are meant for it, in their order."""
+"""The host of a raw image, such as a CSL program's. All its commands wait in a queue."""
 
 from __future__ import annotations
 
@@ -6,129 +6,146 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wsesim.errors import CallError, SimulationError
-from wsesim.host.commands.kinds import Command, Launch, Streaming, everywhere
-from wsesim.host.commands.timeline import Timeline
+from wsesim.errors import CallError, Source
+from wsesim.host.commands.dispatcher import Dispatcher
+from wsesim.host.commands.kinds import Command, Copy, Handle, Launch, Streaming
+from wsesim.host.commands.queue import CommandQueue
+from wsesim.host.commands.timeline import Load, Trip
+from wsesim.host.copies.arguments import MemcpyDataType, MemcpyOrder, check_width, fill, holds_bits
+from wsesim.host.copies.pointers import Pointee, check_holders, follow
+from wsesim.host.copies.regions import Region
+from wsesim.host.copies.sdk_rules import warn_if_converted
+from wsesim.host.symbols import Arguments
+from wsesim.host.windows import Window, shape_of
 from wsesim.image.contents import Image
 
 if TYPE_CHECKING:
     from wsesim.host.simulation.base import Simulation
 
-# The documented time of a host transaction. A wafer that does not come to rest runs on for half of it to
-# all of it, between the end of a command and the next.
-TRANSACTION_MICROSECONDS = 200
 
+class QueuedDispatcher(Dispatcher):
+    """A copy follows each PE's exported pointer when its turn comes."""
 
-class CommandQueue:
-    """It sees the wafer only through the simulation's commands, which a checkpoint can replay."""
+    def __init__(self, image: Image, simulation: Simulation) -> None:
+        super().__init__(image, simulation)
+        self._queue = CommandQueue(image, simulation, self.timeline)
+        self.first_tasks = Handle((self._queue.start,))  # those that are activated when the image is loaded
 
-    def __init__(self, image: Image, simulation: Simulation, timeline: Timeline) -> None:
-        self._simulation, self._timeline, self._shape = simulation, timeline, image.placement.shape
-        self._round_cycles = max(round(TRANSACTION_MICROSECONDS / 2 * image.machine["clock_mhz"]), 1)
-        self.start = Command("start", everywhere(image))  # for the tasks that are activated at first
-        self.start.waiting, self.start.working = self.start.working, self.start.waiting
-        self._pending = [self.start]
-        self.is_at_rest = self.is_running = False
-        self._has_news = False  # a command has come, or gone to a PE, since the last round
+    def region(self, name: str, pes: Window) -> Region:
+        check_holders(self.image, name, pes)
+        self.wait(self._submit(Command(f"copy of '{name}'", pes), None))
+        return follow(self.image, name, pes, np.ones(shape_of(pes), bool), self.simulation.read)
 
-    def add(self, command: Command) -> None:
-        self._pending.append(command)
-        self._has_news = True
-        if self.is_at_rest and len(self._pending) == 1:  # so that a mistake shows in its own call
-            self._serve()
+    def copy_in(
+        self, name: str, pes: Window, values: np.ndarray, load: Load, data_type: MemcpyDataType | None
+    ) -> Handle:
+        check_holders(self.image, name, pes)
+        values = values.copy()  # the host code may change its own before the copy's turn
 
-    def add_started(self, launch: Launch) -> None:
-        launch.waiting, launch.working = launch.working, launch.waiting
-        self._pending.append(launch)
-        self.is_at_rest = False
+        def move(chosen: np.ndarray, source: Source) -> None:
+            region = self._pointee(name, pes, chosen, values, load, data_type, source)
+            elements = (
+                values.astype(region.dtype) if holds_bits(values, data_type) else region.elements(values)
+            )
+            self.simulation.write(region, elements)
 
-    def poll(self, command: Command, is_awaited: bool = False) -> bool:
-        """Whether it is done, once the wafer has gone as far as it can, or has been busy for a round."""
-        while not command.is_done:
-            if not self.is_at_rest:
-                self._run_round(is_awaited)
-            was_busy = not self.is_at_rest
-            self._serve()
-            if was_busy or self.is_at_rest:
-                break
-        return command.is_done
+        return self._submit(Copy(f"copy to '{name}'", pes, move), self._send(load))
 
-    def wait(self, command: Command) -> None:
-        while not self.poll(command, is_awaited=True):
-            if self.is_at_rest:
-                raise self._stall()
+    def copy_out(
+        self, name: str, dest: np.ndarray, load: Load, data_type: MemcpyDataType | None, order: MemcpyOrder
+    ) -> Handle:
+        check_holders(self.image, name, load.pes)
+        gathered = np.zeros((*shape_of(load.pes), load.count), dest.dtype)
 
-    def wait_for_all(self) -> None:
-        for command in list(self._pending):
-            self.wait(command)
+        def move(chosen: np.ndarray, source: Source) -> None:
+            region = self._pointee(name, load.pes, chosen, dest, load, data_type, source)
+            values = region.numbers(self.simulation.read(region, load.count))
+            fill(part := np.empty_like(gathered), values, MemcpyOrder.ROW_MAJOR, f"'{name}'")
+            gathered[chosen] = part[chosen]
+
+        def deliver() -> None:
+            fill(dest, gathered, order, f"'{name}'")
+
+        return self._submit(Copy(f"copy from '{name}'", load.pes, move, deliver), self._send(load))
+
+    def launch(self, name: str, arguments: Arguments) -> Handle:
+        return self._submit(Launch(self.image, name, arguments), self._send())
+
+    def start(self, name: str, arguments: Arguments) -> Handle:
+        self.finish()
+        trip = self._begin()
+        self._queue.add_started(Launch(self.image, name, arguments))
+        self.simulation.start(name, arguments)
+        self.is_paused = True
+        return Handle(_trip=trip)
+
+    def run_to_cycle(self, cycle: int) -> None:
+        with self._running():
+            self.is_paused = self.simulation.run_to_cycle(cycle)
+            if not self.is_paused:
+                self._queue.wait_for_all()
+
+    def finish(self) -> None:
+        with self._running():
+            self._queue.wait_for_all()
 
     def wait_for_rest(self) -> None:
-        self.wait_for_all()
-        while not self.is_at_rest:
-            self._run_round(is_awaited=True)
+        with self._running():
+            self._queue.wait_for_rest()
 
-    def _serve(self) -> None:
-        free, inflow = np.ones(self._shape, bool), None  # an unfinished stream from the host
-        try:
-            for command in self._pending:
-                was_done = command.is_done
-                chosen = command.waiting & (free[command.window] | (not command.is_ordered))
-                if chosen.any() and not (inflow and command.awaits_all_of(inflow)):
-                    self._give(command, chosen)
-                if command.is_inflow and not command.is_done:
-                    inflow = command
-                if command.is_ordered:
-                    free[command.window] &= ~(command.waiting | command.working)
-                if command.is_done and not was_done:
-                    self._end(command)
-        finally:
-            self._pending = [command for command in self._pending if not command.is_done]
+    def _pointee(
+        self,
+        name: str,
+        pes: Window,
+        chosen: np.ndarray,
+        host: np.ndarray,
+        load: Load,
+        data_type: MemcpyDataType | None,
+        source: Source,
+    ) -> Pointee:
+        bits = np.dtype(f"u{data_type.value}") if data_type and holds_bits(host, data_type) else None
+        region = follow(self.image, name, pes, chosen, self.simulation.read, bits)
+        check_width(region, data_type)
+        if data_type:
+            warn_if_converted(host, region.dtype, load.is_inbound, source)
+        region.check_room(load.count, source)
+        return region
 
-    def _give(self, command: Command, chosen: np.ndarray) -> None:
-        if not self.is_at_rest and self._timeline.is_early(command.trip):
-            self._has_news = True  # time alone will bring it, so the host is not stuck
-            return
-        self._timeline.begin(command.trip)
-        try:
-            chosen = command.serve(self._simulation, chosen)
-        except CallError as error:
-            command.waiting[:], error.source = False, error.source or command.source
-            raise
-        command.waiting &= ~chosen
-        self._has_news |= bool(chosen.any())
-        if command.takes_time and chosen.any():
-            command.working |= chosen
-            self.is_at_rest = False
+    def _submit(self, command: Command, trip: Trip | None) -> Handle:
+        if self.is_paused or self.ended or self._queue.is_running:  # memory can still be read and written
+            command.waiting &= ~command.serve(self.simulation, command.waiting)
+            command.deliver()
+            return Handle((command,))
+        command.trip = trip
+        with self._running():
+            self._queue.add(command)
+        return Handle((command,), trip)
 
-    def _run_round(self, is_awaited: bool) -> None:
-        is_stuck = is_awaited and not (self._has_news or any(each.ending.any() for each in self._pending))
-        self.is_running, self._has_news = True, False
-        self.is_at_rest, holds_host = self._simulation.run_round(self._round_cycles, is_stuck)
-        self.is_running = False
-        for command in (command for command in self._pending if command.working.any()):
-            through = command.working & ~command.holds(self._simulation, holds_host)
-            command.working &= ~(through & (command.ending | self.is_at_rest))
-            command.ending = through
-            if command.is_done:
-                self._end(command)
+    def _post(self, commands: tuple[Streaming, ...], load: Load | None) -> Trip | None:
+        trip = self._send(load) if load else None
+        for command in commands:
+            self._submit(command, trip)
+        return trip
 
-    def _end(self, command: Command) -> None:
-        self._timeline.end(command.trip)
-        command.deliver()
+    def _wait_for(self, command: Command) -> None:
+        self._queue.wait(command)
 
-    def _stall(self) -> SimulationError:
-        first, *later = self._pending
-        stream = first.stream if isinstance(first, Streaming) else None
-        error = self._simulation.stall(stream)
-        error.details.append(first.source.quote(f"the host's {first.what} is from "))
-        if behind := next((command for command in later if command.waiting.any()), None):
-            error.details.append(behind.source.quote(f"its {behind.what} waits behind that, from "))
-            if stream or isinstance(behind, Streaming):
-                error.details.append(
-                    "a stream to the host starts only when those from the host have ended"
-                    if behind.awaits_all_of(first)
-                    else "a PE takes a command only when it is through with the one before"
-                )
-            if stream and first.working.any() and isinstance(behind, Streaming):
-                error.fix = "a PE that passes a stream on must hold all of it: use a FIFO, or shorter streams"
-        return error
+    def _wait_for_all(self) -> None:
+        self._queue.wait_for_all()
+
+    def _poll(self, handle: Handle) -> None:
+        for command in handle._commands:
+            if not (command.is_done or self.ended or self.is_paused):
+                with self._running():
+                    self._queue.poll(command)
+
+    def _drain(self) -> None:
+        """Here streams wait in the queue, like any command."""
+
+    @property
+    def _is_at_rest(self) -> bool:
+        return self._queue.is_at_rest
+
+    def _can_go_on_after(self, error: BaseException, was_paused: bool) -> bool:
+        """A copy that is refused between two rounds leaves the wafer whole."""
+        return isinstance(error, CallError) and not (self._queue.is_running or was_paused)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wsesim.host.symbols import Window
+from wsesim.host.windows import Window
 from wsesim.image.contents import Image
 from wsesim.machine.system import Axis, axes
 

@@ -9,10 +9,9 @@ from itertools import product
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wsesim.errors import CallError, Source, quoted
-from wsesim.host.copies.pointers import Steps
-from wsesim.host.copies.sdk_rules import warn_if_converted
-from wsesim.host.symbols import Region, Window
+from wsesim.errors import CallError
+from wsesim.host.copies.regions import Region
+from wsesim.host.windows import Window, rows_and_columns, shape_of
 from wsesim.image.contents import exactly_as
 
 
@@ -38,22 +37,19 @@ def as_array(values: ArrayLike) -> np.ndarray:
 
 
 def copy_shape(
-    height: int,
-    width: int,
-    count: int,
-    host: np.ndarray,
-    data_type: MemcpyDataType | None,
-    order: MemcpyOrder,
+    pes: Window, count: int, host: np.ndarray, data_type: MemcpyDataType | None, order: MemcpyOrder
 ) -> tuple[int, int, int]:
+    """Its (h, w, elem_per_pe), once it is sure that the host's array has that."""
+    height, width = shape_of(pes)
     if not isinstance(order, MemcpyOrder) or not isinstance(data_type, MemcpyDataType | None):
         fix = "use members of MemcpyOrder and MemcpyDataType"
         raise CallError("order or data_type is of the wrong kind", fix)
-    if not isinstance(count, int | np.integer) or host.size != height * width * count:
+    if not isinstance(count, int | np.integer) or host.size != height * width * int(count):
         wanted = f"h * w * elem_per_pe = {height} * {width} * {count}"
         raise CallError(f"the host array has {host.size} elements, not {wanted}", "make the two agree")
     if not count:
         raise CallError("elem_per_pe cannot be 0", "copy at least one element")
-    shape = height, width, count
+    shape = height, width, int(count)
     given, axes = host.squeeze().shape, tuple(n for n in shape if n > 1)
     if len(axes) > 1 and sorted(given) == sorted(axes):
         # The array is taken flat, which would mix up axes that look like the copy's own.
@@ -66,27 +62,18 @@ def copy_shape(
     return shape
 
 
-def strided(pes: Window, row_stride: int, col_stride: int) -> Window:
-    """As in the SDK, `row_stride` is the step along a row."""
-    for name, stride in (("row_stride", row_stride), ("col_stride", col_stride)):
-        if not isinstance(stride, int | np.integer) or not 0 < stride < 1 << 31:
-            raise CallError(f"{name} cannot be {quoted(stride)}", "give a whole number from 1 up")
-    rows, columns = pes
-    return slice(rows.start, rows.stop, int(col_stride)), slice(columns.start, columns.stop, int(row_stride))
-
-
-def rectangles(pes: Window, steps: Steps, values: np.ndarray) -> Iterator[tuple[Window, np.ndarray]]:
+def rectangles(pes: Window, values: np.ndarray) -> Iterator[tuple[Window, np.ndarray]]:
     """The parts of a strided copy that have no gaps, each with its values."""
-    height, width = (size if step == 1 else 1 for size, step in zip(values.shape, steps, strict=False))
-    for row, column in product(range(0, values.shape[0], height), range(0, values.shape[1], width)):
-        y, x = pes[0].start + row * steps[0], pes[1].start + column * steps[1]
+    rows, columns = rows_and_columns(pes)
+    height, width = (len(axis) if axis.step == 1 else 1 for axis in (rows, columns))
+    for row, column in product(range(0, len(rows), height), range(0, len(columns), width)):
+        y, x = rows[row], columns[column]
         yield (slice(y, y + height), slice(x, x + width)), values[row : row + height, column : column + width]
 
 
-def of_width(region: Region, data_type: MemcpyDataType | None) -> Region:
+def check_width(region: Region, data_type: MemcpyDataType | None) -> None:
     if data_type and data_type.value != region.dtype.itemsize:
         raise CallError(f"'{region.name}' holds {region.dtype}, not {data_type.name}", "leave data_type out")
-    return region
 
 
 def holds_bits(host: np.ndarray, data_type: MemcpyDataType | None) -> bool:
@@ -94,17 +81,7 @@ def holds_bits(host: np.ndarray, data_type: MemcpyDataType | None) -> bool:
     return data_type is not None and host.dtype == np.uint32
 
 
-def elements_for(region: Region, values: np.ndarray, data_type: MemcpyDataType | None) -> np.ndarray:
-    """What the host's values become in a symbol of an image that is not raw."""
-    of_width(region, data_type).checked(values.shape[-1])
-    if data_type:
-        warn_if_converted(values, region.dtype, True, Source.of_caller())
-    return region.converted(
-        region.numbers(_from_bits(values, region.dtype)) if holds_bits(values, data_type) else values
-    )
-
-
-def _from_bits(slots: np.ndarray, dtype: np.dtype) -> np.ndarray:
+def from_bits(slots: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """A 16-bit element lies in the lower half of its slot, and a negative one may extend its sign."""
     if dtype.itemsize == 2 and ((slots > 0xFFFF) & (slots < 0xFFFF_8000)).any():
         raise CallError("the upper 16 bits of these slots would be lost", "put one element in each slot")

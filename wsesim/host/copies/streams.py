@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from wsesim.errors import CallError, quoted
-from wsesim.host.symbols import Window
+from wsesim.host.windows import Window, first_pe, overlap
 from wsesim.image.contents import Image
 
 if TYPE_CHECKING:
@@ -51,10 +51,6 @@ class Stream:
         return self.number == other.number and overlap(self.window, other.window)
 
 
-def overlap(first: Window, second: Window) -> bool:
-    return all(a.start < b.stop and b.start < a.stop for a, b in zip(first, second, strict=True))
-
-
 def stream_number(image: Image, color: object, is_inbound: bool, window: Window) -> int:
     side, way = ("input", "to") if is_inbound else ("output", "from")
     if not isinstance(color, int | np.integer) or (color, is_inbound) not in image.streams:
@@ -65,8 +61,8 @@ def stream_number(image: Image, color: object, is_inbound: bool, window: Window)
             else f"add {image.debug.terms.stream}, and tie an {side} queue to it"
         )
         raise CallError(f"{quoted(color)} is no color on which the host streams {way} the PEs", fix)
-    missing = np.argwhere(~image.queue_holders(int(color), is_inbound)[window])
-    if missing.size and not image.is_raw:  # whose code may tie a queue later
-        y, x = missing[0] + (window[0].start, window[1].start)
-        raise CallError(f"PE ({x}, {y}) has no {side} queue on color {color}", "choose PEs that have one")
+    missing = ~image.queue_holders(int(color), is_inbound)[window]
+    if missing.any() and not image.is_raw:  # whose code may tie a queue later
+        rule = f"{first_pe(window, missing)} has no {side} queue on color {color}"
+        raise CallError(rule, "choose PEs that have one")
     return image.streams.index((int(color), is_inbound))

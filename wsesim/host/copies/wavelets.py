@@ -11,7 +11,7 @@ from wsesim.errors import CallError, Source, warn
 from wsesim.host.copies.arguments import MemcpyDataType, MemcpyOrder, fill
 from wsesim.host.copies.sdk_rules import warn_if_converted
 from wsesim.host.copies.streams import Stream, stream_number
-from wsesim.host.symbols import Window
+from wsesim.host.windows import Window
 from wsesim.image.contents import Image, exactly_as
 from wsesim.image.isa import NONE, QUEUE_TASKS, WAVELET, Op, Place, Type
 

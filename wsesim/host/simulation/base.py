@@ -15,6 +15,7 @@ from wsesim.engine.model.state import NEVER, Activity
 from wsesim.engine.profile_arrays import ProfileArrays
 from wsesim.engine.wafer import Wafer, pes_of_kernels
 from wsesim.errors import InputError, ProgramWarning, SimulationError
+from wsesim.host.copies.regions import Region
 from wsesim.host.copies.streams import Stream
 from wsesim.host.interrupts import interruptibly
 from wsesim.host.settings import Settings
@@ -24,7 +25,7 @@ from wsesim.host.simulation.races import Races
 from wsesim.host.strips.open_streams import Streams
 from wsesim.host.strips.strip import Strip
 from wsesim.host.strips.strips import Strips
-from wsesim.host.symbols import Arguments, Region
+from wsesim.host.symbols import Arguments
 from wsesim.image.contents import Image
 from wsesim.image.isa import LINKS, MAIN_THREAD, PORT_NAMES
 from wsesim.image.records import whole_lines

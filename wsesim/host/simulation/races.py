@@ -6,9 +6,10 @@ import numpy as np
 
 from wsesim.engine.model.state import NEVER
 from wsesim.errors import Source, warn
+from wsesim.host.copies.regions import Region
 from wsesim.host.strips.strip import Strip
 from wsesim.host.strips.strips import Strips
-from wsesim.host.symbols import Region
+from wsesim.host.windows import first_pe
 
 
 class Races:
@@ -30,11 +31,11 @@ class Races:
     def check(self, region: Region) -> None:
         if self._late is None:
             return
-        late = self._late[region.y : region.y + region.height, region.x : region.x + region.width]
+        late = self._late[region.pes]
         if late.max() > self._copy_cycles:
-            y, x = np.add(np.unravel_index(late.argmax(), late.shape), (region.y, region.x))
+            latest = first_pe(region.pes, late == late.max())
             warn(
-                f"in the SDK this copy of '{region.name}' would race with PE ({x}, {y}), "
+                f"in the SDK this copy of '{region.name}' would race with {latest}, "
                 f"which works on for {late.max():,} cycles after all PEs have released the host",
                 "release the host only when the work is done, as in the task that a microthread activates",
                 Source.of_caller(),

@@ -21,11 +21,13 @@ from wsesim.host.checkpoint.sram import restore_sram, sram_arrays
 from wsesim.host.checkpoint.state import restore_state, state_arrays
 from wsesim.host.checkpoint.streams import OpenStreams
 from wsesim.host.checkpoint.subject import Subject
+from wsesim.host.copies.regions import Region
 from wsesim.host.copies.streams import Stream
 from wsesim.host.interrupts import postponed_signals, say_at_once
 from wsesim.host.settings import OptionalCheckpoint, Settings
 from wsesim.host.simulation.base import Simulation
-from wsesim.host.symbols import Arguments, Region
+from wsesim.host.symbols import Arguments
+from wsesim.host.windows import rows_and_columns, shape_of
 from wsesim.image.archive import Arrays, Reader, reading, require, write_arrays
 
 _NOTHING = np.empty(0, np.uint8)
@@ -55,8 +57,8 @@ class ResumableSimulation(Simulation):
             return self._restore(reader)
 
     def read(self, region: Region, count: int) -> np.ndarray:
-        action, blank = super().read, np.empty((region.height, region.width, count), region.dtype)
-        command = region.x, region.y, blank.shape
+        action, blank = super().read, np.empty((*shape_of(region.pes), count), region.dtype)
+        command = *_place(region), blank.shape
         return self._ask(f"a read of '{region.name}'", command, lambda: action(region, count), blank)
 
     def write(self, region: Region, values: np.ndarray) -> None:
@@ -64,7 +66,7 @@ class ResumableSimulation(Simulation):
             Simulation.write(self, region, values)
             return _NOTHING
 
-        self._ask(f"a write to '{region.name}'", (region.x, region.y, values), action, _NOTHING)
+        self._ask(f"a write to '{region.name}'", (*_place(region), values), action, _NOTHING)
 
     def counters(self) -> dict[str, np.ndarray]:
         """An answer from an older wsesim lacks the newer counters, which are then zero."""
@@ -286,3 +288,10 @@ class ResumableSimulation(Simulation):
         restore_sram(self._strips, reader)
         self.wall_seconds = int(microseconds) / 1e6
         return int(cycle)
+
+
+def _place(region: Region) -> tuple[int, ...]:
+    """As the journal has it: the first PE's x and y, and the steps of a strided copy."""
+    rows, columns = rows_and_columns(region.pes)
+    steps = () if rows.step == columns.step == 1 else (columns.step, rows.step)
+    return columns.start, rows.start, *steps
