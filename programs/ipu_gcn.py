@@ -90,11 +90,8 @@ class IpuGcn(Program):
         shapes |= {"w2": (self.hidden, classes), "b2": (1, classes)}
         replicas = place(graph, adjacency, shapes, real.bytes, self.replicas, self.tiles, self.mapping)
 
-        x = (
-            rng.standard_normal((nodes, features), np.float32)
-            if network.features is None
-            else network.features
-        )
+        if (x := network.features) is None:
+            x = rng.standard_normal((nodes, features), np.float32)
         self._x, self._weights = x.astype(real.dtype), {}
         for name, (rows, width) in shapes.items():
             values = rng.standard_normal((rows, width)) / np.sqrt(rows)

@@ -51,13 +51,8 @@ class _Level:
     """Sums of rows of `values`. A tile takes its entries in rounds, `capacity` at a time."""
 
     def __init__(self, team: Team, name: str, level: int, values: Matrix, capacity: int) -> None:
-        self._team, self._name, self._level, self._values, self._capacity = (
-            team,
-            name,
-            level,
-            values,
-            capacity,
-        )
+        self._team, self._name, self._level = team, name, level
+        self._values, self._capacity = values, capacity
         self._loads = np.zeros(len(team.tiles), np.int64)  # entries
 
     def helpers(self, chunks: Sparse) -> np.ndarray:

@@ -55,10 +55,8 @@ class Training:
         self.gradients = terms = for_each_weight("d_{}", f32, [everyone])
         sharing = []
         if count > 1:
-            copies, terms = (
-                for_each_weight("{} copies", real, teams),
-                for_each_weight("d_{} terms", f32, teams),
-            )
+            copies = for_each_weight("{} copies", real, teams)
+            terms = for_each_weight("d_{} terms", f32, teams)
             for key, (rows, _) in shapes.items():
                 source = self.weights[key].rows(np.zeros(count, int), rows)
                 sharing.append(Copy(source, copies[key].tensor, name="share weights"))
@@ -98,7 +96,11 @@ class Training:
 
 
 class _Pass:
-    """One replica's way through the network, and back."""
+    """One replica's way through the network, and back.
+
+    With the adjacency A, z = A x w1 + b1 and h = gelu(z), and the logits are A h w2 + b2. `ax` and `hw`
+    are the products on the way, and `d_` marks the gradient of the loss by a matrix.
+    """
 
     def __init__(self, team: Team, adjacency: Sparse, replica: Replica, real: Any, weights: Matrices) -> None:
         self.team, self.replica, self.real, self.weights = team, replica, real, weights
@@ -109,10 +111,8 @@ class _Pass:
         def by_node(layer: Layer, width: int, *names: str) -> list[Matrix]:
             return [team.matrix(name, real, layer.tiles, width) for name in names]
 
-        (self.x,), (self.ax,) = (
-            by_node(replica.inputs, features, "x"),
-            by_node(replica.hidden, features, "ax"),
-        )
+        self.x = team.matrix("x", real, replica.inputs.tiles, features)
+        self.ax = team.matrix("ax", real, replica.hidden.tiles, features)
         self.z, self.h, self.d_z = by_node(replica.hidden, hidden, "z", "h", "d_z")
         self.hw, self.d_hw = by_node(replica.hidden, classes, "hw", "d_hw")
         self.logits, self.d_logits = by_node(replica.batch, classes, "logits", "d_logits")

@@ -34,11 +34,8 @@ class Aggregate(MultiVertex):
 
 class Product(Vertex):
     def __init__(self, real: Any, result: Any, accumulates: bool) -> None:
-        self.out, self.left, self.right = (
-            (updates if accumulates else outputs)(result),
-            inputs(real),
-            inputs(real),
-        )
+        self.out = updates(result) if accumulates else outputs(result)
+        self.left, self.right = inputs(real), inputs(real)
         self.rows, self.accumulates = parameter(i32), accumulates
 
     def compute(self) -> None:

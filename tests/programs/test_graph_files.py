@@ -145,6 +145,7 @@ def test_a_spreadsheets_error_is_no_comment_and_no_heading(read, error, row):
         ("node1 node2\nnode2 node3\n", "could be headings, or a row"),
         ("oak elm\n#elm ash\nash oak\n", "'#elm' could be a node, or start a comment"),
         ("oak,elm\nelm,ash # sure\n", "edges:2: the target cannot be"),
+        ("source,target\n\x1b[2Joak,elm\n", "edges:2: .* holds a control code"),
         ("oak,elm\nelm,NA\n", "edges:2: the target cannot be 'NA'"),
         ("oak elm\nash\nelm ash\n", "edges:2: the target is missing"),
         ("oak,elm\nelm,ash,2\nash,oak,3\n", "edges:2: "),
@@ -425,6 +426,7 @@ NAMED = pd.DataFrame(X, ["ash", "elm", "oak", "yew"]).iloc[::-1]
     [
         NAMED.to_csv(),
         NAMED.to_csv(header=False, sep=" "),
+        NAMED.to_csv().replace("-", "\N{MINUS SIGN}"),
         NAMED.to_csv(index_label="node", sep=";", decimal=","),
         NAMED.reset_index(names="id")[[0, "id", 1]].to_csv(sep="\t"),
         "Trees\n\ntree,height,age,\nash,.25,1,\n,,,\n# dead\nelm,-2,0,\noak,0,1e3,\nyew,4,4,\n",

@@ -9,6 +9,7 @@ from wsesim import InputError
 
 Words = Mapping[str, str]  # a pattern for each meaning of a heading; the first that fits counts
 
+NODE_WORDS = "node|nodeid|vertex|id|name"
 TOP = 100  # rows that tell what a column holds
 MISSING = ("NA", "N/A", "<NA>", "NaN", "nan", "NULL")
 _NUMBER = re.compile(r"[-+\u2212]?[\d '\u2019\xa0\u202f]*([.,]\d{3})?([.,]\d*)?([eE][-+]?\d+)?[,;]?")
@@ -17,18 +18,18 @@ _FILLERS = r"\b(node|vertex|id|name|edge|modularity)\b"
 
 def meaning(heading: str, words: Words) -> str | None:
     """By any word in it."""
-    return next(
-        (name for name, pattern in words.items() if re.search(rf"\b({pattern})\b", _spaced(heading))), None
-    )
+    for name, pattern in words.items():
+        if re.search(rf"\b({pattern})\b", _spaced(heading)):
+            return name
+    return None
 
 
 def sure_meaning(heading: str, words: Words) -> str | None:
     """Only if it holds no other word, since it could be a name such as 'group 7'."""
     for text in (spaced := _spaced(heading), re.sub(_FILLERS, "", spaced)):
-        if name := next(
-            (name for name, pattern in words.items() if re.fullmatch(pattern, text.strip())), None
-        ):
-            return name
+        for name, pattern in words.items():
+            if re.fullmatch(pattern, text.strip()):
+                return name
     return None
 
 
@@ -48,6 +49,8 @@ def is_name(cell: str) -> bool:
 def check_name(place: str, what: str, cell: str) -> None:
     if "\ufffd" in cell:
         raise InputError(f"{place}: the {what} {cell[:60]!r} is not UTF-8 text", "save the file as UTF-8")
+    if re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", cell):  # names are printed
+        raise InputError(f"{place}: the {what} {cell[:60]!r} holds a control code", "remove that")
     if cell in MISSING or re.search(r" [#%] |\A[(\[{][^)\]}]*\Z|\n", cell):
         rule = f"{place}: the {what} cannot be {cell[:60]!r}"
         raise InputError(rule, "write a plain name, without a comment behind it or brackets around the row")

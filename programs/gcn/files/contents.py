@@ -22,7 +22,7 @@ MAX_NODES = 1_000_000
 _BANNER = re.compile(r"\A\s*%+ ?MatrixMarket", re.IGNORECASE)  # the Network Repository writes only one %
 
 
-def extra(module: str, path: Path) -> Any:
+def import_extra(module: str, path: Path) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
@@ -32,7 +32,8 @@ def extra(module: str, path: Path) -> Any:
 
 class File:
     def __init__(self, path: Path, max_mib: int) -> None:
-        self.path, self.max_mib, most = path, max_mib, (max_mib << 20) + 1
+        self.path, self.max_mib = path, max_mib
+        most = (max_mib << 20) + 1
         try:
             with path.open("rb") as file:
                 self.data = file.read(most)
@@ -79,15 +80,7 @@ class File:
             with self.read_as("an array", "save numbers with numpy.save"):
                 array = np.load(io.BytesIO(self.data))
         elif self.data.startswith(b"PK\3\4"):
-            with self.read_as(
-                "a sparse matrix", "unpack it, save a sheet as CSV, or use scipy.sparse.save_npz"
-            ):
-                self.check_size(
-                    sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(self.data)).filelist)
-                )
-                array = extra("scipy.sparse", self.path).load_npz(io.BytesIO(self.data))
-                if hasattr(array, "check_format"):  # SciPy trusts the indices
-                    array.check_format()
+            array = self._sparse_matrix()
         elif self.is_matrix_market:
             array = self._matrix_market()
         else:
@@ -104,8 +97,17 @@ class File:
     def is_matrix_market(self) -> bool:
         return not self.data.startswith((b"\x93NUMPY", b"PK\3\4")) and bool(_BANNER.match(self.text))
 
+    def _sparse_matrix(self) -> Any:
+        with self.read_as("a sparse matrix", "unpack it, save a sheet as CSV, or use scipy.sparse.save_npz"):
+            members = zipfile.ZipFile(io.BytesIO(self.data)).filelist
+            self.check_size(sum(member.file_size for member in members))
+            matrix = import_extra("scipy.sparse", self.path).load_npz(io.BytesIO(self.data))
+            if hasattr(matrix, "check_format"):  # SciPy trusts the indices
+                matrix.check_format()
+            return matrix
+
     def _matrix_market(self) -> Any:
-        scipy_io = extra("scipy.io", self.path)
+        scipy_io = import_extra("scipy.io", self.path)
         data = _BANNER.sub("%%MatrixMarket", self.text.rstrip() + "\n", 1).encode()
         with self.read_as("Matrix Market"):
             if (entries := scipy_io.mminfo(io.BytesIO(data))[2]) > len(data):
@@ -113,6 +115,7 @@ class File:
             # SciPy would read 0,5 as 0, and drop a column too many.
             body = re.sub(r"(?m)^ *%.*", "", data.decode()).lstrip().partition("\n")[2]
             width = np.loadtxt(io.StringIO(body), ndmin=2).shape[1] if body else 0
-            if width > 3 - ("pattern" in data[:100].decode(errors="replace").partition("\n")[0].lower()):
+            has_values = b"pattern" not in data.partition(b"\n")[0].lower()
+            if width > (3 if has_values else 2):
                 raise InputError(f"{self} has more columns than its first line says", "correct that line")
             return scipy_io.mmread(io.BytesIO(data))

@@ -206,6 +206,7 @@ def _check_for_doubts(file: File, edges: Edges) -> None:
     (a, b), rest = edges.pairs[0].tolist(), edges.pairs[1:]
     if edges.pairs.dtype.kind != "i" or not len(rest):
         return
+    # As a count of nodes and one of edges. With a third column, it would be the line of Matrix Market.
     readings = [(a, b), (b, a)] if edges.weights is None else [(a, edges.weights[0])] * (a == b)
     if any(count == len(rest) and (n >= rest.max() or n == len(np.unique(rest))) for n, count in readings):
         rule = f"{file}: the first pair, {a} {b}, could be the counts of nodes and edges"
@@ -254,9 +255,10 @@ def _from_snap(file: File, edges: Edges, nodes: int, count: int) -> Edges:
 
 def first_number(names: np.ndarray, count: int) -> int | None:
     """Whether so many nodes, among them these, are numbered from 0 or from 1, if the names tell."""
-    if names.dtype.kind != "i" or names.max() > count or (names.min() == 0) == (names.max() == count):
+    if names.dtype.kind != "i" or names.max() > count:
         return None
-    return int(names.max() == count)
+    is_from_0, is_from_1 = names.min() == 0, names.max() == count
+    return None if is_from_0 == is_from_1 else int(is_from_1)
 
 
 def _stated_nodes(file: File, ends: np.ndarray, count: int, first: int | None) -> np.ndarray:

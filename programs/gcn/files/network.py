@@ -8,23 +8,16 @@ import numpy as np
 
 from gcn.files.contents import MAX_NODES, File
 from gcn.files.edges import IGNORE, as_names, as_text, first_number, read_edges
-from gcn.files.nodes import Rows, read_features, read_labels
+from gcn.files.features import read_features
+from gcn.files.labels import Rows, read_labels
 from gcn.graphs import UNLABELLED, Network
 from wsesim import InputError
 
 MAX_MIB, MAX_FEATURES_MIB = 64, 512
 _NO_NODE = re.compile(r"[#%].*|\W*|total|sum|mean|average", re.IGNORECASE)  # a comment or a table's foot
-_SPLITS = {
-    "train": 0,
-    "training": 0,
-    "test": 1,
-    "testing": 1,
-    "val": 2,
-    "valid": 2,
-    "validation": 2,
-    "dev": 2,
-    "": 2,
-}
+_TRAINING, _TEST, _UNUSED = range(3)
+_SPLITS = {"train": _TRAINING, "training": _TRAINING, "test": _TEST, "testing": _TEST}
+_SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev", ""), _UNUSED)
 
 
 def from_files(
@@ -83,11 +76,9 @@ def _with_weights(network: Network, path: Path, weights: np.ndarray, merging: st
     (np.add if merging == "sum" else np.maximum).at(merged, which, weights)
     if merging == "given":
         ways = 2 * which + (network.edges[:, 0] > network.edges[:, 1])
-        if (
-            torn := np.flatnonzero(
-                (np.bincount(ways)[ways] > 1) | ~np.isclose(weights, merged[which], 1e-9, 0)
-            )
-        ).size:
+        is_repeated = np.bincount(ways)[ways] > 1  # in one direction
+        differs = ~np.isclose(weights, merged[which], rtol=1e-9, atol=0)
+        if (torn := np.flatnonzero(is_repeated | differs)).size:
             given = " and ".join(f"{weight:g}" for weight in weights[which == which[torn[0]]][:4])
             fix = "edges are undirected, so say how to merge them, with --edge-weights sum, max or ignore"
             raise InputError(f"{edge(torn[0])} has the weights {given}", fix)
@@ -124,30 +115,28 @@ def _examples(names: np.ndarray) -> str:
 def _listed(names: np.ndarray, source: str, rows: Rows) -> np.ndarray:
     """The node of each row, in the type of `names`."""
     if rows.nodes is None:
-        count = len(rows.classes or ()) if rows.features is None else len(rows.features)
-        if (first := first_number(names, count)) is None:
-            rule = (
-                f"{rows.file} has {count:,} rows without names, for {len(names):,} nodes, {_examples(names)}"
-            )
-            raise InputError(
-                rule, "give a row for each number from 0 or 1 up, or a table with the node in each row"
-            )
-        if rows.features is not None and count != len(names) == rows.features.shape[1]:
-            rule = f"{rows.file} has {count:,} rows, and a column for each of the {len(names):,} nodes"
-            raise InputError(rule, "transpose it, or write each node n without edges as 'n n' in the graph")
-        return first + np.arange(count)
+        return _numbered(names, rows)
     if names.dtype.kind == "U":
         return as_text(rows.nodes)
     for node in rows.nodes:
-        if (
-            not re.fullmatch(r"\d{1,18}|\d+\.0*|\d\.\d+e\+\d\d", node)
-            or float(node) % 1
-            or float(node) > 1e18
-        ):
-            raise InputError(
-                f"{rows.file} has node {node[:60]!r}, and {source} has numbers", "name the nodes alike"
-            )
+        is_number = re.fullmatch(r"\d{1,18}|\d+\.0*|\d\.\d+e\+\d\d", node)
+        if not is_number or float(node) % 1 or float(node) > 1e18:
+            rule = f"{rows.file} has node {node[:60]!r}, and {source} has numbers"
+            raise InputError(rule, "name the nodes alike")
     return np.array([int(node if node.isdecimal() else float(node)) for node in rows.nodes])
+
+
+def _numbered(names: np.ndarray, rows: Rows) -> np.ndarray:
+    """The nodes of rows that have no names."""
+    count = len(rows.classes or ()) if rows.features is None else len(rows.features)
+    if (first := first_number(names, count)) is None:
+        rule = f"{rows.file} has {count:,} rows without names, for {len(names):,} nodes, {_examples(names)}"
+        fix = "give a row for each number from 0 or 1 up, or a table with the node in each row"
+        raise InputError(rule, fix)
+    if rows.features is not None and count != len(names) == rows.features.shape[1]:
+        rule = f"{rows.file} has {count:,} rows, and a column for each of the {len(names):,} nodes"
+        raise InputError(rule, "transpose it, or write each node n without edges as 'n n' in the graph")
+    return first + np.arange(count)
 
 
 def _features(names: np.ndarray, source: str, rows: Rows, places: np.ndarray) -> np.ndarray:
@@ -178,11 +167,11 @@ def _with_classes(network: Network, rows: Rows, places: np.ndarray) -> Network:
         )
     kinds = np.array([_SPLITS[split.lower()] for split in rows.splits])
     split = _one_each(network, rows, places[is_given], kinds[is_given], "splits")
-    if not (split == 0).any():
+    if not (split == _TRAINING).any():
         raise InputError(
             f"{rows.file} has no node with a class for training", "write train in the column split"
         )
-    return replace(network, classes=classes, truth=truth, split=(split == 0, split == 1))
+    return replace(network, classes=classes, truth=truth, split=(split == _TRAINING, split == _TEST))
 
 
 def _one_each(network: Network, rows: Rows, places: np.ndarray, values: np.ndarray, what: str) -> np.ndarray:
