@@ -80,6 +80,17 @@ def test_a_random_program_runs_alike_from_its_text(seed):
     assert not differences(without_quotes(compiled), without_quotes(case.run("fast")))
 
 
+@pytest.mark.parametrize("yes", ["True", "1"])
+def test_a_symbols_flag_is_written_either_way(yes):
+    image = parse_image(BY_HAND.replace('"total", i32', f'"total", i32, is_bool={yes}'))
+    assert image.kernels[1].symbols["total"].is_bool
+
+
+def test_a_mesh_may_have_the_name_of_an_ipu():
+    image = parse_image(BY_HAND.replace("mesh 2", 'machine "wse3", name="bow"\nmesh 2'))
+    assert parse_image(format_image(image)).machine.name == "bow"
+
+
 def test_regions_cover_each_pe_once_with_its_value():
     rng = np.random.default_rng(0)
     y, x = np.mgrid[:7, :12]
@@ -126,7 +137,7 @@ def test_regions_cover_each_pe_once_with_its_value():
         ("RAMP, EAST, x=0", "RAMP, EAST, WEST, x=0", "too many positional arguments"),
         ("output 2, color=0", 'export "go", sum', "already exports go"),
         ("place x=1", 'place x="1:"', "1: is neither a number nor a range"),
-        ('initial "x"', 'initial "y"', "'y' is unknown"),
+        ('initial "x"', 'initial "y"', "no symbol y"),
         ("mesh 2", 'machine "bow"', "bow is no mesh"),
         ("[100]", "[" * 5000, "this initial cannot be read"),
     ],

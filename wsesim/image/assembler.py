@@ -75,6 +75,11 @@ class Assembler:
             if not is_move:
                 raise ValueError("it works on integers, so use compute for floats")
 
+    def symbol(self, name: str) -> Symbol:
+        if name not in self.kernel.symbols:
+            raise ValueError(f"the kernel has no symbol {name}")
+        return self.kernel.symbols[name]
+
     def register(self, given: Any) -> int:
         if not isinstance(given, Term) or given.constant:
             raise ValueError("a register such as r6 is needed where something else stands")
@@ -118,9 +123,7 @@ class Assembler:
         if not isinstance(array, str):
             address, length = array
             return address, length
-        if array not in self.kernel.symbols:
-            raise ValueError(f"the kernel has no symbol {array}")
-        self._named.append(symbol := self.kernel.symbols[array])
+        self._named.append(symbol := self.symbol(array))
         return symbol.address, symbol.length
 
     def _vector(

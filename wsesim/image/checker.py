@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 
@@ -143,29 +144,23 @@ def _check_data(image: Image, kernel: KernelImage) -> None:
     _need(0 <= kernel.code_bytes < 1 << 32, f"{kernel.name} has an impossible size of code")
     _need_array(kernel.table, (), TaskTable.dtype, f"the task table of {kernel.name}")
     for name, symbol in kernel.symbols.items():
-        _need(
-            symbol.dtype in _DTYPES and symbol.length > 0 and name == symbol.name,
-            f"{name} has no elements",
-            symbol.source,
-        )
-        is_inside = 0 <= symbol.address <= kernel.data_bytes - symbol.bytes
-        is_aligned = symbol.address % symbol.dtype.itemsize == 0
-        _need(is_inside and is_aligned, f"{name} is not aligned, or lies outside the data", symbol.source)
-        is_shaped = not symbol.shape or (
-            min(symbol.shape) > 0
-            and math.prod(symbol.shape) == symbol.length
-            and len(symbol.shape) <= DIMENSIONS
-        )
-        has_pointer = symbol.pointer is None or symbol.pointer in range(0, kernel.data_bytes - 1, 2)
-        has_format = not symbol.is_bf16 or symbol.dtype == np.uint16
-        _need(
-            is_shaped and has_pointer and has_format,
-            f"{name} has a wrong shape, pointer or format",
-            symbol.source,
-        )
-        _need(
-            _has_fitting_values(symbol, image), f"the initial values of {name} do not fit it", symbol.source
-        )
+        _check_symbol(image, kernel, name, symbol)
+
+
+def _check_symbol(image: Image, kernel: KernelImage, name: str, symbol: Symbol) -> None:
+    def need(holds: bool, complaint: str) -> None:
+        _need(holds, f"{name} {complaint}", symbol.source)
+
+    need(symbol.dtype in _DTYPES and symbol.length > 0 and name == symbol.name, "has no elements")
+    is_inside = 0 <= symbol.address <= kernel.data_bytes - symbol.bytes
+    is_aligned = symbol.address % symbol.dtype.itemsize == 0
+    need(is_inside and is_aligned, "is not aligned, or lies outside the data")
+    shape = symbol.shape or (symbol.length,)
+    is_shaped = min(shape) > 0 and math.prod(shape) == symbol.length and len(shape) <= DIMENSIONS
+    has_pointer = symbol.pointer is None or symbol.pointer in range(0, kernel.data_bytes - 1, 2)
+    has_format = not symbol.is_bf16 or symbol.dtype == np.uint16
+    need(is_shaped and has_pointer and has_format, "has a wrong shape, pointer or format")
+    _need(_has_fitting_values(symbol, image), f"the initial values of {name} do not fit it", symbol.source)
 
 
 def _has_fitting_values(symbol: Symbol, image: Image) -> bool:
@@ -232,7 +227,7 @@ def _check_tasks(image: Image, number: int, kernel: KernelImage) -> None:
             all(0 <= state < 1 << 15 for state in states.names), f"a state of {name} has an impossible number"
         )
         known = set(states.names.values())
-        _need(known >= {*states.entries, *sum(states.transitions, ())}, f"{name} names a state that it lacks")
+        _need(known >= {*states.entries, *chain(*states.transitions)}, f"{name} names a state that it lacks")
         need_own(states.entries.values(), "a state")
     first = next((kernel.symbols[states.variable].address for states in kernel.state_machines), NONE)
     _need(table["state_address"] == first, f"{name} is wrong about where its state is kept")
@@ -255,7 +250,7 @@ def _check_debug(image: Image) -> None:
         _need(
             has_calls and agreement.calls.keys() <= set(range(len(image.kernels))), "a library has no callers"
         )
-        registers += sum(agreement.registers.values(), ())
+        registers += chain(*agreement.registers.values())
     _need(
         all(0 <= each < image.registers for each in registers),
         "its debug information names a register that it lacks",

@@ -88,7 +88,7 @@ class Terms:
     release_host: str = "release_host"
     start: str = "a microthread"
     thread: str = "thread="
-    attempt: str = "may_stop"
+    attempt: str = "result="
     fifo_length: str = "the FIFO's count"
     view: str = "a vector"
     control_task: str = "control task"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 from wsesim.errors import Source, public_path
 from wsesim.image import isa
 from wsesim.image.arrays import with_files
-from wsesim.image.contents import Image, KernelImage
+from wsesim.image.contents import Image, KernelImage, Symbol
 from wsesim.image.debug import Terms
 from wsesim.image.forms import COMPARISONS, OPERANDS, TEXT_FORMAT
 from wsesim.image.functions import Function
@@ -58,6 +59,11 @@ def _arguments(*args: Any, **named: Any) -> str:
     return ", ".join([*map(_shown, args), *given])
 
 
+def _given(**named: Any) -> dict[str, Any]:
+    """Without those that are zero or empty, which is their default."""
+    return {name: value for name, value in named.items() if value}
+
+
 def _shown(value: Any) -> str:
     match value:
         case Type():
@@ -93,7 +99,8 @@ def _term(register: int, constant: int) -> _Word:
 
 def _machine(image: Image) -> Iterator[str]:
     name = image.machine.name
-    base = load_machine(name if name in machine_names() else "wse3")
+    if name not in machine_names() or (base := load_machine(name)).family != "mesh":
+        base = load_machine("wse3")
     yield _line("image", TEXT_FORMAT)
     yield _line("machine", base.name, name=None if name == base.name else name)
     yield from (
@@ -106,22 +113,7 @@ def _routes(image: Image) -> Iterator[str]:
     for color, switches in image.switches.items():
         yield _line("color", color)
         for switch, where in regions(switches):
-            rx, tx = (
-                [
-                    ports if ports == isa.NOWHERE else Port(int(ports))
-                    for ports in switch[side][: switch["last"] + 1]
-                ]
-                for side in ("inputs", "outputs")
-            )
-            modes = {
-                "start": switch["position"] or None,
-                "ring": switch["ring"] or None,
-                "pop": switch["pop"] or None,
-            }
-            if any(rx) or any(tx) or any(modes.values()):
-                yield _line(
-                    "route", color, *((rx, tx) if switch["last"] else (rx[0], tx[0])), **modes, **where
-                )
+            yield from _route(color, switch, where)
         yield from (
             _line("teardown", color, **at) for is_set, at in regions(image.halted >> color & 1) if is_set
         )
@@ -132,6 +124,18 @@ def _routes(image: Image) -> Iterator[str]:
         for sides, where in regions(image.swaps[color]) if color in image.swaps and color % 2 == 0 else ():
             yield _line("swap", color, Port(int(sides)), **where)
     yield from (_line("stream", color, inbound=is_inbound) for color, is_inbound in image.streams)
+
+
+def _route(color: int, switch: np.void, where: dict[str, str]) -> Iterator[str]:
+    def positions(side: str) -> list[int]:
+        masks = switch[side][: switch["last"] + 1].tolist()
+        return [mask if mask == isa.NOWHERE else Port(mask) for mask in masks]
+
+    rx, tx = positions("inputs"), positions("outputs")
+    modes = _given(start=switch["position"], ring=switch["ring"], pop=switch["pop"])
+    if any(rx) or any(tx) or modes:
+        sides = (rx, tx) if switch["last"] else (rx[0], tx[0])
+        yield _line("route", color, *sides, **modes, **where)
 
 
 def _messages(image: Image) -> Iterator[str]:
@@ -146,18 +150,11 @@ def _data(image: Image, number: int) -> Iterator[str]:
     kernel = image.kernels[number]
     yield from (_line("place", **where) for is_here, where in regions(image.placement == number) if is_here)
     for name, symbol in kernel.symbols.items():
-        named: dict[str, Any] = {
-            "address": symbol.address,
-            "is_bool": int(symbol.is_bool) or None,
-            "source": symbol.source,
-        }
-        named["is_spare"] = int(not symbol.is_object) or None
-        named |= {
-            "shape": list(symbol.shape) or None,
-            "is_bf16": int(symbol.is_bf16) or None,
-            "pointer": symbol.pointer,
-        }
-        yield _line("symbol", name, symbol.dtype, symbol.length, **named)
+        named = {"address": symbol.address, "source": symbol.source, "pointer": symbol.pointer}
+        traits = _given(is_bool=symbol.is_bool, is_spare=not symbol.is_object, is_bf16=symbol.is_bf16)
+        yield _line(
+            "symbol", name, symbol.dtype, symbol.length, **named, **traits, shape=symbol.shape or None
+        )
         if symbol.initial is not None:
             count = np.atleast_1d(symbol.initial).shape[-1]
             for values, where in regions(np.broadcast_to(symbol.initial, (*image.placement.shape, count))):
@@ -172,10 +169,7 @@ def _tasks(kernel: KernelImage) -> Iterator[str]:
     yield _line("main_priority", table["main_priority"][()])
     for slot, name in kernel.task_names.items():
         entry = _label(table["entries"][slot])
-        flags = {
-            "urgent": bool(table["urgent"] >> slot & 1) or None,
-            "blocked": bool(kernel.blocked >> slot & 1) or None,
-        }
+        flags = _given(urgent=bool(table["urgent"] >> slot & 1), blocked=bool(kernel.blocked >> slot & 1))
         if slot == isa.TEARDOWN_TASK:
             yield _line("teardown_task", [c for c in range(32) if table["teardown_colors"] >> c & 1], entry)
         else:
@@ -195,15 +189,12 @@ def _tasks(kernel: KernelImage) -> Iterator[str]:
         yield _line("export", name, _label(export.address), export.parameters, source=export.source)
     for states in kernel.state_machines:
         yield _line("states", states.variable)
+        following = defaultdict(list)
+        for earlier, later in states.transitions:
+            following[earlier].append(later)
         for number, name in states.names.items():
-            following = [later for earlier, later in states.transitions if earlier == name]
-            yield _line(
-                "state",
-                number,
-                name,
-                _label(states.entries[name]) if name in states.entries else None,
-                following,
-            )
+            start = _label(states.entries[name]) if name in states.entries else None
+            yield _line("state", number, name, start, following[name])
     yield from (_line("routine", name, cycles) for name, cycles in kernel.routines.items())
 
 
@@ -242,12 +233,9 @@ class _Code:
             if subroutine := subroutines.get(address):
                 link = None if subroutine.link is None else _register(subroutine.link)
                 called = subroutine.caller and address - subroutine.caller
+                generated = subroutine.is_generated or None
                 yield "\n" + _line(
-                    "subroutine",
-                    subroutine.name,
-                    link=link,
-                    generated=subroutine.is_generated or None,
-                    called=called,
+                    "subroutine", subroutine.name, link=link, generated=generated, called=called
                 )
             source = debug.sources[address]
             if (source, source.column) != shown:
@@ -294,17 +282,22 @@ class _Code:
         size = ACCESS_BYTES[Op(instruction["op"])]
         if instruction["a"] != ZERO or length != 1:
             return self._array(address, length, size), _register(instruction["a"])
-        for symbol in self._symbols[: bisect_right(self._symbols, address, key=lambda s: s.address)][-1:]:
-            if symbol.dtype.itemsize == size and address < symbol.address + symbol.bytes:
-                return symbol.name, (address - symbol.address) // size
+        symbol = self._symbol_before(address, size)
+        if symbol and address < symbol.address + symbol.bytes:
+            return symbol.name, (address - symbol.address) // size
         return [address, length], 0
 
     def _array(self, address: int, length: int, size: int) -> Any:
         """A symbol's name, or else an address and a length."""
-        for symbol in self._symbols[: bisect_right(self._symbols, address, key=lambda s: s.address)][-1:]:
-            if (symbol.address, symbol.length, symbol.dtype.itemsize) == (address, length, size):
-                return symbol.name
+        symbol = self._symbol_before(address, size)
+        if symbol and (symbol.address, symbol.length) == (address, length):
+            return symbol.name
         return [address, length]
+
+    def _symbol_before(self, address: int, size: int) -> Symbol | None:
+        """The last one that starts at or before an address, if its elements have this size."""
+        count = bisect_right(self._symbols, address, key=lambda symbol: symbol.address)
+        return self._symbols[count - 1] if count and self._symbols[count - 1].dtype.itemsize == size else None
 
     def _vector(self, instruction: np.void, named: dict[str, Any]) -> str:
         row = self._image.vector_operations[instruction["target"]]

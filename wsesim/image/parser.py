@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 import msgspec
 import numpy as np
@@ -30,6 +30,7 @@ MAX_TABLE_BYTES = 1 << 32  # of what differs from PE to PE
 
 Pes = str | int | None  # columns or rows
 Line = tuple[str, int] | None
+Yes = bool | Literal[0, 1]
 
 _OPS = {op.name.lower(): op for op in Op}
 _MISTAKES = (
@@ -59,7 +60,7 @@ def parse_text(text: str, name: str, locate: Callable[[str], str]) -> Image:
         address += word in _OPS
     parser = _Parser(cache(locate))
     for source, _, word, rest in lines:
-        if word or (not rest.strip().startswith("#") and rest.strip()):
+        if word or rest.partition("#")[0].strip():
             parser._read(source, word, rest, labels)
     image = parser._finish(name)
     check_image(image)
@@ -74,18 +75,14 @@ class _Parser:
         self._line: Source | None = None  # the latest `line`; until there is one, instructions are their own
 
     def _read(self, source: Source, word: str, rest: str, labels: dict[str, int]) -> None:
-        words = [name for name in vars(_Parser) if not name.startswith("_")]
-        if word not in (*words, *_OPS):
+        if word not in _WORDS:
             raise InputError(
-                f"no line starts with {word or rest.strip()!r:.60}", suggest(word, [*words, *_OPS]), source
+                f"no line starts with {word or rest.strip()!r:.60}", suggest(word, _WORDS), source
             )
         before = _NEEDS.get(word, "kernel")
         if (before and before not in self._seen) or (word in _ONCE and word in self._seen):
-            raise InputError(
-                f"this {word} is out of place",
-                f"start with {', '.join(_ONCE)}, and put the {before} line first",
-                source,
-            )
+            fix = f"start with {', '.join(_ONCE)}, and put the {before} line first"
+            raise InputError(f"this {word} is out of place", fix, source)
         self._source = source
         try:
             args, named = read_arguments(rest, labels, self._assembler.operands)
@@ -158,7 +155,7 @@ class _Parser:
         placement, halted = np.full((height, width), NONE, np.int32), np.zeros((height, width), np.uint32)
         code, vectors = Instruction.zeros(0), VectorOperation.zeros(0)
         self._image = Image(
-            self._machine, self._kernels, placement, code, vectors, self._debug, 0, {}, halted, {*()}
+            self._machine, self._kernels, placement, code, vectors, self._debug, 0, {}, halted, set()
         )
         self._image.is_raw = raw
 
@@ -212,18 +209,9 @@ class _Parser:
     ) -> None:
         if color not in self._image.filters:
             self._image.filters[color] = self._over_pes(Filter.dtype)
-        self._image.filters[color][self._pes(x, y)] = (
-            low,
-            high,
-            period,
-            count,
-            counts_data,
-            counts_control,
-            True,
-            is_sparse,
-            only_control,
-            next_period,
-        )
+        is_set = True
+        fields = low, high, period, count, counts_data, counts_control, is_set
+        self._image.filters[color][self._pes(x, y)] = (*fields, is_sparse, only_control, next_period)
 
     def swap(self, color: int, sides: int, x: Pes = None, y: Pes = None) -> None:
         swaps = self._image.swaps
@@ -272,10 +260,10 @@ class _Parser:
         length: int = 1,
         address: int | None = None,
         source: Line = None,
-        is_bool: int = 0,
-        is_spare: int = 0,
+        is_bool: Yes = False,
+        is_spare: Yes = False,
         shape: list[int] | None = None,
-        is_bf16: int = 0,
+        is_bf16: Yes = False,
         pointer: int | None = None,
     ) -> None:
         kernel, size = self._kernel, type.dtype.itemsize
@@ -287,19 +275,18 @@ class _Parser:
             address,
             length,
             type.dtype,
-            None,
-            self._at(source),
-            None,
-            bool(is_bool),
-            not is_spare,
-            tuple(shape or ()),
-            bool(is_bf16),
-            pointer,
+            initial=None,
+            source=self._at(source),
+            is_bool=bool(is_bool),
+            is_object=not is_spare,
+            shape=tuple(shape or ()),
+            is_bf16=bool(is_bf16),
+            pointer=pointer,
         )
         kernel.data_bytes = max(kernel.data_bytes, address + length * size)
 
     def initial(self, name: str, values: list[int | float], x: Pes = None, y: Pes = None) -> None:
-        symbol = self._kernel.symbols[name]
+        symbol = self._assembler.symbol(name)
         if (initial := exactly_as(values, symbol.dtype)) is None:
             raise ValueError(f"these values are not of the type {symbol.dtype}")
         self._kernel.symbols[name] = replace(symbol, initial=self._spread(symbol.initial, initial, x, y))
@@ -368,7 +355,7 @@ class _Parser:
 
     def states(self, variable: str) -> None:
         if not self._kernel.state_machines:
-            self._kernel.table["state_address"] = self._kernel.symbols[variable].address
+            self._kernel.table["state_address"] = self._assembler.symbol(variable).address
         self._kernel.state_machines.append(States(variable, {}, [], {}))
 
     def state(self, number: int, name: str, entry: int | None, following: tuple[str, ...] = ()) -> None:
@@ -396,6 +383,7 @@ class _Parser:
         self._debug.loops.append(Loop(first, last, counted))
 
 
+_WORDS = {*(name for name in vars(_Parser) if not name.startswith("_")), *_OPS}
 _ONCE = ("image", "machine", "mesh")
 # The line that each kind must follow. Those not listed follow a kernel.
 _NEEDS = {"image": "", "machine": "image", "set": "image", "mesh": "image"}
@@ -412,18 +400,15 @@ def _id(number: int, count: int) -> int:
 
 def _call(method: Callable[..., None], args: list[Any], named: dict[str, Any]) -> None:
     """The method's annotations say what each argument may be."""
-    given, hints = inspect.signature(method).bind(*args, **named).arguments, _hints(method.__name__)
-    method(
-        **{
-            name: value if hints[name] is Any else _as(hints[name], name, value)
-            for name, value in given.items()
-        }
-    )
+    signature, hints = _declaration(method.__name__)
+    _, *given = signature.bind(None, *args, **named).arguments.items()
+    method(**{name: value if hints[name] is Any else _as(hints[name], name, value) for name, value in given})
 
 
 @cache
-def _hints(word: str) -> dict[str, Any]:
-    return get_type_hints(getattr(_Parser, word))
+def _declaration(word: str) -> tuple[inspect.Signature, dict[str, Any]]:
+    function = getattr(_Parser, word)
+    return inspect.signature(function), get_type_hints(function)
 
 
 def _as(hint: Any, name: str, value: Any) -> Any:
