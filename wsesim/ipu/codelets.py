@@ -107,7 +107,7 @@ class Codelet(Helpers):
             self.entry = self._translate(vertex, source)
         for operation in (operation for procedure in self.procedures for operation in procedure.body):
             self._check(operation)
-        self.last_terms.warn()
+        self.overwrites.warn()
 
         addresses = {storage: n << FIELD_SHIFT for n, storage in enumerate(self._storage.values())}
         self.codes = select(self.procedures, Places(addresses, data_bytes=0))
