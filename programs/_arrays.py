@@ -3,12 +3,14 @@
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from wsesim import InputError
 
 _HOW = "write it with numpy.save(path, values)"
+_WIDEST_NUMBER, _SLACK = 16, 1 << 20  # bytes
 
 
 def open_array(path: Path, what: str) -> np.ndarray:
@@ -25,12 +27,15 @@ def open_array(path: Path, what: str) -> np.ndarray:
     return _real(stored, str(path))
 
 
-def read_archive(path: Path, names: Sequence[str], what: str) -> list[np.ndarray]:
-    """The arrays of these names in an .npz file."""
+def read_archive(path: Path, names: Sequence[str], what: str, cells: int) -> list[np.ndarray]:
+    """The arrays of these names in an .npz file, for a box of so many cells."""
     how = f"write it with numpy.savez(path, {', '.join(f'{name}=...' for name in names)})"
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            _check_sizes(path, archive.zip, names, cells)
             arrays = {name: np.asarray(archive[name]) for name in names if name in archive.files}
+    except InputError:
+        raise
     except OSError as error:
         rule = f"cannot read {path}: {error.strerror or 'it is damaged'}"
         raise InputError(rule, f"check the path of {what}") from None
@@ -39,6 +44,15 @@ def read_archive(path: Path, names: Sequence[str], what: str) -> list[np.ndarray
     if missing := [name for name in names if name not in arrays]:
         raise InputError(f"{path} lacks {', '.join(missing)}", how)
     return [_real(values, f"{name} in {path}") for name, values in arrays.items()]
+
+
+def _check_sizes(path: Path, archive: Any, names: Sequence[str], cells: int) -> None:
+    """A small file can unpack to more than the host's memory."""
+    for member in archive.infolist():
+        name = member.filename.removesuffix(".npy")
+        if name in names and member.file_size > _WIDEST_NUMBER * cells + _SLACK:
+            rule = f"{name} in {path} unpacks to {member.file_size:,} bytes, too many for {cells:,} cells"
+            raise InputError(rule, "give the file of this box")
 
 
 def _real(values: np.ndarray, name: str) -> np.ndarray:

@@ -111,12 +111,12 @@ def _read_coefficient(path: Path, shape: tuple[int, ...]) -> np.ndarray:
 def _read_guess(path: Path, shape: tuple[int, ...]) -> np.ndarray:
     """It may be what --save wrote."""
     if Path(path).suffix.lower() == ".npz":
-        return _of_box(read_archive(path, ["u"], "the guess")[0], path, shape)
+        return _of_box(read_archive(path, ["u"], "the guess", math.prod(shape))[0], path, shape)
     return _of_box(open_array(path, "the guess"), path, shape)
 
 
 def _read_faces(path: Path, shape: tuple[int, ...]) -> list[np.ndarray]:
-    faces = read_archive(path, FACES, "the boundary")
+    faces = read_archive(path, FACES, "the boundary", math.prod(shape))
     for name, face in zip(FACES, faces, strict=True):
         sides = {axis: side for axis, side in zip("xyz", shape, strict=True) if axis != name[0]}
         if face.shape not in ((), wanted := tuple(sides.values())):

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from _checks import MAX_SIDE, difference, disagreement, require
+from _checks import MAX_SIDE, difference, disagreement, number, require
 from wsesim import (
-    InputError,
     Layout,
     Program,
     Result,
@@ -111,8 +110,7 @@ class ConjugateGradients(Program):
             self.max_iterations = DEFAULT_LIMIT
         require(self, "depth max_iterations")
         require(self, "width height", high=MAX_SIDE)
-        if not 1e-10 <= self.tol < 1:
-            raise InputError(f"tol cannot be {self.tol}", "give a number from 1e-10 to below 1")
+        number(self.tol, "tol", 1e-10, 1)
 
     def layout(self) -> Layout:
         layout = Layout(self.width, self.height)

@@ -398,12 +398,8 @@ class GmgVcycle(WaferSolver):
     """GLOW's multigrid solver for the Poisson problem, on size x size PEs."""
 
     timers: bool = option(True, "run the timers and the operation counters")
-    relay: Literal["cores", "memory", "routers"] = option(
-        "cores", "what passes a halo on between active PEs", choices=tuple(RELAYS)
-    )
-    placement: Literal["glow", "apart", "together"] = option(
-        "glow", "how the stencil's arrays lie in the SRAM's banks", choices=PLACEMENTS
-    )
+    relay: Literal["cores", "memory", "routers"] = option("cores", "what passes a halo on between active PEs")
+    placement: Literal["glow", "apart", "together"] = option("glow", "how the arrays lie in the SRAM's banks")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gmg import report
-from gmg.problem import Poisson
+from gmg.problem import GlowProblem
 from gmg.wafer import JACOBI
 from wsesim import Result, f32, i32, option, pe
 from wsesim.ipu import (
@@ -158,7 +158,7 @@ def tiles_of_pencils(graph: Graph, size: int) -> np.ndarray:
     return (rung * across + rail) * graph.tiles_per_ipu + x // wide * -(-height // high) + y // high
 
 
-class IpuGmg(Poisson):
+class IpuGmg(GlowProblem):
     """GLOW's multigrid solver for the Poisson problem, on the tiles of one IPU or a Pod."""
 
     assembly: bool = option(False, "charge the vector statements as hand-written assembly")

@@ -30,6 +30,7 @@ from wsesim import (
 from wsesim.lib import Chebyshev, Cycle, Grid, Jacobi, RedBlack, Smoother, Transfer
 
 SMOOTHERS = {"jacobi": Jacobi, "chebyshev": Chebyshev, "red-black": RedBlack}
+PHASES = ("smooth", "residual", "restriction", "interpolation", "convergence")
 VISITS = {"v": 1, "w": 2}
 DEFAULT_LIMIT, MAX_COUNT = 300, 10_000
 LEAST_TOL = 1e-7  # float32 keeps no more of u
@@ -47,10 +48,8 @@ class Solver(StateMachine):
         self.grid, self.cycle, self.conjugates = grid, cycle, conjugates
         self.b, self.u = grid.cell_array(), grid.cell_array()
         if conjugates:
-            self.direction, self.product = (
-                grid.cell_array(),
-                grid.cell_array(),
-            )  # p and -A p, of the last step
+            self.direction = grid.cell_array()  # p, of the last step
+            self.product = grid.cell_array()  # -A p
         self.sums, self.norms = array(f32, 2), array(f32, 3)
         self.curvature, self.length = var(f32), var(f32)  # p . A p, and the step's multiple of p
         self.residuals, self.iterations, self.converged = array(f32, limit), var(i32), var(bool)
@@ -206,6 +205,7 @@ class Poisson(Program):
 
     def layout_for(self, machine: Machine) -> Layout:
         shape, mesh = self._problem.shape, [max(pes, 1) for pes in machine.room]
+        # The least power of two of cells on a PE with which the box fits, along x and along y.
         fewest = [1 << ((cells - 1) // pes).bit_length() for cells, pes in zip(shape, mesh, strict=False)]
         if self.pencils is not None and self.pencils < max(fewest):
             rule = (
@@ -272,29 +272,26 @@ class Poisson(Program):
             return f"not converged: {trend}; raise --levels or --bottom"
         if not self.cg:
             return f"not converged: {trend}; add --cg"
-        return f"not converged: {trend}; raise --pre and --post, or go on with a large --max-iterations"
+        return f"not converged: {trend}; raise --pre and --post, or give --max-iterations 1000"
 
     def show(self, result: Result) -> Iterator[Any]:
         report = result.program
         if self.timers:
-            phases = ["smooth", "residual", "restriction", "interpolation", "convergence"]
-            rows = [
-                [
-                    row["level"],
-                    _sides((row["nx"], row["ny"], row["nz"]), "x"),
-                    *(row[name] for name in phases),
-                ]
-                for row in report["levels"]
-            ]
-            yield table(
-                "Simulated cycles on PE (0, 0), by level and operation", ["level", "cells", *phases], rows
-            )
+            yield _level_table(report["levels"])
         outcome, count = "Converged" if report["converged"] else "Not converged", report["iterations"]
         yield f"{outcome} after {count} cycle{'s' * (count != 1)}: max|r| = {report['residuals'][-1]:.3e}"
         yield f"u lies from {result.arrays['u'].min():.6g} to {result.arrays['u'].max():.6g}"
         cycles, clock = report["total_cycles"], result.constants["clock_mhz"]
         yield f"Solve: {cycles:,} simulated cycles, or {cycles / clock:,.1f} us at {clock} MHz"
         yield f"Making the operators: {report['setup_cycles']:,} simulated cycles"
+
+
+def _level_table(levels: list[dict[str, int]]) -> Any:
+    rows = []
+    for level in levels:
+        cells = _sides((level["nx"], level["ny"], level["nz"]), "x")
+        rows.append([level["level"], cells, *(level[phase] for phase in PHASES)])
+    return table("Simulated cycles on PE (0, 0), by level and operation", ["level", "cells", *PHASES], rows)
 
 
 def _sides(shape: tuple[int, ...], by: str = " x ") -> str:

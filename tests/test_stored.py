@@ -16,7 +16,7 @@ from experiments.paper.baselines import Timing
 from experiments.paper.settings import Setting
 from experiments.paper.solves import simulated
 from gcn.files import from_files
-from gmg.problem import Poisson
+from gmg.problem import GlowProblem
 from wsesim import InputError, load_machine
 from wsesim.cli import main
 from wsesim.cli.sweep_points import read_points
@@ -152,7 +152,7 @@ def test_a_pickle_is_never_loaded():
         read_result,
         load_machine,
         lambda _: stored.read(Path(), "trap"),
-        lambda _: Poisson(size=4, rhs="trap.npy"),
+        lambda _: GlowProblem(size=4, rhs="trap.npy"),
     ):
         with pytest.raises(InputError):
             read("trap.json")

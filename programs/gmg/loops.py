@@ -19,8 +19,8 @@ def _compiled(function: Any, parallel: bool = False) -> Any:
         return njit(function, parallel=parallel)
 
 
-class Grid:
-    """One level: its right-hand side, its iterate and its coefficients."""
+class Level:
+    """One grid's right-hand side, iterate and coefficients."""
 
     def __init__(self, f: np.ndarray) -> None:
         self.f = f

@@ -6,9 +6,9 @@ from typing import Any, Literal
 import numpy as np
 
 from _arrays import open_array
-from _checks import disagreement, one_of, whole
+from _checks import disagreement, number, one_of, whole
 from gmg.reference import Solution, default_rhs, max_abs, solve
-from gmg.report import agreement
+from gmg.report import against_reference
 from wsesim import InputError, Program, Result, option
 
 MAX_SIZE = 4096
@@ -17,7 +17,9 @@ MAX_COUNT = 10_000
 DEFAULT_LIMIT = 100  # cycles
 
 
-class Poisson(Program):
+class GlowProblem(Program):
+    """GLOW's problem, which the solvers for the wafer and for the IPU share."""
+
     size: int = option(64, "cells a side, a power of two; the solver uses size x size PEs")
     levels: int | None = option(None, "multigrid levels (default: log2 of the size, down to 2 cells a side)")
     pre: int = option(6, "Jacobi sweeps on the way down")
@@ -25,7 +27,7 @@ class Poisson(Program):
     bottom: int = option(6, "sweeps on the coarsest level")
     tol: float = option(0.01, "stop once max|r| <= tol * max|f|")
     max_iterations: int = option(None, f"stop after this many cycles (default: fail after {DEFAULT_LIMIT})")
-    cycle: Literal["v", "w"] = option("v", "the shape of a cycle", choices=("v", "w"))
+    cycle: Literal["v", "w"] = option("v", "the shape of a cycle")
     rhs: Path | None = option(None, "an .npy file with f, indexed [x, y, z] (default: a product of sines)")
     reference: bool = option(True, "also solve on the CPU, and compare")
 
@@ -41,8 +43,7 @@ class Poisson(Program):
             self.max_iterations = DEFAULT_LIMIT
         for name in ("pre", "post", "bottom", "max_iterations"):
             setattr(self, name, whole(getattr(self, name), name, 1, MAX_COUNT))
-        if not isinstance(self.tol, int | float | np.number) or not 0 <= self.tol <= 1e6:
-            raise InputError(f"tol cannot be {self.tol!r}", "give a number from 0 to 1e6, such as 0.01")
+        number(self.tol, "tol", 0, 1_000_000)
         one_of(self.cycle, "the cycle", ("v", "w"))
         self._given = None if self.rhs is None else _read_rhs(Path(self.rhs), self.size)
 
@@ -71,7 +72,7 @@ class Poisson(Program):
     def solution(self, u: np.ndarray) -> dict[str, Any]:
         if not self.reference:
             return {"u": u}
-        return {"u": u, "reference": agreement(u, self.solve_on_cpu(self.right_hand_side()))}
+        return {"u": u, "reference": against_reference(u, self.solve_on_cpu(self.right_hand_side()))}
 
     def find_failure(self, result: Result) -> str | None:
         report, u = result.program, result.arrays["u"]

@@ -75,9 +75,8 @@ def solve(
 
     from gmg import loops  # numba takes a while to import
 
-    grids = [loops.Grid(f)] + [
-        loops.Grid(np.empty((size >> level,) * 3, np.float32)) for level in range(1, levels)
-    ]
+    coarser = (np.empty((size >> level,) * 3, np.float32) for level in range(1, levels))
+    grids = [loops.Level(each) for each in (f, *coarser)]
 
     def visit(level: int) -> None:
         grid = grids[level]

@@ -34,7 +34,7 @@ def level_rows(totals: dict[str, list[int]], size: int, levels: int, iterations:
     ]
 
 
-def agreement(u: np.ndarray, reference: Solution) -> dict[str, Any]:
+def against_reference(u: np.ndarray, reference: Solution) -> dict[str, Any]:
     with np.errstate(invalid="ignore"):
         differences = [np.abs(ours - theirs).max() for ours, theirs in zip(u, reference.u, strict=True)]
     return {

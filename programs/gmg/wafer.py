@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from _checks import whole
-from gmg.problem import Poisson
+from gmg.problem import GlowProblem
 from wsesim import Runtime, option
 
 JACOBI = float(np.float32(-2 / 3) / 6)  # a sweep's factor, over h^2
 COSTS = Path(__file__).with_name("costs.toml")
 
 
-class WaferSolver(Poisson):
+class WaferSolver(GlowProblem):
     """PE (0, 0) has `iterations` and `residuals`, and stamps `started` and `stopped` when it is asked to."""
 
     block: int | None = option(None, "cells of a pencil exchanged at a time (default: the size, up to 256)")

@@ -8,7 +8,7 @@ import pytest
 from fuzz.commands import wsesim
 from fuzz.harness import fuzz
 from fuzz.mutations import NUMBERS, spoil_bytes, spoil_tokens
-from gmg.problem import Poisson
+from gmg.problem import GlowProblem
 from wsesim import InputError
 
 TYPES = ["<f4", "<f4", ">f8", "f2", "g", "i8", "u1", "?", "c8", "U3", "O", "m8[s]", "f4,f4"]
@@ -27,7 +27,7 @@ def test_right_hand_sides(tmp_path):
         header = spoil_tokens(rng, header.decode().rstrip()).encode(errors="surrogatepass") + b"\n"
         rewritten = data[:8] + len(header).to_bytes(2, "little") + header + body
         path.write_bytes(rng.choice((data, spoil_bytes(rng, data), rewritten)))
-        assert np.isfinite(Poisson(size=4, rhs=path).right_hand_side()).all()
+        assert np.isfinite(GlowProblem(size=4, rhs=path).right_hand_side()).all()
         if rng.random() < 0.05:
             wsesim("run", "gmg_vcycle", "--size=4", "--max-iterations=2", f"--rhs={path}")
 
@@ -57,10 +57,10 @@ def test_the_files_of_poisson(tmp_path):
 def test_a_signalling_nan_is_refused_without_a_warning(tmp_path):
     np.save(tmp_path / "f.npy", np.full((4, 4, 4), 0x7FF0_0000_0000_0001).view(np.float64))
     with pytest.raises(InputError, match="holds nan"):
-        Poisson(size=4, rhs=tmp_path / "f.npy")
+        GlowProblem(size=4, rhs=tmp_path / "f.npy")
 
 
 def test_an_archive_is_refused_as_what_it_is(tmp_path):
     np.savez(tmp_path / "f.npz", f=np.ones((4, 4, 4)))
     with pytest.raises(InputError, match=r"is an \.npz archive"):
-        Poisson(size=4, rhs=tmp_path / "f.npz")
+        GlowProblem(size=4, rhs=tmp_path / "f.npz")

@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 
 from poisson_problems import matrix
-from wsesim import CompileError, Kernel, Layout, Runtime, export, i32, pe
-from wsesim.lib import Chebyshev, Cycle, Grid, Jacobi, RedBlack, Transfer
+from wsesim import CompileError, Fault, InputError, Kernel, Layout, Runtime, export, i32, pe
+from wsesim.lib import Chebyshev, Cycle, Grid, Jacobi, RedBlack, Smoother, Transfer
 
 SHAPE = (11, 6, 5)
 
 
 class Parts(Kernel):
-    def __init__(self, grid, smoother):
+    def __init__(self, grid, smoother, transfer):
         self.grid, self.smoother, self.given = grid, smoother(grid), grid.cell_array()
-        self.cycle = Cycle(grid, self.smoother, Transfer(grid), pre=2, post=1)
+        self.cycle = Cycle(grid, self.smoother, transfer(grid), pre=2, post=1)
 
     @export
     def set_up(self):
@@ -41,10 +41,10 @@ class Parts(Kernel):
         pe.release_host()
 
 
-def started(f, k=1, pencils=(2, 1), smoother=Jacobi):
+def started(f, k=1, pencils=(2, 1), smoother=Jacobi, transfer=Transfer):
     layout = Layout(-(-f.shape[0] // pencils[0]), -(-f.shape[1] // pencils[1]))
     grid = Grid(layout, f.shape, pencils)
-    layout.place(parts := Parts(grid, smoother))
+    layout.place(parts := Parts(grid, smoother, transfer))
     runtime = Runtime(layout, threads=1)
     grid.load(runtime, k)
     grid.write(runtime, parts.given, f)
@@ -101,3 +101,60 @@ def test_the_counters_count_a_cycles_operations():
 def test_a_grid_that_does_not_match_its_layout_is_refused(arguments, words):
     with pytest.raises(CompileError, match=words):
         Grid(Layout(4, 4), *arguments)
+
+
+class StaysFine(Transfer):
+    def restrict(self):
+        pass
+
+
+class StaysCoarse(Transfer):
+    def interpolate(self):
+        pass
+
+
+class FetchesTooMany(Smoother):
+    def sweep(self, number):
+        self.grid.fetch(self.grid.all_u, 2, 0)
+
+
+class FetchesInPlace(Smoother):
+    def sweep(self, number):
+        self.grid.fetch(self.grid.spare, 2, 0)
+
+
+class FetchesFromNowhere(Smoother):
+    def sweep(self, number):
+        self.grid.fetch(self.grid.u, 3, 0)
+
+
+@pytest.mark.parametrize(
+    ("parts", "error", "words"),
+    [
+        ({"transfer": StaysFine}, Fault, r"(?s)ends at level 0, and not at 1.*coarsen\(\)"),
+        ({"transfer": StaysCoarse}, Fault, r"(?s)ends at level 2, and not at 1.*refine\(\)"),
+        ({"transfer": lambda grid: Transfer}, CompileError, "the transfer cannot be"),
+        ({"smoother": FetchesTooMany}, Fault, "11 values for this PE's 8 cells"),
+        ({"smoother": FetchesInPlace}, Fault, "lie in `spare`"),
+        ({"smoother": FetchesFromNowhere}, CompileError, "no end 0 of axis 3"),
+        ({"smoother": Smoother}, CompileError, "that has `sweep`"),
+        ({"smoother": lambda grid: Chebyshev(grid, lowest=2)}, CompileError, "lowest cannot be 2"),
+    ],
+)
+def test_a_part_that_breaks_a_rule_is_told_so(parts, error, words):
+    with pytest.raises(error, match=words):
+        started(np.ones((2, 2, 4)), **parts)[0].launch("one_cycle")
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"k": np.ones((4, 2))}, r"\(4, 2\) do not fit the grid, which has \(2, 2, 4\)"),
+        ({"boundary": 1.0}, "six faces"),
+        ({"boundary": [0, 0, 0, np.ones((4, 2)), 0, 0]}, r"the face y1, which has \(2, 4\)"),
+    ],
+)
+def test_values_of_another_shape_are_refused(given, words):
+    runtime, grid = started(np.ones((2, 2, 4)))
+    with pytest.raises(InputError, match=words):
+        grid.load(runtime, **given)

@@ -316,7 +316,7 @@ def test_reports_a_difference_from_the_reference():
     u = reference.default_rhs(4)
     other = u.copy()
     other[3, 1, 2] = u[3, 1, 2] - 2
-    agreement = report.agreement(other, reference.Solution(u, [0.5], True))
+    agreement = report.against_reference(other, reference.Solution(u, [0.5], True))
     assert agreement["max_difference"] == pytest.approx(2)
 
 

@@ -158,6 +158,7 @@ ZEROS = dict.fromkeys(FACES, 0)
         ({"coefficient": holding(1).T}, "(6, 5, 4), and the right-hand side has (4, 5, 6)"),
         ({"guess": holding(1e20)}, "far beyond any solution"),
         ({"guess": {"v": holding(1)}}, "guess.npz lacks u"),
+        ({"guess": {"u": np.zeros((64, 64, 64))}}, "too many for 120 cells"),
         ({"boundary": {"x0": 1, "x1": 2}}, "lacks y0, y1, z0, z1"),
         ({"boundary": ZEROS | {"y1": np.ones((6, 4))}}, "that face of the box has (4, 6)"),
         ({"boundary": ZEROS | {"y1": np.ones(6)}}, "indexed [x, z]"),

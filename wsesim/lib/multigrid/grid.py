@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wsesim import EAST, NORTH, SOUTH, WEST, Kernel, Layout, Runtime, array, descriptor, f32, i32, pe, var
-from wsesim.errors import quoted
+from wsesim.errors import InputError, quoted
 from wsesim.frontends.python.dsl.arguments import flag, refusal, whole_number
+from wsesim.frontends.python.dsl.rules import guarded, rule
 from wsesim.lib.meters import Meter
 from wsesim.lib.multigrid.axis import Axis
 from wsesim.lib.multigrid.links import ENDS, Links
-from wsesim.lib.rules import checked_layout
+from wsesim.lib.rules import apart, checked_layout
 
 AXES = (0, 1, 2)
 SIDES = tuple(product(AXES, ENDS))
@@ -82,7 +83,7 @@ class Grid(Kernel):
 
     def write(self, runtime: Runtime, symbol: Any, values: ArrayLike) -> None:
         """Fill an array with the finest level's values, which broadcast to [x, y, z]."""
-        values = np.broadcast_to(values, self.shape)
+        values = _broadcast(values, self.shape, "the grid")
         for cells, (x, y, width, height), block in self._rectangles():
             by_pe = values[cells].reshape(width, block[0], height, *block[1:]).transpose(2, 0, 1, 3, 4)
             words = np.ascontiguousarray(by_pe, np.float32).ravel()
@@ -111,10 +112,13 @@ class Grid(Kernel):
 
     def load(self, runtime: Runtime, k: ArrayLike = 1, boundary: Sequence[ArrayLike] = (0,) * 6) -> None:
         """Give `set_up` the coefficient of each cell, and u on the faces x0, x1, y0, y1, z0 and z1."""
+        if not isinstance(boundary, Sequence | np.ndarray) or len(boundary) != len(SIDES):
+            raise InputError(f"the boundary cannot be {quoted(boundary)}", "give six faces, from x0 to z1")
         self.write(runtime, self.all_u, k)
         for (axis, end), conductances, face in zip(SIDES, self.conductances, boundary, strict=True):
             values = np.zeros(self.shape, np.float32)
-            np.moveaxis(values, axis, 0)[-end] = face
+            layers = np.moveaxis(values, axis, 0)
+            layers[-end] = _broadcast(face, layers.shape[1:], f"the face {'xyz'[axis]}{end}")
             self.write(runtime, conductances, values)
 
     def level_rows(self, runtime: Runtime) -> list[dict[str, int]]:
@@ -169,6 +173,19 @@ class Grid(Kernel):
 
     # On the PEs: the operator
 
+    @rule
+    def _can_fetch(self, values: Any, axis: Any, end: Any) -> None:
+        assert 0 <= axis < len(AXES) and 0 <= end < len(ENDS), (
+            f"there is no end {end} of axis {axis}",
+            "give an axis of 0, 1 or 2, and an end of 0 or 1",
+        )
+        assert len(values) == self.cells, (
+            f"there are {len(values)} values for this PE's {self.cells} cells",
+            "slice them, as in values[: grid.cells]",
+        )
+        apart(values, self.spare, "the values lie in `spare`, which fetch fills", "copy them to a cell_array")
+
+    @guarded(_can_fetch)
     def fetch(self, values: Any, axis: Any, end: Any) -> None:
         """Fill `spare` with the values of the neighbours at one end of an axis, and zero beyond the box."""
         self.axes[axis].fetch(self.spare, values, end)
@@ -262,6 +279,14 @@ class Grid(Kernel):
 def _invert(values: Any) -> None:
     for cell in range(len(values)):
         values[cell] = 1.0 / values[cell]
+
+
+def _broadcast(values: ArrayLike, shape: tuple[int, ...], what: str) -> np.ndarray:
+    try:
+        return np.broadcast_to(values, shape)
+    except ValueError:
+        rule = f"values of the shape {np.shape(values)} do not fit {what}, which has {shape}"
+        raise InputError(rule, "give one number, or one for each cell, indexed x, y, z") from None
 
 
 def _halved(shape: Sequence[int], times: int) -> tuple[int, ...]:

@@ -1,6 +1,10 @@
 """Smoothers, which damp the errors that are too rough for the next coarser level."""
 
+from numbers import Real
+
 from wsesim import Kernel, f32, i32, pe, var
+from wsesim.errors import quoted
+from wsesim.frontends.python.dsl.arguments import refusal
 from wsesim.lib.multigrid.grid import Grid
 
 
@@ -37,6 +41,8 @@ class Chebyshev(Smoother):
 
     def __init__(self, grid: Grid, lowest: float = 0.3) -> None:
         super().__init__(grid)
+        if not (isinstance(lowest, Real) and 0 < lowest < 2):
+            raise refusal(f"lowest cannot be {quoted(lowest)}", "give a number between 0 and 2")
         self.centre, self.radius = (2 + lowest) / 2, (2 - lowest) / 2
         self.changes, self.weight = grid.cell_array(), var(f32)
 
