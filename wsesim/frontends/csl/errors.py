@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import linecache
+from collections.abc import Iterable
 
-from wsesim.errors import CompileError, shortened, without_source
+from wsesim.errors import CompileError, Source, shortened, suggest, without_source
 from wsesim.machine import Machine
 
 _MOST_DETAILS = 12
@@ -42,5 +43,18 @@ def check_family(machine: Machine) -> None:
         raise CslError(f"CSL needs a mesh, and {machine.name} is none", "use wse3 or wse2")
 
 
-def unsupported(what: str, fix: str = "docs/csl.md lists what is supported") -> CslError:
-    return CslError(f"wsesim does not support {what}", fix)
+def unsupported(
+    what: str, fix: str = "docs/csl.md lists what is supported", source: Source | None = None
+) -> CslError:
+    return CslError(f"wsesim does not support {what}", fix, source)
+
+
+def old_dialect(what: str) -> CslError:
+    rule = f"{what} belongs to SDK 0.x, and wsesim runs the CSL of SDK 1.0 and later"
+    return CslError(rule, "port the program")
+
+
+def spelling_fix(name: str, known: Iterable[str]) -> str:
+    """The closest name, or all of them if they are few."""
+    fix = suggest(name, known)
+    return fix if len(fix) < 100 else "check its spelling"

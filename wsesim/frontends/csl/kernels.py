@@ -107,9 +107,7 @@ def _export(job: Job, function: Value) -> program.Export:
     ]
     for _, type in pairs:
         if type.scalar is None:
-            error = unsupported(f"a {type} as a parameter of an exported function")
-            error.source = definition.source
-            raise error
+            raise unsupported(f"a {type} as a parameter of an exported function", source=definition.source)
     return program.Export(
         _entry(job, function, None), {name: type.scalar.dtype for name, type in pairs if type.scalar}
     )

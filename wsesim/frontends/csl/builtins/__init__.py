@@ -1,6 +1,12 @@
-"""CSL's builtins: a table of small functions, which these modules fill."""
+"""CSL's builtins: a table of small functions, which these modules fill as they are imported."""
 
-from wsesim.frontends.csl.builtins import descriptors, general, internal, layout, operations, registers, tasks
-from wsesim.frontends.csl.builtins.table import call_builtin
-
-__all__ = ["call_builtin", "descriptors", "general", "internal", "layout", "operations", "registers", "tasks"]
+from wsesim.frontends.csl.builtins import (  # noqa: F401
+    descriptors,
+    elementwise,
+    general,
+    internal,
+    layout,
+    operations,
+    registers,
+    tasks,
+)

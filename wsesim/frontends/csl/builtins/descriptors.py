@@ -28,6 +28,7 @@ from wsesim.frontends.csl.device.scope import Scope
 from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language import memory, operators, types, varying
 from wsesim.frontends.csl.language.coercion import mismatch
+from wsesim.frontends.csl.language.constants import spelled
 from wsesim.frontends.csl.language.context import Phase
 from wsesim.frontends.csl.language.types import Array, Integer, Pointer, Type
 from wsesim.frontends.csl.language.values import UNASSIGNED, Shifted, Value, own_variable, zero
@@ -63,8 +64,7 @@ def _is_packed(fields: Fields) -> bool | None:
 
 
 @builtin("get_dsd")
-def _get_dsd(scope: Scope, spelled: Value, given: Value) -> Value:
-    type = scope.constant(spelled, types.TYPE, "the type")
+def _get_dsd(scope: Scope, type: Type, given: Value) -> Value:
     if type in (types.MEM1D, types.MEM4D):
         return _in_memory(
             scope, type, Fields(given, str(type), "tensor_access", "wavelet_index_offset", *_ACCESS)
@@ -148,7 +148,7 @@ def parts_of(value: Value) -> list[Value]:
 def _stride(scope: Scope, value: Value) -> Value:
     if value.is_known and types.is_integer(value.type) and not -128 <= value.data < 128:
         raise CslError(
-            f"the stride {value.data:.0f} does not fit the 8 bits of a mem1d_dsd", "use a mem4d_dsd"
+            f"the stride {spelled(value.data)} does not fit the 8 bits of a mem1d_dsd", "use a mem4d_dsd"
         )
     return Value(types.I16, number(scope, value, types.I8).data)
 
@@ -222,14 +222,13 @@ def base_of(scope: Scope, node: Node) -> Value:
     return base
 
 
-@builtin("set_dsd_base_addr", takes_nodes=True)
-def _set_dsd_base_addr(scope: Scope, dsd: Node, base: Node) -> Value:
-    return _changed(scope, scope.evaluate(dsd), (types.MEM1D, types.MEM4D), "address", base_of(scope, base))
+@builtin("set_dsd_base_addr")
+def _set_dsd_base_addr(scope: Scope, dsd: Value, base: Node) -> Value:
+    return _changed(scope, dsd, (types.MEM1D, types.MEM4D), "address", base_of(scope, base))
 
 
 @builtin("increment_dsd_offset")
-def _increment_dsd_offset(scope: Scope, dsd: Value, offset: Value, spelled: Value) -> Value:
-    element = scope.constant(spelled, types.TYPE, "the type")
+def _increment_dsd_offset(scope: Scope, dsd: Value, offset: Value, element: Type) -> Value:
     if dsd.type not in (types.MEM1D, types.MEM4D) or element.size not in (2, 4):
         raise CslError(
             f"a {dsd.type} cannot move by elements of {element}",
@@ -290,9 +289,8 @@ def read_settings(scope: Scope, fields: Fields) -> tuple[Settings, dict[str, Who
 # FIFOs
 
 
-@builtin("allocate_fifo", takes_nodes=True)
+@builtin("allocate_fifo", Phase.GLOBAL)
 def _allocate_fifo(scope: Scope, array: Node, given: Node | None = None) -> Value:
-    scope.only_in(Phase.GLOBAL)
     place = scope.place(array)
     buffer = (memory.target_of(scope.read(place)) if isinstance(place.type, Pointer) else place).variable
     if not (buffer and buffer.is_global and buffer.in_memory and isinstance(buffer.type, Array)) or not (
@@ -342,12 +340,11 @@ def _allocate_fifo(scope: Scope, array: Node, given: Node | None = None) -> Valu
 
 
 def _set_fifo_length(scope: Scope, fifo: Value, length: Value, *, is_written: bool) -> None:
-    scope.only_in(Phase.RUN)
     scope.write(
         fifo_length(scope.constant(fifo, types.FIFO, "the FIFO"), is_written),
         number(scope, length, types.U16),
     )
 
 
-builtin("set_fifo_read_length")(partial(_set_fifo_length, is_written=False))
-builtin("set_fifo_write_length")(partial(_set_fifo_length, is_written=True))
+builtin("set_fifo_read_length", Phase.RUN)(partial(_set_fifo_length, is_written=False))
+builtin("set_fifo_write_length", Phase.RUN)(partial(_set_fifo_length, is_written=True))

@@ -5,8 +5,6 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from wsesim.backend import ir
-from wsesim.backend.ir import Charge
 from wsesim.errors import InputError
 from wsesim.files import read_json
 from wsesim.frontends.csl.builtins.table import builtin
@@ -19,51 +17,40 @@ from wsesim.frontends.csl.language.coercion import coerced, mismatch
 from wsesim.frontends.csl.language.types import Array, Enum, Handle, Pointer, Struct, Type
 from wsesim.frontends.csl.language.values import BOOLS, Value, shown, struct_of, zero
 from wsesim.frontends.csl.syntax.tree import Node
-from wsesim.image.isa import Order
 
 MAX_STRING = 1 << 20
 
 _BYTES_A_STEP = 4096
 
 
-def text(scope: Scope, value: Value) -> str:
-    return scope.constant(value, types.STRING, "a string").decode(errors="replace")
-
-
-def _type(value: Value) -> Type:
-    return coerced(value, types.TYPE).data
-
-
-def _array_type(value: Value) -> Array:
-    if not isinstance(type := _type(value), Array):
+def _array(type: Type) -> Array:
+    if not isinstance(type, Array):
         raise mismatch(type, "an array's type")
     return type
 
 
-@builtin("as", takes_nodes=True)
-def _as(scope: Scope, spelled: Node, value: Node) -> Value:
-    type = scope.type_of(spelled)
+@builtin("as")
+def _as(scope: Scope, type: Type, value: Node) -> Value:
     return operators.cast(scope, scope.evaluate(value, type), type)
 
 
 @builtin("bitcast")
-def _bitcast(scope: Scope, type: Value, value: Value) -> Value:
-    return operators.bitcast(scope, value, _type(type))
+def _bitcast(scope: Scope, type: Type, value: Value) -> Value:
+    return operators.bitcast(scope, value, type)
 
 
 @builtin("ptrcast")
-def _ptrcast(scope: Scope, type: Value, pointer: Value) -> Value:
-    for each in (_type(type), pointer.type):
-        if not isinstance(each, Pointer) or each.target.is_comptime_only:
-            raise mismatch(each, "a pointer to data")
-        if _is_packed(each.target) and _element(type.data) != _element(pointer.type):
-            raise unsupported("@ptrcast on a packed struct", "convert its value with @bitcast")
-    return Value(type.data, pointer.data)
+def _ptrcast(scope: Scope, type: Type, pointer: Value) -> Value:
+    new, old = (types.element_of(_target(each)) for each in (type, pointer.type))
+    if new != old and (_is_packed(new) or _is_packed(old)):
+        raise unsupported("@ptrcast on a packed struct", "convert its value with @bitcast")
+    return Value(type, pointer.data)
 
 
-def _element(pointer: Type) -> Type:
-    target = getattr(pointer, "target", pointer)
-    return getattr(target, "element", target)
+def _target(pointer: Type) -> Type:
+    if not isinstance(pointer, Pointer) or pointer.target.is_comptime_only:
+        raise mismatch(pointer, "a pointer to data")
+    return pointer.target
 
 
 def _is_packed(type: Type) -> bool:
@@ -72,21 +59,21 @@ def _is_packed(type: Type) -> bool:
     return (type.name == "struct" and getattr(type, "is_packed", False)) or any(map(_is_packed, inner))
 
 
-@builtin("type_of", takes_nodes=True)
+@builtin("type_of")
 def _type_of(scope: Scope, node: Node) -> Value:
     return Value(types.TYPE, scope.type_without_effects(node))
 
 
 @builtin("is_same_type")
-def _is_same_type(scope: Scope, a: Value, b: Value) -> Value:
-    return BOOLS[_type(a) == _type(b)]
+def _is_same_type(scope: Scope, a: Type, b: Type) -> Value:
+    return BOOLS[a == b]
 
 
 @builtin("is_arch")
-def _is_arch(scope: Scope, name: Value) -> Value:
-    if text(scope, name) not in ("wse1", "wse2", "wse3"):
-        raise CslError(f"there is no architecture {text(scope, name):.40}", 'use "wse2" or "wse3"')
-    return BOOLS[text(scope, name) == scope.build.arch]
+def _is_arch(scope: Scope, name: str) -> Value:
+    if name not in ("wse1", "wse2", "wse3"):
+        raise CslError(f"there is no architecture {name:.40}", 'use "wse2" or "wse3"')
+    return BOOLS[name == scope.build.arch]
 
 
 @builtin("is_comptime")
@@ -103,37 +90,31 @@ def _fp16(scope: Scope) -> Value:
 @builtin("get_color_id")
 def _get_int(scope: Scope, value: Value) -> Value:
     type = value.type
-    if not (types.is_integer(type) or isinstance(type, Enum | Handle)) or type is types.BOOL:
+    if isinstance(type, Enum):
+        return value.retyped(type.base)
+    if isinstance(type, Handle) and type is not types.BOOL:
+        return value.retyped(types.U16)
+    if not types.is_integer(type):
         raise mismatch(type, "an integer, an enum, a color, a queue or an id")
-    return value.retyped(
-        type.base if isinstance(type, Enum) else types.U16 if isinstance(type, Handle) else type
-    )
+    return value
 
 
 @builtin("assert")
-def _assert(scope: Scope, condition: Value) -> None:
-    holds = scope.coerce(condition, types.BOOL)
+def _assert(scope: Scope, condition: Node) -> None:
     if scope.is_comptime:
-        _check(scope, holds)
-    elif holds.data is not True:
-        code, is_true = scope.code, ir.Label()
-        code.emit(ir.Branch(~Order.EQUAL, code.word(holds), 0, is_true, charge=Charge.FREE))
-        code.fail("an assertion fails", "mend what leads to it, or the assertion")
-        code.emit(is_true)
+        _comptime_assert(scope, condition)
+    elif (holds := scope.typed(condition, types.BOOL)).data is not True:
+        scope.code.require(holds, "an assertion fails", "mend what leads to it, or the assertion")
 
 
-def _check(scope: Scope, holds: Value, message: Value | None = None) -> None:
-    if not scope.constant(holds, types.BOOL, "the condition"):
-        rule = "a compile-time assertion fails" + (f": {text(scope, message):.500}" if message else "")
+@builtin("comptime_assert")
+def _comptime_assert(scope: Scope, condition: Node, message: str | None = None) -> None:
+    if not scope.known(condition, types.BOOL).data:
+        rule = "a compile-time assertion fails" + (f": {message:.500}" if message else "")
         raise CslError(rule, "check the parameters that lead here")
 
 
-@builtin("comptime_assert", takes_nodes=True)
-def _comptime_assert(scope: Scope, condition: Node, message: Node | None = None) -> None:
-    _check(scope, scope.known(condition), scope.known(message) if message else None)
-
-
-@builtin("comptime_print", takes_nodes=True)
+@builtin("comptime_print")
 def _comptime_print(scope: Scope, *nodes: Node) -> None:
     scope.build.do_once()
     print(", ".join(shown(scope.known(node)) for node in nodes))
@@ -153,42 +134,41 @@ def _set_active_prng(scope: Scope, number: Value) -> Value:
 
 
 @builtin("zeros")
-def _zeros(scope: Scope, type: Value) -> Value:
-    return zero(_array_type(type))
+def _zeros(scope: Scope, type: Type) -> Value:
+    return zero(_array(type))
 
 
 @builtin("constants")
-def _constants(scope: Scope, type: Value, value: Value) -> Value:
-    array = _array_type(type)
+def _constants(scope: Scope, type: Type, value: Value) -> Value:
+    array = _array(type)
     return Value(array, [scope.coerce(value, array.element)] * array.length)
 
 
 @builtin("dimensions")
-def _dimensions(scope: Scope, type: Value) -> Value:
-    dimensions = _array_type(type).dimensions
+def _dimensions(scope: Scope, type: Type) -> Value:
+    dimensions = _array(type).dimensions
     return Value(Array((len(dimensions),), types.U32), [Value(types.U32, each) for each in dimensions])
 
 
 @builtin("element_count")
-def _element_count(scope: Scope, type: Value) -> Value:
-    return Value(types.U32, _array_type(type).length)
+def _element_count(scope: Scope, type: Type) -> Value:
+    return Value(types.U32, _array(type).length)
 
 
 @builtin("element_type")
-def _element_type(scope: Scope, type: Value) -> Value:
-    return Value(types.TYPE, _array_type(type).element)
+def _element_type(scope: Scope, type: Type) -> Value:
+    return Value(types.TYPE, _array(type).element)
 
 
 @builtin("rank")
-def _rank(scope: Scope, type: Value) -> Value:
-    return Value(types.U16, len(_array_type(type).dimensions))
+def _rank(scope: Scope, type: Type) -> Value:
+    return Value(types.U16, len(_array(type).dimensions))
 
 
 @builtin("range")
 def _range(
-    scope: Scope, spelled: Value, first: Value, stop: Value | None = None, step: Value | None = None
+    scope: Scope, type: Type, first: Value, stop: Value | None = None, step: Value | None = None
 ) -> Value:
-    type = _type(spelled)
     if not types.is_integer(type):
         raise mismatch(type, "an integer type")
     start, stop = (first, stop) if stop else (Value(type, 0), first)
@@ -231,9 +211,9 @@ def _concat_structs(scope: Scope, first: Value, second: Value) -> Value:
     return struct_of(a | b)
 
 
-@builtin("has_field", takes_nodes=True)
-def _has_field(scope: Scope, owner: Node, name: Node) -> Value:
-    type, key = scope.type_without_effects(owner), text(scope, scope.known(name))
+@builtin("has_field")
+def _has_field(scope: Scope, owner: Node, key: str) -> Value:
+    type = scope.type_without_effects(owner)
     if type is types.MODULE:
         return BOOLS[key in scope.known(owner).data.file.members]
     if type is types.TYPE:
@@ -241,11 +221,6 @@ def _has_field(scope: Scope, owner: Node, name: Node) -> Value:
     if type.name not in ("struct", "union"):
         raise mismatch(type, "a struct")
     return BOOLS[key in type.parts]
-
-
-@builtin("field")
-def _field(scope: Scope, owner: Value, name: Value) -> None:
-    """It names a place, so the evaluator handles it. This entry gives the number of its arguments."""
 
 
 @builtin("strcat")
@@ -276,9 +251,9 @@ def _get_string_from_byte(scope: Scope, byte: Value) -> Value:
 # Other files
 
 
-@builtin("import_module", takes_nodes=True)
-def _import_module(scope: Scope, name: Node, parameters: Node | None = None) -> Value:
-    path = scope.build.find(text(scope, scope.known(name)), scope.module.file.path, scope.job.root)
+@builtin("import_module")
+def _import_module(scope: Scope, name: str, parameters: Node | None = None) -> Value:
+    path = scope.find(name)
     given = scope.known(parameters) if parameters else struct_of({})
     if scope.build.postponed is not None:  # the module may outlast the rounds that are tried together
         given = varying.agreed(given)
@@ -286,10 +261,10 @@ def _import_module(scope: Scope, name: Node, parameters: Node | None = None) -> 
 
 
 @builtin("import_comptime_value")
-def _import_comptime_value(scope: Scope, type: Value, name: Value) -> Value:
-    path = scope.build.find(text(scope, name), scope.module.file.path, scope.job.root)
+def _import_comptime_value(scope: Scope, type: Type, name: str) -> Value:
+    path = scope.find(name)
     try:
-        return _from_json(read_json(path, MAX_FILE_MIB, "mend it"), _type(type))
+        return _from_json(read_json(path, MAX_FILE_MIB, "mend it"), type)
     except InputError as error:
         raise CslError(error.rule, error.fix) from None
 
@@ -298,22 +273,22 @@ def _from_json(item: Any, type: Type) -> Value:
     if isinstance(type, Array) and isinstance(item, list) and len(item) == type.length:
         return Value(type, [_from_json(each, type.element) for each in item])
     if type is types.ANY_STRUCT and isinstance(item, dict):
-        labels = [label.partition(":") for label in item]
-        return struct_of(
-            {
-                name: _from_json(item[name + colon + spelled], _spelled(spelled))
-                for name, colon, spelled in labels
-            }
-        )
+        fields = {}
+        for label, each in item.items():
+            name, _, spelled = label.partition(":")
+            fields[name] = _from_json(each, _spelled(spelled))
+        return struct_of(fields)
     if isinstance(item, int | float) and not isinstance(item, bool):
         if types.is_float(type):
             return coerced(Value(types.FLOAT, float(item)), type)
-        if isinstance(item, int) and (types.is_integer(type) or type is types.COLOR):
-            return Value(
-                type, coerced(Value(types.INT, item), types.U16 if type is types.COLOR else type).data
-            )
-    if (type is types.BOOL and isinstance(item, bool)) or (type is types.STRING and isinstance(item, str)):
-        return Value(type, item.encode(errors="replace") if isinstance(item, str) else item)
+        if isinstance(item, int) and types.is_integer(type):
+            return coerced(Value(types.INT, item), type)
+        if isinstance(item, int) and type is types.COLOR:
+            return _from_json(item, types.U16).retyped(type)
+    if type is types.BOOL and isinstance(item, bool):
+        return BOOLS[item]
+    if type is types.STRING and isinstance(item, str):
+        return Value(type, item.encode(errors="replace"))
     raise CslError(f"the JSON value {item!r:.40} is no {type}", "match the file and the type")
 
 

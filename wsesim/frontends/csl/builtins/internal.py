@@ -11,7 +11,6 @@ from wsesim.backend import ir
 from wsesim.backend import types as machine_types
 from wsesim.backend.builder import temporary
 from wsesim.backend.ir import Charge, Scalar
-from wsesim.frontends.csl.builtins.general import text
 from wsesim.frontends.csl.builtins.table import builtin
 from wsesim.frontends.csl.builtins.tasks import queues_of, task_id
 from wsesim.frontends.csl.device.fields import fields_of
@@ -23,8 +22,8 @@ from wsesim.frontends.csl.language import constants, memory, operators, types, v
 from wsesim.frontends.csl.language.code import Code
 from wsesim.frontends.csl.language.coercion import mismatch
 from wsesim.frontends.csl.language.context import Phase
-from wsesim.frontends.csl.language.types import Float
-from wsesim.frontends.csl.language.values import Value, struct_of
+from wsesim.frontends.csl.language.types import Float, Type
+from wsesim.frontends.csl.language.values import Value, place_of, struct_of
 from wsesim.frontends.csl.syntax.tree import Node
 from wsesim.image import isa
 from wsesim.image.debug import Message, Piece
@@ -35,16 +34,14 @@ _PRINTED_AS = {types.INT: types.I32, types.FLOAT: types.F32, types.BF16: types.F
 _FORMAT = re.compile(r"\{\{|\{(\w*)\}")
 
 
-@builtin("wsesim_release_host")
+@builtin("wsesim_release_host", Phase.RUN)
 def _release_host(scope: Scope) -> None:
-    scope.only_in(Phase.RUN)
     scope.code.emit(ir.ReleaseHost())
 
 
-@builtin("wsesim_stream")
+@builtin("wsesim_stream", Phase.SETUP)
 def _stream(scope: Scope, color: Value) -> None:
     """The host streams on a color, given as one or by its number."""
-    scope.only_in(Phase.SETUP)
     if color.type is not types.VOID:
         scope.unit.streams[operators.bitcast(scope, color, types.U16).data] = scope.source
 
@@ -68,33 +65,32 @@ def _place(scope: Scope, axis: Value) -> Value:
 
 
 @builtin("wsesim_spare_queue")
-def _spare_queue(scope: Scope, type: Value, number: Value) -> Value:
+def _spare_queue(scope: Scope, type: Type, number: Value) -> Value:
     """One of those that the program does not name."""
-    return Value(type.data, isa.QUEUES + scope.constant(number, types.U16, "the number"))
+    return Value(type, isa.QUEUES + scope.constant(number, types.U16, "the number"))
 
 
 @builtin("wsesim_constant")
-def _constant(scope: Scope, name: Value) -> Value:
+def _constant(scope: Scope, name: str) -> Value:
     """One of the machine's whole numbers, or an array for a list of them."""
-    value = scope.build.machine[text(scope, name)]
+    value = scope.build.machine[name]
     if isinstance(value, int):
         return Value(types.INT, value)
     return Value(types.Array((len(value),), types.U16), [Value(types.U16, each) for each in value])
 
 
 @builtin("wsesim_bytes")
-def _bytes(scope: Scope, spelled: Value) -> Value:
+def _bytes(scope: Scope, type: Type) -> Value:
     """A type's `size`, and its `alignment`."""
-    type = scope.constant(spelled, types.TYPE, "the type")
     if type.is_comptime_only:
         raise CslError(f"a {type} exists only at compile time, and has no size", "name a type of data")
     return struct_of({"size": Value(types.INT, type.size), "alignment": Value(types.INT, type.align)})
 
 
 @builtin("wsesim_support")
-def _support(scope: Scope, name: Value, *arguments: Value) -> Value:
+def _support(scope: Scope, name: str, *arguments: Value) -> Value:
     """Call a function of <wsesim/support>, whose variables all the modules of a PE share."""
-    return scope.support(text(scope, name), *arguments)
+    return scope.support(name, *arguments)
 
 
 @builtin("wsesim_timestamp")
@@ -107,7 +103,7 @@ def _timestamp(scope: Scope, words: Value) -> None:
             memory.store(code, first.part(types.U16, None, 2 * word), Value(types.U16, part))
 
 
-@builtin("wsesim_free", takes_nodes=True)
+@builtin("wsesim_free")
 def _free(scope: Scope, node: Node) -> Value:
     """What the chip does as a part of something else. It may hold no loop and no call that is not inline."""
     if scope.is_comptime:
@@ -116,16 +112,10 @@ def _free(scope: Scope, node: Node) -> Value:
         return scope.evaluate(node)
 
 
-@builtin("wsesim_seed")
-def _seed(scope: Scope, state: Value) -> Value:
-    """Of the generator behind `@random16`."""
-    return scope.support("seed", state)
-
-
 @builtin("wsesim_math")
-def _math(scope: Scope, name: Value, a: Value, b: Value | None = None) -> Value:
+def _math(scope: Scope, name: str, a: Value, b: Value | None = None) -> Value:
     """A `Function` on floats, by its name in small letters."""
-    function, type = Function[text(scope, name).upper()], a.type
+    function, type = Function[name.upper()], a.type
     if not types.is_float(type):
         raise mismatch(type, "a float")
     b = b and scope.coerce(b, type)
@@ -144,54 +134,52 @@ def _computed(function: Function, a: Value, b: Value | None = None) -> Value:
     return Value(a.type, constants.fitted(result, a.type))
 
 
-@builtin("wsesim_print")
-def _print(scope: Scope, format: Value, arguments: Value) -> None:
+@builtin("wsesim_print", Phase.RUN)
+def _print(scope: Scope, template: str, arguments: Value) -> None:
     """Text for the simulator's log. The format is that of <simprint>, where {s} stands for a string."""
-    scope.only_in(Phase.RUN)
-    template, values = text(scope, format), iter(fields_of(arguments).values())
+    values, end = iter(fields_of(arguments).values()), 0
     pieces: list[Piece] = []
-    scalars, end = [], 0
+    scalars: list[Scalar] = []
     for match in _FORMAT.finditer(template):
-        pieces.append(template[end : match.start()] + "{" * (match[1] is None))
+        pieces.append(template[end : match.start()] + "{" * (match[0] == "{{"))
         end = match.end()
-        if match[1] is None:
+        if match[0] == "{{":
             continue
         if (value := next(values, None)) is None:
             raise CslError("the format has more places than there are arguments", "match them")
-        if match[1] == "s":
-            pieces.append(text(scope, value).partition("\0")[0])
-            continue
-        value = operators.cast(scope, value, _PRINTED_AS.get(value.type, value.type))
-        scalar, bits = value.type.scalar, 8 * value.type.size
-        specs = (
-            {"f": ""} if isinstance(value.type, Float) else {"d": "", "X": f"0{bits // 4}X", "b": f"0{bits}b"}
-        )
-        if scalar is None or match[1] not in specs:
-            raise CslError(
-                f"{match[0]} cannot print a {value.type}",
-                "use {d}, {X} or {b} for integers, and {f} for floats",
-            )
-        pieces.append((scalar.code, specs[match[1]]))
-        scalars.append(scope.code.retyped(scope.code.word(value), scalar))
+        if match[0] == "{s}":
+            string = scope.constant(value, types.STRING, "a string")
+            pieces.append(string.decode(errors="replace").partition("\0")[0])
+        else:
+            scalar, spec = _printed(scope, value, match[1])
+            pieces.append((scalar.type.code, spec))
+            scalars.append(scalar)
     if next(values, None):
         raise CslError("the format has fewer places than there are arguments", "match them")
     message = Message(tuple(piece for piece in (*pieces, template[end:]) if piece))
     scope.code.emit(ir.Report(message, scalars, charge=Charge.FREE))
 
 
+def _printed(scope: Scope, value: Value, letter: str) -> tuple[Scalar, str]:
+    """A number in a register, with Python's format for it."""
+    value = operators.cast(scope, value, _PRINTED_AS.get(value.type, value.type))
+    type, bits = value.type, 8 * value.type.size
+    specs = {"f": ""} if isinstance(type, Float) else {"d": "", "X": f"0{bits // 4}X", "b": f"0{bits}b"}
+    if type.scalar is None or letter not in specs:
+        fix = "use {d}, {X} or {b} for integers, and {f} for floats"
+        raise CslError(f"{{{letter}}} cannot print a {type}", fix)
+    return scope.code.retyped(scope.code.word(value), type.scalar), specs[letter]
+
+
 @builtin("wsesim_unsupported")
-def _unsupported(scope: Scope, what: Value) -> None:
-    raise unsupported(text(scope, what))
+def _unsupported(scope: Scope, what: str) -> None:
+    raise unsupported(what)
 
 
-@builtin("wsesim_require")
-def _require(scope: Scope, condition: Value, rule: Value, fix: Value) -> None:
+@builtin("wsesim_require", Phase.RUN)
+def _require(scope: Scope, condition: Value, rule: str, fix: str) -> None:
     """An assertion at run time whose fault says what is wrong."""
-    scope.only_in(Phase.RUN)
-    code, holds = scope.code, ir.Label()
-    code.emit(ir.Branch(~isa.Order.EQUAL, code.word(condition), 0, holds, charge=Charge.FREE))
-    code.fail(text(scope, rule), text(scope, fix))
-    code.emit(holds)
+    scope.code.require(condition, rule, fix)
 
 
 @builtin("wsesim_sides")
@@ -204,16 +192,13 @@ def _sides(scope: Scope, directions: Value) -> Value:
 
 def _setting(scope: Scope, name: Value) -> int:
     """By its name in small letters, or by the number of a switch's position."""
-    return (
-        Setting[text(scope, name).upper()]
-        if name.type is types.STRING
-        else scope.constant(name, types.U16, "a position")
-    )
+    if name.type is types.STRING:
+        return Setting[name.data.decode().upper()]
+    return scope.constant(name, types.U16, "a position")
 
 
-@builtin("wsesim_read")
+@builtin("wsesim_read", Phase.RUN)
 def _read(scope: Scope, name: Value, index: Value) -> Value:
-    scope.only_in(Phase.RUN)
     result, code = temporary(machine_types.U32), scope.code
     code.emit(ir.Configure(Op.READ_SETTING, code.word(index), position=_setting(scope, name), result=result))
     return Value(types.U32, result)
@@ -236,9 +221,8 @@ def _write(scope: Scope, name: Value, index: Value, value: Value) -> None:
     code.emit(ir.Configure(Op.WRITE_SETTING, code.word(index), code.word(value), setting, charge=Charge.FREE))
 
 
-@builtin("wsesim_prioritise")
+@builtin("wsesim_prioritise", Phase.RUN, Phase.SETUP)
 def _prioritise(scope: Scope, task: Value, is_urgent: Value) -> None:
-    scope.only_in(Phase.RUN, Phase.SETUP)
     id, tile = task_id(scope, task, Op.BLOCK), scope.unit
     if scope.phase is Phase.SETUP:
 
@@ -258,16 +242,14 @@ def _prioritise(scope: Scope, task: Value, is_urgent: Value) -> None:
     scope.code.later(lambda code: tile.with_task(code, id.type, number, lambda task: emit(code, task), False))
 
 
-@builtin("wsesim_release_color")
+@builtin("wsesim_release_color", Phase.RUN)
 def _release_color(scope: Scope, color: Value) -> None:
-    scope.only_in(Phase.RUN)
     scope.code.emit(ir.Configure(Op.RELEASE_COLOR, scope.code.word(color)))
 
 
-@builtin("wsesim_tie")
+@builtin("wsesim_tie", Phase.RUN)
 def _tie(scope: Scope, queue: Value, color: Value) -> None:
     """Give a queue another color, which may be a number."""
-    scope.only_in(Phase.RUN)
     queues, number = queues_of(scope, queue), scope.code.word(color)
     op, id = Op.TIE_INPUT if queue.type is types.INPUT_QUEUE else Op.TIE_OUTPUT, scope.code.word(queue)
     queues.retied |= {id} if isinstance(id, int) else set(queues.initial)
@@ -276,3 +258,9 @@ def _tie(scope: Scope, queue: Value, color: Value) -> None:
         code.emit(ir.Configure(op, number, queue=queues.serve(id, None, code.source)[0]))
 
     scope.code.later(lambda code: with_queue(code, queue, partial(emit, code)))
+
+
+@builtin("wsesim_flushed")
+def _flushed(scope: Scope) -> Value:
+    """A pointer to the word with a bit for each flushed input queue, and then each flushed output queue."""
+    return scope.pointer_to(place_of(scope.unit.flushed))

@@ -7,7 +7,6 @@ from functools import partial
 
 from wsesim.backend.mesh import check_mesh
 from wsesim.errors import suggest
-from wsesim.frontends.csl.builtins.general import text
 from wsesim.frontends.csl.builtins.table import builtin
 from wsesim.frontends.csl.device.build import Function
 from wsesim.frontends.csl.device.fields import fields_of
@@ -24,16 +23,15 @@ from wsesim.frontends.csl.syntax.tree import Node
 MAX_EXPORTED_PARAMETERS = 15
 
 
-@builtin("set_rectangle")
-def _set_rectangle(scope: Scope, *size: Value) -> None:
-    scope.only_in(Phase.LAYOUT)
+@builtin("set_rectangle", Phase.LAYOUT)
+def _set_rectangle(scope: Scope, columns: Value, rows: Value) -> None:
     if scope.build.rectangle:
         raise CslError(f"the rectangle is already set at {scope.build.rectangle.source}", "set it once")
-    numbers = [scope.constant(each, types.INT, "the rectangle") for each in size]
-    if len(numbers) != 2 or min(numbers) < 1:
+    width, height = (scope.constant(each, types.I32, "the rectangle") for each in (columns, rows))
+    if min(width, height) < 1:
         raise CslError("a rectangle needs a width and a height of 1 or more", "check them")
-    check_mesh(numbers[0], numbers[1], scope.build.machine, scope.source)
-    scope.build.rectangle = Rectangle(numbers[0], numbers[1], scope.source)
+    check_mesh(width, height, scope.build.machine, scope.source)
+    scope.build.rectangle = Rectangle(width, height, scope.source)
 
 
 @builtin("get_rectangle")
@@ -60,29 +58,26 @@ def _set_up(scope: Scope, x: Value, y: Value, color: int | None, apply: Callable
         build.postponed.append(Postponed(color, x, y, apply))
 
 
-@builtin("set_tile_code")
+@builtin("set_tile_code", Phase.LAYOUT)
 def _set_tile_code(
-    scope: Scope, x: Value, y: Value, name: Value | None = None, parameters: Value | None = None
+    scope: Scope, x: Value, y: Value, name: str | None = None, parameters: Value | None = None
 ) -> None:
-    scope.only_in(Phase.LAYOUT)
-    importer = scope.module.file.path
-    path = scope.build.find(text(scope, name), importer, scope.job.root) if name else importer
-    given = fields_of(parameters) if parameters else {} if name else scope.module.given
+    path, given = scope.module.file.path, scope.module.given  # without a name, the layout's own file
+    if name is not None:
+        path, given = scope.find(name), fields_of(parameters) if parameters else {}
     _set_up(scope, x, y, None, partial(scope.rectangle.set_code, TileCode(path, given, scope.source)))
     scope.build.watcher.on_progress("PEs", scope.rectangle.placed, scope.rectangle.placement.size)
 
 
-@builtin("set_color_config")
+@builtin("set_color_config", Phase.LAYOUT)
 def _set_color_config(scope: Scope, x: Value, y: Value, color: Value, config: Value) -> None:
-    scope.only_in(Phase.LAYOUT)
     id, routes = scope.constant(color, types.COLOR, "the color"), scope.rectangle.routes
     number = routes.read(config, scope.source)
     _set_up(scope, x, y, id, lambda pes: routes.set(id, varying.numbers_of(number), pes))
 
 
-@builtin("set_local_color_config")
+@builtin("set_local_color_config", Phase.SETUP)
 def _set_local_color_config(scope: Scope, color: Value, config: Value) -> None:
-    scope.only_in(Phase.SETUP)
     number = scope.rectangle.routes.read(config, scope.source)
     scope.unit.configs.append((scope.constant(color, types.COLOR, "the color"), number))
 
@@ -93,40 +88,33 @@ def _get_filter_id(scope: Scope, color: Value) -> Value:
     return Value(types.U16, scope.constant(color, types.COLOR, "the color"))
 
 
-@builtin("export_name")
-def _export_name(scope: Scope, name: Value, spelled: Value, is_mutable: Value | None = None) -> None:
-    scope.only_in(Phase.LAYOUT)
+@builtin("export_name", Phase.LAYOUT)
+def _export_name(scope: Scope, name: str, type: Type, is_mutable: Value | None = None) -> None:
     scope.build.do_once()
-    key, type = text(scope, name), scope.constant(spelled, types.TYPE, "the type")
-    if key in scope.build.exported:
-        raise CslError(f"{key} is already exported at {scope.build.exported[key][2]}", "drop one")
+    if name in scope.build.exported:
+        raise CslError(f"{name} is already exported at {scope.build.exported[name][1]}", "drop one")
     if isinstance(type, Signature) and len(type.parameters) > MAX_EXPORTED_PARAMETERS:
-        raise CslError(
-            f"an exported function has over {MAX_EXPORTED_PARAMETERS} parameters", "copy the rest to an array"
-        )
+        rule = f"an exported function has over {MAX_EXPORTED_PARAMETERS} parameters"
+        raise CslError(rule, "copy the rest to an array")
     if not isinstance(type, Signature) and not (type.scalar and is_mutable):
-        fix = f'export a pointer, as in @export_name("{key}", [*]f32, true)'
+        fix = f'export a pointer, as in @export_name("{name}", [*]f32, true)'
         raise CslError("exported data needs a scalar or a pointer type, and whether it is mutable", fix)
-    scope.build.exported[key] = (
-        type,
-        bool(is_mutable and scope.constant(is_mutable, types.BOOL, "this")),
-        scope.source,
-    )
+    if is_mutable:
+        scope.constant(is_mutable, types.BOOL, "this")
+    scope.build.exported[name] = type, scope.source
 
 
-@builtin("export_symbol", takes_nodes=True)
-def _export_symbol(scope: Scope, node: Node, name: Node | None = None) -> None:
-    scope.only_in(Phase.SETUP)
-    place = scope.place(node)
+@builtin("export_symbol", Phase.SETUP)
+def _export_symbol(scope: Scope, node: Node, name: str | None = None) -> None:
+    place, key = scope.place(node), node.parts[-1] if name is None else name
     variable = place.variable
-    if not (variable and variable.is_global and variable.value and place.path == ()):
+    if not (variable and variable.is_global and variable.value and place.path == () and isinstance(key, str)):
         raise CslError("only a global variable or a function can be exported", "name one")
-    key = text(scope, scope.known(name)) if name else node.parts[-1]
     if key not in scope.build.exported:
         known = suggest(key, scope.build.exported)
         fix = known if known.startswith("did") else f'add @export_name("{key}", ...) to the layout block'
         raise CslError(f"the layout does not export the name {key}", fix)
-    type, _, source = scope.build.exported[key]
+    type, source = scope.build.exported[key]
     if type != variable.type:
         raise CslError(f"{key} is a {variable.type}, and {source} exports it as {type}", "match the types")
     if key in scope.unit.exports:
@@ -140,7 +128,7 @@ def _symbols(scope: Scope) -> dict[int, Variable]:
     return {id: each for id, each in exports.items() if isinstance(each, Variable)}
 
 
-@builtin("get_symbol_id", takes_nodes=True)
+@builtin("get_symbol_id")
 def _get_symbol_id(scope: Scope, node: Node) -> Value:
     variable, exports = scope.place(node).variable, scope.unit.exports
     for id, name in enumerate(scope.build.exported):
@@ -150,7 +138,6 @@ def _get_symbol_id(scope: Scope, node: Node) -> Value:
 
 
 def _chosen(scope: Scope, id: Value, type: Type, symbols: dict[int, Variable]) -> Value:
-    scope.only_in(Phase.RUN)
     code, result = scope.code, memory.registers_for(type)
     code.choose(
         code.word(scope.coerce(id, types.U16)),
@@ -161,9 +148,8 @@ def _chosen(scope: Scope, id: Value, type: Type, symbols: dict[int, Variable]) -
     return result
 
 
-@builtin("get_symbol_value")
-def _get_symbol_value(scope: Scope, spelled: Value, id: Value) -> Value:
-    type = scope.constant(spelled, types.TYPE, "the type")
+@builtin("get_symbol_value", Phase.RUN)
+def _get_symbol_value(scope: Scope, type: Type, id: Value) -> Value:
     return _chosen(scope, id, type, {id: each for id, each in _symbols(scope).items() if each.type == type})
 
 
@@ -171,18 +157,16 @@ def _tensors(scope: Scope) -> dict[int, Variable]:
     return {id: each for id, each in _symbols(scope).items() if isinstance(each.type, Pointer)}
 
 
-@builtin("get_tensor_ptr")
+@builtin("get_tensor_ptr", Phase.RUN)
 def _get_tensor_ptr(scope: Scope, id: Value) -> Value:
     return _chosen(scope, id, types.ADDRESS, _tensors(scope))
 
 
-@builtin("has_exported_tensors")
+@builtin("has_exported_tensors", Phase.RUN)
 def _has_exported_tensors(scope: Scope) -> Value:
-    scope.only_in(Phase.RUN)
     return BOOLS[bool(_tensors(scope))]
 
 
-@builtin("rpc")
+@builtin("rpc", Phase.SETUP)
 def _rpc(scope: Scope, id: Value) -> None:
     """Launches reach a PE without a task of the program's."""
-    scope.only_in(Phase.SETUP)

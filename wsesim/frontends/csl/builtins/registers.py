@@ -1,4 +1,4 @@
-"""Builtins that name descriptor registers, and load them."""
+"""Builtins that name and load descriptor registers, and those that reach configuration registers."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ from wsesim.frontends.csl.device.descriptors import Load, Register
 from wsesim.frontends.csl.device.fields import Fields
 from wsesim.frontends.csl.device.operands import loaded
 from wsesim.frontends.csl.device.scope import Scope
-from wsesim.frontends.csl.errors import CslError
+from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.language import memory, types
 from wsesim.frontends.csl.language.coercion import mismatch
+from wsesim.frontends.csl.language.constants import spelled
 from wsesim.frontends.csl.language.context import Phase
+from wsesim.frontends.csl.language.types import Type
 from wsesim.frontends.csl.language.values import Value
 from wsesim.frontends.csl.syntax.tree import Node
 
@@ -20,14 +22,13 @@ REGISTERS = 32  # in each file, as far as a program may name them
 
 
 @builtin("get_dsr")
-def _get_dsr(scope: Scope, spelled: Value, id: Value) -> Value:
-    type = scope.constant(spelled, types.TYPE, "the type")
+def _get_dsr(scope: Scope, type: Type, id: Value) -> Value:
     if type not in types.DSRS:
         raise mismatch(type, "a type such as dsr_dest")
     if id.type in types.DSRS and type.name == id.type.name.replace("dsr_", "dsr_fifo_"):
         return Value(type, id.data)
     if not 0 <= (index := scope.constant(id, types.INT, "a register's id")) < REGISTERS:
-        raise CslError(f"there is no {type} {index:.0f}", f"use 0 to {REGISTERS - 1}")
+        raise CslError(f"there is no {type} {spelled(index)}", f"use 0 to {REGISTERS - 1}")
     return Value(type, index)
 
 
@@ -57,7 +58,7 @@ def _set_register(scope: Scope, register: Register, fields: dict[str, Value]) ->
                 memory.store(scope.code, place, value.retyped(place.type))
 
 
-@builtin("load_to_dsr")
+@builtin("load_to_dsr", Phase.RUN, Phase.SETUP)
 def _load_to_dsr(scope: Scope, dsr: Value, dsd: Value, given: Value | None = None) -> None:
     if dsd.type is types.CIRCLE:
         raise CslError("a circbuf_dsd needs an XDSR too", "use @load_to_dsr_xdsr")
@@ -65,13 +66,13 @@ def _load_to_dsr(scope: Scope, dsr: Value, dsd: Value, given: Value | None = Non
 
 
 # A simulated register holds a whole descriptor, so the further ones that these name stay unused.
-@builtin("load_to_dsr_xdsr")
+@builtin("load_to_dsr_xdsr", Phase.RUN, Phase.SETUP)
 def _load_to_dsr_xdsr(scope: Scope, dsr: Value, xdsr: Value, dsd: Value, given: Value | None = None) -> None:
     scope.constant(xdsr, types.XDSR, "the XDSR")
     _load(scope, dsr, scope.coerce(dsd, types.CIRCLE), given)
 
 
-@builtin("load_to_dsr_xdsr_sr")
+@builtin("load_to_dsr_xdsr_sr", Phase.RUN, Phase.SETUP)
 def _load_to_dsr_xdsr_sr(
     scope: Scope, dsr: Value, xdsr: Value, strides: Value, dsd: Value, given: Value | None = None
 ) -> None:
@@ -82,17 +83,15 @@ def _load_to_dsr_xdsr_sr(
 
 
 def _load(scope: Scope, dsr: Value, dsd: Value, given: Value | None) -> None:
-    scope.only_in(Phase.RUN, Phase.SETUP)
     register, tile = register_of(scope, dsr), scope.unit
     if dsd.type not in types.DESCRIPTORS:
         raise mismatch(dsd.type, "a DSD")
-    if "fifo" in dsr.type.name or dsd.type is (types.FABIN if dsr.type is types.DSR_DEST else types.FABOUT):
-        raise CslError(
-            f"a {dsd.type} cannot be loaded to a {dsr.type}", "send from a dsr_dest, and receive in a source"
-        )
-    settings, late = read_settings(
-        scope, Fields(given, "@load_to_dsr", *SETTINGS, "save_address", "single_step")
-    )
+    wrong_way = types.FABIN if dsr.type is types.DSR_DEST else types.FABOUT
+    if "fifo" in dsr.type.name or dsd.type is wrong_way:
+        fix = "send from a dsr_dest, and receive in a source"
+        raise CslError(f"a {dsd.type} cannot be loaded to a {dsr.type}", fix)
+    options = Fields(given, "@load_to_dsr", *SETTINGS, "save_address", "single_step")
+    settings, late = read_settings(scope, options)
     for name, id in late.items():
         with scope.code.free():
             memory.store(scope.code, register.late_place(name), Value(types.U16, id))
@@ -109,9 +108,31 @@ def _load(scope: Scope, dsr: Value, dsd: Value, given: Value | None) -> None:
         scope.code.loaded[register] = load
 
 
-@builtin("set_dsr_base_addr", takes_nodes=True)
-def _set_dsr_base_addr(scope: Scope, dsr: Node, base: Node) -> None:
-    scope.only_in(Phase.RUN, Phase.SETUP)
-    _set_register(scope, register_of(scope, scope.evaluate(dsr)), {"address": base_of(scope, base)})
+@builtin("set_dsr_base_addr", Phase.RUN, Phase.SETUP)
+def _set_dsr_base_addr(scope: Scope, dsr: Value, base: Node) -> None:
+    _set_register(scope, register_of(scope, dsr), {"address": base_of(scope, base)})
     if scope.phase is Phase.RUN:
         scope.code.emit(ir.Describe([ir.Descriptor(())]))
+
+
+# Configuration registers. Each may be told the ranges in which its address lies, which changes nothing here.
+
+
+@builtin("get_config")
+@builtin("get_config_unchecked")
+def _get_config(scope: Scope, address: Value, ranges: Value | None = None) -> Value:
+    return scope.support("registers.read", _byte_address(scope, address))
+
+
+@builtin("set_config")
+@builtin("set_config_unchecked")
+def _set_config(scope: Scope, address: Value, value: Value, ranges: Value | None = None) -> None:
+    scope.support("registers.write", _byte_address(scope, address), value)
+
+
+def _byte_address(scope: Scope, address: Value) -> Value:
+    if scope.phase is Phase.SETUP:
+        raise unsupported("configuration registers in a comptime block", "use <tile_config>")
+    scope.only_in(Phase.RUN)
+    with scope.code.free():
+        return scope.support("registers.from_words", address)

@@ -6,6 +6,7 @@ from collections.abc import Container
 from functools import partial
 
 from wsesim.backend import ir
+from wsesim.backend import types as machine_types
 from wsesim.backend.ir import TaskKind
 from wsesim.frontends.csl.builtins.table import builtin
 from wsesim.frontends.csl.device.build import Function
@@ -17,13 +18,12 @@ from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.language import types
 from wsesim.frontends.csl.language.code import Code
 from wsesim.frontends.csl.language.coercion import mismatch
+from wsesim.frontends.csl.language.constants import spelled
 from wsesim.frontends.csl.language.context import Phase
 from wsesim.frontends.csl.language.types import Type
-from wsesim.frontends.csl.language.values import UNASSIGNED, Value, place_of
+from wsesim.frontends.csl.language.values import UNASSIGNED, Value
 from wsesim.image import isa
 from wsesim.image.isa import Op
-
-_SCHEDULED = (types.LOCAL_TASK, types.DATA_TASK, types.COLOR, types.INPUT_QUEUE)
 
 
 def _handle(scope: Scope, number: Value, type: Type, valid: range) -> Value:
@@ -31,9 +31,9 @@ def _handle(scope: Scope, number: Value, type: Type, valid: range) -> Value:
         raise mismatch(number.type, "an integer")
     if not number.is_known:
         scope.unit.handles[type].update(valid)
-        return Value(type, scope.code.retyped(scope.coerce(number, types.U16).data, types.U16.scalar))  # type: ignore[arg-type]
+        return Value(type, scope.code.retyped(scope.coerce(number, types.U16).data, machine_types.U16))
     if number.data not in valid:
-        rule = f"there is no {type} {number.data:.0f} on {scope.build.machine.name}"
+        rule = f"there is no {type} {spelled(number.data)} on {scope.build.machine.name}"
         raise CslError(rule, f"use {valid[0]} to {valid[-1]}")
     return Value(type, number.data)
 
@@ -95,37 +95,38 @@ def _function(value: Value, is_task: bool, parameters: Container[int]) -> Value:
     return value
 
 
-def _bind(
-    scope: Scope, task: Value, id: Value, *, type: Type, kind: TaskKind, parameters: Container[int]
-) -> None:
-    scope.only_in(Phase.SETUP)
-    number = scope.constant(id, type, "the id")
-    if kind is TaskKind.LOCAL and number == isa.TEARDOWN_TASK:
+@builtin("bind_local_task", Phase.SETUP)
+def _bind_local_task(scope: Scope, task: Value, id: Value) -> None:
+    number = scope.constant(id, types.LOCAL_TASK, "the id")
+    if number == isa.TEARDOWN_TASK:
         if scope.build.has_memcpy:
             rule = f"task id {number} is the teardown task's, which memcpy needs"
             raise CslError(rule, "use another, or @set_teardown_handler")
         scope.unit.kernel.handles_teardowns = True
-    scope.unit.bind(type, number, _function(task, True, parameters), kind, scope.source)
+    scope.unit.bind(types.LOCAL_TASK, number, _function(task, True, [0]), TaskKind.LOCAL, scope.source)
 
 
-builtin("bind_local_task")(partial(_bind, type=types.LOCAL_TASK, kind=TaskKind.LOCAL, parameters=[0]))
-builtin("bind_data_task")(partial(_bind, type=types.DATA_TASK, kind=TaskKind.DATA, parameters=[1, 2, 4]))
-builtin("bind_control_task")(
-    partial(_bind, type=types.CONTROL_TASK, kind=TaskKind.CONTROL, parameters=[0, 1, 2])
-)
+@builtin("bind_data_task", Phase.SETUP)
+def _bind_data_task(scope: Scope, task: Value, id: Value) -> None:
+    number = scope.constant(id, types.DATA_TASK, "the id")
+    scope.unit.bind(types.DATA_TASK, number, _function(task, True, [1, 2, 4]), TaskKind.DATA, scope.source)
 
 
-@builtin("set_teardown_handler")
+@builtin("bind_control_task", Phase.SETUP)
+def _bind_control_task(scope: Scope, task: Value, id: Value) -> None:
+    number, function = scope.constant(id, types.CONTROL_TASK, "the id"), _function(task, True, [0, 1, 2])
+    scope.unit.bind(types.CONTROL_TASK, number, function, TaskKind.CONTROL, scope.source)
+
+
+@builtin("set_teardown_handler", Phase.SETUP)
 def _set_teardown_handler(scope: Scope, handler: Value, color: Value) -> None:
-    scope.only_in(Phase.SETUP)
     number = scope.constant(color, types.COLOR, "the color")
     scope.unit.bind(types.COLOR, number, _function(handler, False, [0]), TaskKind.TEARDOWN, scope.source)
 
 
-@builtin("set_control_task_table")
+@builtin("set_control_task_table", Phase.SETUP)
 def _set_control_task_table(scope: Scope, config: Value | None = None) -> None:
     """Control tasks always have a table of their own here."""
-    scope.only_in(Phase.SETUP)
     Fields(config, "a control task table", "instructions", "stride")
 
 
@@ -136,15 +137,14 @@ def task_id(scope: Scope, value: Value, op: Op) -> Value:
         queues_of(scope, id)
     if id.type is types.MICROTHREAD:
         raise unsupported("blocking a microthread")
-    if id.type not in (_SCHEDULED[:1] if op is Op.ACTIVATE else _SCHEDULED):
-        raise mismatch(
-            id.type, "a local_task_id" if op is Op.ACTIVATE else "a task's id, a color or an input queue"
-        )
+    if op is Op.ACTIVATE and id.type is not types.LOCAL_TASK:
+        raise mismatch(id.type, "a local_task_id")
+    if id.type not in (types.LOCAL_TASK, types.DATA_TASK, types.COLOR, types.INPUT_QUEUE):
+        raise mismatch(id.type, "a task's id, a color or an input queue")
     return id
 
 
-def _schedule(scope: Scope, value: Value, *, op: Op) -> None:
-    scope.only_in(Phase.RUN, Phase.SETUP)
+def schedule(scope: Scope, value: Value, *, op: Op) -> None:
     id, tile = task_id(scope, value, op), scope.unit
     if scope.phase is Phase.SETUP:
         tile.schedule(op, id.type, id.data, scope.source)
@@ -152,22 +152,19 @@ def _schedule(scope: Scope, value: Value, *, op: Op) -> None:
     number = scope.code.word(id)
 
     def fill(code: Code) -> None:
-        if (
-            op is Op.UNBLOCK
-            and id.type is types.COLOR
-            and id.is_known
-            and tile.machine["core.data_tasks_by_color"]
-        ):
+        def emit(task: ir.Task | None) -> None:
+            if task:
+                code.emit(ir.Schedule(op, task))
+
+        if id.is_known and tile.opens_color(op, id.type):
             tile.inputs.serve(None, id.data, code.source)
-        tile.with_task(
-            code, id.type, number, lambda task: task and code.emit(ir.Schedule(op, task)), op is Op.ACTIVATE
-        )
+        tile.with_task(code, id.type, number, emit, must_exist=op is Op.ACTIVATE)
 
     scope.code.later(fill)
 
 
 for _op in (Op.ACTIVATE, Op.BLOCK, Op.UNBLOCK):
-    builtin(_op.name.lower())(partial(_schedule, op=_op))
+    builtin(_op.name.lower(), Phase.RUN, Phase.SETUP)(partial(schedule, op=_op))
 
 
 def queues_of(scope: Scope, queue: Value) -> Queues:
@@ -178,9 +175,8 @@ def queues_of(scope: Scope, queue: Value) -> Queues:
     return scope.unit.inputs if queue.type is types.INPUT_QUEUE else scope.unit.outputs
 
 
-@builtin("initialize_queue")
+@builtin("initialize_queue", Phase.SETUP)
 def _initialize_queue(scope: Scope, queue: Value, given: Value | None = None) -> None:
-    scope.only_in(Phase.SETUP)
     queues = queues_of(scope, queue)
     config = Fields(given, "a queue's configuration", "color", "priority", "ctrl_table_id", "dense_mode")
     if config.number("ctrl_table_id") or config.flag("dense_mode"):
@@ -197,29 +193,26 @@ def _initialize_queue(scope: Scope, queue: Value, given: Value | None = None) ->
         queues.initial[queue.data] = color, scope.source
 
 
-@builtin("set_empty_queue_handler")
+@builtin("set_empty_queue_handler", Phase.SETUP)
 def _set_empty_queue_handler(scope: Scope, handler: Value, queue: Value) -> None:
     """The handler becomes a local task, with an id that the program leaves free."""
-    scope.only_in(Phase.SETUP)
     _needs(scope, "queues.flush", "queue flush")
     queues_of(scope, queue)
-    scope.unit.bind(
+    task = scope.unit.bind(
         queue.type, queue.data, _function(handler, False, [0]), TaskKind.LOCAL, scope.source
-    ).id = None
+    )
+    task.id = None
 
 
-@builtin("queue_flush")
+@builtin("queue_flush", Phase.RUN)
 def _queue_flush(scope: Scope, queue: Value) -> None:
-    scope.only_in(Phase.RUN)
     _needs(scope, "queues.flush", "queue flush")
     queues, tile = queues_of(scope, queue), scope.unit
 
     def emit(code: Code, id: int) -> None:
         if (task := tile.flush_task(queue.type, id)) is None:
-            rule, fix = (
-                f"{queues.side} queue {id} has no handler",
-                "give it one with @set_empty_queue_handler",
-            )
+            rule = f"{queues.side} queue {id} has no handler"
+            fix = "give it one with @set_empty_queue_handler"
             if queue.is_known:
                 raise CslError(rule, fix)
             code.fail(rule, fix)
@@ -227,32 +220,3 @@ def _queue_flush(scope: Scope, queue: Value) -> None:
             code.emit(ir.Flush(queues.serve(id, None, code.source)[0], task))
 
     scope.code.later(lambda code: with_queue(code, queue, partial(emit, code)))
-
-
-@builtin("wsesim_flushed")
-def _flushed(scope: Scope) -> Value:
-    """A pointer to the word with a bit for each flushed input queue, and then each flushed output queue."""
-    return scope.pointer_to(place_of(scope.unit.flushed))
-
-
-# Configuration registers. Each may be told the ranges in which its address lies, which changes nothing here.
-
-
-@builtin("get_config")
-@builtin("get_config_unchecked")
-def _get_config(scope: Scope, address: Value, ranges: Value | None = None) -> Value:
-    return scope.support("registers.read", _byte_address(scope, address))
-
-
-@builtin("set_config")
-@builtin("set_config_unchecked")
-def _set_config(scope: Scope, address: Value, value: Value, ranges: Value | None = None) -> None:
-    scope.support("registers.write", _byte_address(scope, address), value)
-
-
-def _byte_address(scope: Scope, address: Value) -> Value:
-    if scope.phase is Phase.SETUP:
-        raise unsupported("configuration registers in a comptime block", "use <tile_config>")
-    scope.only_in(Phase.RUN)
-    with scope.code.free():
-        return scope.support("registers.from_words", address)

@@ -12,7 +12,7 @@ from wsesim.errors import InputError, Source, suggest
 from wsesim.files import read_text
 from wsesim.frontends.csl.device.journal import Journal, Postponed
 from wsesim.frontends.csl.device.rectangle import Rectangle
-from wsesim.frontends.csl.errors import CslError
+from wsesim.frontends.csl.errors import CslError, old_dialect
 from wsesim.frontends.csl.language.types import Type
 from wsesim.frontends.csl.language.values import Value, Variable
 from wsesim.frontends.csl.syntax.parser import parse
@@ -73,7 +73,7 @@ class Build:
     half: Type  # the float of 16 bits that operations on DSDs take
     watcher: Watcher = field(default_factory=Watcher)
     rectangle: Rectangle | None = None
-    exported: dict[str, tuple[Type, bool, Source]] = field(default_factory=dict)  # and whether mutable
+    exported: dict[str, tuple[Type, Source]] = field(default_factory=dict)
     colors: set[int] = field(default_factory=set)  # all that the program has named
     has_memcpy: bool = False
     support: dict[str, Module] = field(default_factory=dict)
@@ -136,9 +136,3 @@ class Build:
     def _is_file(self, path: str) -> bool:
         self.watcher.on_file(path)
         return os.path.isfile(path)
-
-
-def old_dialect(what: str) -> CslError:
-    return CslError(
-        f"{what} belongs to SDK 0.x, and wsesim runs the CSL of SDK 1.0 and later", "port the program"
-    )

@@ -49,6 +49,10 @@ class Scope(Context):
             raise CslError("the rectangle has no size yet", "call @set_rectangle first, in the layout block")
         return self.build.rectangle
 
+    def find(self, name: str) -> str:
+        """The path of a file or a <library> that this module names."""
+        return self.build.find(name, self.module.file.path, self.job.root)
+
     def only_in(self, *phases: Phase) -> None:
         if self.phase not in phases or (self.phase is Phase.RUN and self.is_comptime):
             where = "a comptime expression" if self.phase in phases else self.phase.value

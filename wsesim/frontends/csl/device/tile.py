@@ -48,6 +48,7 @@ class Tile(Unit):
         self.at_start: list[Callable[[], object]] = []  # what comptime blocks do to tasks, in their order
         self.packing: Mapping[int, bool | None] = {}  # as a `TileCode` has it
         self.flushed = own_variable("wsesim.flushed", types.U16, source, zero(types.U16))
+        self.wavelet = own_variable("wavelet", types.U32, source)  # the chip would keep it in a register
         self._slack = own_variable("wsesim.slack", _SLACK, source)
         self._own_tasks: dict[str, ir.Task] = {}
         self._registers: dict[tuple[str, int], Register] = {}
@@ -138,9 +139,13 @@ class Tile(Unit):
 
         code.choose(id, tasks, emit, otherwise)
 
+    def opens_color(self, op: Op, type: Type) -> bool:
+        """Unblocking a color of a WSE-2 lets its control wavelets in, so it needs a queue."""
+        return op is Op.UNBLOCK and type is types.COLOR and self.machine["core.data_tasks_by_color"]
+
     def schedule(self, op: Op, type: Type, id: int, source: Source) -> None:
         """Activate, block or unblock a task before the run begins."""
-        if op is Op.UNBLOCK and type is types.COLOR and self.machine["core.data_tasks_by_color"]:
+        if self.opens_color(op, type):
             self.inputs.serve(None, id, source)
             self.inputs.awaited.add(id)
 
@@ -220,3 +225,8 @@ class Tile(Unit):
             except CslError as error:
                 error.source = error.source or later.source
                 raise
+
+
+def tile_of(code: Code) -> Tile:
+    assert isinstance(code.unit, Tile)
+    return code.unit

@@ -14,11 +14,11 @@ import numpy as np
 from wsesim.backend import ir
 from wsesim.backend import types as machine_types
 from wsesim.backend.ir import Charge, Label
-from wsesim.errors import CompileError, Source, suggest
+from wsesim.errors import CompileError, Source
 from wsesim.frontends.csl.device import configuration
 from wsesim.frontends.csl.device.build import Module
 from wsesim.frontends.csl.device.scope import Scope
-from wsesim.frontends.csl.errors import CslError
+from wsesim.frontends.csl.errors import CslError, spelling_fix
 from wsesim.frontends.csl.language import constants, memory, operators, types, varying
 from wsesim.frontends.csl.language.coercion import mismatch
 from wsesim.frontends.csl.language.context import NOT_KNOWN, Phase
@@ -108,11 +108,6 @@ class Expressions(Scope):
     # Places
 
     def place(self, node: Node, use: Use = "address") -> Place:
-        if node.is_field_builtin:
-            owner, name = node.parts[1]
-            node = Node(
-                "field", node.source, owner, self.known(name, types.STRING).data.decode(errors="replace")
-            )
         try:
             if node.kind in _PLACES:
                 self.job.build.count(1)
@@ -174,18 +169,23 @@ class Expressions(Scope):
             if (bits := int(name[1:])) > constants.MAX_BITS:
                 raise CslError(f"an integer has over {constants.MAX_BITS:,} bits", "use a narrower type")
             return self._temporary(Value(types.TYPE, types.integer(bits, name[0] == "i")))
-        raise CslError(f"{name} is not declared", _suggestion(name, [*self.names, *self.module.file.members]))
+        raise CslError(
+            f"{name} is not declared", spelling_fix(name, [*self.names, *self.module.file.members])
+        )
 
-    def _field(self, node: Node, name: str) -> Place:
+    def _field(self, node: Node, given: str | Node) -> Place:
+        name = given if isinstance(given, str) else self.text_of(given)
         owner = self.place(node)
         if owner.type is types.MODULE:
             module = self.read(owner).data
             if name not in module.file.members:
-                raise CslError(f"{module} has no member {name}", _suggestion(name, list(module.file.members)))
+                raise CslError(
+                    f"{module} has no member {name}", spelling_fix(name, list(module.file.members))
+                )
             return place_of(self.member(module, name))
         if owner.type is types.TYPE and isinstance(enum := self.read(owner).data, Enum):
             if name not in enum.numbers:
-                raise CslError(f"{enum} has no member {name}", _suggestion(name, list(enum.numbers)))
+                raise CslError(f"{enum} has no member {name}", spelling_fix(name, list(enum.numbers)))
             return self._temporary(Value(enum, enum.numbers[name]))
         return self._part(self._through(owner), name)
 
@@ -199,7 +199,7 @@ class Expressions(Scope):
     def _part(self, owner: Place, key: str | int) -> Place:
         fields = owner.type.parts if owner.type.name in ("struct", "union") else {}
         if key not in fields:
-            raise CslError(f"{owner.type} has no field {key}", _suggestion(str(key), list(map(str, fields))))
+            raise CslError(f"{owner.type} has no field {key}", spelling_fix(str(key), list(map(str, fields))))
         return memory.settled(owner.part(fields[key], key, owner.type.offsets[key]))
 
     def _target(self, node: Node) -> Place:
@@ -535,8 +535,3 @@ def _strides(distance: Callable[[list[int]], int], lengths: list[int]) -> list[i
         strides.append(steps[axis] - reach)
         reach += steps[axis] * (lengths[axis] - 1)
     return strides
-
-
-def _suggestion(name: str, known: list[str]) -> str:
-    fix = suggest(name, known)
-    return fix if len(fix) < 100 else "check its spelling, or declare it"

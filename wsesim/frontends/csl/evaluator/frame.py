@@ -11,7 +11,7 @@ from wsesim.backend.builder import local
 from wsesim.backend.ir import Lifetime, Scalar
 from wsesim.backend.types import ScalarType
 from wsesim.errors import CompileError, Source, counted, warn
-from wsesim.frontends.csl.builtins import call_builtin
+from wsesim.frontends.csl.builtins.table import call_builtin
 from wsesim.frontends.csl.device.build import Function, Module
 from wsesim.frontends.csl.device.scope import Job
 from wsesim.frontends.csl.device.tile import Tile
@@ -124,7 +124,7 @@ class Frame(Statements):
         """Its name in the image."""
         if member.link_name:
             frame = Frame(self.job, module, Phase.GLOBAL, member.source)
-            return frame.known(member.link_name, types.STRING).data.decode(errors="replace")
+            return frame.text_of(member.link_name)
         return member.name if member.storage_class else module.prefix + member.name
 
     def _function(self, definition: Definition) -> Variable:
@@ -172,12 +172,12 @@ class Frame(Statements):
             error.details.append(f"its value is given {_importer(self.module)}")
             raise
 
-    def support(self, name: str, *arguments: Value) -> Value:
+    def supporting(self, name: str) -> Value:
         file, _, name = name.rpartition(".")
         if file not in self.build.support:
             path = self.build.find(f"<wsesim/{file or 'support'}>", "", "")
             self.build.support[file] = Module(self.build.file(path), {}, "wsesim.", None)
-        return self.call(self.read(place_of(self.member(self.build.support[file], name))), arguments)
+        return self.read(place_of(self.member(self.build.support[file], name)))
 
     def type_without_effects(self, node: Node) -> Type:
         if node.kind == "name" and (type := self.place(node).type) is not types.ANY_STRUCT:
@@ -200,8 +200,6 @@ class Frame(Statements):
     def _builtin(self, node: Node, hint: Type | None, name: str, arguments: list[Node]) -> Value:
         outer, self.source = self.source, node.source
         try:
-            if node.is_field_builtin:
-                return self.read(self.place(node))
             value = call_builtin(self, name, arguments)
             self.build.count(value.type.weight // ELEMENTS_A_STEP)
             return value

@@ -86,10 +86,21 @@ class Code(Builder):
         self.loaded = {}
         self.emit(call)
 
+    @contextmanager
+    def only_if(self, a: Whole, orders: Order, b: Whole) -> Iterator[None]:
+        """What is emitted in here runs only if `a` is so to `b`. The test is free. It may load no DSR."""
+        self.emit(ir.Branch(~orders, a, b, skip := Label(), charge=Charge.FREE))
+        yield
+        self.emit(skip)
+
     def fail(self, rule: str, fix: str, *values: Scalar) -> None:
         """End the run with a fault. The values follow the rule."""
         message = Message((rule, *((value.type.code, "") for value in values)), (fix,))
         self.emit(ir.Report(message, list(values), fails=True, charge=Charge.FREE))
+
+    def require(self, condition: Value, rule: str, fix: str) -> None:
+        with self.only_if(self.word(condition), Order.EQUAL, 0):
+            self.fail(rule, fix)
 
     def choose(
         self,

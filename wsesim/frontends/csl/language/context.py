@@ -51,6 +51,10 @@ class Context(ABC):
         """Evaluate at compile time."""
 
     @abstractmethod
+    def typed(self, node: Node, type: Type) -> Value:
+        """Evaluate, and convert to the type."""
+
+    @abstractmethod
     def place(self, node: Node) -> Place: ...
 
     @abstractmethod
@@ -63,11 +67,12 @@ class Context(ABC):
     def call(self, function: Value, arguments: Sequence[Value | Node]) -> Value: ...
 
     @abstractmethod
-    def support(self, name: str, *arguments: Value) -> Value:
-        """Call one of the compiler's own CSL functions, which do what no instruction does.
+    def supporting(self, name: str) -> Value:
+        """A member of <wsesim/support>, or of a file beside that, as `registers.read` is."""
 
-        It lies in <wsesim/support>, or in a file beside that, as `registers.read` does.
-        """
+    def support(self, name: str, *arguments: Value) -> Value:
+        """Call one of the compiler's own CSL functions, which do what no instruction does."""
+        return self.call(self.supporting(name), arguments)
 
     def coerce(self, value: Value, type: Type) -> Value:
         """As `coerced`, and with the conversions that need instructions."""
@@ -95,3 +100,6 @@ class Context(ABC):
     def type_of(self, node: Node) -> Type:
         """The type that an expression spells."""
         return self.known(node, types.TYPE).data
+
+    def text_of(self, node: Node) -> str:
+        return self.known(node, types.STRING).data.decode(errors="replace")

@@ -87,7 +87,7 @@ class Data:
             raise CslError(
                 rule, "use only indices that are known at compile time, and do not take its address"
             )
-        element = type.element if isinstance(type, Array) else type
+        element = types.element_of(type)
         scalar = element.scalar if element.scalar and element.size > 1 else machine_types.U16
         align = max(variable.align, type.align, 4 if type.is_bulky else 2)
         length = max(rounded_up(type.size, 2) // scalar.bytes, 1)

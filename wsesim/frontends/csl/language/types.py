@@ -306,10 +306,10 @@ MEM1D, MEM4D, CIRCLE, FABIN, FABOUT = DESCRIPTORS = tuple(
     Struct(name, (("kind", KindOf(name)), ("address", ADDRESS), ("length", U16), ("stride", I16)))
     for name in ("mem1d_dsd", "mem4d_dsd", "circbuf_dsd", "fabin_dsd", "fabout_dsd")
 )
+ON_FABRIC = FABIN, FABOUT
 FIFO, XDSR, SR = Type("fifo_dsd"), Type("xdsr"), Type("sr")
-DSR_DEST, DSR_SRC0, DSR_SRC1, DSR_FIFO_DEST, DSR_FIFO_SRC1 = DSRS = tuple(
-    Type(f"dsr_{file}") for file in ("dest", "src0", "src1", "fifo_dest", "fifo_src1")
-)
+DSR_DEST, DSR_SRC1 = Type("dsr_dest"), Type("dsr_src1")
+DSRS = DSR_DEST, Type("dsr_src0"), DSR_SRC1, Type("dsr_fifo_dest"), Type("dsr_fifo_src1")
 
 NAMED = {
     type.name: type
@@ -320,6 +320,11 @@ NAMED = {
         *(*DESCRIPTORS, FIFO, XDSR, SR, *DSRS),
     )
 }
+
+
+def element_of(type: Type) -> Type:
+    """Of an array. Any other type is its own."""
+    return type.element if isinstance(type, Array) else type
 
 
 def is_integer(type: Type) -> bool:

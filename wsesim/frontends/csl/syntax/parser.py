@@ -277,8 +277,8 @@ class _Parser:
 
     def _note_address(self, node: Node) -> None:
         names = self._addressed[node.kind != "name"]
-        while node.kind in ("field", "index") or node.is_field_builtin:
-            node = node.parts[1][0] if node.is_field_builtin else node.parts[0]
+        while node.kind in ("field", "index"):
+            node = node.parts[0]
         if node.kind == "name":
             names.add(node.parts[0])
 
@@ -330,8 +330,7 @@ class _Parser:
             case "int" | "float" | "string" | "character":
                 return Node("literal", source, literal(token))
             case "builtin":
-                self._need("(")
-                return Node("builtin", source, token.text[1:], self._list(self._expression, ")"))
+                return self._builtin(token)
             case "(":
                 self._at -= 1
                 return self._in_parentheses()
@@ -348,11 +347,18 @@ class _Parser:
             case "|":
                 return self._tensor_access(token)
             case "asm":
-                error = unsupported("inline assembly")
-                error.source = source
-                raise error
+                raise unsupported("inline assembly", source=source)
         self._at -= 1
         return self._composite_type()
+
+    def _builtin(self, token: Token) -> Node:
+        self._need("(")
+        arguments = self._list(self._expression, ")")
+        if token.text != "@field":
+            return Node("builtin", token.source, token.text[1:], arguments)
+        if len(arguments) != 2:
+            raise CslError("@field takes a struct and a name", "give both", token.source)
+        return Node("field", token.source, *arguments)  # it names a place, as `owner.name` does
 
     def _tensor_access(self, token: Token) -> Node:
         names = self._list(lambda: self._need("name").text, "|")

@@ -16,11 +16,6 @@ class Node:
     def __init__(self, kind: str, source: Source, *parts: Any) -> None:
         self.kind, self.source, self.parts = kind, source, parts
 
-    @property
-    def is_field_builtin(self) -> bool:
-        """`@field(owner, name)` is the one builtin that names a place."""
-        return self.kind == "builtin" and self.parts[0] == "field" and len(self.parts[1]) == 2
-
 
 @dataclass(eq=False)
 class Declaration:
