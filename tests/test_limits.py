@@ -8,9 +8,21 @@ import numpy as np
 import pytest
 
 from fuzz.harness import watchdog
+from gcn.files import from_files
 from ipu.parts import One
 from pe_code import cell, kernel_text, place
-from wsesim import InputError, Layout, Runtime, WsesimError, f32, ipu, load_machine, load_program
+from wsesim import (
+    InputError,
+    Layout,
+    Runtime,
+    WsesimError,
+    f32,
+    ipu,
+    load_image,
+    load_machine,
+    load_program,
+    parse_image,
+)
 from wsesim.files import read_json
 from wsesim.host.strips.strip import load_engines
 from wsesim.sweeps.points import expand
@@ -232,6 +244,29 @@ def steps(n):
     planned(ipu.Graph(**ROOMY), [ipu.Repeat(1, ()) for _ in range(n)])
 
 
+@limit(100, "dots", far=10**5)
+def dots_of_a_machine_file(n):
+    Path("dots.toml").write_text('base = "wse3"\n# ' + "." * n)
+    load_machine("dots.toml")
+
+
+@limit(300, "characters", far=10**5)
+def name_of_a_node(n):
+    Path("edges.csv").write_text("source,target\na," + "b" * n)
+    from_files(Path("edges.csv"))
+
+
+@limit(1_000_000, "nodes")
+def nodes_of_a_graph(n):
+    Path("edges.mtx").write_text(f"%%MatrixMarket matrix coordinate pattern general\n{n} {n} 1\n2 1\n")
+    from_files(Path("edges.mtx"))
+
+
+@limit(64, "replicas")
+def replicas(n):
+    load_program("ipu_gcn")(replicas=n)
+
+
 @limit(32, "fields", far=10**4)
 def fields(n):
     names = [f"p{index}" for index in range(n)]
@@ -286,12 +321,34 @@ def test_a_trace_stays_within_its_events(rounds):
     assert (profile.traced_until is None) == (rounds == 1000)
 
 
-@pytest.mark.parametrize("read", [load_machine, load_program, lambda path: read_json(path, 64, "")])
+@pytest.mark.parametrize(
+    "read", [load_machine, load_image, load_program, lambda path: read_json(path, 64, "")]
+)
 def test_a_huge_file_is_not_read(read):
     with open("huge", "wb") as file:
         file.truncate(1 << 36)
     with pytest.raises(InputError, match=r"has over \d+ MiB"):
         read("huge")
+
+
+def test_a_short_image_cannot_ask_for_huge_tables():
+    mesh = 'image 1\nset "mesh.width", 4096\nset "mesh.height", 4096\nmesh 4096, 4096\n'
+    with pytest.raises(InputError, match="takes over 4 GiB"):
+        parse_image(mesh + f'kernel "k"\nsymbol "x", i32, 65\ninitial "x", {[1] * 65}, x=0')
+
+
+@pytest.mark.parametrize(
+    ("option", "array", "message"),
+    [
+        ("node_features", np.ones((2, 10_001)), "10,001 features"),
+        ("labels", np.arange(4097), "4,097 classes"),
+    ],
+)
+def test_too_many_features_or_classes(option, array, message):
+    Path("edges.txt").write_text("source target\n0 1\n")
+    np.save("nodes.npy", array)
+    with pytest.raises(InputError, match=message):
+        load_program("ipu_gcn")(edges="edges.txt", **{option: "nodes.npy"}).build(ipu.Graph())
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,8 @@ def test_the_runtime_checks_an_image_that_was_changed_in_memory():
 def test_an_image_runs_only_with_the_costs_that_it_was_compiled_for():
     image = parse_image(BY_HAND)
     assert Runtime(image, overrides={"router.hop_cycles": 5}).machine["router.hop_cycles"] == 5
-    for settings in ({"machine": "wse2"}, {"overrides": {"core.alu_cycles": 2}}, {"machine": "bow"}):
+    changes = [{"overrides": {key: 2}} for key in ("core.alu_cycles", "compiler.unroll_instructions")]
+    for settings in ({"machine": "wse2"}, {"machine": "bow"}, *changes):
         with pytest.raises(InputError, match="the image was compiled with"):
             Runtime(image, **settings)
     with pytest.raises(InputError, match="2 x 1 PEs do not fit"):

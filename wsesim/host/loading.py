@@ -12,7 +12,8 @@ from wsesim.image.checker import check_image
 from wsesim.image.contents import Image
 from wsesim.machine import Machine, load_machine
 
-_COMPILED_IN = ("core.", "vector.", "sram.")  # they decide the costs of instructions, and the places of data
+# They decide the costs of instructions, and the places of data.
+_COMPILED_IN = ("compiler.", "core.", "vector.", "sram.")
 
 # The values that PE code took from outside while it was compiled, as text, by file and expression.
 Constants = Mapping[tuple[str, str], set[str]]
