@@ -13,7 +13,7 @@ import wsesim.lib
 from wsesim.cli import COMMANDS, main
 from wsesim.frontends.python.dsl.kernel import Task
 from wsesim.machine import machine_names
-from wsesim.runs.program import bundled_programs
+from wsesim.runs.bundled import bundled_programs
 
 # Users get these from wsesim, and never make one.
 ONLY_RETURNED = {

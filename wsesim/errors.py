@@ -30,6 +30,11 @@ def is_internal(file: str) -> bool:
     return file.startswith(_PACKAGE + os.sep) and not file.startswith(_WRITTEN_IN_THE_DSL)
 
 
+def is_installed(file: str) -> bool:
+    """Whether a file belongs to a package that pip or the system has installed."""
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+
+
 def public_path(path: str | os.PathLike[str]) -> str:
     """A path as outputs give it, which tells nothing of this computer's folders.
 

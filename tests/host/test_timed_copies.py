@@ -29,7 +29,6 @@ from wsesim import (
     run,
     u16,
 )
-from wsesim.cli.plain_report import summary
 from wsesim.host.cache.answers import ANSWERS, Answers
 
 WORDS = 100
@@ -97,9 +96,9 @@ def test_the_slowest_stage_sets_the_time(way, area, host, cycles):
 
 def test_only_the_option_gives_copies_time():
     plain, slow = run(TwoPes()), run(TwoPes(), timed_copies=True)
-    assert plain.copy_cycles == 0 and "copies" not in summary(plain)
+    assert plain.copy_cycles == 0 and "copies" not in str(plain)
     assert slow.copy_cycles >= 2 * slow.constants["host.transaction_cycles"]
-    assert slow.kernel_cycles == plain.cycles and f"{slow.copy_cycles:,} in copies" in summary(slow)
+    assert slow.kernel_cycles == plain.cycles and f"{slow.copy_cycles:,} in copies" in str(slow)
     with pytest.raises(InputError, match="true or false"):
         run(TwoPes(), timed_copies=3)
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from wsesim import Program, f32, run
-from wsesim.cli.ipu import step_tables
+from wsesim.cli.profile_tables import step_tables
 from wsesim.ipu import ComputeSet, Execute, Vertex, inputs, outputs, updates
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import wsesim
 from wsesim import InputError, load_program
-from wsesim.runs.program import bundled_programs
+from wsesim.runs.bundled import bundled_programs
 
 pytestmark = pytest.mark.usefixtures("scratch_folder")
 
@@ -22,7 +22,7 @@ def test_a_bundled_program_loads_by_name():
 def test_a_wheel_keeps_its_programs_inside_the_package(write_program, tmp_path, monkeypatch):
     (tmp_path / "wsesim/programs").mkdir(parents=True)
     write_program(name="wsesim/programs/packed.py")
-    monkeypatch.setattr("wsesim.runs.program._PACKAGE", tmp_path / "wsesim")
+    monkeypatch.setattr("wsesim.runs.bundled._PACKAGE", tmp_path / "wsesim")
     assert load_program("packed").__name__ == "Demo"
 
 
@@ -88,6 +88,14 @@ def test_a_missing_file_or_a_folder_is_refused(write_program, refused):
     assert "did you mean two_pes?" in refused("run two_pe")
     assert "no program or program file 'a/b.py'" in refused("check a/b.py")
     assert ". is a folder" in refused("run .")
+    assert "name the bundled program: two_pes" in refused("run programs/two_pes.py")
+    assert "`wsesim copy row_sum`" in refused("run row_sum")
+
+
+@pytest.mark.parametrize("name", ["layout.csl", "commands.sh", "run.py"])
+def test_a_file_of_a_csl_project_leads_to_wsesim_sdk(cli, refused, name):
+    cli("copy row_sum")
+    assert "wsesim sdk -- " in refused(f"run row_sum/{name}")
 
 
 @pytest.mark.parametrize("text", ["# coding: utf-16\nx = 10\n", "x = (" + "1, " * 100_000])

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from two_pes import TwoPes
-from wsesim import InputError, run
+from wsesim import InputError, Program, compile_csl, run
 
 
 class Reporting(TwoPes):
@@ -63,3 +63,21 @@ def test_run_needs_a_program_whose_host_returns_a_dict():
         run(TwoPes)
     with pytest.raises(InputError, match=r"CodeIndex\.host returned list"):
         run(CodeIndex())
+
+
+def test_a_result_includes_the_commands_that_the_host_did_not_wait_for():
+    layout = Path(__file__).parents[2] / "programs" / "row_sum" / "layout.csl"
+
+    class RowSum(Program):
+        nonblock: bool
+
+        def layout(self):
+            return compile_csl(layout, params={"width": 4, "length": 30})
+
+        def host(self, runtime):
+            runtime.write("values", 1.0)
+            runtime.launch("add_up", nonblock=self.nonblock)
+
+    waited, left = (run(RowSum(nonblock=nonblock)) for nonblock in (False, True))
+    assert left.wavelet_hops == 3 * 30
+    assert (left.cycles, left.counters, left.digest) == (waited.cycles, waited.counters, waited.digest)

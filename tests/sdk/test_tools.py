@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -126,7 +127,8 @@ print(runner.read_symbol(1, 1, "first", "f4")[0])
         process.send_signal(signal.SIGTERM)
         assert (process.wait(), process.stdout.read()) == (143, b"")
     done = sdk("--resume c.npz --simprint", script)
-    assert (done.stdout, done.stderr) == ("30.0\nended\n", "")
+    assert done.stdout == "30.0\nended\n"
+    assert re.fullmatch(r"4 PEs of wse3: [\d,]+ cycles .*\n", done.stderr)  # and no line is printed again
     assert Path("sim.log").read_text().count(" one 1") == 4
 
 
@@ -145,9 +147,15 @@ def test_bad_options_are_refused_before_the_command_starts(refused, options, cau
     assert not Path("started").exists()
 
 
-def test_a_missing_command(cli):
-    status, _, err = cli("sdk ./missing.sh --flag")
-    assert status == 127 and "cannot run ./missing.sh" in err
+@pytest.mark.parametrize(
+    ("name", "fix"),
+    [("./missing.sh", "check its name"), ("run.sh", "`bash run.sh`"), ("run.py", "`cs_python run.py`")],
+)
+def test_a_command_that_is_not_found(cli, name, fix):
+    Path("run.sh").touch()
+    Path("run.py").touch()
+    status, _, err = cli(f"sdk {name} --flag")
+    assert status == 127 and f"cannot run {name}" in err and fix in err
 
 
 def test_cslc_takes_flags_as_scripts_write_them(compile):

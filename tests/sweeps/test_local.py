@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import wsesim
-from wsesim.runs.program import bundled_programs
+from wsesim.runs.bundled import bundled_programs
 from wsesim.sweeps import local
 
 MOODY = """

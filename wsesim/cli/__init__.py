@@ -18,6 +18,7 @@ COMMANDS = {
     "sweep": "Run a program over a grid of options and machine constants, with a cache.",
     "compare": "Show what changed between two JSON results.",
     "plot": "Draw the roofline of results, and the U-shape of those that have levels.",
+    "copy": "Copy a bundled program, or the CSL project row_sum, into the working folder.",
     "machines": "List the machines, or the constants of one.",
     "validate": "Compare simulated cycles with published measurements.",
 }

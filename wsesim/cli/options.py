@@ -1,9 +1,11 @@
 """The options that are common to all programs."""
 
 import argparse
+from itertools import pairwise
 from typing import Any
 
 from wsesim.cli.parser import Parser
+from wsesim.cli.trace_options import cycles_in, pes_in
 from wsesim.errors import InputError, quoted
 from wsesim.host.settings import DEFAULT_CHECKPOINT_SECONDS, DEFAULT_MAX_CYCLES, ENGINE_NAMES
 from wsesim.host.strips.joining import leave_to_the_first
@@ -33,33 +35,22 @@ def add_run_options(parser: Parser) -> None:
     add("--json", metavar="PATH|-", help="write the result; - puts it, and nothing else, on standard output")
     add("--save", metavar="PATH.npz", help="write the program's output arrays")
     add("--profile", action="store_true", help="print where the cycles went, and put that in the result")
-    add(
-        "--critical-path",
-        action="store_true",
-        help="print what the run's length depends on; implies --profile",
-    )
+    add("--critical-path", action="store_true", help="print that, and what the run's length depends on")
     add("--report", metavar="PATH.html", help="write the profile as a web page")
     add("--trace", metavar="PATH.json", help="write a trace for Perfetto")
-    add(
-        "--trace-pes",
-        action="append",
-        metavar="X,Y",
-        help="a PE to trace, or several like 0:4,0; repeatable (default: two corners and the centre)",
-    )
+    pes = "a PE to trace, or several like 0:4,0; repeatable (default: two corners and the centre)"
+    add("--trace-pes", action="append", metavar="X,Y", help=pes)
     add("--trace-cycles", metavar="FIRST:END", help="the cycles to trace (default: all that fit)")
     add("--checkpoint", metavar="PATH", help="save the run here from time to time, and on Ctrl-C or SIGTERM")
-    add(
-        "--checkpoint-every",
-        type=float,
-        metavar="SECONDS",
-        help=f"the time between checkpoints (default: {DEFAULT_CHECKPOINT_SECONDS:.0f})",
-    )
+    interval = f"the time between checkpoints (default: {DEFAULT_CHECKPOINT_SECONDS:.0f})"
+    add("--checkpoint-every", type=float, metavar="SECONDS", help=interval)
     add("--resume", metavar="PATH", help="go on from a checkpoint of this program, with the same options")
 
 
 def join_processes(words: list[str]) -> None:
     """Before all else, so that only one process loads the program or finds fault with the command."""
-    if "--engine=mpi" in " ".join(words).lower().replace("--engine ", "--engine=").split():
+    lowered = [word.lower() for word in words]
+    if "--engine=mpi" in lowered or ("--engine", "mpi") in pairwise(lowered):
         leave_to_the_first("mpi")
 
 
@@ -78,11 +69,29 @@ def chosen_overrides(arguments: argparse.Namespace) -> dict[str, str]:
     return dict(split_setting(text, "VALUE", "1") for text in arguments.set or ())
 
 
+def prints_profile(arguments: argparse.Namespace) -> bool:
+    return arguments.profile or arguments.critical_path
+
+
 def run_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The keywords for `Runtime`."""
     if arguments.checkpoint_every is not None and arguments.checkpoint is None:
         raise InputError("--checkpoint-every has no file to write", "add --checkpoint PATH")
-    names = "engine", "threads", "max_cycles", "checkpoint", "checkpoint_every", "resume"
-    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    names = "engine", "threads", "max_cycles", "checkpoint", "checkpoint_every", "resume", "critical_path"
+    settings = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    settings["profile"] = arguments.profile or arguments.report is not None
+    return settings | _trace_settings(arguments)
+
+
+def _trace_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    if arguments.trace is None:
+        for flag, value in (("--trace-pes", arguments.trace_pes), ("--trace-cycles", arguments.trace_cycles)):
+            if value is not None:
+                raise InputError(f"{flag} has no file to write", "add --trace PATH.json")
+        return {}
+    pes = [pe for text in arguments.trace_pes or () for pe in pes_in(text)]
+    cycles = None if arguments.trace_cycles is None else cycles_in(arguments.trace_cycles)
+    return {"trace_pes": list(dict.fromkeys(pes)) or "auto", "trace_cycles": cycles}
 
 
 def split_setting(text: str, metavar: str, example: str) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """A command's files: checked before the work, and all tried after it."""
 
 import argparse
+import importlib.util
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -41,6 +42,11 @@ def check_run_outputs(arguments: argparse.Namespace, inputs: dict[PathLike, str]
     if arguments.resume:  # only a newer checkpoint may replace it
         check_outputs(arguments, kinds, inputs | {arguments.resume: "the checkpoint to resume"})
     check_outputs(arguments, {"checkpoint": None} | kinds, inputs)
+
+
+def check_can_plot(what: str) -> None:
+    if not importlib.util.find_spec("matplotlib"):
+        raise InputError(f"{what} needs matplotlib", "install it: pip install matplotlib")
 
 
 @contextmanager

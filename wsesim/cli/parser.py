@@ -7,6 +7,9 @@ from typing import Any, NoReturn
 
 from wsesim.errors import InputError, quoted, suggest
 
+_FLAG = re.compile(r"--?[^\W\d][\w-]*")
+_NEGATIVE_NUMBER = re.compile(r"-\.?\d")
+
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, description: str = "", **details: Any) -> None:
@@ -28,23 +31,33 @@ class Parser(argparse.ArgumentParser):
         self.flags |= dict.fromkeys(action.option_strings, action.nargs)
         return action
 
+    def takes_value(self, flag: str) -> bool:
+        return self.flags.get(flag, 0) != 0
+
     def parse(self, words: Sequence[str]) -> argparse.Namespace:
         end = words.index("--") if "--" in words else len(words)
-        plain: list[str] = []
         for word in words[:end]:
-            # Ahead of argparse, which would first complain of what a misspelt option leaves missing.
-            flag = word.partition("=")[0]
-            if re.fullmatch(r"--?[^\W\d][\w-]*", flag) and flag not in self.flags:
-                longer = [known for known in self.flags if known.startswith(flag)]
-                raise InputError(f"there is no option {flag:.80}", suggest(flag, longer or self.flags))
-            # Before Python 3.14, argparse takes -1e-3 for an option, unless it follows = or a space.
-            if not re.match(r"-\.?\d", word):
-                plain.append(word)
-            elif plain and self.flags.get(plain[-1], 0) is None:
-                plain[-1] += f"={word}"
+            self._check_known(word.partition("=")[0])
+        return self.parse_args([*self._with_safe_numbers(words[:end]), *words[end:]])
+
+    def _check_known(self, flag: str) -> None:
+        """Ahead of argparse, which would first complain of what a misspelt option leaves missing."""
+        if _FLAG.fullmatch(flag) and flag not in self.flags:
+            longer = [known for known in self.flags if known.startswith(flag)]
+            raise InputError(f"there is no option {flag:.80}", suggest(flag, longer or self.flags))
+
+    def _with_safe_numbers(self, words: Sequence[str]) -> list[str]:
+        """Before Python 3.14, argparse takes -1e-3 for an option, unless it follows = or a space."""
+        safe: list[str] = []
+        for word in words:
+            follows_a_flag = safe and self.flags.get(safe[-1], 0) is None  # that takes a single value
+            if not _NEGATIVE_NUMBER.match(word):
+                safe.append(word)
+            elif follows_a_flag:
+                safe[-1] += f"={word}"
             else:
-                plain.append(f" {word}")
-        return self.parse_args([*plain, *words[end:]])
+                safe.append(f" {word}")
+        return safe
 
     def error(self, message: str) -> NoReturn:
         raise InputError(message.removeprefix("argument ")[:1000], f"see `{self.prog} --help`")

@@ -13,8 +13,9 @@ from wsesim.cli.output import diverted
 from wsesim.cli.parser import Parser
 from wsesim.errors import InputError, quoted, suggest
 from wsesim.runs.blame import blaming_the_program
+from wsesim.runs.bundled import bundled_programs
 from wsesim.runs.loader import load_program
-from wsesim.runs.program import Program, bundled_programs, types_in
+from wsesim.runs.program import Program, types_in
 
 _KINDS = {
     int: ("N", "a whole number"),
@@ -49,7 +50,6 @@ def program_class(parser: Parser, words: list[str]) -> type[Program]:
 
 
 def _program_name(words: list[str], parser: Parser) -> str | None:
-    flags = parser.flags
     remaining = (word for word in words if word not in ("-h", "--help"))
     for word in remaining:
         if word == "--":
@@ -57,12 +57,10 @@ def _program_name(words: list[str], parser: Parser) -> str | None:
         if not word.startswith("-"):
             return word
         flag, has_value, _ = word.partition("=")
-        if flag not in flags:
-            raise InputError(
-                f"{flag} cannot come before PROGRAM",
-                f"put a program's own options after it; otherwise, {suggest(flag, flags)}",
-            )
-        if flags[flag] != 0 and not has_value:
+        if flag not in parser.flags:
+            fix = f"put a program's own options after it; otherwise, {suggest(flag, parser.flags)}"
+            raise InputError(f"{flag:.80} cannot come before PROGRAM", fix)
+        if parser.takes_value(flag) and not has_value:
             next(remaining, None)
     return None
 
@@ -73,9 +71,8 @@ def program_options(cls: type[Program]) -> Iterator[tuple[dataclasses.Field[Any]
     try:
         hints = get_type_hints(cls)
     except Exception as error:
-        raise InputError(
-            f"{owner} has an annotation that cannot be evaluated: {error}", "correct it, or import the name"
-        ) from error
+        rule = f"{owner} has an annotation that cannot be evaluated: {error}"
+        raise InputError(rule, "correct it, or import the name") from error
     for field in dataclasses.fields(cls):
         if field.init:
             details = _details(field, hints[field.name], f"{owner}.{field.name}") | {"help": _help(field)}

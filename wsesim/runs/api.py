@@ -33,7 +33,8 @@ def run(
     """
     leave_to_the_first(settings.get("engine"))
     if not isinstance(program, Program):
-        raise InputError(f"{quoted(program)} is not a program", "pass an instance of a subclass of Program")
+        fix = "pass an instance of a subclass of Program, such as load_program('two_pes')(n=4)"
+        raise InputError(f"{quoted(program)} is not a program", fix)
     chosen = machine_for(type(program), machine, overrides)
     if chosen.family == "ipu":
         from wsesim.runs.ipu import run_on_ipu  # slow, and of no use to a mesh
@@ -52,13 +53,14 @@ def _run_on_mesh(program: Program, machine: Machine, settings: dict[str, Any]) -
     with Runtime(layout, machine, host_bytes=program.host_bytes(), program=program, **settings) as runtime:
         runtime.load()  # a run that is refused should be so before its host code starts
         report = program.host(runtime)
-        counters, digest = runtime.counters(), runtime.digest()
-    return result_of(runtime, counters, digest, program_fields(program, report))
+        if settings.get("resume"):
+            runtime.counters()  # an older checkpoint's journal may end with this read
+    return result_of(runtime, runtime.digest(), program_fields(program, report))
 
 
-def result_of(runtime: Runtime, by_pe: dict[str, Any], digest: str, fields: dict[str, Any]) -> Result:
-    """Of a runtime that has stopped. `by_pe` are its counters, and `fields` tell of the program."""
-    counters = {name: int(values.sum()) for name, values in by_pe.items()}
+def result_of(runtime: Runtime, digest: str, fields: dict[str, Any]) -> Result:
+    """Of a runtime that has stopped, so that no command is still queued. `fields` tell of the program."""
+    counters = {name: int(values.sum()) for name, values in runtime.counters().items()}
     is_profiled = runtime._settings.is_profiled
     profile = runtime.profile() if is_profiled else None  # not a copy, now that the runtime has stopped
     return Result(

@@ -5,10 +5,9 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from types import FrameType
 
-from wsesim.errors import CallError, InputError, Source, WsesimError
+from wsesim.errors import CallError, InputError, Source, WsesimError, is_installed
 
 MODULE_PREFIX = "_wsesim_program_"  # of the modules that the loader makes
 
@@ -36,6 +35,8 @@ def blaming_the_program() -> Iterator[None]:
         fix = ""
         if isinstance(error, SystemExit):
             fix = "raise InputError to refuse something, and keep script code under if __name__ == '__main__'"
+        elif isinstance(error, ModuleNotFoundError) and error.name == "cerebras":
+            fix = "run host code for the SDK like this: wsesim sdk -- cs_python run.py"
         elif isinstance(error, RecursionError) and len(own) > len(frames) // 4:
             fix = "see that this does not call itself without end"
         elif _package_of(frames[-1][0]) == "wsesim":
@@ -55,5 +56,4 @@ def _is_the_users(frame: FrameType) -> bool:
     package, file = _package_of(frame), frame.f_code.co_filename
     if not os.path.isfile(file) or package == "wsesim" or package in sys.stdlib_module_names:
         return False
-    installed = not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
-    return package.startswith(MODULE_PREFIX) or not installed
+    return package.startswith(MODULE_PREFIX) or not is_installed(file)

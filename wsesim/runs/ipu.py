@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from wsesim.errors import InputError, warn
+from wsesim.errors import InputError, counted, warn
 from wsesim.files import PathLike
 from wsesim.ipu.graph import Graph
 from wsesim.ipu.runtime import Runtime
@@ -28,8 +28,14 @@ _NOT_HERE = {
 class IpuResult(Result):
     """`pes` are the tiles in use, `ipus` those that did the work, and `profile` is always there."""
 
+    _PE_NAME = "tile"
+
     profile: Any = None
     ipus: int = 0
+
+    def _traffic(self) -> str:
+        exchanged = counted(self.counters["exchanged_bytes"], "byte")
+        return f"{exchanged} exchanged, on {ipus_in_use(self.ipus, self.constants['system.ipus'])}"
 
     def _profile_summary(self) -> dict[str, Any]:
         return self.profile.summary()
@@ -47,6 +53,10 @@ class IpuResult(Result):
         shares = {name: f"{share:.1%}" for name, share in self.profile.shares.items()}
         facts = {"IPUs at work": f"{self.ipus}", "tiles": f"{self.pes:,}", "cycles": f"{self.cycles:,}"}
         return result_html(self, facts | shares)
+
+
+def ipus_in_use(used: int, of: int) -> str:
+    return f"{used} of {counted(of, 'IPU')}" if used < of else counted(of, "IPU")
 
 
 def graph_of(program: Program, machine: Machine) -> Graph:

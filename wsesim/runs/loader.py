@@ -14,9 +14,11 @@ from typing import Any
 from wsesim.errors import InputError, suggest
 from wsesim.files import PathLike, read_bytes
 from wsesim.runs.blame import MODULE_PREFIX, blaming_the_program
-from wsesim.runs.program import Program, bundled_folder, bundled_programs, families_of
+from wsesim.runs.bundled import bundled_folder, bundled_folders, bundled_programs
+from wsesim.runs.program import Program, families_of
 
 MAX_MIB = 16
+_FOR_CSL = "run a CSL project by its own script, like this: wsesim sdk -- ./commands.sh"
 
 
 def load_program(program: PathLike) -> type[Any]:  # its options are not known until it runs
@@ -48,6 +50,8 @@ def load_program(program: PathLike) -> type[Any]:  # its options are not known u
 def locate(name: str) -> Path:
     bundled = bundled_programs()
     if os.path.isfile(name):
+        if name.endswith((".csl", ".sh")):
+            raise InputError(f"{name} is not a program in Python", _FOR_CSL)
         return Path(name).resolve()
     if name in bundled:
         return bundled[name]
@@ -56,11 +60,15 @@ def locate(name: str) -> Path:
         raise InputError(f"{name} is {kind}", "name the program's .py file")
     if os.path.isfile(f"{name}.py"):
         fix = f"did you mean {name}.py?"
+    elif Path(name).stem in bundled:
+        fix = f"check the path, or name the bundled program: {Path(name).stem}"
+    elif name in bundled_folders():
+        fix = f"it is a folder, which `wsesim copy {name}` gives you"
     elif os.path.dirname(name):
         fix = "check the path"
     else:
         fix = suggest(name, bundled)
-    raise InputError(f"there is no program or program file '{name}'", fix)
+    raise InputError(f"there is no program or program file '{name:.1000}'", fix)
 
 
 def _read(path: Path, name: str) -> str:

@@ -17,12 +17,11 @@ from wsesim.files import PathLike
 from wsesim.frontends.python.layout import Layout
 from wsesim.image.contents import Image
 from wsesim.machine import DEFAULTS, Machine, load_machine
+from wsesim.runs.bundled import bundled_programs
 from wsesim.runs.result import Result, plain
 
 if TYPE_CHECKING:
     from wsesim.ipu import Graph
-
-_PACKAGE = Path(__file__).parents[1]
 
 
 def option(default: Any, help: str = "", *, choices: Sequence[Any] | None = None) -> Any:
@@ -101,19 +100,10 @@ def machine_for(
     program: type[Program], machine: PathLike | Machine | None, overrides: Mapping[str, Any] | None
 ) -> Machine:
     chosen = load_machine(default_machine(program) if machine is None else machine)
-    if chosen.family not in (families_of(program) or [chosen.family]):
+    if (families := families_of(program)) and chosen.family not in families:
         rule = f"{program.__name__} is not written for a machine like {chosen.name}"
         raise InputError(rule, f"use {default_machine(program)}, or another of its kind")
     return load_machine(chosen, overrides)
-
-
-def bundled_folder() -> Path:
-    """The programs that come with wsesim lie inside the package in a wheel, and beside it in a checkout."""
-    return _PACKAGE / "programs" if (_PACKAGE / "programs").is_dir() else _PACKAGE.parent / "programs"
-
-
-def bundled_programs() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(bundled_folder().glob("[!_.]*.py"))}
 
 
 def program_fields(program: Program, report: Any) -> dict[str, Any]:
@@ -122,15 +112,16 @@ def program_fields(program: Program, report: Any) -> dict[str, Any]:
         raise InputError(
             f"{type(program).__name__}.host returned {type(report).__name__}", "return a dict, or nothing"
         )
-    arrays = {str(name): value for name, value in (report or {}).items() if isinstance(value, np.ndarray)}
+    returned = report or {}
+    arrays = {str(name): value for name, value in returned.items() if isinstance(value, np.ndarray)}
+    others = {name: value for name, value in returned.items() if str(name) not in arrays}
+    options = {option.name: getattr(program, option.name) for option in dataclasses.fields(program)}
     file = getattr(inspect.getmodule(program), "__file__", None) or ""  # a notebook has none
     return {
         "name": type(program).__name__,
         "bundled": Path(file) in bundled_programs().values(),
-        "options": plain(
-            {option.name: getattr(program, option.name) for option in dataclasses.fields(program)}
-        ),
-        "program": plain({name: value for name, value in (report or {}).items() if str(name) not in arrays}),
+        "options": plain(options),
+        "program": plain(others),
         "arrays": arrays,
         "_inputs": input_files(vars(program)),
     }

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from wsesim.errors import InputError, ProgramWarning, public_path, warn
+from wsesim.errors import InputError, ProgramWarning, counted, public_path, warn
 from wsesim.files import PathLike, atomic_write
 from wsesim.image.archive import write_arrays
 from wsesim.observe.notebook import parts_html, result_html
@@ -34,9 +34,24 @@ class FailureWarning(ProgramWarning):
 class Result(PlainResult):
     """docs/cli.md describes the fields. The JSON form has no `arrays`, and a summary of `profile`."""
 
+    _PE_NAME = "PE"
+
     profile: Profile | None = field(default=None, repr=False, compare=False)
     _outline: Outline | None = field(default=None, repr=False, compare=False)
     _inputs: dict[PathLike, str] = field(default_factory=dict, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        """The line with which the command line ends its report."""
+        cycles = counted(self.cycles, "cycle")
+        if self.copy_cycles:
+            cycles += f" ({self.kernel_cycles:,} in kernels, {self.copy_cycles:,} in copies)"
+        pes = counted(self.pes, self._PE_NAME)
+        pace = f"simulated in {self.wall_seconds:.2f} s"
+        return f"{pes} of {self.machine}: {cycles} and {self._traffic()}, {pace}"
+
+    def _traffic(self) -> str:
+        hops, wafers = counted(self.wavelet_hops, "wavelet hop"), wafers_in_use(self)
+        return f"{hops}, on {wafers}" if wafers else hops
 
     def to_json(self) -> str:
         fields = {name: value for name, value in vars(self).items() if name != "arrays" and name[0] != "_"}

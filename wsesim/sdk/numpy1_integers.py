@@ -10,12 +10,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from wsesim.errors import is_internal
+from wsesim.errors import is_installed, is_internal
 
 _NARROW = (np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32)
 _OPERATORS = ("add", "sub", "mul", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor")
@@ -43,8 +42,8 @@ def _widening(narrow: Callable[..., Any], wide: Callable[..., Any]) -> Callable[
 @cache
 def _is_host_code(file: str) -> bool:
     """Installed libraries are written for the NumPy that is installed with them."""
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
-    return not (is_installed or is_internal(file) or file.startswith(os.path.dirname(os.__file__) + os.sep))
+    is_standard = file.startswith(os.path.dirname(os.__file__) + os.sep)
+    return not (is_standard or is_installed(file) or is_internal(file))
 
 
 @contextmanager

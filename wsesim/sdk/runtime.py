@@ -121,15 +121,20 @@ class SdkRuntime:
             runtime._dispatcher.wait_for_rest()
         runtime.__exit__(None, None, None)
         self._log.end(runtime)
-        if self._session.wants_results:
-            fields = {"name": self._folder.name, "bundled": False, "program": {}, "arrays": self._arrays}
-            fields["options"] = self._description.params
-            result = result_of(runtime, runtime.counters(), runtime.digest(), fields)
-            parts = profile_parts(result.profile) if result.profile else []
-            self._session.leave(self._number, Run(json.loads(result.to_json()), parts))
-            writers = {"save": result.save, "report": result.write_report, "trace": result.write_trace}
-            for name, path in self._session.outputs.items():
-                writers[name](path)
+        if self._session.folder:
+            self._hand_over_result()
+
+    def _hand_over_result(self) -> None:
+        """To `wsesim sdk`, or to the sweep."""
+        session = self._session
+        digest = self._runtime.digest() if session.wants_results else ""  # it reads all of the SRAM
+        fields = {"name": self._folder.name, "bundled": False, "program": {}, "arrays": self._arrays}
+        result = result_of(self._runtime, digest, fields | {"options": self._description.params})
+        parts = profile_parts(result.profile) if result.profile else []
+        session.leave(self._number, Run(json.loads(result.to_json()), str(result), parts))
+        writers = {"save": result.save, "report": result.write_report, "trace": result.write_trace}
+        for name, path in session.outputs.items():
+            writers[name](path)
 
     def get_id(self, symbol: str) -> int:
         names = {

@@ -23,6 +23,7 @@ STAND_INS = Path(__file__).parent / "stand_ins"
 @dataclass(frozen=True)
 class Run:
     result: dict[str, Any]  # in its JSON form
+    summary: str
     profile: list[Part]  # empty without one
 
 

@@ -6,9 +6,8 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from wsesim.cli.ipu import memory_lines
 from wsesim.cli.options import add_machine_options, chosen_machine
-from wsesim.cli.output import pairs, show
+from wsesim.cli.output import one_line, pairs, show
 from wsesim.cli.output_files import check_outputs
 from wsesim.cli.parser import Parser
 from wsesim.cli.program_options import parse_program
@@ -18,8 +17,9 @@ from wsesim.image.files import IMAGE, save_image
 from wsesim.image.listing import format_image
 from wsesim.machine import Machine
 from wsesim.runs.blame import blaming_the_program
+from wsesim.runs.program import Program
 
-LARGEST = 8  # symbols
+LARGEST_SYMBOLS, LARGEST_TENSORS = 8, 12
 _VALUE_WIDTH = 60  # what the names leave of 80 columns
 
 
@@ -35,7 +35,7 @@ def main(parser: Parser, words: list[str]) -> None:
         if arguments.listing or arguments.image:
             raise InputError("an IPU's graph does not become an image", "leave out --listing and --image")
         with blaming_the_program():
-            show([*memory_lines(program, machine), ending])
+            show([*_tile_lines(program, machine), ending])
         return
     with blaming_the_program():
         runtime = Runtime(program.layout_for(machine), machine)
@@ -79,8 +79,9 @@ def _describe(kernel: dict[str, Any], machine: Machine) -> Iterator[str]:
 
 def _largest(symbols: dict[str, dict[str, int]]) -> list[str]:
     names = sorted(symbols, key=lambda name: -symbols[name]["bytes"])
-    lines = pairs({name: f"{symbols[name]['bytes']:6,} bytes" for name in names[:LARGEST]})
-    return [*lines, f"and {len(names) - LARGEST:,} more"] if len(names) > LARGEST else lines
+    shown, others = names[:LARGEST_SYMBOLS], names[LARGEST_SYMBOLS:]
+    lines = pairs({name: f"{symbols[name]['bytes']:6,} bytes" for name in shown})
+    return [*lines, f"and {len(others):,} more"] if others else lines
 
 
 def _listed(items: Iterable[object], limit: int | None = None) -> list[str]:
@@ -88,3 +89,20 @@ def _listed(items: Iterable[object], limit: int | None = None) -> list[str]:
     count = len(names) if limit is None else f"{len(names)} of {limit}"
     text = f"{count}: {', '.join(names)}" if names else ""
     return textwrap.wrap(text, _VALUE_WIDTH, break_long_words=False)
+
+
+def _tile_lines(program: Program, machine: Machine) -> Iterator[str]:
+    from wsesim.ipu.compiler import compile_graph  # slow to import, and a mesh has no need of it
+    from wsesim.runs.ipu import graph_of, ipus_in_use
+
+    executable = compile_graph(graph_of(program, machine))
+    memory, limit = executable.memory, machine["sram.bytes"]
+    tile, most = int(memory.total.argmax()), int(memory.total.max())
+    ipus = ipus_in_use(len(set(executable.tiles // machine["chip.tiles"])), machine["system.ipus"])
+    yield f"{counted(len(executable.tiles), 'tile')} in use, on {ipus}. Code sizes are estimates."
+    yield f"The fullest is tile {tile:,}, with {most:,} of {limit:,} bytes ({most / limit:.0%}):"
+    yield from pairs({name: f"{sizes[tile]:7,}" for name, sizes in memory.bytes.items()}, "  ")
+    yield "Its largest tensors:"
+    largest = list(memory.largest(tile).items())[:LARGEST_TENSORS]
+    yield from pairs({one_line(name): f"{size:7,}" for name, size in largest}, "  ")
+    yield ""

@@ -1,12 +1,12 @@
 """wsesim plot"""
 
-import importlib.util
 import io
 import warnings
 from pathlib import Path
 from typing import Any
 
 from wsesim.cli.output import one_line, show
+from wsesim.cli.output_files import check_can_plot
 from wsesim.cli.parser import Parser
 from wsesim.errors import InputError, public_path
 from wsesim.observe.plots.levels import PHASES, UShape, level_rows, u_shape
@@ -25,8 +25,7 @@ def main(parser: Parser, words: list[str]) -> None:
     arguments = parser.parse(words)
     results = _read(arguments.files)
     shapes = [_shape_of(name, result) for name, result in results]
-    if not importlib.util.find_spec("matplotlib"):
-        raise InputError("wsesim plot needs matplotlib", "install it: pip install matplotlib")
+    check_can_plot("wsesim plot")
     from wsesim.observe.plots.figures import Run, roofline_figure, u_shape_figure
 
     runs = [

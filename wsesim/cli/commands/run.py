@@ -6,23 +6,22 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any, cast
 
 from rich.text import Text
 
-from wsesim.cli.ipu import is_ipu, step_tables
 from wsesim.cli.options import (
     add_machine_options,
     add_run_options,
     chosen_machine,
     join_processes,
+    prints_profile,
     run_settings,
 )
 from wsesim.cli.output import diverted, show, write
 from wsesim.cli.output_files import check_run_outputs, files_first
 from wsesim.cli.parser import Parser
-from wsesim.cli.plain_report import plain_report, summary
-from wsesim.cli.profile_tables import profile_settings, profile_tables
+from wsesim.cli.plain_report import plain_report
+from wsesim.cli.profile_tables import profile_tables
 from wsesim.cli.program_options import parse_program
 from wsesim.cli.progress import progress_bar
 from wsesim.errors import SimulationError, warn
@@ -38,8 +37,9 @@ def main(parser: Parser, words: list[str]) -> None:
     add_run_options(parser)
     program, arguments = parse_program(parser, words)
     machine = chosen_machine(program, arguments)
-    check_run_outputs(arguments, {inspect.getfile(type(program)): "the program"} | input_files(vars(program)))
-    settings = run_settings(arguments) | profile_settings(arguments)
+    inputs = {inspect.getfile(type(program)): "the program"} | input_files(vars(program))
+    check_run_outputs(arguments, inputs)
+    settings = run_settings(arguments)
     warnings.simplefilter("ignore", FailureWarning)  # it ends the command, below
     only_json = arguments.json == "-"
     with (
@@ -59,9 +59,9 @@ def main(parser: Parser, words: list[str]) -> None:
             warn(f"{arguments.save} holds no arrays", "return NumPy arrays in the dict from host")
         if only_json:
             write(result.to_json())
-            print(summary(result), file=sys.stderr)
+            print(result, file=sys.stderr)
         else:
-            _print_report(program, result, with_profile=arguments.profile)
+            _print_report(program, result, with_profile=prints_profile(arguments))
     if result.failure:
         raise SimulationError(result.failure)
 
@@ -85,13 +85,13 @@ def _naming_the_checkpoint(path: str | None) -> Iterator[None]:
 
 
 def _print_report(program: Program, result: Result, with_profile: bool) -> None:
-    describe = step_tables if is_ipu(result) else profile_tables
-    tables = [*describe(cast(Any, result.profile)), ""] if with_profile else []
+    tables = [*profile_tables(result.profile), ""] if with_profile else []
     with blaming_the_program():
         items = program.show(result)
         if items is None:
             items = plain_report(result)
-        report = list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
-        show([*report, *([""] if report else []), *tables, summary(result)])
+        is_single = isinstance(items, str) or not isinstance(items, Iterable)
+        report = [items] if is_single else list(items)
+        show([*report, *([""] if report else []), *tables, str(result)])
     if result.failure:  # the cause follows on standard error
         show(["", Text("FAILED: the answer above cannot be used", style="bold red")])

@@ -18,7 +18,8 @@ from wsesim.cli.sweep_points import Axis, add_program_axes, parameter, read_poin
 from wsesim.errors import InputError, SimulationError, counted
 from wsesim.files import PathLike
 from wsesim.outputs import SWEEP, SWEEP_TABLE
-from wsesim.runs.program import Program, bundled_programs, input_files
+from wsesim.runs.bundled import bundled_programs
+from wsesim.runs.program import Program, input_files
 from wsesim.runs.result import flattened
 from wsesim.sweeps.api import sweep
 from wsesim.sweeps.points import Settings, expand
@@ -142,15 +143,14 @@ def _table(results: Sweep) -> Any:
 
 
 def _reported(reports: list[dict[str, Any]]) -> list[str]:
-    """The program's single values. If they are too many, those go first that differ between points."""
+    """The program's single values. If they are too many, those are preferred that differ between points."""
     cells = [
         {name: _cell(value) for name, value in each.items() if not isinstance(value, list)}
         for each in reports
     ]
     names = list(dict.fromkeys(name for each in cells for name in each))
-    kept = sorted(names, key=lambda name: len({each[name] for each in cells if name in each}) == 1)[
-        :MAX_REPORTED
-    ]
+    is_constant = {name: len({each[name] for each in cells if name in each}) == 1 for name in names}
+    kept = sorted(names, key=is_constant.__getitem__)[:MAX_REPORTED]
     return [name for name in names if name in kept]
 
 

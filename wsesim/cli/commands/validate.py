@@ -1,7 +1,6 @@
 """wsesim validate"""
 
 import argparse
-import importlib.util
 import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from wsesim.cli.output import compact_table, show, write
-from wsesim.cli.output_files import check_outputs, files_first
+from wsesim.cli.output_files import check_can_plot, check_outputs, files_first
 from wsesim.cli.parser import Parser
 from wsesim.errors import InputError
 from wsesim.outputs import PLOT, SCORES
@@ -54,8 +53,7 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
     if arguments.plot is not None:
         if _format(arguments.plot) not in PLOT_FORMATS:
             raise InputError(f"--plot cannot write '{arguments.plot}'", "end the name in .png, .svg or .pdf")
-        if not importlib.util.find_spec("matplotlib"):
-            raise InputError("--plot needs matplotlib", "install it: pip install matplotlib")
+        check_can_plot("--plot")
     check_outputs(arguments, {"json": SCORES, "plot": PLOT}, {})
 
 
@@ -81,14 +79,11 @@ def _rows(score: Score) -> Iterator[Any]:
 
 def _summary(scores: Sequence[Score]) -> Iterator[Any]:
     headers = ["data set", "machine", "source", "rows", "median", "worst", "held\nout", "median", "worst"]
-    for (origin, target), group in groupby(
-        scores, lambda score: (score.data_set.origin, score.data_set.target)
-    ):
-        aim = (
-            f"target: a median error of {target:.0%}"
-            if target
-            else "not scored, since it depends on a compiler"
-        )
+    groups = groupby(scores, lambda score: (score.data_set.origin, score.data_set.target))
+    for (origin, target), group in groups:
+        aim = "not scored, since it depends on a compiler"
+        if target:
+            aim = f"target: a median error of {target:.0%}"
         yield f"{origin.title} ({aim})"
         yield compact_table(headers, map(_line, group), left=headers[:3])
         yield ""
@@ -99,7 +94,7 @@ def _summary(scores: Sequence[Score]) -> Iterator[Any]:
 
 def _line(score: Score) -> list[str]:
     data_set = score.data_set
-    name = data_set.name + "*" * (not score.meets_target)
+    name = data_set.name if score.meets_target else f"{data_set.name}*"
     return [name, data_set.machine, data_set.source, *_cells(score.overall), *_cells(score.held_out)]
 
 
