@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from wsesim import load_program, run
-from wsesim.observe import level_charts
+from wsesim.observe.plots import figures as plots
 from wsesim.observe.plots.levels import u_shape
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -21,14 +21,14 @@ def write(name, document=GLOW, **changes):
 @pytest.fixture
 def figures(monkeypatch):
     """The U-shape and then the roofline, as the command draws them."""
-    made, new_figure = [], level_charts.new_figure
+    made, new_figure = [], plots.new_figure
 
     def noted(*arguments, **options):
         figure, panels = new_figure(*arguments, **options)
         made.append(figure)
         return figure, panels
 
-    monkeypatch.setattr(level_charts, "new_figure", noted)
+    monkeypatch.setattr(plots, "new_figure", noted)
     return made
 
 
