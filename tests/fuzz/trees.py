@@ -48,7 +48,8 @@ PE_EXPRESSIONS = _expressions("""
     math.comb(A, A), math.prod(A), np.exp(A), np.add(A, A), np.int16(A), wsesim.f32(A), wsesim.f16(A),
     wsesim.u16(A), wsesim.i32(A), wsesim.Continuation(A), pe.x, pe.clock(), pe.view(A, A, A, A),
     pe.view(A, 0, (A, A), (A, A)), pe.circular(A, A, A), pe.indexed(A, A), pe.attempt(A, A),
-    pe.control(A), pe.control(task=A, data=A), ipu.share(A, A), range(10**12), "%9999999999d" % A
+    pe.control(A), pe.control(task=A, data=A), ipu.share(A, A), range(10**12), "%9999999999d" % A,
+    A[::-1], A[A:A:-2], A in (A, A), A not in [A]
 """)
 PE_STATEMENTS = _statements("""
     a = A; a, b = A; a = b = A; a, b = A, A; a: wsesim.i16 = A; a: A = A; a: int; a += A; A[:] = A;

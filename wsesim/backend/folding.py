@@ -43,6 +43,5 @@ def initial_number(storage: Storage, offset: int, type: ScalarType) -> int | Non
         return 0
     if storage.initial.ndim > 1:
         return None
-    return wrapped(
-        int.from_bytes(storage.initial.data.cast("B")[offset : offset + type.bytes], "little"), type
-    )
+    data = storage.initial.data.cast("B")[offset : offset + type.bytes]
+    return wrapped(int.from_bytes(data, "little"), type)

@@ -16,12 +16,8 @@ from wsesim.machine import Machine
 
 _DRAFTS_AN_OPERATION = 2
 _FREE_TO_ONE = 16  # free operations count a little, since the image holds them too
-_SIZES = {
-    Call: 6,
-    ir.Timestamp: 6,
-    ir.Configure: 4,
-    ir.Describe: 4,
-}  # of the operations that take several instructions
+# Of the operations that take several instructions.
+_SIZES = {Call: 6, ir.Timestamp: 6, ir.Configure: 4, ir.Describe: 4}
 _HAVE_REGISTERS = (ir.Element, ir.InMemory, ir.OnQueue, ir.InFifo, ir.Descriptor)
 
 
@@ -51,15 +47,13 @@ class _Plan:
             members = groups.nodes[group]["members"]
             for procedure in members:
                 within = [callee for callee in callees[procedure] if callee in self.inlined]
-                sizes[procedure] = sum(map(_size, procedure.body)) + sum(
-                    sizes[each] - _SIZES[Call] for each in within
-                )
+                growth = sum(sizes[each] - _SIZES[Call] for each in within)
+                sizes[procedure] = sum(map(_size, procedure.body)) + growth
                 lengths[procedure] = len(procedure.body) + sum(lengths[each] for each in within)
                 is_on_circle = len(members) > 1 or procedure in callees[procedure]
-                is_bound = (
-                    is_on_circle or procedure.is_task or procedure.is_indirect or procedure.is_pointed_to
-                )
-                if procedure in called and not is_bound and (procedure in arms or sizes[procedure] <= small):
+                needs_address = procedure.is_task or procedure.is_indirect or procedure.is_pointed_to
+                is_wanted = procedure in arms or sizes[procedure] <= small
+                if procedure in called and is_wanted and not (is_on_circle or needs_address):
                     self.inlined.add(procedure)
         self.length = sum(length for each, length in lengths.items() if each not in self.inlined)
 
@@ -96,7 +90,7 @@ def _in_place_of(call: Call) -> list[Operation]:
         return operation
 
     pairs = zip(callee.parameters, call.arguments, strict=True)
-    body = [*(at_call(ir.Move(rename(parameter), argument)) for parameter, argument in pairs)]
+    body = [at_call(ir.Move(rename(parameter), argument)) for parameter, argument in pairs]
     body.append(at_call(ir.Enter(callee)))
     for operation in callee.body:
         if not isinstance(operation, ir.Return):

@@ -192,9 +192,8 @@ class InMemory:
     def descriptor(self, has_options: bool = False) -> Descriptor:
         array = Address(self.first.storage) if self.first.storage else 0
         fields = array, self.first.index, self.length, self.stride, *sum(self.dimensions, ())
-        return Descriptor(
-            fields, 1 + len(self.dimensions) if self.dimensions else dimensions_for(self.stride), has_options
-        )
+        dimensions = 1 + len(self.dimensions) if self.dimensions else dimensions_for(self.stride)
+        return Descriptor(fields, dimensions, has_options)
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,8 @@ class Linked:
 
     def __init__(self, units: Sequence[tuple[list[Code], int]], most: int = MAX_INSTRUCTIONS) -> None:
         self.numbers = [number_registers(codes, first) for codes, first in units]
-        self.registers = max(
-            [first for _, first in units] + [max(own.values(), default=0) + 1 for own in self.numbers],
-            default=0,
-        )
+        fixed = [first for _, first in units]
+        self.registers = max(fixed + [max(own.values(), default=0) + 1 for own in self.numbers], default=0)
         self.addresses: dict[Procedure | Label, int] = {}
         size = 1  # address 0 stays empty: it is the value of a continuation that was never set
         for code in (code for codes, _ in units for code in codes):

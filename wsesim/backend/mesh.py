@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
-from wsesim.backend import ir, tasks
+from wsesim.backend import tasks
 from wsesim.backend.inlining import inline_calls
 from wsesim.backend.ir import TaskKind
 from wsesim.backend.link import Linked
@@ -53,15 +51,17 @@ def compile_program(program: Program, machine: Machine) -> Image:
     resolve_channels(program, swaps, machine)
     routes = Routes(program, machine, swaps)
     kernels = [_CompiledKernel(kernel, machine) for kernel in program.kernels]
-    for code in () if program.is_raw else program.kernels:
-        tasks.check_rival_readers(code, machine)
+    if machine["core.data_tasks_by_color"] and not program.is_raw:
+        for each_kernel in program.kernels:
+            tasks.warn_of_rival_readers(each_kernel, machine)
     inline_calls(program, machine)
     for kernel in kernels:
         kernel.choose_instructions(machine)
-    with _blaming(program.kernels[0].source):
-        linked = Linked(
-            [(kernel.codes, kernel.first_register) for kernel in kernels], program.most_instructions
-        )
+    try:
+        linked = Linked([(each.codes, each.first_register) for each in kernels], program.most_instructions)
+    except CompileError as error:  # a program that is too large has no line of its own
+        error.source = error.source or program.kernels[0].source
+        raise
     for kernel in kernels:
         kernel.locate(linked)
         check_sram(kernel.image, machine)
@@ -89,15 +89,6 @@ def compile_program(program: Program, machine: Machine) -> Image:
     return image
 
 
-@contextmanager
-def _blaming(source: Source) -> Iterator[None]:
-    try:
-        yield
-    except CompileError as error:
-        error.source = error.source or source
-        raise
-
-
 class _CompiledKernel:
     """A kernel with its instructions, which still lack their addresses."""
 
@@ -105,6 +96,7 @@ class _CompiledKernel:
         self._kernel = kernel
         tasks.check_queues(kernel, machine)
         tasks.check_control_tasks(kernel, machine)
+        self._control_tasks = tasks.control_tasks(kernel)
         self._slots = tasks.choose_slots(kernel, machine)
         self._entries = {slot: task.procedure for task, slot in self._slots.items() if task.procedure}
         self._symbols, data_bytes = lay_out(kernel.storage)
@@ -116,7 +108,7 @@ class _CompiledKernel:
             input_colors={queue.id: queue.colors for queue in kernel.queues if queue.is_input},
             output_colors={queue.id: queue.colors for queue in kernel.queues if not queue.is_input},
             task_names={slot: task.name for task, slot in self._slots.items() if task.procedure},
-            control_task_names={id: task.name for id, task in self._control_tasks().items()},
+            control_task_names={id: task.name for id, task in self._control_tasks.items()},
             blocked=sum(task.is_blocked << slot for task, slot in self._slots.items()),
             activated=sum(task.is_activated << slot for task, slot in self._slots.items()),
             pointers={name: storage.name for name, storage in kernel.pointers.items()},
@@ -142,9 +134,6 @@ class _CompiledKernel:
         for storage, symbol in self._symbols.items():
             self.image.symbols[symbol.name] = replace(symbol, is_object=usage.is_object(storage))
 
-    def _control_tasks(self) -> dict[int, ir.Task]:
-        return {int(task.id or 0): task for task in tasks.tasks_of(self._kernel, TaskKind.CONTROL)}
-
     def _table(self) -> np.ndarray:
         kernel, table = self._kernel, TaskTable.zeros(())
         table["main_priority"] = kernel.main_priority
@@ -153,14 +142,14 @@ class _CompiledKernel:
         for handler in tasks.tasks_of(kernel, TaskKind.TEARDOWN):
             table["teardown_colors"] |= 1 << int(handler.id or 0)
         for queue in kernel.queues:
-            if queue.is_input and (isa.QUEUE_TASKS + queue.id in self._entries or self._control_tasks()):
+            if queue.is_input and (isa.QUEUE_TASKS + queue.id in self._entries or self._control_tasks):
                 table["listening"] |= 1 << queue.id
         return table
 
     def locate(self, linked: Linked) -> None:
         """Enter in the image what the linker has decided."""
         image, addresses = self.image, linked.addresses
-        control_entries = {id: task.procedure for id, task in self._control_tasks().items() if task.procedure}
+        control_entries = {id: task.procedure for id, task in self._control_tasks.items() if task.procedure}
         for name, entries in (("entries", self._entries), ("control_entries", control_entries)):
             image.table[name] = isa.NONE
             image.table[name][list(entries)] = [addresses[procedure] for procedure in entries.values()]

@@ -18,16 +18,21 @@ from wsesim.machine import Machine
 
 
 def warn_if_reserved(machine: Machine, key: str, what: str, number: int, source: Source) -> None:
-    if number in machine[f"host.reserved_{key}"] and not (
-        source.is_in_library and source.file.endswith(".csl")
-    ):
-        taken = ", ".join(map(str, machine[f"host.reserved_{key}"]))
+    reserved = machine[f"host.reserved_{key}"]
+    is_the_runtime = source.is_in_library and source.file.endswith(".csl")
+    if number in reserved and not is_the_runtime:
+        taken = ", ".join(map(str, reserved))
         rule = f"the vendor's host runtime reserves {what} {number}"
         warn(rule, f"to run on hardware, avoid {taken}", source)
 
 
 def tasks_of(kernel: Kernel, kind: TaskKind) -> list[Task]:
     return [task for task in kernel.tasks if task.kind is kind]
+
+
+def control_tasks(kernel: Kernel) -> dict[int, Task]:
+    """By id."""
+    return {int(task.id or 0): task for task in tasks_of(kernel, TaskKind.CONTROL)}
 
 
 def check_queues(kernel: Kernel, machine: Machine) -> None:
@@ -45,13 +50,15 @@ def check_queues(kernel: Kernel, machine: Machine) -> None:
             warn_if_reserved(machine, f"{queue.side}_queues", f"{queue.side} queue", queue.id, queue.source)
 
 
-def check_rival_readers(kernel: Kernel, machine: Machine) -> None:
+def warn_of_rival_readers(kernel: Kernel, machine: Machine) -> None:
     """Where a data task belongs to a color, it takes that color's wavelets unless it is blocked."""
     blocked = {each.task for each in kernel.operations(ir.Schedule) if each.op is Op.BLOCK}
     tasks = [task for task in tasks_of(kernel, TaskKind.DATA) if task.procedure and not task.is_blocked]
     rivals = {task.id: task for task in tasks if task not in blocked}
-    for vector in kernel.operations(ir.Vector) if machine["core.data_tasks_by_color"] else ():
-        for source in (vector.a, vector.b) if vector.thread != isa.MAIN_THREAD else ():
+    for vector in kernel.operations(ir.Vector):
+        if vector.thread == isa.MAIN_THREAD:
+            continue
+        for source in (vector.a, vector.b):
             if isinstance(source, ir.OnQueue) and (task := rivals.pop(source.queue.id, None)):
                 rule = f"on {machine.name}, the data task {task.name} would take wavelets from this receive"
                 warn(rule, "block that task until the receive has ended", vector.source)
@@ -92,49 +99,42 @@ def choose_slots(kernel: Kernel, machine: Machine) -> dict[Task, int]:
     taken = set() if kernel.handles_teardowns else {isa.TEARDOWN_TASK}
     if machine["core.data_tasks_by_color"]:
         taken |= data_task_colors(kernel)
-    if kernel.has_one_task_table:
-        taken |= _ids_of_control_tasks(kernel, machine)
+    holders = _control_task_ids(kernel, machine) if kernel.has_one_task_table else {}
+    taken |= {id for id in holders if id <= isa.LAST_LOCAL_TASK}
     ids = range(machine["core.first_local_task"], isa.LAST_LOCAL_TASK + 1)
     fix = f"use {ids[0]} to {ids[-1]} except {', '.join(map(str, sorted(taken)))}, or leave the id out"
-    legal, wanted = [id for id in ids if id not in taken], tasks_of(kernel, TaskKind.LOCAL)
-    holders: dict[int, Task] = {}
-    for task in sorted(wanted, key=lambda task: task.id is None):
-        free = sorted(set(legal) - set(holders), key=lambda id: (id in machine["host.reserved_tasks"], id))
-        if task.id is None and not free:
+    legal = sorted(set(ids) - taken, key=lambda id: (id in machine["host.reserved_tasks"], id))
+    wanted = tasks_of(kernel, TaskKind.LOCAL)
+    for task in sorted(wanted, key=lambda task: task.id is None):  # those with an id choose first
+        slot = next((id for id in legal if id not in holders), None) if task.id is None else task.id
+        if slot is None:
             rule = f"the kernel has {len(wanted)} local tasks, and only {len(legal)} ids"
             raise CompileError(rule, "merge tasks, for example into a state machine", task.source)
-        slot = free[0] if task.id is None else task.id
-        for rival in tasks_of(kernel, TaskKind.CONTROL) if kernel.has_one_task_table else ():
-            if rival.id == slot:
-                raise CompileError(f"{task.name} and {rival.name} both have task id {slot}", fix, task.source)
+        if slot in holders:
+            rule = f"{task.name} and {holders[slot].name} both have task id {slot}"
+            raise CompileError(rule, fix, task.source)
         if slot not in legal:
             raise CompileError(f"{quoted(slot)} is no local task id on {machine.name}", fix, task.source)
-        if slot in holders:
-            raise CompileError(
-                f"{task.name} and {holders[slot].name} both have task id {slot}", fix, task.source
-            )
         warn_if_reserved(machine, "tasks", "task id", slot, task.source)
         holders[slot], slots[task] = task, slot
     return slots
 
 
-def _ids_of_control_tasks(kernel: Kernel, machine: Machine) -> set[int]:
+def _control_task_ids(kernel: Kernel, machine: Machine) -> dict[int, Task]:
     """They must differ from those of the data tasks, and from the teardown's."""
-    holders, queues = (
-        {isa.TEARDOWN_TASK: "the teardown"},
-        {each.id: each for each in kernel.queues if each.is_input},
-    )
+    holders = {isa.TEARDOWN_TASK: "the teardown"}
+    queues = {each.id: each for each in kernel.queues if each.is_input}
     for task in tasks_of(kernel, TaskKind.DATA):
         queue = queues[int(task.id or 0)]
         ids = np.unique(queue.colors).tolist() if machine["core.data_tasks_by_color"] else [queue.id]
         holders |= dict.fromkeys(ids, task.name)
-    tasks = {int(task.id or 0): task for task in tasks_of(kernel, TaskKind.CONTROL)}
+    tasks = control_tasks(kernel)
     for id, task in tasks.items():
         if id in holders:
             fix = f"give the control task an id from 38 to {isa.CONTROL_TASKS - 1}"
             raise CompileError(f"{task.name} and {holders[id]} both have task id {id}", fix, task.source)
         warn_if_reserved(machine, "tasks", "task id", id, task.source)
-    return {id for id in tasks if id <= isa.LAST_LOCAL_TASK}
+    return tasks
 
 
 def teardown_dispatcher(handlers: list[Task]) -> ir.Procedure:

@@ -1,6 +1,7 @@
 """Dropping instructions that take no cycle and change nothing, so that the engines have less to do.
 
-Unlike the passes that set the cycles, this one must be right about every value.
+Unlike the passes that set the cycles, this one must be right about every value. It therefore shares no
+findings with `timing/numbering.py`, which assumes, as a compiler does, that no access leaves its array.
 """
 
 from __future__ import annotations
@@ -48,8 +49,9 @@ def _is_pure(draft: Draft) -> bool:
 
 
 def _read(draft: Draft) -> list[Register]:
-    more = registers_in(draft.target) if draft.op is Op.VECTOR else [draft.result] * (draft.op in _STORES)
-    return [draft.a, draft.b, *more]
+    if draft.op is Op.VECTOR:
+        return [draft.a, draft.b, *registers_in(draft.target)]
+    return [draft.a, draft.b, draft.result] if draft.op in _STORES else [draft.a, draft.b]
 
 
 def _keep_only(code: Code, kept: set[int]) -> None:
@@ -117,11 +119,9 @@ class _Simplifier:
             draft.b, draft.constant = ZERO, draft.constant + b
         if draft.op in ACCESS_BYTES:
             return self._access(draft, a)
-        numbers = (
-            (a, draft.constant)
-            if isinstance(a, int) and draft.b is ZERO and isinstance(draft.constant, int)
-            else None
-        )
+        numbers = None
+        if isinstance(a, int) and draft.b is ZERO and isinstance(draft.constant, int):
+            numbers = a, draft.constant
         if draft.op not in (Op.BRANCH, Op.CHECK):
             self._note(draft, self._outcome(draft, numbers))
         elif numbers and _is_free(draft):
@@ -167,12 +167,11 @@ class _Simplifier:
             draft.result = self._best(draft.result)
             if held == (size, draft.result) and _is_free(draft):
                 return False
-            apart = (
-                at
-                for at, (its, _) in self._memory.items()
-                if storage and not address - its < at < address + size
-            )
-            self._memory = {at: self._memory[at] for at in apart}
+            self._memory = {
+                at: (its_size, holder)
+                for at, (its_size, holder) in self._memory.items()
+                if storage and not address - its_size < at < address + size
+            }
         elif storage and (number := self._constant(draft, storage)) is not None:
             draft.op, draft.constant, draft.target = Op.ADD, number, 0
             self._note(draft, number)

@@ -96,7 +96,7 @@ STATEMENTS = [
     ("self.v = self.v % 2", "no such operator for f32"),
     ("self.i %= 0", "this divides by zero"),
     ("self.i = self.n // 0", "this constant expression fails"),
-    ("a: str = 0", "this is not a type of PE code"),
+    ("a: str = 0", "'str'> is not a type of PE code"),
     ("a = 0\na: f32 = 0", "a already has the type i32"),
     ("self.i = 'one'", "a scalar is needed here, not 'one'"),
     ("self.i = self.helper()", "a scalar is needed here, not None"),

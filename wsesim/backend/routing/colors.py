@@ -51,7 +51,7 @@ class _Colors:
     """Translates channels into colors. A color that is given by number stays as it is."""
 
     def __init__(self, program: Program, swaps: dict[int, np.ndarray], machine: Machine) -> None:
-        self._program, self.swaps, self._machine = program, swaps, machine
+        self._program, self._swaps, self._machine = program, swaps, machine
         self._chosen = np.zeros(len(program.channels), np.int64)
         if program.channels:
             self._choose()
@@ -69,7 +69,9 @@ class _Colors:
     def of_queue(self, queue: Queue) -> np.ndarray:
         """The color in which the router takes the queue's wavelets, or gives them."""
         given = colors = self.resolve(queue.colors, queue.source)
-        for color, sides in () if queue.is_input else self.swaps.items():
+        if queue.is_input:
+            return given
+        for color, sides in self._swaps.items():
             colors = np.where((given == color) & (sides >> RAMP != 0), color ^ 1, colors)
         return colors
 
@@ -88,7 +90,7 @@ class _Colors:
         free = sorted(
             set(range(machine["router.colors"]))
             - self._numbered()
-            - set(self.swaps)
+            - set(self._swaps)
             - set(machine["host.reserved_colors"])
         )
         with_switches = [color for color in free if color in machine["router.switch_colors"]]
@@ -131,7 +133,9 @@ class _Colors:
     def _task_ids_to_avoid(self) -> dict[int, set[int]]:
         """By channel. Where a data task takes its color's number, no other task of its kernel can have it."""
         avoided: dict[int, set[int]] = defaultdict(set)
-        for kernel in self._program.kernels if self._machine["core.data_tasks_by_color"] else ():
+        if not self._machine["core.data_tasks_by_color"]:
+            return avoided
+        for kernel in self._program.kernels:
             others = tasks_of(kernel, TaskKind.LOCAL) + tasks_of(kernel, TaskKind.CONTROL)
             if ids := {task.id for task in others if task.id is not None}:
                 for color in data_task_colors(kernel):

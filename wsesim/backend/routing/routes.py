@@ -118,15 +118,15 @@ class Routes:
 
     def _check_declared(self, color: int, source: Source) -> None:
         self._check_color(color, source)
-        for routing in self._program.routings if color not in self.switches else ():
-            # On a narrow mesh, one of two alternating colors may fall wholly outside `where`.
+        if color in self.switches:
+            return
+        # On a narrow mesh, one of two alternating colors may fall wholly outside `where`.
+        for routing in self._program.routings:
             if color in routing.declared:
                 self._declare(color, routing.source)
-        if color not in self.switches:
-            fix = (
-                f"route it with {self._program.terms.route}; if PE code routes it, just start it in teardown"
-            )
-            raise CompileError(f"color {color} has no route", fix, source)
+                return
+        fix = f"route it with {self._program.terms.route}; if PE code routes it, just start it in teardown"
+        raise CompileError(f"color {color} has no route", fix, source)
 
     def _source(self, color: int, mask: np.ndarray) -> Source:
         return self._program.routings[self._origins[color].flat[mask.argmax()]].source
@@ -231,7 +231,9 @@ class Routes:
                 f"sends it {side}, off the mesh",
                 self._narrow,
             )
-            for twin in () if rewritten else inputs:
+            if rewritten:  # then code decides who listens
+                continue
+            for twin in inputs:
                 deaf = beyond(inputs[twin], port) >> (port ^ 1) & 1 == 0
                 deaf &= color_beyond(self._swaps, color, port, deaf.shape) == twin
                 fix = f"route color {twin} there with rx={back.upper()}"
@@ -245,20 +247,24 @@ class Routes:
 
     def _check_circles(self, color: int) -> None:
         """Peel off routers that nothing feeds. Whatever is left feeds itself."""
-        twins, (height, width) = self._twins(color), self._program.placement.shape
-        routes, size = [current_route(self.switches[twin]) for twin in twins], height * width
-        fed, targets = np.zeros(len(twins) * size, np.int64), []  # over the routers of each twin in turn
-        for port in range(LINKS):
+        height, width = shape = self._program.placement.shape
+        twins, size = self._twins(color), height * width
+        routes = [current_route(self.switches[twin]) for twin in twins]
+        # These arrays go over the routers of each twin in turn.
+        fed = np.zeros(len(twins) * size, np.int64)  # by how many neighbours
+        targets = np.full((LINKS, len(fed)), NONE, np.int32)  # whom each feeds through each link
+        for port, target in enumerate(targets):
             listens = np.stack([beyond(inputs, port) >> (port ^ 1) & 1 == 1 for inputs, _ in routes]).ravel()
             sends = np.flatnonzero([outputs >> port & 1 for _, outputs in routes])
-            planes = np.stack([color_beyond(self._swaps, t, port, (height, width)) != color for t in twins])
-            across = planes.ravel()[sends] * size + sends % size
-            targets.append(np.full(len(fed), NONE, np.int32))
-            targets[-1][sends] = np.where(listens[across], across + STEP_X[port] + STEP_Y[port] * width, NONE)
-            fed[targets[-1][targets[-1] != NONE]] += 1
+            arrives_as_twin = np.stack(
+                [color_beyond(self._swaps, twin, port, shape) != color for twin in twins]
+            )
+            across = arrives_as_twin.ravel()[sends] * size + sends % size
+            target[sends] = np.where(listens[across], across + STEP_X[port] + STEP_Y[port] * width, NONE)
+            fed[target[target != NONE]] += 1
         front = np.flatnonzero(fed == 0)
         while front.size:
-            reached = np.concatenate([target[front] for target in targets])
+            reached = targets[:, front]
             reached = reached[reached != NONE]
             np.subtract.at(fed, reached, 1)
             front = np.unique(reached[fed[reached] == 0])

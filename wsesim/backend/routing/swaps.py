@@ -26,20 +26,27 @@ def find_swaps(program: Program, machine: Machine) -> dict[int, np.ndarray]:
         for color in map(int, np.unique(routing.color[sides != 0])):
             swaps[color ^ 1] = swaps.setdefault(color, np.zeros(program.placement.shape, np.uint8))
             swaps[color][routing.pes] |= sides * (routing.color == color)
-    for routing in program.routings if swaps else ():
-        listens = np.bitwise_or.reduce([inputs for inputs, _ in routing.positions])
-        for color, sides in swaps.items():
-            refuse_where(
-                routing,
-                (routing.color == color) & (listens & sides[routing.pes] & ~_sides(routing) != 0),
-                f"color {color ^ 1} swaps and color {color} does not, which would duplicate wavelets",
-                "give both the same swap_x and swap_y",
-            )
+    if swaps:
+        for routing in program.routings:
+            _check_twins_agree(routing, swaps)
     return swaps
 
 
+def _check_twins_agree(routing: Routing, swaps: dict[int, np.ndarray]) -> None:
+    listens = np.bitwise_or.reduce([inputs for inputs, _ in routing.positions])
+    for color, sides in swaps.items():
+        only_the_twins = sides[routing.pes] & ~_sides(routing)
+        refuse_where(
+            routing,
+            (routing.color == color) & (listens & only_the_twins != 0),
+            f"color {color ^ 1} swaps and color {color} does not, which would duplicate wavelets",
+            "give both the same swap_x and swap_y",
+        )
+
+
 def _sides(routing: Routing) -> np.ndarray:
+    """Those on which it swaps."""
     x, y = routing.swap_x, routing.swap_y
-    return (x * (1 << WEST | 1 << EAST) + y * (1 << NORTH | 1 << SOUTH) + (x & y) * (1 << RAMP)).astype(
-        np.uint8
-    )
+    links = x * (1 << WEST | 1 << EAST) + y * (1 << NORTH | 1 << SOUTH)
+    ramp = (x & y) * (1 << RAMP)
+    return (links + ramp).astype(np.uint8)

@@ -7,7 +7,6 @@ can therefore cost cycles, but never change a result.
 
 from __future__ import annotations
 
-from wsesim.backend.ir import Procedure
 from wsesim.backend.select import Code, Places
 from wsesim.backend.timing.descriptors import keep_descriptors
 from wsesim.backend.timing.memory import Usage
@@ -24,7 +23,11 @@ __all__ = ["Usage", "charge_cycles"]
 
 def charge_cycles(code: Code, usage: Usage, places: Places, machine: Machine) -> int:
     """Give each instruction its cycles. Returns the bytes of the code."""
-    body = _optimised(code.procedure, usage, places, machine)
+    body = Body(code.procedure)
+    number_values(body, usage, places)
+    find_needs(body, usage)
+    unroll_loops(body, machine)
+    keep_descriptors(body)
     size = schedule(body, machine)
     # Of an operation's instructions, the last one pays, unless an earlier one leaves.
     payers = {draft.operation: draft for draft in code.drafts}
@@ -34,12 +37,3 @@ def charge_cycles(code: Code, usage: Usage, places: Places, machine: Machine) ->
             draft.cycles += step.cycles
             draft.taken_cycles += step.taken_cycles
     return size
-
-
-def _optimised(procedure: Procedure, usage: Usage, places: Places, machine: Machine) -> Body:
-    body = Body(procedure)
-    number_values(body, usage, places)
-    find_needs(body, usage)
-    unroll_loops(body, machine)
-    keep_descriptors(body)
-    return body

@@ -34,9 +34,8 @@ class Branches:
         self._body, self._machine = body, machine
         self._test = machine["core.branch_cycles"]
         self._refill = max(machine["core.jump_cycles"] - self._test, 0)  # of the pipeline, after a jump
-        self._following: list[Step | None] = [None] * (
-            len(body.steps) + 1
-        )  # the first paid step from each place
+        # The first paid step from each place on.
+        self._following: list[Step | None] = [None] * (len(body.steps) + 1)
         for step in reversed(body.steps):
             is_paid = step.is_paid and step.home is step.loop
             self._following[step.place] = step if is_paid else self._following[step.place + 1]
@@ -75,9 +74,8 @@ class Branches:
         if charge is Charge.MAP:  # the jump back overlaps with a vector operation before it
             jump = 0 if self._ends_in_vector(step) else 1 + self._refill
             return Transfer(1, machine["core.map_cycles"], machine["core.map_cycles"] + jump)
-        counting = (
-            0 if charge is Charge.LOOP else machine["core.alu_cycles"]
-        )  # then that is a step of its own
+        # In any other loop, the counting is a step of its own.
+        counting = 0 if charge is Charge.LOOP else machine["core.alu_cycles"]
         again = max(machine["core.loop_cycles"] - counting, 1) + self._widening(step)
         leaving = max(again - self._refill, 0)
         return Transfer(3, leaving, again) if goes_back else Transfer(3, again, leaving)
@@ -136,14 +134,12 @@ class Branches:
         step: Step | None = first
         while step and isinstance(branch := step.operation, ir.Branch) and branch.charge is Charge.USUAL:
             is_case = step.inputs[0] is first.inputs[0] and step.inputs[1].is_fixed
-            if (
-                not is_case
-                or branch.orders not in (Order.EQUAL, ~Order.EQUAL)
-                or self._body.target(step) < step.place
-            ):
+            is_equality = branch.orders in (Order.EQUAL, ~Order.EQUAL)
+            if not (is_case and is_equality) or self._body.target(step) < step.place:
                 break
-            chain.append((step, branch.orders == Order.EQUAL))
-            step = self._following[step.place + 1 if chain[-1][1] else self._body.target(step)]
+            is_taken = branch.orders == Order.EQUAL
+            chain.append((step, is_taken))
+            step = self._following[step.place + 1 if is_taken else self._body.target(step)]
         if len(chain) < _FEWEST_CASES:
             return
         cycles = self._machine["core.switch_cycles"]

@@ -53,9 +53,8 @@ def work_of(step: Step, machine: Machine) -> Work:
         case ir.Compute(result, function) if result.type.is_float:
             return _on_floats(step, function, machine)
         case ir.Compute(result):  # a comparison, and a move if it holds
-            return Work(
-                2 * words_of(result), (2 * words_of(result) - 1) * alu + machine["core.branch_cycles"] - 1
-            )
+            count = 2 * words_of(result)
+            return Work(count, (count - 1) * alu + machine["core.branch_cycles"] - 1)
         case ir.Convert():
             return Work(1, 1, machine["core.float_cycles"] - 1)
         case ir.Move(_, Scalar() as value) | ir.Reinterpret(_, value, 0):  # it widens
@@ -79,7 +78,9 @@ def work_of(step: Step, machine: Machine) -> Work:
 
 def constant_words(step: Step, value: Value, words: int) -> int:
     """The moves that put a constant into a register. A loop finds it there."""
-    return 0 if step.loop or not value.is_fixed else 1 if value.number == 0 else words
+    if step.loop or not value.is_fixed:
+        return 0
+    return 1 if value.number == 0 else words
 
 
 def _needs_whole(step: Step) -> bool:
@@ -99,7 +100,8 @@ def _on_integers(step: Step, operation: ir.Arithmetic, machine: Machine) -> Work
         terms = second.number.bit_count() if second.number else _WIDE_PRODUCT  # of a sum of shifts
         count = min(_WIDE_SHIFT + 2 * (terms - 1), _WIDE_PRODUCT)
     elif op in (Op.SHIFT_LEFT, Op.SHIFT_RIGHT):
-        count = _ANY_WIDE_SHIFT if not second.is_fixed else 1 if second.number == 16 else _WIDE_SHIFT
+        by_constant = 1 if second.number == 16 else _WIDE_SHIFT
+        count = by_constant if second.is_fixed else _ANY_WIDE_SHIFT
     else:
         count = 2
     return Work(count, count * machine["core.alu_cycles"])
@@ -111,7 +113,6 @@ def _on_floats(step: Step, function: Function, machine: Machine) -> Work:
     if function in _TESTS:  # the branch pays for the comparison
         return Work(0, 0)
     operands = step.inputs[: 1 if function.is_unary else 2]
-    setting = sum(
-        constant_words(step, each, words_of(getattr(step.operation, "result", None))) for each in operands
-    )
+    words = words_of(getattr(step.operation, "result", None))
+    setting = sum(constant_words(step, each, words) for each in operands)
     return Work(1 + setting, 1 + setting * machine["core.alu_cycles"], machine["core.float_cycles"] - 1)

@@ -15,11 +15,9 @@ class Usage:
     """Which of a kernel's variables its code writes, reads and indexes."""
 
     def __init__(self, procedures: list[Procedure]) -> None:
-        self._written, self._read, self._indexed = (
-            set[Storage | None](),
-            set[Storage | None](),
-            set[Storage | None](),
-        )
+        self._written: set[Storage | None] = set()
+        self._read: set[Storage | None] = set()
+        self._indexed: set[Storage | None] = set()
         for operation in (each for procedure in procedures for each in procedure.body):
             for element, is_written in accesses(operation):
                 (self._written if is_written else self._read).add(element.owner)

@@ -29,11 +29,8 @@ def find_needs(body: Body, usage: Usage) -> None:
         operation = step.operation
         if not step.is_reached:
             continue
-        if (
-            step.value
-            and (result := getattr(operation, "result", None))
-            and result.register.lifetime is Lifetime.KERNEL
-        ):
+        result = getattr(operation, "result", None)
+        if step.value and result and result.register.lifetime is Lifetime.KERNEL:
             waiting.append((step.value, WHOLE))
         if step.is_spared or isinstance(operation, _PURE):
             continue
@@ -63,9 +60,8 @@ def _demands(step: Step, words: int) -> list[tuple[Value, int]]:
     if isinstance(operation, ir.Load | ir.Store):
         # A fixed address lies in the instruction, so it does not give its variable away.
         address, *stored = inputs
-        return [(address, LOW)] * (not address.is_fixed) + [
-            (each, operation.element.type.bytes // 2) for each in stored
-        ]
+        demands = [] if address.is_fixed else [(address, LOW)]
+        return demands + [(each, operation.element.type.bytes // 2) for each in stored]
     if isinstance(operation, ir.Vector):
         return [(each, LOW if place < _PLACES_AND_LENGTH else WHOLE) for place, each in enumerate(inputs)]
     if isinstance(operation, ir.Arithmetic):

@@ -44,9 +44,8 @@ class _Pipeline:
         steps, goes_on = self._body.steps, True
         for step in steps:
             if step.is_paid and step.home is not step.loop:
-                self._hoisted[next(each for each in around(step.loop) if each.outer is step.home)].append(
-                    step
-                )
+                outermost_left = next(each for each in around(step.loop) if each.outer is step.home)
+                self._hoisted[outermost_left].append(step)
         for step in steps:
             operation = step.operation
             if not step.is_reached:
@@ -118,9 +117,8 @@ class _Pipeline:
         for fields, descriptor in loads.items():
             cycles += descriptor.registers * machine["vector.operand_cycles"]
             if not all(each.is_fixed for each in fields):
-                cycles += (
-                    machine["vector.rebind_cycles"] + descriptor.has_options * machine["vector.option_cycles"]
-                )
+                cycles += machine["vector.rebind_cycles"]
+                cycles += descriptor.has_options * machine["vector.option_cycles"]
             elif fields not in self._constants:
                 self._constants.add(fields)
                 self.bytes += machine["sram.operand_bytes"] * copies_of(step.home)
@@ -182,5 +180,5 @@ def _make_time_pass(body: Body, loop: Loop) -> None:
 def _is_bounded(body: Body, loop: Loop) -> bool:
     """Whether it has a counter that may not wrap, as a loop within a `print` has."""
     top = body.steps[loop.first].operation
-    is_exact = (getattr(step.operation, "is_exact", False) for step in body.steps[loop.last - 1 : loop.last])
-    return isinstance(top, Label) and top.is_counted and any(is_exact)
+    is_exact = getattr(body.steps[loop.last - 1].operation, "is_exact", False)
+    return isinstance(top, Label) and top.is_counted and is_exact

@@ -98,7 +98,8 @@ class Body:
             elif isinstance(operation, ir.Branch | ir.Jump) and operation.label in self.places:
                 first = self.places[operation.label]
                 self.loops.setdefault(first, Loop(first, place)).last = place
-        self._nest()
+        if self.loops:
+            self._nest()
 
     def target(self, step: Step) -> int:
         """Where a branch or a jump leads."""
@@ -107,11 +108,13 @@ class Body:
 
     def _nest(self) -> None:
         loop = None
-        for step in self.steps if self.loops else ():
+        for step in self.steps:
             while loop and step.place not in loop:
                 loop = loop.outer
             if inner := self.loops.get(step.place):
-                inner.outer, inner.depth, loop = loop, loop.depth + 1 if loop else 1, inner
+                inner.outer = loop
+                inner.depth = loop.depth + 1 if loop else 1
+                loop = inner
             step.loop = step.home = loop
             for each in around(loop):
                 _note(each, step.operation)

@@ -54,9 +54,13 @@ def _rounds(body: Body, step: Step, loop: Loop, counters: dict[Value, int], most
     if limit.number is None or (target in loop and target != loop.first):
         return None
     for counter, stride in counters.items():
-        start, is_advanced = counter.inputs[0].number or 0, tested is counter.inputs[1]
-        for done in range(1, most + 1) if is_advanced or tested is counter else ():
-            if holds(branch.orders, start + done * stride, limit.number) != (target == loop.first):
+        start = counter.inputs[0].number or 0
+        is_advanced = tested is counter.inputs[1]
+        if not (is_advanced or tested is counter):
+            continue
+        for done in range(1, most + 1):
+            is_taken = holds(branch.orders, start + done * stride, limit.number)
+            if is_taken != (target == loop.first):
                 return done
     return None
 

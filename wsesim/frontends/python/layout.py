@@ -114,9 +114,8 @@ class Layout:
         if first + count > MAX_CHANNELS:
             fix = "alternate a few, as in first + layout.x % 2, or share libraries"
             raise refusal(f"the layout has over {MAX_CHANNELS:,} channels", fix)
-        self.channels += [
-            Channel(flag(reroutable, "reroutable"), Source.of_caller(past_libraries=True))
-        ] * count
+        channel = Channel(flag(reroutable, "reroutable"), Source.of_caller(past_libraries=True))
+        self.channels += [channel] * count
         return FIRST_CHANNEL + first
 
     def route(

@@ -31,14 +31,11 @@ def spread(value: Any, shape: tuple[int, ...], what: str, source: Source | None 
             return np.broadcast_to(own_array(values, bool if values.dtype == bool else np.int64), shape)
     except ValueError:
         pass
-    is_sides = what in ("rx", "tx")
-    raise CompileError(
-        f"{what} must be a whole number, or an array of them with the shape {shape}",
-        "use WEST, EAST, NORTH, SOUTH, RAMP, joined with |"
-        if is_sides
-        else "compute it from layout.x and layout.y",
-        source or Source.of_caller(past_libraries=True),
-    )
+    rule = f"{what} must be a whole number, or an array of them with the shape {shape}"
+    fix = "compute it from layout.x and layout.y"
+    if what in ("rx", "tx"):
+        fix = "use WEST, EAST, NORTH, SOUTH, RAMP, joined with |"
+    raise CompileError(rule, fix, source or Source.of_caller(past_libraries=True))
 
 
 def flag(value: object, what: str) -> bool:

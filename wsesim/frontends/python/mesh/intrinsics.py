@@ -122,17 +122,17 @@ def _start(
             f"the priority cannot be {describe(priority)}", suggest(quoted(priority), THREAD_PRIORITIES)
         )
     ending = _completion(scope, then, unblock)
-    schedule = Threading(THREAD_PRIORITIES[priority], thread, *ending)
+    threading = Threading(THREAD_PRIORITIES[priority], thread, *ending)
     if on_control is True:
-        schedule = replace(schedule, on_control=ending)
+        threading = replace(threading, on_control=ending)
     elif on_control is not None and on_control is not False:
         if isinstance(then, Task) and then.kind is Kind.STATE:
             fix = "give on_control=True, or name a task in then= too"
             raise CompileError(
                 "a state in then= becomes current at once, so on_control cannot replace it", fix
             )
-        schedule = replace(schedule, on_control=_completion(scope, _task(on_control, Kind.LOCAL), None))
-    scope.vectors.issue(destination, source, schedule)
+        threading = replace(threading, on_control=_completion(scope, _task(on_control, Kind.LOCAL), None))
+    scope.vectors.issue(destination, source, threading)
 
 
 def _completion(scope: Scope, then: Any, unblock: Any) -> tuple[Completion, ir.Task | None]:
@@ -222,17 +222,16 @@ def _command_bits(commands: tuple[isa.Command, ...], is_kept: bool) -> int:
     """`is_kept` from the cores, for as long as a command is left. A last NOP fills the rest of the row."""
     if not commands or commands[-1] is isa.Command.NOP:
         commands += (isa.Command.NOP,) * (isa.COMMANDS - len(commands))
-    row = sum((command | is_kept << 2) << place * isa.COMMAND_BITS for place, command in enumerate(commands))
-    return (row & 0xFF) << isa.COMMAND_SHIFT | row >> 8
+    fields = [command | (is_kept << 2) for command in commands]
+    row = sum(field << (place * isa.COMMAND_BITS) for place, field in enumerate(fields))
+    start, rest = row & 0xFF, row >> 8  # the rest lies in the place of the data
+    return (start << isa.COMMAND_SHIFT) | rest
 
 
 @_lowers(pe.view)
 def _view(scope: Scope, array: Any, start: Any, length: Any, stride: Any) -> Slice:
     part, start = as_slice(array, "what is viewed"), whole(start, "a start")
-    lengths, strides = (
-        [whole(number, what) for number in (given[::-1] if isinstance(given, tuple | list) else [given])]
-        for given, what in ((length, "a length"), (stride, "a stride"))
-    )
+    lengths, strides = _from_innermost(length, "a length"), _from_innermost(stride, "a stride")
     if len(lengths) != len(strides) or not 1 <= len(lengths) <= isa.DIMENSIONS:
         fix = f"give a length and a stride for each of up to {isa.DIMENSIONS} dimensions"
         raise CompileError(
@@ -241,6 +240,11 @@ def _view(scope: Scope, array: Any, start: Any, length: Any, stride: Any) -> Sli
     if len(lengths) == 1:
         return scope.slices.view(part, start, lengths[0], strides[0])
     return scope.slices.walk(part, start, lengths, strides)
+
+
+def _from_innermost(given: Any, what: str) -> list[ir.Whole]:
+    numbers = given[::-1] if isinstance(given, tuple | list) else [given]
+    return [whole(number, what) for number in numbers]
 
 
 @_lowers(pe.circular)
@@ -296,10 +300,8 @@ def _set_route(scope: Scope, color: Any, rx: Any, tx: Any) -> None:
 
 @_lowers(pe.set_switch)
 def _set_switch(scope: Scope, color: Any, position: Any, rx: Any, tx: Any) -> None:
-    position, machine = (
-        _constant(position, "a switch position", 1, isa.SWITCH_POSITIONS - 1),
-        scope.unit.machine,
-    )
+    machine = scope.unit.machine
+    position = _constant(position, "a switch position", 1, isa.SWITCH_POSITIONS - 1)
     if is_integer(rx) and int(rx).bit_count() > 1:
         rule = "a switch position listens to several sides, which only a base route can do"
         raise CompileError(rule, "give each side a position of its own")
@@ -314,13 +316,8 @@ def _set_switch(scope: Scope, color: Any, position: Any, rx: Any, tx: Any) -> No
 
 @_lowers(pe.set_switch_mode)
 def _set_switch_mode(scope: Scope, color: Any, ring: Any, pop: Any) -> None:
-    _configure(
-        scope,
-        Op.SET_SWITCH_MODE,
-        color,
-        _constant(ring, "ring", 0, 1),
-        _constant(pop, "pop", 0, max(isa.Pop)),
-    )
+    modes = _constant(ring, "ring", 0, 1), _constant(pop, "pop", 0, max(isa.Pop))
+    _configure(scope, Op.SET_SWITCH_MODE, color, *modes)
 
 
 @_lowers(pe.release_color)
@@ -336,9 +333,8 @@ def _queue(value: Any) -> Queue:
 
 @_lowers(pe.tie)
 def _tie(scope: Scope, queue: Any, color: Any) -> None:
-    _configure(
-        scope, Op.TIE_INPUT if _queue(queue).is_input else Op.TIE_OUTPUT, color, queue=scope.unit.queue(queue)
-    )
+    op = Op.TIE_INPUT if _queue(queue).is_input else Op.TIE_OUTPUT
+    _configure(scope, op, color, queue=scope.unit.queue(queue))
 
 
 @_lowers(type_number)

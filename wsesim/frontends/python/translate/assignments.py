@@ -66,9 +66,8 @@ class Assignments(Expressions):
                     f"{describe(value)} does not unpack into {len(target.elts)} names", "match the two"
                 )
             items = list(map(self.read, value))
-            if all(map(_is_whole_array, items)) and not any(
-                isinstance(each, ast.Name | ast.Tuple) for each in target.elts
-            ):
+            has_names = any(isinstance(each, ast.Name | ast.Tuple) for each in target.elts)
+            if all(map(_is_whole_array, items)) and not has_names:
                 self._assign_arrays(target.elts, items)
                 return
             for each, item in zip(target.elts, items, strict=True):
@@ -130,36 +129,34 @@ class Assignments(Expressions):
             self._store(node.target, place, is_element, new)
 
     def _assign_name(self, name: str, value: Any, declared: ScalarType | None = None) -> None:
+        is_continuation = isinstance(value, Task) and self._is_variable(name)
         if not declared and name not in self._variables and _fits_no_type(value):
             self._bind(name, value)
-        elif (
-            declared
-            or is_number(value)
-            or isinstance(value, Scalar)
-            or (self._is_variable(name) and isinstance(value, Task))
-        ):
-            known = self._variables.get(name)
-            type = declared or (known.type if known else type_of(value))
-            if known and known.type != type:
-                raise CompileError(f"{name} already has the type {known.type}", "use another name")
-            if known and isinstance(value, Scalar) and value.type.is_float and not type.is_float:
-                fix = f"begin it as a float, as in {name} = 0.0, or convert the value with {type}(...)"
-                raise CompileError(f"{name} has the type {type}, and this gives it {value.type}", fix)
-            variable = self._variables[name] = known or local(type)
-            if not (known or declared):
-                self.scalars.forget_choice(value)  # the program has not named the type
-            if not (known or declared) and is_bool(value):
-                self._flags.add(variable)
-            self.scalars.assign(variable, self.as_type(value, type), is_exact=variable in self._flags)
-            self._bind(name, variable)
-            if type is not BOOL:
-                self.constants[name] = with_constant(variable, as_constant(value)).constant
+        elif declared or is_number(value) or isinstance(value, Scalar) or is_continuation:
+            self._assign_variable(name, value, declared)
         elif isinstance(value, Formula | RandomVector):
-            raise CompileError(
-                "a vector operation needs a place for its result", "assign it to a slice: out[:] = ..."
-            )
+            fix = "assign it to a slice: out[:] = ..."
+            raise CompileError("a vector operation needs a place for its result", fix)
         else:
             self._bind(name, map_scalars(value, self._copy))
+
+    def _assign_variable(self, name: str, value: Any, declared: ScalarType | None) -> None:
+        known = self._variables.get(name)
+        type = declared or (known.type if known else type_of(value))
+        if known and known.type != type:
+            raise CompileError(f"{name} already has the type {known.type}", "use another name")
+        if known and isinstance(value, Scalar) and value.type.is_float and not type.is_float:
+            fix = f"begin it as a float, as in {name} = 0.0, or convert the value with {type}(...)"
+            raise CompileError(f"{name} has the type {type}, and this gives it {value.type}", fix)
+        variable = self._variables[name] = known or local(type)
+        if not (known or declared):  # the program has not named the type
+            self.scalars.forget_choice(value)
+            if is_bool(value):
+                self._flags.add(variable)
+        self.scalars.assign(variable, self.as_type(value, type), is_exact=variable in self._flags)
+        self._bind(name, variable)
+        if type is not BOOL:
+            self.constants[name] = with_constant(variable, as_constant(value)).constant
 
     def _bind(self, name: str, value: Any) -> None:
         if name in self._fixed and self.names[name] is not value:
@@ -171,10 +168,11 @@ class Assignments(Expressions):
         self.assigned.add(name)
         self.constants.pop(name, None)
 
-    def _unsettle(self, node: ast.stmt) -> None:
+    def _forget_constants(self, node: ast.stmt) -> None:
         """The variables that a statement may assign are no longer known to hold their constants."""
-        for name in assigned_in(node) if self.constants else ():
-            self.constants.pop(name, None)
+        if self.constants:  # or else the walk through the statement is spared
+            for name in assigned_in(node):
+                self.constants.pop(name, None)
 
 
 def _fits_no_type(value: Any) -> bool:

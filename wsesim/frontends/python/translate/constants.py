@@ -70,8 +70,8 @@ def _check_growth(function: Callable[..., Any], args: tuple[Any, ...]) -> None:
         check_format(" ".join(re.findall(r"%(?:\(.*?\))?([^a-zA-Z%]*)", str(a))))
     if function is operator.add and isinstance(a, _SEQUENCES):
         _check_items(_size(a) + _size(b))
-    for items, times in ((a, b), (b, a)) if function is operator.mul else ():
-        if isinstance(items, _SEQUENCES) and isinstance(times, SupportsIndex):
+    for items, times in (a, b), (b, a):
+        if function is operator.mul and isinstance(items, _SEQUENCES) and isinstance(times, SupportsIndex):
             _check_items(_size(items) * operator.index(times))
     if _bits(function, a, b) > MAX_BITS:
         raise CompileError(f"this constant needs over {MAX_BITS:,} bits", _FIX)

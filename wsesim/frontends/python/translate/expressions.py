@@ -203,7 +203,7 @@ class Expressions(Scope):
 
         def compare(operator: type, right: ast.expr, label: Label, when: bool) -> bool | None:
             values.append(self.evaluate(right))
-            return self._compare(operator, *values[-2:], label, when)
+            return self._compare(operator, values[-2], values[-1], label, when)
 
         pairs = zip(node.ops, node.comparators, strict=True)
         return [partial(compare, type(op), right) for op, right in pairs]

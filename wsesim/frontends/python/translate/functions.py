@@ -34,7 +34,7 @@ def apply(scope: Scope, function: Function, *operands: Any) -> Any:
 
 
 def convert(scope: Scope, value: Any, dtype: Any) -> Any:
-    type = _type(dtype)
+    type = type_named(dtype)
     if is_vector(value):
         return formulas.converted(value, type)
     return scope.scalars.truth(value) if type is BOOL else scope.scalars.convert(value, type)
@@ -50,17 +50,19 @@ def dot(scope: Scope, a: Any, b: Any) -> Scalar:
     return _sum(scope, formulas.binary(ast.Mult, a, b))
 
 
-def _type(spelling: Any) -> ScalarType:
+def type_named(spelling: Any) -> ScalarType:
     if not (type := find_type(spelling)):
-        raise CompileError(f"{describe(spelling)} is not a type of PE code", "use one such as f32 or i16")
+        raise CompileError(
+            f"{describe(spelling)} is not a type of PE code", "use i16, u16, i32, u32, f16, bf16 or f32"
+        )
     return type
 
 
 def _view(scope: Scope, value: Any, dtype: Any) -> Any:
     if is_vector(value):
-        return formulas.reinterpreted(value, _type(dtype))
-    formulas.check_width(type_of(value), _type(dtype))
-    return scope.scalars.reinterpret(value, _type(dtype))
+        return formulas.reinterpreted(value, type_named(dtype))
+    formulas.check_width(type_of(value), type_named(dtype))
+    return scope.scalars.reinterpret(value, type_named(dtype))
 
 
 def _reduce(function: Function, scope: Scope, a: Any) -> Scalar:
@@ -83,17 +85,16 @@ def _mean(scope: Scope, a: Any) -> Scalar:
 
 
 def _extreme(function: Function, scope: Scope, first: Any, *others: Any) -> Any:
-    if not others and isinstance(first, tuple | list) and first:
+    if others:
+        return reduce(partial(apply, scope, function), others, first)
+    if isinstance(first, tuple | list) and first:
         return reduce(partial(apply, scope, function), first)
-    return (
-        reduce(partial(apply, scope, function), others, first) if others else _reduce(function, scope, first)
-    )
+    return _reduce(function, scope, first)
 
 
 def _reshape(scope: Scope, a: Any, *shape: Any) -> Any:
-    return scope.shapes.reshaped(
-        a, shape[0] if len(shape) == 1 and isinstance(shape[0], tuple | list) else shape
-    )
+    is_packed = len(shape) == 1 and isinstance(shape[0], tuple | list)
+    return scope.shapes.reshaped(a, shape[0] if is_packed else shape)
 
 
 def _unary(function: Function, scope: Scope, x: Any, /) -> Any:

@@ -65,10 +65,8 @@ def _fraction(scope: Scope) -> Scalar:
 def _random(scope: Scope, size: Any = None) -> Any:
     if size is None:
         return _fraction(scope)
-    lengths = [
-        (whole(as_integer_constant(each), "a size"), 0)
-        for each in (size if isinstance(size, tuple) else [size])
-    ]
+    shape = size if isinstance(size, tuple) else [size]
+    lengths = [(whole(as_integer_constant(each), "a size"), 0) for each in shape]
     return RandomVector(F32, scope.shapes.size(lengths), partial(_fraction, scope))
 
 

@@ -325,9 +325,8 @@ class Scalars:
             if b == 0:
                 raise CompileError("this divides by zero", "check the divisor")
             if b > 0 and b & (b - 1) == 0:  # as any compiler would
-                operator, b = (
-                    (ast.RShift, int(b).bit_length() - 1) if operator is ast.FloorDiv else (ast.BitAnd, b - 1)
-                )
+                shift, mask = int(b).bit_length() - 1, b - 1
+                operator, b = (ast.RShift, shift) if operator is ast.FloorDiv else (ast.BitAnd, mask)
         a, b = operand(a, type), operand(b, type_of(b) if is_integer(b) else type)
         return self.builder.emit(ir.Arithmetic(temporary(type), INTEGER_OPS[operator], a, b, is_exact)).result
 
@@ -379,7 +378,9 @@ class Scalars:
             )
         a, b = self.pair(a, b)
         type = common_type(a, b)
-        if (operator in (ast.Gt, ast.GtE)) if type.is_float else not isinstance(a, Scalar):
+        # Floats have no test for "greater", and only the second integer of a branch can be a constant.
+        is_mirrored = operator in (ast.Gt, ast.GtE) if type.is_float else not isinstance(a, Scalar)
+        if is_mirrored:
             operator, a, b = _MIRRORED.get(operator, operator), b, a
         if type.is_float:
             outcome = self.compute(_FLOAT_TESTS[operator], type, a, b)

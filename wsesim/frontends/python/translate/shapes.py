@@ -33,7 +33,7 @@ class Shapes:
         part, keys = as_operand(value), list(key) if isinstance(key, tuple) else [key]
         axes = part.axes if isinstance(part, Slice) else ()
         rank = len(axes) or 1
-        for place in [place for place, each in enumerate(keys) if each is ...][:1]:
+        if (place := next((place for place, each in enumerate(keys) if each is ...), None)) is not None:
             keys[place : place + 1] = [slice(None)] * (rank + 1 - len(keys))
         if len(keys) > rank:
             rule = f"{describe(part)} has {counted(rank, 'dimension')}, and this gives {len(keys)} indices"
@@ -55,11 +55,8 @@ class Shapes:
                 kept.append((axis.length, axis.stride))
                 start = self._compute(ast.Add, start, axis.start)
             else:
-                start = self._compute(
-                    ast.Add,
-                    start,
-                    self._slices.offset(axis, self._slices.position(axis, as_integer_constant(each))),
-                )
+                position = self._slices.position(axis, as_integer_constant(each))
+                start = self._compute(ast.Add, start, self._slices.offset(axis, position))
         if not kept:
             return self._slices.at(self.arranged(part, start, [(1, 1)]), 0), True
         return self.arranged(part, start, kept), False
@@ -78,8 +75,9 @@ class Shapes:
                 merged[-1] = self._compute(ast.Mult, length, inner), step
             else:
                 merged.append((length, stride))
-        for length, _ in axes if len(axes) > 1 else ():
-            self._slices.check_length(length)
+        if len(axes) > 1:
+            for length, _ in axes:
+                self._slices.check_length(length)
         origin = Slice(part.type, part.array, start, 0, 1, bounds=part.bounds)
         if len(merged) == 1:
             found = self._slices.view(origin, 0, *merged[0])
@@ -92,10 +90,8 @@ class Shapes:
         return self.arranged(part, part.start, axes[::-1]) if len(axes := axes_of(value)) > 1 else part
 
     def reshaped(self, value: Any, shape: Sequence[Any]) -> Slice:
-        part, lengths = (
-            as_slice(value, "what is reshaped"),
-            [whole(as_integer_constant(each), "a length") for each in shape],
-        )
+        part = as_slice(value, "what is reshaped")
+        lengths = [whole(as_integer_constant(each), "a length") for each in shape]
         if not 1 <= len(lengths) <= DIMENSIONS or lengths.count(-1) > 1:
             fix = f"give 1 to {DIMENSIONS} lengths, of which one may be -1"
             raise CompileError("this is no shape of an array", fix)

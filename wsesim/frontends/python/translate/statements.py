@@ -25,6 +25,7 @@ from wsesim.frontends.python.translate.assignments import Assignments
 from wsesim.frontends.python.translate.calls import map_scalars
 from wsesim.frontends.python.translate.constants import fold
 from wsesim.frontends.python.translate.expressions import unsupported
+from wsesim.frontends.python.translate.functions import type_named
 from wsesim.frontends.python.translate.known_locals import as_constant, with_constant
 from wsesim.frontends.python.translate.messages import emit_assert
 from wsesim.frontends.python.translate.scalars import as_counter, type_of, whole, widened
@@ -107,10 +108,7 @@ class Statements(Assignments):
                 for target in node.targets:
                     self._assign(target, value)
             case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value):
-                if not (declared := find_type(self.evaluate(node.annotation))):
-                    raise CompileError(
-                        "this is not a type of PE code", "use i16, u16, i32, u32, f16, bf16 or f32"
-                    )
+                declared = type_named(self.evaluate(node.annotation))
                 self._assign_name(name, self.evaluate(value), declared)
             case ast.AugAssign():
                 self._update(node)
@@ -157,13 +155,15 @@ class Statements(Assignments):
                 self.builder.emit(otherwise)
         self.builder.emit(done)
         self.constants = constants
-        self._unsettle(node)
+        self._forget_constants(node)
         self._join(outcomes)
 
     def _join(self, outcomes: list[set[str]]) -> None:
         """Paths meet. Each outcome holds the variables that have a value on one of them."""
         self._reachable = bool(outcomes)
-        for name in set.intersection(*outcomes) if outcomes else ():
+        if not outcomes:
+            return
+        for name in set.intersection(*outcomes):
             if not (name in self.assigned and self._is_variable(name)):
                 self._bind(name, self._variables[name])
 
@@ -172,11 +172,11 @@ class Statements(Assignments):
     ) -> bool:
         """Returns whether another pass can follow."""
         self._loops.append(loop)
-        self._unsettle(node)
+        self._forget_constants(node)
         with self._sometimes():
             bind()
             self._block(node.body)
-        self._unsettle(node)
+        self._forget_constants(node)
         self._loops.pop()
         self.builder.emit(loop.again)
         return self._reachable or loop.continues
@@ -187,7 +187,7 @@ class Statements(Assignments):
 
     def _while(self, node: ast.While) -> None:
         loop, top = _Loop(), Label()
-        self._unsettle(node)
+        self._forget_constants(node)
         if (known := self.branch(node.test, loop.done, False)) is False:
             return
         self.builder.emit(top)
@@ -215,9 +215,8 @@ class Statements(Assignments):
         self, node: ast.For, steps: range | Range, item: Callable[[Scalar], Any], charge: Charge
     ) -> None:
         """A counted loop. `charge` is the whole cost of going round."""
-        start, stop, step = (
-            whole(bound, "a bound of range") for bound in (steps.start, steps.stop, as_constant(steps.step))
-        )
+        bounds = steps.start, steps.stop, as_constant(steps.step)
+        start, stop, step = (whole(bound, "a bound of range") for bound in bounds)
         self.scalars.require(ast.NotEq, step, 0, ["range's step is 0"], "give another, or use a while loop")
         loop, top = _Loop(), Label(is_counted=True)
         stop = self._copy(stop) if isinstance(stop, Scalar) else stop
@@ -237,10 +236,8 @@ class Statements(Assignments):
                 self._assign(node.target, row or item(index))
 
         # A loop's own variable shares no type with earlier or later ones of the same name.
-        others, self._variables = (
-            self._variables,
-            {name: self._variables[name] for name in self._assigned_variables()},
-        )
+        others = self._variables
+        self._variables = {name: others[name] for name in self._assigned_variables()}
         goes_round = self._loop_body(loop, node, bind)
         self._variables = others
         advance = ir.Arithmetic(index, Op.ADD, index, step, is_exact=True, charge=Charge.FREE)

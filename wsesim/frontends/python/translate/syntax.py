@@ -50,8 +50,9 @@ def _definitions(text: str) -> dict[int, ast.FunctionDef | ast.AsyncFunctionDef]
 
 def _mangle(owner: ast.ClassDef) -> None:
     """As in Python, a name in a class that starts with two underscores gets the class's name before it."""
-    prefix = owner.name.lstrip("_")
-    for node in ast.walk(owner) if prefix else ():
+    if not (prefix := owner.name.lstrip("_")):
+        return
+    for node in ast.walk(owner):
         field = "attr" if isinstance(node, ast.Attribute) else "id"
         if (name := getattr(node, field, "")).startswith("__") and not name.endswith("__"):
             setattr(node, field, f"_{prefix}{name}")

@@ -46,10 +46,8 @@ class Blocks:
     def __init__(self, scalars: Scalars, slices: Slices, shapes: Shapes, resources: Resources) -> None:
         self._scalars, self._slices, self._shapes, self._resources = scalars, slices, shapes, resources
         self._builder, self._on_mesh = scalars.builder, resources.machine.family == "mesh"
-        self._elements, self._operations = (
-            Elements(scalars, slices, resources),
-            Operations(scalars, slices, resources),
-        )
+        self._elements = Elements(scalars, slices, resources)
+        self._operations = Operations(scalars, slices, resources)
         self._blocking = Threading(resources.main_priority)
         self._buffers: list[ir.Storage] = []  # those with a partial result that is yet to be used
         self._room = BLOCK  # the elements that they need for the current statement
@@ -167,9 +165,11 @@ class Blocks:
             self._loop(to, with_leaves(work, held), length, self._elements.map)
         elif mixed := self._mixed(work):
             work = replace(mixed, a=held(mixed.a), b=replace(mixed.b, a=held(mixed.b.a)))
-            self._loop(to, work, length, self._elements.imitate)
+            self._loop(to, work, length, self._elements.as_one_instruction)
         elif not is_in_image(work):
-            self._loop(to, replace(work, a=held(work.a), b=held(work.b)), length, self._elements.imitate)
+            self._loop(
+                to, replace(work, a=held(work.a), b=held(work.b)), length, self._elements.as_one_instruction
+            )
         else:  # it takes a FIFO only as its last source
             is_first_fifo = isinstance(work.a, FifoPart) and work.b is not None
             a = held(work.a) if isinstance(work.a, Formula) or is_first_fifo else work.a

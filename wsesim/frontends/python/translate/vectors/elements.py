@@ -55,7 +55,7 @@ class Elements:
                 self._builder.emit(ir.Delay("core.alu_cycles"))  # fetching the elements
             self._assign(to, work, index)
 
-    def imitate(self, to: Slice, work: Formula, length: Whole) -> None:
+    def as_one_instruction(self, to: Slice, work: Formula, length: Whole) -> None:
         """One instruction of the chip, which the image lacks."""
         self._describe(to, work, is_stepped=False)
         is_sum = to.stride == 0 and to.type.is_float  # each element waits for the one before
@@ -77,7 +77,7 @@ class Elements:
             width = groups.HALF_CONVERSION if is_narrow else groups.OTHER
         return groups.group_size(self._machine, width, len(read))
 
-    def rehearse(self, work: Formula, length: Whole) -> None:
+    def pay_for_map(self, work: Formula, length: Whole) -> None:
         """Take the time of `map`, for an operation whose elements the image then moves in one go."""
         assert work.type
         if work.type.is_float:  # any one instruction will do, as long as it counts as no FLOP

@@ -50,7 +50,7 @@ class Lowering:
         self._operations = Operations(scalars, slices, resources)
         self._blocks = Blocks(scalars, slices, shapes, resources)
 
-    def issue(self, destination: Any, source: Any, schedule: Threading) -> Scalar | None:
+    def issue(self, destination: Any, source: Any, threading: Threading) -> Scalar | None:
         """Returns the elements done, if the operation may stop."""
         to, source = as_operand(destination), as_operand(source)
         check_destination(to)
@@ -60,9 +60,9 @@ class Lowering:
             self._resources.overwrites.note_statement(to, operands[1:], self._builder.source)
         done = None
         if not isinstance(source, Formula | RandomVector) or _is_one_operation(source):
-            done = self._issue_one(to, source, schedule)
-        elif schedule.thread != MAIN_THREAD or schedule.may_stop:
-            what = "an attempt" if schedule.may_stop else "a microthread"
+            done = self._issue_one(to, source, threading)
+        elif threading.thread != MAIN_THREAD or threading.may_stop:
+            what = "an attempt" if threading.may_stop else "a microthread"
             fix = "work this out in an array, with a statement of its own"
             raise CompileError(f"{what} does one operation, on vectors of one type", fix)
         elif any(isinstance(each, Stream) and each.options for each in operands):
@@ -108,26 +108,27 @@ class Lowering:
         for part in {each.descriptor: each for each in operands if isinstance(each, Slice)}.values():
             self._slices.advance(replace(part, length=done or part.length))
 
-    def _issue_one(self, to: Any, source: Any, schedule: Threading) -> Scalar | None:
+    def _issue_one(self, to: Any, source: Any, threading: Threading) -> Scalar | None:
         operands, unfit = [to, *leaves(source)], None
         if isinstance(source, Formula) and self._on_mesh:
+            is_blocking = threading == Threading(self._resources.main_priority)
             if has_instruction(work := self._prepared(to, source, is_final=False), to):
                 workarounds.pay_for_scalars(self._builder, work)
-            elif schedule == Threading(self._resources.main_priority) and all(
-                isinstance(each, Slice) for each in operands
-            ):
+            elif is_blocking and all(isinstance(each, Slice) for each in operands):
                 self._blocks.run(to, self._fitted(work))
                 return None
             else:
                 unfit = self._fitted(work)
         length = common_length(operands)
         self.pay_for_operands(operands, length)
-        works_last = schedule.thread == MAIN_THREAD and not isinstance(to, Stream)  # once all has arrived
-        if unfit and not (works_last or schedule.may_stop):
-            self._elements.rehearse(unfit, length)
-        done = self._operations.issue(to, source, schedule)
-        if unfit and (works_last or schedule.may_stop):
-            self._elements.rehearse(unfit, done or length)
+        # Without an instruction, the core pays for a loop: before it sends, or once all has arrived.
+        receives_first = threading.thread == MAIN_THREAD and not isinstance(to, Stream)
+        pays_last = receives_first or threading.may_stop
+        if unfit and not pays_last:
+            self._elements.pay_for_map(unfit, length)
+        done = self._operations.issue(to, source, threading)
+        if unfit and pays_last:
+            self._elements.pay_for_map(unfit, done or length)
         return done
 
     def pay_for_operands(self, operands: list[Any], length: Whole) -> None:
@@ -184,7 +185,6 @@ def _is_one_operation(work: Formula | RandomVector) -> bool:
 def _neutral(function: Function, type: ScalarType) -> float:
     if function is Function.ADD:
         return 0
-    low, high = (
-        (-math.inf, math.inf) if type.is_float else (np.iinfo(type.dtype).min, np.iinfo(type.dtype).max)
-    )
+    limits = None if type.is_float else np.iinfo(type.dtype)
+    low, high = (limits.min, limits.max) if limits else (-math.inf, math.inf)
     return low if function is Function.MAXIMUM else high

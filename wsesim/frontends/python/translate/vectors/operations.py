@@ -71,7 +71,7 @@ class Operations:
             return self._scalars.compute(Function.NEGATE, type, given)
         return bits_of(-float(as_constant(work.factor)), type) if type.is_float else -given
 
-    def issue(self, destination: Any, source: Any, schedule: Threading) -> Scalar | None:
+    def issue(self, destination: Any, source: Any, threading: Threading) -> Scalar | None:
         """Returns the elements done, if the operation may stop."""
         destination, is_control = as_operand(destination), isinstance(source, ControlWavelet)
         if is_control:
@@ -82,7 +82,7 @@ class Operations:
         operands = [destination, work.a, work.b]
         has_fifo = any(isinstance(each, FifoPart) for each in operands)
         _check_sources([work.a, work.b], self._resources.machine)
-        if schedule.may_stop and not has_fifo:
+        if threading.may_stop and not has_fifo:
             raise CompileError("an attempt needs a FIFO among its operands", "write destination[:] = source")
         is_indexed = isinstance(destination, Stream) and destination.index is not None
         packed = _packing(operands) and not is_control
@@ -95,13 +95,13 @@ class Operations:
         check_bools(destination, work)
         operands[1:] = (self._as_element(source, work.function, destination, type) for source in operands[1:])
         length = common_length(operands)
-        done = temporary(I32) if schedule.may_stop else None
+        done = temporary(I32) if threading.may_stop else None
         to, a, b = (self._operand(each, type, length, is_written=not n) for n, each in enumerate(operands))
         vector = ir.Vector(work.function, type, to, a, b, self._factor(work, type), result=done)
         vector.is_packed, vector.is_control = packed and type.bytes == 2, is_control
-        vector.thread, vector.priority = schedule.thread, schedule.priority
-        vector.completion, vector.task = schedule.completion, schedule.task
-        _add_options(vector, operands, schedule)
+        vector.thread, vector.priority = threading.thread, threading.priority
+        vector.completion, vector.task = threading.completion, threading.task
+        _add_options(vector, operands, threading)
         self._scalars.builder.emit(vector)
         return done
 
@@ -134,7 +134,7 @@ class Operations:
         return _scalar(given, type)
 
 
-def _add_options(vector: ir.Vector, operands: list[Any], schedule: Threading) -> None:
+def _add_options(vector: ir.Vector, operands: list[Any], threading: Threading) -> None:
     streams = [operand for operand in operands if isinstance(operand, Stream)]
     for stream in streams:
         vector.options |= stream.options
@@ -143,14 +143,14 @@ def _add_options(vector: ir.Vector, operands: list[Any], schedule: Threading) ->
         raise CompileError(
             "a transformed queue only moves whole wavelets", "copy elements of u32 as they are"
         )
-    if schedule.on_control:
+    if threading.on_control:
         if sum(stream.queue.is_input for stream in streams) != 1 or vector.options & Option.MARK_CONTROL:
             fix = "leave it out, or receive from one queue that is not transformed"
             raise CompileError(
                 "on_control needs one input queue whose control wavelets end the operation", fix
             )
         vector.options |= Option.END_ON_CONTROL
-        vector.control_completion, vector.control_task = schedule.on_control
+        vector.control_completion, vector.control_task = threading.on_control
 
 
 def _fifo_last(work: Formula) -> Formula:

@@ -39,9 +39,8 @@ def branch_if_fed_back(scalars: Scalars, slices: Slices, to: Slice, source: Slic
             low, high = slices.bounds(part)
             return [calculate(Op.ADD, low, 0), calculate(Op.SUBTRACT, high, 1)]
         first = calculate(Op.ADD, slices.address(part), 0)
-        last = calculate(
-            Op.ADD, first, calculate(Op.MULTIPLY, calculate(Op.SUBTRACT, part.length, 1), part.stride)
-        )
+        reach = calculate(Op.MULTIPLY, calculate(Op.SUBTRACT, part.length, 1), part.stride)
+        last = calculate(Op.ADD, first, reach)
         return [scalars.compute(each, I32, first, last) for each in (Function.MINIMUM, Function.MAXIMUM)]
 
     with scalars.builder.free():
@@ -52,11 +51,9 @@ def branch_if_fed_back(scalars: Scalars, slices: Slices, to: Slice, source: Slic
             scalars.branch(ast.NotEq, to.stride, source.stride, label, True)
             scalars.branch(ast.Eq, to.stride, 0, label, True)
             gap = calculate(Op.SUBTRACT, slices.address(to), slices.address(source))
-            emit(
-                ir.Branch(~Order.EQUAL, calculate(Op.REMAINDER, gap, to.stride), 0, is_safe)
-            )  # they interleave
-            emit(
-                ir.Branch(~Order.GREATER, calculate(Op.QUOTIENT, gap, to.stride), 0, is_safe)
-            )  # it reads ahead
+            misalignment = calculate(Op.REMAINDER, gap, to.stride)
+            emit(ir.Branch(~Order.EQUAL, misalignment, 0, is_safe))  # they interleave
+            elements_behind = calculate(Op.QUOTIENT, gap, to.stride)
+            emit(ir.Branch(~Order.GREATER, elements_behind, 0, is_safe))  # it reads ahead
         emit(ir.Jump(label))
         emit(is_safe)
