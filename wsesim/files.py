@@ -6,6 +6,7 @@ import re
 import shutil
 import time
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -91,8 +92,17 @@ def _unwritable(path: PathLike, reason: str | None) -> Unwritable:
     return error
 
 
-def _draft_of(target: Path) -> Path:
-    return target.with_name(f".wsesim-{uuid.uuid4().hex}.tmp")
+def _draft_of(target: Path, unique: str = "") -> Path:
+    """Its name has a hash of the target's, which may itself be as long as a name can be."""
+    owner = zlib.crc32(os.fsencode(target.name))
+    return target.with_name(f".wsesim-{owner:08x}-{unique or uuid.uuid4().hex}.tmp")
+
+
+def discard_drafts_of(target: Path) -> None:
+    """Those that killed processes have left, for a caller that knows that no other is writing."""
+    for draft in target.parent.glob(_draft_of(target, "*").name):
+        with suppress(OSError):
+            draft.unlink()
 
 
 def _discard_old_drafts(folder: Path) -> None:

@@ -1,15 +1,19 @@
 """A run's checkpoints replace nobody's work, and repeated signals do not keep them from being written."""
 
 import os
+import resource
 import shutil
 import signal
+import subprocess
+import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from two_pes import TwoPes
-from wsesim import CycleLimit, InputError, Runtime, run
+from wsesim import CycleLimit, InputError, ProgramWarning, Runtime, run
 from wsesim.host.simulation import resumable
 
 pytestmark = pytest.mark.usefixtures("scratch_folder")
@@ -93,3 +97,66 @@ def test_a_further_signal_does_not_cut_the_saving_short(ctrl_c, monkeypatch, nam
         signal.raise_signal(first)
     signal.signal(signal.SIGHUP, usual)
     assert os.listdir() == ["c"]
+
+
+@contextmanager
+def files_of_at_most(size):
+    """As on a full disk, a write goes as far as it can, and then fails."""
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+
+
+def test_a_journal_without_room_costs_neither_the_run_nor_later_checkpoints():
+    def read_much(runtime):
+        runtime.write("x", np.arange(5000))
+        runtime.launch("add")
+        return [runtime.read("x") for _ in range(10)]
+
+    with Runtime(TwoPes(n=5000).layout(), checkpoint="c", checkpoint_every=0) as runtime:
+        runtime.load()
+        with pytest.warns(ProgramWarning, match="without a new checkpoint"), files_of_at_most(100_001):
+            first = read_much(runtime) + read_much(runtime)
+        runtime.launch("add")
+    with Runtime(TwoPes(n=5000).layout(), resume="c") as resumed:
+        assert np.array_equal(read_much(resumed) + read_much(resumed), first)
+        resumed.launch("add")
+    assert resumed.digest() == runtime.digest()
+
+
+def test_a_checkpoint_stays_whole_without_room_for_the_mark_of_its_end():
+    stop_early("c")
+    before = Path("c").read_bytes()
+    with Runtime(TwoPes().layout(), checkpoint="d", checkpoint_every=0) as runtime:
+        runtime.launch("add")
+        os.replace("c", "d")
+        with files_of_at_most(len(before) + 50):
+            runtime.stop()
+    assert Path("d").read_bytes() == before
+
+
+@pytest.mark.parametrize("in_launch", [True, False])
+def test_an_interrupt_without_room_says_what_is_left(ctrl_c, in_launch):
+    stop_early("c")
+    before, progress = Path("c").read_bytes(), (lambda _: ctrl_c()) if in_launch else None
+
+    class Interrupted(TwoPes):
+        def host(self, runtime):
+            super().host(runtime)
+            ctrl_c()
+
+    with pytest.raises(InputError, match=r"(?s)is not saved.*resume='c'"), files_of_at_most(len(before) // 2):
+        run(Interrupted(n=500), checkpoint="c", resume="c", progress=progress)
+    assert Path("c").read_bytes() == before
+
+
+def test_the_next_run_deletes_the_draft_that_a_killed_one_left():
+    kill = "import os, sys, wsesim.files as files\nwith files.atomic_write(sys.argv[1]): os._exit(0)"
+    for name in ("c", "other"):
+        subprocess.run([sys.executable, "-c", kill, name], check=True)
+    assert len(os.listdir()) == 2
+    run(TwoPes(), checkpoint="c")
+    assert len(os.listdir()) == 1

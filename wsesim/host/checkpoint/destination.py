@@ -13,7 +13,7 @@ from typing import BinaryIO
 import numpy as np
 
 from wsesim.errors import CheckpointError, Spelling
-from wsesim.files import PathLike, Unwritable, check_writable
+from wsesim.files import PathLike, Unwritable, check_writable, discard_drafts_of
 
 _KIND, _ENDED = "wsesim_checkpoint.npy", "ended.npy"
 
@@ -36,12 +36,13 @@ class Destination:
         if not is_resumed and (refusal := self._refusal()):
             self.release()
             raise refusal
+        discard_drafts_of(self._file)  # each may be as large as a checkpoint
 
     def mark_ended(self) -> None:
         """The checkpoint can still be resumed, but a new run may replace it."""
         if self.release.alive and self._members() & {_KIND, _ENDED} == {_KIND}:
-            with suppress(OSError), zipfile.ZipFile(self._file, "a") as zip, zip.open(_ENDED, "w") as member:
-                np.save(member, 1)
+            with suppress(OSError):
+                _append_mark(self._file)
 
     def _refusal(self) -> CheckpointError | None:
         members = self._members()
@@ -79,6 +80,21 @@ class Destination:
         except OSError:  # some network file systems have no locks
             pass
         return lock
+
+
+def _append_mark(path: Path) -> None:
+    """It overwrites the archive's directory, which is put back if the disk has no room for the new one."""
+    with zipfile.ZipFile(path) as archive, path.open("r+b") as file:
+        file.seek(archive.start_dir)
+        directory = file.read()
+        try:
+            with zipfile.ZipFile(path, "a") as longer, longer.open(_ENDED, "w") as member:
+                np.save(member, 1)
+        except BaseException:
+            file.seek(archive.start_dir)
+            file.write(directory)
+            file.truncate()
+            raise
 
 
 def _unlock(lock: BinaryIO | None) -> None:

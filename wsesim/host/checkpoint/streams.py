@@ -10,12 +10,12 @@ from wsesim.engine.wafer import Wafer
 from wsesim.host.checkpoint.journal import departure
 from wsesim.host.checkpoint.ranges import is_cycle
 from wsesim.host.copies.streams import Stream
-from wsesim.host.strips.open_streams import Streams
+from wsesim.host.strips.open_streams import OpenStreams
 from wsesim.image.archive import Arrays, Reader, require
 from wsesim.image.isa import NONE
 
 
-class OpenStreams:
+class SavedStreams:
     """A stream is known by its serial number, which counts the streams of the run."""
 
     def __init__(self) -> None:
@@ -35,7 +35,7 @@ class OpenStreams:
     def remove(self, stream: Stream) -> None:
         self._uncollected.discard(stream)
 
-    def arrays(self, wafer: Wafer, attached: Streams) -> Arrays:
+    def arrays(self, wafer: Wafer, attached: OpenStreams) -> Arrays:
         if not wafer.image.streams:
             return
         streams = sorted(self._uncollected.union(attached.open), key=self._serials.__getitem__)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,13 +31,20 @@ class CommandQueue:
         self.start = Command("start", everywhere(image))  # for the tasks that are activated at first
         self.start.waiting, self.start.working = self.start.working, self.start.waiting
         self._pending = [self.start]
+        # Later commands are not even looked at while all their PEs are taken, so a long queue costs little.
+        self._backlog: deque[Command] = deque()
+        self._wanted = np.zeros(self._shape, np.int32)  # by so many commands of the backlog
         self.is_at_rest = self.is_running = False
         self._has_news = False  # a command has come, or gone to a PE, since the last round
 
     def add(self, command: Command) -> None:
-        self._pending.append(command)
+        is_alone = not (self._pending or self._backlog)
+        self._backlog.append(command)
+        self._wanted[command.window] += command.waiting
         self._has_news = True
-        if self.is_at_rest and len(self._pending) == 1:  # so that a mistake shows in its own call
+        while self._backlog and not command.is_ordered:  # it needs no free PE
+            self._promote()
+        if self.is_at_rest and is_alone:  # so that a mistake shows in its own call
             self._serve()
 
     def add_started(self, launch: Launch) -> None:
@@ -60,7 +69,7 @@ class CommandQueue:
                 raise self._stall()
 
     def wait_for_all(self) -> None:
-        for command in list(self._pending):
+        for command in [*self._pending, *self._backlog]:
             self.wait(command)
 
     def wait_for_rest(self) -> None:
@@ -71,7 +80,7 @@ class CommandQueue:
     def _serve(self) -> None:
         free, inflow = np.ones(self._shape, bool), None  # an unfinished stream from the host
         try:
-            for command in self._pending:
+            for command in self._in_turn(free):
                 was_done = command.is_done
                 chosen = command.waiting & (free[command.window] | (not command.is_ordered))
                 if chosen.any() and not (inflow and command.awaits_all_of(inflow)):
@@ -84,6 +93,18 @@ class CommandQueue:
                     self._end(command)
         finally:
             self._pending = [command for command in self._pending if not command.is_done]
+
+    def _in_turn(self, free: np.ndarray) -> Iterator[Command]:
+        """The caller takes each command's PEs out of `free` before it asks for the next."""
+        yield from self._pending
+        while self._backlog and (free[self._backlog[0].window].all() or self._wanted[free].any()):
+            yield self._promote()
+
+    def _promote(self) -> Command:
+        command = self._backlog.popleft()
+        self._wanted[command.window] -= command.waiting
+        self._pending.append(command)
+        return command
 
     def _give(self, command: Command, chosen: np.ndarray) -> None:
         if not self.is_at_rest and self._timeline.is_early(command.trip):
@@ -118,7 +139,7 @@ class CommandQueue:
         command.deliver()
 
     def _stall(self) -> SimulationError:
-        first, *later = self._pending
+        first, *later = *self._pending, *self._backlog
         stream = first.stream if isinstance(first, Streaming) else None
         error = self._simulation.stall(stream)
         error.details.append(first.source.quote(f"the host's {first.what} is from "))

@@ -5,6 +5,7 @@ They keep the SDK's order for as long as they can. Where that would stall, the n
 
 from __future__ import annotations
 
+from collections import deque
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,9 +23,12 @@ if TYPE_CHECKING:
 class StreamOrder:
     def __init__(self, image: Image, simulation: Simulation) -> None:
         self._image, self._simulation = image, simulation
-        self._posted: list[Streaming] = []
+        self._posted: deque[Streaming] = deque()
         self._under_way: list[Streaming] = []
         self._stalled: set[Streaming] = set()
+        # Of those under way, so that a stream to other PEs need not be compared with each:
+        self._covered = np.zeros(image.placement.shape, bool)  # their windows,
+        self._inflow: Streaming | None = None  # and one that comes from the host
 
     def post(self, commands: tuple[Streaming, ...]) -> None:
         self._posted.extend(commands)
@@ -64,30 +68,45 @@ class StreamOrder:
             self.make_way(launch)
 
     def _await_turn(self, command: Streaming) -> None:
-        if any(self._comes_before(earlier, command) for earlier in self._under_way):
+        if self._covered[command.window].any() or (self._inflow and command.awaits_all_of(self._inflow)):
             self._run()
-            if not any(earlier.stream.meets(command.stream) for earlier in self._under_way):
+            if not self._on_its_color(command):
                 self._warn_of_stalls(command)
 
     def _start_next(self) -> None:
-        command = self._posted.pop(0)
-        for earlier in [each for each in self._under_way if each.stream.meets(command.stream)]:
+        command = self._posted.popleft()
+        for earlier in self._on_its_color(command):
             self._run()
             if not earlier.is_done:
                 raise self._simulation.stall(earlier.stream)
         command.working = command.serve(self._simulation, command.waiting)
         command.waiting = ~command.working
+        self._note_under_way(command)
+
+    def _on_its_color(self, command: Streaming) -> list[Streaming]:
+        """Those under way that have its color on some of its PEs."""
+        candidates = self._under_way if self._covered[command.window].any() else []
+        return [each for each in candidates if each.stream.meets(command.stream)]
+
+    def _note_under_way(self, command: Streaming) -> None:
         self._under_way.append(command)
+        self._covered[command.window] = True
+        if command.is_inflow:
+            self._inflow = command
 
     def _run(self) -> None:
-        if self._under_way:
-            self._simulation.drain()
-        for command in list(self._under_way):
+        if not self._under_way:
+            return
+        self._simulation.drain()
+        commands, self._under_way, self._inflow = self._under_way, [], None
+        self._covered[:] = False
+        for command in commands:
             command.working = self._simulation.words_left(command.stream) > 0
             if command.is_done:
-                self._under_way.remove(command)
                 self._stalled.discard(command)
                 command.deliver()
+            else:
+                self._note_under_way(command)
 
     def _warn_of_stalls(self, later: Command) -> None:
         for earlier in self._under_way:
@@ -102,12 +121,8 @@ class StreamOrder:
                     earlier.source,
                 )
 
-    @staticmethod
-    def _comes_before(earlier: Streaming, later: Command) -> bool:
-        return later.awaits_all_of(earlier) or overlap(earlier.window, later.window)
-
     def _holds_up(self, earlier: Streaming, later: Command) -> bool:
-        if not self._comes_before(earlier, later):
+        if not (later.awaits_all_of(earlier) or overlap(earlier.window, later.window)):
             return False
         held = np.zeros(self._image.placement.shape, bool)
         held[earlier.window] = earlier.holds(self._simulation, held)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -17,9 +18,8 @@ from wsesim.image.isa import NONE, QUEUE_TASKS, WAVELET, Op, Place, Type
 
 _BITS = "give a uint32 array and a data_type, which move each wavelet's bits"
 
-Content = tuple[
-    np.dtype, str
-]  # the type of the elements, and what makes a wavelet no plain number of NumPy's
+# The type of a wavelet's elements, and what makes it no plain number of NumPy's, if anything does.
+Content = tuple[np.dtype, str]
 
 
 class Wavelets:
@@ -27,7 +27,8 @@ class Wavelets:
 
     def __init__(self, image: Image) -> None:
         self._image = image
-        self._streamed_in: dict[int, list[np.ndarray]] = defaultdict(list)  # each copy's elements, by color
+        # The bits that the host has sent, by color and type, where the PEs may send them back as they are.
+        self._streamed_in: dict[int, dict[np.dtype, list[np.ndarray]]] = defaultdict(dict)
 
     def inbound_stream(
         self, color: int | str, pes: Window, values: np.ndarray, data_type: MemcpyDataType | None
@@ -68,7 +69,9 @@ class Wavelets:
             rule = f"color {color} carries {types[0]}, and these values do not fit in {types[0]}"
             raise CallError(rule, f"convert them first, or {_BITS}")
         words = _bits(elements).astype(np.uint32, order="C")
-        self._streamed_in[color].append(_values(color, words, types))
+        elements = _values(color, words, types)
+        if color in self._colors_passed_on:
+            self._streamed_in[color].setdefault(elements.dtype, []).append(_bits(elements).ravel())
         return words
 
     def _decode(self, color: int, window: Window, words: np.ndarray, host: np.ndarray) -> np.ndarray:
@@ -116,10 +119,30 @@ class Wavelets:
 
     def _passed_on(self, color: int, words: np.ndarray) -> set[Content]:
         """The types in which the host streamed any of these words in. A zero is the same in all."""
-        copies = self._streamed_in[color]
-        if len({elements.dtype for elements in copies}) > 1:
-            copies = [elements for elements in copies if np.isin(words[words != 0], _bits(elements)).any()]
-        return {(elements.dtype, "") for elements in copies}
+        sent = self._streamed_in[color]
+        if len(sent) == 1:
+            return {(dtype, "") for dtype in sent}
+        for copies in sent.values():
+            copies[:] = [np.concatenate(copies)]
+        return {(dtype, "") for dtype, (bits,) in sent.items() if np.isin(words[words != 0], bits).any()}
+
+    @cached_property
+    def _colors_passed_on(self) -> set[int]:
+        """Those whose words some operation moves from an input queue straight to an output queue."""
+        return {
+            color
+            for number, kernel in enumerate(self._image.kernels)
+            for operation in self._operations(number)
+            if _passes_on(operation)
+            for color in np.unique(kernel.input_colors.get(_queue_of(operation["a"]), [])).tolist()
+        }
+
+    def _operations(self, kernel: int) -> np.ndarray:
+        """Its vector operations on data."""
+        code = self._image.code
+        own = code["target"][(code["op"] == Op.VECTOR) & (code["kernel"] == kernel)]
+        operations = self._image.vector_operations[own]
+        return operations[~operations["control"]]
 
     def _contents(
         self, number: int, color: int, reads: bool, words: np.ndarray | None, visited: set[tuple[int, int]]
@@ -131,17 +154,15 @@ class Wavelets:
         image, kernel = self._image, self._image.kernels[number]
         own_colors = kernel.input_colors if reads else kernel.output_colors
         other_colors = kernel.output_colors if reads else kernel.input_colors
-        code = image.code[(image.code["op"] == Op.VECTOR) & (image.code["kernel"] == number)]
-        operations = image.vector_operations[code["target"]]
         for queue in (queue for queue, colors in own_colors.items() if (colors == color).any()):
             task = kernel.table["entries"][QUEUE_TASKS + queue]
             if reads and task != NONE and image.code["a"][task] == WAVELET:
                 yield _content(Type(image.code["type"][task]), is_packed=False)
-            for operation in operations[~operations["control"]]:
+            for operation in self._operations(number):
                 to, a, b = (_queue_of(operation[role]) for role in ("destination", "a", "b"))
                 if queue not in ((a, b) if reads else (to,)):
                     continue
-                if NONE in (to, a) or operation["b"]["place"] != Place.ABSENT:
+                if not _passes_on(operation):
                     yield _content(Type(operation["type"]), bool(operation["packed"]))
                     continue
                 for beyond in np.unique(other_colors[to if reads else a]).tolist():
@@ -153,6 +174,11 @@ class Wavelets:
 
 def _content(type: Type, is_packed: bool) -> Content:
     return type.dtype, "packs two elements" if is_packed else "holds a bf16" if type is Type.BF16 else ""
+
+
+def _passes_on(operation: np.void) -> bool:
+    places = tuple(operation[role]["place"] for role in ("destination", "a", "b"))
+    return places == (Place.QUEUE, Place.QUEUE, Place.ABSENT)
 
 
 def _queue_of(operand: np.void) -> int:

@@ -22,7 +22,7 @@ from wsesim.host.settings import Settings
 from wsesim.host.simulation.livelocks import Look, looks
 from wsesim.host.simulation.printing import Printer
 from wsesim.host.simulation.races import Races
-from wsesim.host.strips.open_streams import Streams
+from wsesim.host.strips.open_streams import OpenStreams
 from wsesim.host.strips.strip import Strip
 from wsesim.host.strips.strips import Strips
 from wsesim.host.symbols import Arguments
@@ -51,7 +51,7 @@ class Simulation:
         )
         self._host_log = HostLog() if settings.critical_path else None
         self._warnings: list[ProgramWarning] = []
-        self._printer, self._streams = Printer(self._strips, settings.on_print), Streams(self._strips)
+        self._printer, self._streams = Printer(self._strips, settings.on_print), OpenStreams(self._strips)
         self._has_faulted, self._races = False, Races(self._strips)
         self._settings, self._max_cycles = settings, int(settings.max_cycles)
         self._stride = 16  # cycles between pauses
@@ -122,7 +122,7 @@ class Simulation:
     def attach(self, stream: Stream, chosen: np.ndarray) -> np.ndarray:
         """Start a stream on those of some PEs where no other has its color, and return them."""
         self._streams.drop_finished()
-        chosen = chosen & ~self._streams.busy(stream.number)[stream.window]
+        chosen = chosen & ~self._streams.busy(stream.number, stream.window)
         if self.image.is_raw:  # the core itself must run the host's command
             chosen &= ~self._streams.blocked(stream.number)[stream.window]
         if chosen.any():

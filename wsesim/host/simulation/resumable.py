@@ -12,14 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
-from wsesim.errors import CheckpointError, Deadlock, Fault, InputError, SimulationError, warn
+from wsesim.errors import CheckpointError, Deadlock, Fault, InputError, SimulationError, Spelling, warn
 from wsesim.host.checkpoint.destination import Destination
 from wsesim.host.checkpoint.fingerprints import FINGERPRINT_BYTES, fingerprint
 from wsesim.host.checkpoint.journal import Journal, departure
 from wsesim.host.checkpoint.ranges import is_cycle
 from wsesim.host.checkpoint.sram import restore_sram, sram_arrays
 from wsesim.host.checkpoint.state import restore_state, state_arrays
-from wsesim.host.checkpoint.streams import OpenStreams
+from wsesim.host.checkpoint.streams import SavedStreams
 from wsesim.host.checkpoint.subject import Subject
 from wsesim.host.copies.regions import Region
 from wsesim.host.copies.streams import Stream
@@ -41,7 +41,7 @@ class ResumableSimulation(Simulation):
         self._destination = None if self._path is None else Destination(self._path, settings.resume)
         self._journal = Journal(None if self._path is None else Path(self._path).resolve().parent)
         self._unfinished = b""  # the fingerprint of the launch that is under way
-        self._is_launching, self._open_streams = False, OpenStreams()
+        self._is_launching, self._saved_streams = False, SavedStreams()
         self._signals: list[int] = []
         with self._closing_on_failure():
             super().__init__(subject.image, settings)
@@ -113,8 +113,8 @@ class ResumableSimulation(Simulation):
         details = stream.number, corner, chosen, stream.words if is_inbound else stream.words.shape
         with postponed_signals():
             taken = self._ask("a stream", details, lambda: action(stream, chosen), np.empty_like(chosen))
-            self._open_streams.add(stream)
-            if is_replayed and self._open_streams.rejoin(stream, taken, is_inbound):
+            self._saved_streams.add(stream)
+            if is_replayed and self._saved_streams.rejoin(stream, taken, is_inbound):
                 self._streams.attach(stream, None, taken)
         return taken
 
@@ -127,7 +127,7 @@ class ResumableSimulation(Simulation):
         if not is_inbound:
             super().collect(stream)
             self._ask("the end of a stream", stream.number, lambda: stream.words, stream.words)
-        self._open_streams.remove(stream)
+        self._saved_streams.remove(stream)
 
     def drain(self) -> None:
         def action(is_new: bool) -> np.ndarray:
@@ -168,7 +168,7 @@ class ResumableSimulation(Simulation):
             raise departure(f"{what} is not the launch that was under way")
         postponing = postponed_signals(self._announce_saving)
         with self._closing_on_failure(), postponing as (self._signals, self._deliver_signal):
-            self._open_streams.check()
+            self._saved_streams.check()
             self._is_launching = True
             is_new, self._unfinished = not self._unfinished, command
             answer = action(is_new)
@@ -176,7 +176,7 @@ class ResumableSimulation(Simulation):
             self._journal.record(command, answer)
             self._unfinished = b""
             if self._signals:
-                self._save()
+                self._save_for_interrupt()
         return answer
 
     def start(self, name: str, arguments: Arguments) -> None:
@@ -187,7 +187,7 @@ class ResumableSimulation(Simulation):
         """No checkpoint can hold a pause, so the run goes on without an optional one."""
         if self._journal.is_replaying or self._unfinished:
             raise departure("it has no record of a pause")
-        self._open_streams.check()
+        self._saved_streams.check()
         self.close()
 
     def stop(self) -> None:
@@ -207,7 +207,7 @@ class ResumableSimulation(Simulation):
     def save(self) -> None:
         if self._has_news:
             self._announce_saving()
-            self._save()
+            self._save_for_interrupt()
 
     @property
     def _has_news(self) -> bool:
@@ -217,6 +217,15 @@ class ResumableSimulation(Simulation):
         """It may take a while, since each PE first ends the operation that it is in."""
         if self._path is not None and not isinstance(self._path, OptionalCheckpoint):
             say_at_once(f"saving the run in {os.fspath(self._path)}; press Ctrl-C to end without that")
+
+    def _save_for_interrupt(self) -> None:
+        try:
+            self._save()
+        except InputError as error:
+            path, fix = os.fspath(self._path or ""), "make room, and start it again"
+            if os.path.isfile(path):
+                fix = f"make room; the checkpoint before is whole, and {Spelling.of('resume', path)} takes it"
+            raise InputError(f"the run was interrupted, and is not saved: {error.rule}", fix) from None
 
     def _save(self) -> None:
         """Write a checkpoint, unless there is nothing new to lose."""
@@ -242,7 +251,7 @@ class ResumableSimulation(Simulation):
             if not self._signals:
                 raise
         if self._signals:
-            self._save()
+            self._save_for_interrupt()
             self._deliver_signal()
         elif time.monotonic() - self._saved_at >= self._settings.checkpoint_every:
             try:
@@ -273,7 +282,7 @@ class ResumableSimulation(Simulation):
         yield "wall_microseconds", np.array(round(1e6 * self.wall_seconds))
         yield from self._journal.arrays()
         yield from state_arrays(wafer := self.whole())
-        yield from self._open_streams.arrays(wafer, self._streams)
+        yield from self._saved_streams.arrays(wafer, self._streams)
 
     def _restore(self, reader: Reader) -> int:
         cycle, microseconds = reader.read("cycle"), reader.read("wall_microseconds")
@@ -283,7 +292,7 @@ class ResumableSimulation(Simulation):
         ).tobytes()
         self._journal.restore(reader)
         restore_state(wafer := self._strips.blank(), reader)
-        self._open_streams.restore(wafer, reader)
+        self._saved_streams.restore(wafer, reader)
         self._strips.scatter(wafer)
         restore_sram(self._strips, reader)
         self.wall_seconds = int(microseconds) / 1e6
