@@ -35,7 +35,7 @@ FILES = [
 
 def examples():
     """Those of the docs that stand alone and use one mesh, each as a program."""
-    for page in ("dsl.md", "libraries.md"):
+    for page in ("dsl.md", "host.md", "libraries.md"):
         for code in re.findall(
             r"^```python\n(.*?)^```", (ROOT / "docs" / page).read_text("utf-8"), re.S | re.M
         ):
