@@ -202,7 +202,18 @@ def test_a_port_map_spreads_a_matrix_and_gathers_it(runner, order):
     np.testing.assert_array_equal(port_maps.format_output_tensor(portmap, np.float32, values), matrix)
 
 
-@pytest.mark.parametrize("term", ["i//0", "k", "i**2", "", "0-i"])
+@pytest.mark.parametrize("term", ["i//0", "k", "i**2", "", "0-i", "1 0", "i#+1"])
 def test_a_bad_port_map_is_refused(term):
     with pytest.raises(InputError, match="cannot read the port map"):
         port_maps.prepare_output_tensor(f"{{ A[i=0:3] -> [PE[0, 0] -> index[{term}]] }}", np.float32)
+
+
+def test_a_port_map_may_not_lose_elements():
+    with pytest.raises(InputError, match="several elements in one place"):
+        port_maps.convert_input_tensor("{ A[i=0:3] -> [PE[i//2, 0] -> index[0]] }", floats(1, 2, 3, 4))
+
+
+@pytest.mark.parametrize(("last", "index"), [(1 << 28, "0"), (10**15, "0"), (1, f"i*{1 << 28}")])
+def test_a_huge_port_map_is_refused(last, index):
+    with pytest.raises(InputError, match="over 268,435,456 elements"):
+        port_maps.prepare_output_tensor(f"{{ A[i=0:{last}] -> [PE[0, 0] -> index[{index}]] }}", np.float32)

@@ -229,7 +229,7 @@ class TestReuse:
     def count(self, monkeypatch, compile):
         """Compile, and tell whether the compiler had to run."""
         monkeypatch.setenv("WSESIM_CACHE", os.path.abspath("cache"))
-        monkeypatch.setattr(cslc, "compile_csl", compiler := Mock(wraps=cslc.compile_csl))
+        monkeypatch.setattr(compile_cache, "compile_csl", compiler := Mock(wraps=compile_cache.compile_csl))
 
         def is_compiled(more=""):
             compiler.reset_mock()

@@ -58,9 +58,7 @@ def report_plainly() -> None:
     def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         if _wants_traceback() or not isinstance(error, WsesimError | Terminated):
             return usual_hook(kind, error, trace)
-        calls = [Source(each.filename, each.lineno or 0) for each in traceback.extract_tb(trace)]
-        if isinstance(error, CallError) and not error.source:
-            error.source = next((each for each in reversed(calls) if not is_internal(each.file)), None)
+        _locate(error)
         status, message = _explain(error)
         tell(message)
         if not hasattr(sys, "ps1"):  # a prompt goes on
@@ -70,6 +68,7 @@ def report_plainly() -> None:
         if _wants_traceback() or not isinstance(ending.exc_value, WsesimError):
             usual_thread_hook(ending)
         else:
+            _locate(ending.exc_value)
             tell(_explain(ending.exc_value)[1])
 
     def show(message: Any, category: type[Warning], *rest: Any) -> None:
@@ -77,6 +76,14 @@ def report_plainly() -> None:
 
     Spelling.has_flags = True  # its options are those of `wsesim sdk`
     sys.excepthook, threading.excepthook, warnings.showwarning = hook, thread_hook, cast(Any, show)
+
+
+def _locate(error: BaseException) -> None:
+    """A refused call does not know which line of the script made it."""
+    if isinstance(error, CallError) and not error.source:
+        calls = [each for each in traceback.extract_tb(error.__traceback__) if not is_internal(each.filename)]
+        if calls:
+            error.source = Source(calls[-1].filename, calls[-1].lineno or 0)
 
 
 def _wants_traceback() -> bool:

@@ -13,8 +13,6 @@ import tempfile
 import threading
 import weakref
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,6 +28,7 @@ from wsesim.sdk.session import Session
 
 _ADDRESS = "wsesim.invalid:9000"  # for %CMADDR%; no computer can have this name
 _ARCHIVE = ".tar.gz"
+_OUTPUT_FLAG = re.compile(r"(?:^|\s)--?o[=\s]\s*(\S+)")
 # Scripts submit all their jobs at once, and count on the appliance to queue them.
 _COMPILERS, _WAFER = threading.Semaphore(available_cores()), threading.Lock()
 
@@ -52,16 +51,18 @@ class _Job:
 class SdkCompiler(_Job):
     def compile(self, app_path: PathLike, csl_main: str, options: str, out_path: PathLike = ".") -> str:
         """Returns the path of an archive that has the folder that `cslc` wrote, and the files of its code."""
-        *_, output = "out", *re.findall(r"(?:^|\s)--?o[=\s]\s*(\S+)", options)
+        outputs = _OUTPUT_FLAG.findall(options)
+        output = outputs[-1] if outputs else "out"
         if os.path.isabs(output) or ".." in Path(output).parts:
-            raise _refusal(f"-o {output} lies outside the artifact", "give it a plain name, and use out_path")
+            fix = "give it a plain name, and use out_path"
+            raise CallError(f"-o {output} lies outside the artifact", fix)
         if not Path(app_path, csl_main).is_file():
-            raise _refusal(f"{os.fspath(app_path)} has no file {csl_main}", "give its path from app_path")
+            raise CallError(f"{os.fspath(app_path)} has no file {csl_main}", "give its path from app_path")
         with tempfile.TemporaryDirectory(dir=self._scratch) as name, _COMPILERS:
             folder = Path(name).resolve()
             command = ["cslc", os.fspath(csl_main), *options.split(), "-o", str(folder / output)]
             if subprocess.run(command, cwd=app_path, stdin=subprocess.DEVNULL).returncode:
-                raise _refusal(f"{csl_main} did not compile", "see the error above")
+                raise CallError(f"{csl_main} did not compile", "see the error above")
             description, sources = read_description(folder / output)
             copy_files(sources, description.files, folder / "csl")  # for reports to quote
             write_description(folder / output, description, folder / "csl")
@@ -87,16 +88,19 @@ class _Upload(_Job):
         except (OSError, EOFError, zlib.error, tarfile.TarError) as error:
             reason = getattr(error, "strerror", None) or "it is damaged, or no archive of plain files"
             rule = f"cannot unpack {os.fspath(artifact_path)}: {reason}"
-            raise _refusal(rule, "give the path that SdkCompiler.compile returned") from None
+            raise CallError(rule, "give the path that SdkCompiler.compile returned") from None
         if len(contents := list(self._work.iterdir())) == 1 and contents[0].is_dir():
             self._work = contents[0]
 
     def download_artifact(self, artifact_name: str, out_path: PathLike) -> str:
         """A folder comes as an archive. Returns the path of the file that was written."""
         path = Path(f"{self._work}/{artifact_name}")
-        with _reading(artifact_name):
+        try:
             content = _packed(path, path.name) if path.is_dir() else path.read_bytes()
-        name = path.name + _ARCHIVE * path.is_dir()
+        except OSError as error:
+            rule = f"cannot download {artifact_name}: {error.strerror}"
+            raise CallError(rule, 'see run("ls") for what is there') from None
+        name = path.name + _ARCHIVE if path.is_dir() else path.name
         is_folder = os.path.isdir(out_path) or os.fspath(out_path).endswith("/")
         return _deliver(content, Path(out_path, name) if is_folder else out_path)
 
@@ -113,7 +117,7 @@ class SdkLauncher(_Upload):
         output = ""
         for command in commands:
             if not isinstance(command, str):
-                raise _refusal(f"a command cannot be {quoted(command)}", "give each as one string")
+                raise CallError(f"a command cannot be {quoted(command)}", "give each as one string")
             with _WAFER:
                 words = ["bash", "-c", command.replace("%CMADDR%", _ADDRESS)]
                 done = subprocess.run(words, cwd=self._work, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
@@ -134,7 +138,7 @@ class SdkRuntime(runtime.SdkRuntime, _Upload):
         self._logs = self._work
         if len(images := list(self._work.rglob(IMAGE_FILE))) != 1:
             rule = f"{os.fspath(artifact_path)} holds {len(images) or 'no'} programs that wsesim has compiled"
-            raise _refusal(rule, "give the path that SdkCompiler.compile returned, inside `wsesim sdk`")
+            raise CallError(rule, "give the path that SdkCompiler.compile returned, inside `wsesim sdk`")
         super().__init__(images[0].parent, **keywords)
 
     def __enter__(self) -> Self:
@@ -177,20 +181,6 @@ def _deliver(content: bytes, path: PathLike) -> str:
             os.rename(path, spare := unused_name(path, "old"))
             warn(f"{os.fspath(path)} was there already, so what it held is kept in {spare}")
     except OSError as error:
-        raise _refusal(f"cannot write {os.fspath(path)}: {error.strerror}", "choose another path") from None
+        raise CallError(f"cannot write {os.fspath(path)}: {error.strerror}", "choose another path") from None
     write_bytes(path, content)
     return os.fspath(path)
-
-
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise _refusal(
-            f"cannot download {name}: {error.strerror}", 'see run("ls") for what is there'
-        ) from None
-
-
-def _refusal(rule: str, fix: str) -> CallError:
-    return CallError(rule, fix, Source.of_caller())

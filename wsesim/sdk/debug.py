@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from wsesim.errors import CallError, Source
+from wsesim.errors import CallError
 from wsesim.files import PathLike
 from wsesim.host.windows import check_numbers
 from wsesim.sdk.runtime import LATEST
@@ -28,12 +29,12 @@ class debug_util:
     def get_symbol(self, col: int, row: int, symbol: str, dtype: DTypeLike) -> np.ndarray:
         if (runtime := LATEST.get(self._folder)) is None:
             rule = f"this process has not run the program in {self._folder.name}"
-            raise CallError(rule, "use debug_util in the script that runs it", Source.of_caller())
+            raise CallError(rule, "use debug_util in the script that runs it")
         check_numbers(col=col, row=row)
         (left, top), image = runtime.coord_logical_to_physical((0, 0)), runtime._runtime.image
         if not (0 <= col - left < image.width and 0 <= row - top < image.height):
             fix = f"give the fabric's coordinates, in which the rectangle starts at ({left}, {top})"
-            raise CallError(f"({col}, {row}) is outside the program's rectangle", fix, Source.of_caller())
+            raise CallError(f"({col}, {row}) is outside the program's rectangle", fix)
         return runtime.read_symbol(col - left, row - top, symbol, dtype)
 
     def get_symbol_rect(self, rectangle: Any, symbol: str, dtype: DTypeLike) -> np.ndarray:
@@ -48,19 +49,25 @@ class debug_util:
 
 
 def trace_values(words: np.ndarray) -> Iterator[Any]:
-    while len(words):
-        tag, data = int(words[0]), words[1:].tobytes()
-        if tag == _STRING:
-            size = 2 + int.from_bytes(data[:2], "little")
-        else:
-            size = _NUMBERS[tag].itemsize if tag in _NUMBERS else 6
-        if not 1 <= tag <= _TIMESTAMP or size > len(data):
-            rule = "the trace is damaged"
-            raise CallError(rule, "look for a write outside an array on this PE", Source.of_caller())
-        if tag == _STRING:
-            yield data[2:size].decode(errors="replace")
+    trace = io.BytesIO(words.tobytes())
+
+    def take(size: int) -> bytes:
+        if len(data := trace.read(size + size % 2)) < size:  # a value fills whole words
+            raise _damaged()
+        return data[:size]
+
+    while start := trace.read(2):
+        tag = int.from_bytes(start, "little")
+        if tag in _NUMBERS:
+            yield np.frombuffer(take(_NUMBERS[tag].itemsize), _NUMBERS[tag]).item()
+        elif tag == _STRING:
+            length = int.from_bytes(take(2), "little")
+            yield take(length).decode(errors="replace")
         elif tag == _TIMESTAMP:
-            yield int.from_bytes(data[:size], "little")
+            yield int.from_bytes(take(6), "little")
         else:
-            yield np.frombuffer(data, _NUMBERS[tag], 1).item()
-        words = words[1 + (size + 1) // 2 :]
+            raise _damaged()
+
+
+def _damaged() -> CallError:
+    return CallError("the trace is damaged", "look for a write outside an array on this PE")

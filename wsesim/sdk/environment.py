@@ -32,8 +32,9 @@ def environment_for(session: Session) -> dict[str, str]:
         script = folder / "bin" / name
         script.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-P", *words])} "$@"\n')
         script.chmod(0o700)
-    own_start = os.environ.get("BASH_ENV", "")
-    start = _BASH_START + f". {shlex.quote(os.path.abspath(own_start))}\n" * os.path.isfile(own_start)
+    start = _BASH_START
+    if os.path.isfile(users_start := os.environ.get("BASH_ENV", "")):
+        start += f". {shlex.quote(os.path.abspath(users_start))}\n"
     (folder / "bash_start").write_text(start)
     return os.environ | {
         "BASH_ENV": str(folder / "bash_start"),

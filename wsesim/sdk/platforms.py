@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from enum import Enum
 
-from wsesim.errors import CallError, Source, quoted
+from wsesim.errors import CallError, quoted
 from wsesim.files import PathLike
 
 
@@ -55,7 +55,7 @@ def get_platform(
     for value, kind in ((cmaddr or "", str), (config, SimfabConfig), (target, SdkTarget)):
         if not isinstance(value, kind):
             rule = f"{quoted(value)} is no {kind.__name__}"
-            raise CallError(rule, "call get_platform(cmaddr, config, target)", Source.of_caller())
+            raise CallError(rule, "call get_platform(cmaddr, config, target)")
     return SdkExecutionPlatform(cmaddr, config, target)
 
 

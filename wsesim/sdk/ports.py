@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from wsesim.errors import CallError, Source, counted, quoted, suggest
+from wsesim.errors import CallError, counted, quoted, suggest
 from wsesim.host.copies.streams import Stream, stream_number
 from wsesim.host.windows import window
 from wsesim.image.contents import Image
@@ -23,7 +23,7 @@ class Ports:
             return names[port]
         if not isinstance(port, str) or port not in names:
             fix = suggest(str(port), names) if names else "make one with SdkLayout's create_input_stream"
-            raise CallError(f"the program has no stream {quoted(port)}", fix, Source.of_caller())
+            raise CallError(f"the program has no stream {quoted(port)}", fix)
         return port
 
     def id(self, name: str) -> int:
@@ -37,7 +37,7 @@ class Ports:
         words = np.zeros(_count(array, count), np.uint32)
         if not (array.flags.writeable and array.flags.c_contiguous):
             rule = "receive needs a writable array that lies in memory row by row"
-            raise CallError(rule, "give np.zeros(...)", Source.of_caller())
+            raise CallError(rule, "give np.zeros(...)")
         stream = self._stream(port, False, words)
         start = array.reshape(-1).view(np.uint8)[: words.nbytes]
         stream.deliver = lambda: np.copyto(start, words.view(np.uint8))
@@ -47,22 +47,19 @@ class Ports:
         port = self._ports[name := self.name(given)]
         if port.is_input != is_input:
             side, call = ("input", "send") if port.is_input else ("output", "receive")
-            raise CallError(f"{name} is an {side} stream", f"use {call}", Source.of_caller())
+            raise CallError(f"{name} is an {side} stream", f"use {call}")
         pe = window(self._image, port.x, port.y, 1, 1)
         return Stream(stream_number(self._image, port.color, is_input, pe), pe, words.reshape(1, 1, -1))
 
 
 def _count(array: np.ndarray, count: int | None) -> int:
-    source = Source.of_caller()
     if not isinstance(array, np.ndarray) or array.dtype.kind not in "iuf" or array.itemsize > 4:
         rule = f"a wavelet cannot hold {getattr(array, 'dtype', type(array).__name__)}"
-        raise CallError(rule, "give a NumPy array of float32, int32 or uint32", source)
+        raise CallError(rule, "give a NumPy array of float32, int32 or uint32")
     if count is None and array.itemsize != 4:
-        raise CallError(
-            f"an array of {array.dtype} needs n_wavelets", "give it, or use 32-bit elements", source
-        )
+        raise CallError(f"an array of {array.dtype} needs n_wavelets", "give it, or use 32-bit elements")
     count, most = array.size if count is None else count, array.nbytes // 4
     if not isinstance(count, int | np.integer) or not 1 <= count <= most:
         rule = f"n_wavelets is {quoted(count)}, and the array holds {counted(most, 'wavelet')}"
-        raise CallError(rule, "give at least one, and no more than that", source)
+        raise CallError(rule, "give at least one, and no more than that")
     return int(count)

@@ -70,19 +70,26 @@ class SdkRuntime:
             cmaddr = cmaddr or platform.cmaddr
             suppress_simfab_trace |= platform.config.suppress_trace
         elif platform is not None:
-            rule = f"{quoted(platform)} is no platform"
-            raise CallError(rule, "get one with get_platform, or give cmaddr by name", Source.of_caller())
+            fix = "get one with get_platform, or give cmaddr by name"
+            raise CallError(f"{quoted(platform)} is no platform", fix)
         if cmaddr:
             print(f"wsesim: this run is simulated, and {cmaddr} is not contacted", file=sys.stderr)
-        self._folder, self._session = Path(bindir).resolve(), Session.current()
+        self._folder = Path(bindir).resolve()
+        self._session = session = Session.current()
         image, self._description = read_artifacts(bindir)
-        for name, _ in self._session.params.items() - self._description.params.items():
-            rule = f"the program in {os.fspath(bindir)} was not compiled with this point's {name}"
-            raise CallError(rule, f"let the command call cslc, or write {{{name}}} in it", Source.of_caller())
-        self._number, self._log = self._session.begin_run(), Log(self._logs, self._session.shows_prints)
-        machine, settings = self._session.machine_for(image.machine), self._session.settings_of(self._number)
-        overrides = _host_constants(self._description, image) | self._session.overrides
-        self._runtime = Runtime(image, machine, overrides=overrides, on_print=self._log, **settings)
+        for name, value in session.params.items():
+            if self._description.params.get(name) != value:
+                rule = f"the program in {os.fspath(bindir)} was not compiled with this point's {name}"
+                raise CallError(rule, f"let the command call cslc, or write {{{name}}} in it")
+        self._number = session.begin_run()
+        self._log = Log(self._logs, session.shows_prints)
+        self._runtime = Runtime(
+            image,
+            session.machine_for(image.machine),
+            overrides=_host_constants(self._description, image) | session.overrides,
+            on_print=self._log,
+            **session.settings_of(self._number),
+        )
         self._ports = Ports(self._description.ports, self._runtime.image)
         self._makes_traces = not (suppress_simfab_trace or os.environ.get("CSL_SUPPRESS_SIMFAB_TRACE"))
         self._arrays: dict[str, np.ndarray] = {}  # the latest copy from each symbol, for --save
@@ -100,7 +107,7 @@ class SdkRuntime:
                     os.mkdir(self._logs / "simfab_traces")  # it stays empty, but scripts move it
             if self._runtime._settings.checkpoint is not None:
                 self._runtime.__enter__()
-                atexit.register(self._leave)
+                atexit.register(self._save_if_interrupted)
             self._is_loaded, LATEST[self._folder] = True, self
 
     def run(self) -> None:
@@ -114,7 +121,7 @@ class SdkRuntime:
             return
         self._check_running("stop")
         runtime, self._is_stopped = self._runtime, True
-        atexit.unregister(self._leave)
+        atexit.unregister(self._save_if_interrupted)
         if runtime._dispatcher.ended:  # by a failure, which has been raised
             return
         if not self._description.memcpy:  # then no launch says when the PEs are done
@@ -142,21 +149,23 @@ class SdkRuntime:
         }
         if not isinstance(symbol, str) or symbol not in names:
             fix = suggest(str(symbol), names) if names else "export it with @export_symbol"
-            raise CallError(f"no PE exports {quoted(symbol)}", fix, Source.of_caller())
+            raise CallError(f"no PE exports {quoted(symbol)}", fix)
         return self._runtime.get_id(symbol)
 
     def memcpy_h2d(
         self, dest: int, src: np.ndarray, px: int, py: int, w: int, h: int, elem_per_pe: int, **options: Any
     ) -> Task:
         options = self._copy_options(options, px, py, w, h, elem_per_pe)
-        slots, options = _slots(src, h * w * elem_per_pe), options | _own_order(src)
+        options |= _own_order(src)
+        slots = _slots(src, h * w * elem_per_pe)
         return self._runtime.memcpy_h2d(dest, slots, px, py, w, h, elem_per_pe, **options)
 
     def memcpy_d2h(
         self, dest: np.ndarray, src: int, px: int, py: int, w: int, h: int, elem_per_pe: int, **options: Any
     ) -> Task:
         options = self._copy_options(options, px, py, w, h, elem_per_pe)
-        slots, options = _slots(dest, h * w * elem_per_pe), options | _own_order(dest)
+        options |= _own_order(dest)
+        slots = _slots(dest, h * w * elem_per_pe)
         task = self._runtime.memcpy_d2h(slots, src, px, py, w, h, elem_per_pe, **options)
         if "save" in self._session.outputs:
             name = f"color_{src}" if options["streaming"] else symbol_name(self._runtime.image, src)
@@ -219,7 +228,7 @@ class SdkRuntime:
 
     def receive_tofile(self, *_: Any, **__: Any) -> Task:
         rule = "wsesim does not support receive_tofile, since the file's format is not public"
-        raise CallError(rule, "use receive, and write the array", Source.of_caller())
+        raise CallError(rule, "use receive, and write the array")
 
     def get_port_id(self, port_name: str) -> int:
         return self._ports.id(port_name)
@@ -252,7 +261,7 @@ class SdkRuntime:
         )
         write_arrays(corefile, arrays, ARRAYS_MARK)
 
-    def _leave(self) -> None:
+    def _save_if_interrupted(self) -> None:
         """A script has no `with` block, in which an interrupt of the host code would save the run."""
         if isinstance(error := getattr(sys, "last_value", None), KeyboardInterrupt):
             self._runtime.__exit__(None, error, None)
@@ -260,23 +269,23 @@ class SdkRuntime:
     def _copy_options(self, given: dict[str, Any], x: int, y: int, w: int, h: int, count: int) -> Any:
         self._check_running("copy")
         for name in given.keys() - _COPY_OPTIONS.keys():
-            raise CallError(f"a copy takes no {name}", suggest(name, _COPY_OPTIONS), Source.of_caller())
+            raise CallError(f"a copy takes no {name}", suggest(name, _COPY_OPTIONS))
         for name, value in given.items():
             if name in ("data_type", "order") and type(value) is not (kind := type(_COPY_OPTIONS[name])):
                 rule = f"{name} cannot be {quoted(value)}"
-                raise CallError(rule, f"use a member of {kind.__name__}", Source.of_caller())
+                raise CallError(rule, f"use a member of {kind.__name__}")
         window(self._runtime.image, x, y, w, h)
         check_numbers(elem_per_pe=count)
         return _COPY_OPTIONS | given
 
     def _check_running(self, what: str) -> None:
         if self._is_stopped:
-            raise CallError(f"cannot {what} after stop()", "make a new SdkRuntime", Source.of_caller())
+            raise CallError(f"cannot {what} after stop()", "make a new SdkRuntime")
         if not self._is_running:
-            raise CallError(f"cannot {what} before run()", "call load() and run() first", Source.of_caller())
+            raise CallError(f"cannot {what} before run()", "call load() and run() first")
         if what in ("copy", "launch") and not self._description.memcpy:
             rule = f"cannot {what}, since the program was compiled without memcpy"
-            raise CallError(rule, "give cslc --memcpy", Source.of_caller())
+            raise CallError(rule, "give cslc --memcpy")
 
 
 def _host_constants(description: Description, image: Image) -> dict[str, Any]:
@@ -287,21 +296,21 @@ def _host_constants(description: Description, image: Image) -> dict[str, Any]:
     if description.channels is not None:
         constants["host.channels"] = description.channels
     if description.west_buffers:  # the PEs of a row share them
-        key, words = "host.stream_buffer_words", description.west_buffers * _BUFFER_WORDS // image.width
+        key = "host.stream_buffer_words"
+        words = description.west_buffers * _BUFFER_WORDS // image.width
         constants[key] = min(image.machine[key] + words, CONSTANTS[key].high)
     return constants
 
 
 def _slots(array: np.ndarray, count: int) -> np.ndarray:
     """A flat view of a host's array as words."""
-    source = Source.of_caller()
     if unfit := unfit_for_slots(array):
-        raise CallError(*unfit, source)
+        raise CallError(*unfit)
     if array.size != count:
         rule = f"the host array has {array.size:,} elements, and h * w * elem_per_pe is {count:,}"
         if not 0 < count < array.size:
-            raise CallError(rule, "make the two agree", source)
-        warn(f"{rule}, so the rest is left out", "make the two agree", source)
+            raise CallError(rule, "make the two agree")
+        warn(f"{rule}, so the rest is left out", "make the two agree", Source.of_caller())
     return np.asarray(array).reshape(-1)[:count].view(np.uint32)
 
 

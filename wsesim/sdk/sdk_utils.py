@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import DTypeLike
 
-from wsesim.errors import CallError, Source
+from wsesim.errors import CallError
 
 
 def memcpy_view(arr: np.ndarray, datatype: DTypeLike) -> np.ndarray:
@@ -13,7 +13,7 @@ def memcpy_view(arr: np.ndarray, datatype: DTypeLike) -> np.ndarray:
     size = np.dtype(datatype).itemsize
     if arr.itemsize != 4 or size not in (1, 2, 4):
         rule = f"memcpy_view cannot show {arr.dtype} as {np.dtype(datatype)}"
-        raise CallError(rule, "give an array of 32-bit slots, and a type of 8 to 32 bits", Source.of_caller())
+        raise CallError(rule, "give an array of 32-bit slots, and a type of 8 to 32 bits")
     return arr.view(datatype)[..., :: 4 // size]
 
 
@@ -22,7 +22,7 @@ def input_array_to_u32(np_arr: np.ndarray, sentinel: int | None, fast_dim_sz: in
     flat = np.ravel(np_arr)
     if flat.itemsize not in (2, 4):
         rule = f"input_array_to_u32 cannot take {flat.dtype}"
-        raise CallError(rule, "give elements of 16 or 32 bits", Source.of_caller())
+        raise CallError(rule, "give elements of 16 or 32 bits")
     slots = flat.view(f"u{flat.itemsize}").astype(np.uint32)
     if flat.itemsize == 2 and sentinel is not None:
         slots |= (np.arange(flat.size) % fast_dim_sz << 16).astype(np.uint32)
@@ -34,5 +34,5 @@ def calculate_cycles(timestamp_buf: np.ndarray) -> np.int64:
     data = np.ascontiguousarray(timestamp_buf).tobytes()
     if len(data) != 12:
         rule = f"calculate_cycles needs 12 bytes, not {len(data):,}"
-        raise CallError(rule, "give one PE's three 32-bit words", Source.of_caller())
+        raise CallError(rule, "give one PE's three 32-bit words")
     return np.int64(int.from_bytes(data[6:], "little") - int.from_bytes(data[:6], "little"))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -51,19 +50,22 @@ class Session:
 
     def begin_run(self) -> int:
         """The run's number among those of all the command's processes, from 1."""
-        for number in count(1) if self.folder else ():
+        if not self.folder:
+            return 1
+        number = 1
+        while True:
             try:
                 self._file(number, "run").touch(exist_ok=False)
                 return number
             except FileExistsError:
-                continue
-        return 1
+                number += 1
 
     def settings_of(self, number: int) -> dict[str, Any]:
         """Each run has a checkpoint of its own. One that has left none starts afresh."""
         settings = dict(self.settings)
-        for name in settings.keys() & {"checkpoint", "resume"}:
-            settings[name] += f".{number}" * (number > 1)
+        if number > 1:
+            for name in settings.keys() & {"checkpoint", "resume"}:
+                settings[name] += f".{number}"
         if not os.path.exists(settings.get("resume", "")):
             settings.pop("resume", None)
         return settings

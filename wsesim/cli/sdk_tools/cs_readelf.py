@@ -1,8 +1,10 @@
 """`cs_readelf`, as `wsesim sdk` puts it on the path. It reads the image, and prints what scripts parse."""
 
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,21 +16,25 @@ from wsesim.image.contents import KernelImage
 from wsesim.machine import Machine
 from wsesim.sdk.artifacts import first_pes, kernel_in, read_artifacts
 
-Row = tuple[int | None, int, str, str]  # an address, bytes, FUNC or OBJECT, and a name
+
+class _Row(NamedTuple):
+    address: int | None
+    bytes: int
+    kind: str  # as readelf has them
+    name: str
 
 
 def main(words: list[str]) -> None:
     parser = Parser("cs_readelf", "Show what the kernels of a compiled program have in SRAM.")
-    parser.add_argument("path", metavar="PATH", help="the folder that cslc wrote, or one of its bin/*.elf")
-    parser.add_argument("-m", "--ms", action="store_true", help="the bytes of each kernel (the default)")
-    parser.add_argument("--symbols", action="store_true", help="its variables and its code too")
-    parser.add_argument(
-        "--tile", type=pair, metavar="X,Y", help="only the kernel at this place of the fabric"
-    )
+    add = parser.add_argument
+    add("path", type=Path, metavar="PATH", help="the folder that cslc wrote, or one of its bin/*.elf")
+    add("-m", "--ms", action="store_true", help="the bytes of each kernel (the default)")
+    add("--symbols", action="store_true", help="its variables and its code too")
+    add("--tile", type=pair, metavar="X,Y", help="only the kernel at this place of the fabric")
     arguments = parser.parse(words)
-    path = Path(arguments.path)
-    only = kernel_in(path) if path.is_file() else None
-    image, description = read_artifacts(path if only is None else path.resolve().parents[1])
+    only = kernel_in(arguments.path) if os.path.isfile(arguments.path) else None
+    folder = arguments.path if only is None else arguments.path.resolve().parents[1]
+    image, description = read_artifacts(folder)
     (left, top), places = description.offsets, first_pes(image)
     if arguments.tile:
         x, y = arguments.tile[0] - left, arguments.tile[1] - top
@@ -42,23 +48,26 @@ def main(words: list[str]) -> None:
     for number, (x, y) in places.items():
         kernel = image.kernels[number]
         rows = list(_rows(kernel, image.machine))
-        size = sum(row[1] for row in rows)
+        size = sum(row.bytes for row in rows)
         write(f"({x + left}, {y + top}): {size} bytes, of {kernel.name}, on {counts[number]:,} of the PEs\n")
         if arguments.symbols:
-            write("  Num:  Value   Size Type   Name\n")
-            for at, (address, size, kind, name) in enumerate(rows):
-                write(
-                    f"{at:5}: {'-' if address is None else f'{address:#06x}':>6} {size:6} {kind:6} {name}\n"
-                )
+            _write_table(rows)
 
 
-def _rows(kernel: KernelImage, machine: Machine) -> Iterator[Row]:
+def _rows(kernel: KernelImage, machine: Machine) -> Iterator[_Row]:
     symbols = [each for each in kernel.symbols.values() if each.is_object]
-    yield from ((each.address, each.bytes, "OBJECT", each.name) for each in symbols)
-    yield None, kernel.object_bytes - sum(each.bytes for each in symbols), "NOTYPE", "(padding)"
-    yield None, machine["sram.runtime_data_bytes"], "OBJECT", "(runtime,assumed)"
-    yield None, kernel.code_bytes, "FUNC", "(code,estimated)"
-    yield None, machine["sram.runtime_code_bytes"], "FUNC", "(runtime,assumed)"
+    yield from (_Row(each.address, each.bytes, "OBJECT", each.name) for each in symbols)
+    yield _Row(None, kernel.object_bytes - sum(each.bytes for each in symbols), "NOTYPE", "(padding)")
+    yield _Row(None, machine["sram.runtime_data_bytes"], "OBJECT", "(runtime,assumed)")
+    yield _Row(None, kernel.code_bytes, "FUNC", "(code,estimated)")
+    yield _Row(None, machine["sram.runtime_code_bytes"], "FUNC", "(runtime,assumed)")
+
+
+def _write_table(rows: list[_Row]) -> None:
+    write("  Num:  Value   Size Type   Name\n")
+    for number, row in enumerate(rows):
+        address = "-" if row.address is None else f"{row.address:#06x}"
+        write(f"{number:5}: {address:>6} {row.bytes:6} {row.kind:6} {row.name}\n")
 
 
 if __name__ == "__main__":

@@ -5,75 +5,84 @@ import os
 import re
 import sys
 from contextlib import closing
-from typing import Any
 
 from wsesim.cli.failures import exit_status
 from wsesim.cli.parser import Parser, pair
 from wsesim.cli.progress import CompileProgress
 from wsesim.errors import InputError, quoted, suggest, warn
 from wsesim.files import read_text
-from wsesim.frontends.csl.compiler import compile_csl, margins, reporting
+from wsesim.frontends.csl.compiler import margins, reporting
 from wsesim.frontends.csl.device.build import MAX_FILE_MIB
 from wsesim.frontends.csl.syntax.parser import parse
 from wsesim.host.settings import check_count
-from wsesim.machine import load_machine
+from wsesim.machine import Machine, load_machine
 from wsesim.machine.mesh import CONSTANTS
-from wsesim.sdk.artifacts import Description, clear_artifacts, write_artifacts
-from wsesim.sdk.compile_cache import Compilation
+from wsesim.sdk.artifacts import Description, clear_artifacts
+from wsesim.sdk.compile_cache import compile_cached
 from wsesim.sdk.session import Session
 
-# They tune the vendor's compiler.
-_IGNORED_VALUES = (
-    *("max-inlined-iterations", "max-parallelism"),
-    *("llvm-option", "link-section-start-address-bytes", "comptime-func-depth-limit", "output-json"),
-)
 _SIDES = ("west", "east")
-_IGNORED_SWITCHES = (
-    *("verbose", "warnings-as-errors", "disable-warnings", "dump-dsr-alloc-graph", "output-llvm-ir"),
-    *("g", "no-debug-info"),
-)
+_NAMED_NUMBER = re.compile(r"\s*(\w+)\s*:\s*(0[xX][\da-fA-F]{1,16}|-?\d{1,20})\s*")
+# These tune the vendor's compiler.
+_IGNORED_VALUES = """
+    max-inlined-iterations max-parallelism llvm-option link-section-start-address-bytes
+    comptime-func-depth-limit output-json
+"""
+_IGNORED_SWITCHES = """
+    verbose warnings-as-errors disable-warnings dump-dsr-alloc-graph output-llvm-ir g no-debug-info
+"""
 
 
 def main(words: list[str]) -> None:
     parser = _parser()
     arguments = parser.parse([_spelled_out(word, parser) for word in words])
     session = Session.current()
-    machine = session.machine_for(arguments.arch or "wse2")
-    mark = "core.data_tasks_by_color"
-    if arguments.arch and machine[mark] != load_machine(arguments.arch)[mark]:
-        warn(f"--arch={arguments.arch} gives way to the machine {machine.name}, which is of the other kind")
-    if arguments.memcpy and arguments.channels is not None:
-        check_count("--channels", arguments.channels, 1, CONSTANTS["host.channels"].high)
-    buffers = arguments.width_west_buf, arguments.width_east_buf
-    for side, columns in zip(_SIDES, buffers, strict=True):
-        check_count(f"--width-{side}-buf", columns, 0, CONSTANTS["mesh.width"].high)
-    description = Description(
-        params=_numbers("--params", arguments.params) | session.params,
-        colors=_numbers("--colors", arguments.colors),
-        offsets=arguments.fabric_offsets or margins(arguments.memcpy, buffers)[0],
-        memcpy=arguments.memcpy,
-        channels=arguments.channels,
-        west_buffers=arguments.width_west_buf,
-    )
+    machine = _machine(arguments.arch, session)
+    description = _description(arguments, session)
     clear_artifacts(arguments.o)
     if session.params:
         _check_declared(arguments.file, session.params)
-    options: dict[str, Any] = {
+    options = {
         "params": description.params,
         "colors": description.colors,
         "import_paths": [os.path.relpath(path or ".") for path in arguments.import_path],
         "fabric": None if session.params else arguments.fabric_dims,  # the script's is for its own sizes
         "offsets": description.offsets,
         "memcpy": description.memcpy,
-        "buffers": buffers,
+        "buffers": _buffers(arguments),
         "fp16_format": arguments.fp16_format,
     }
     with closing(CompileProgress()) as progress:
-        compilation = Compilation(arguments.file, machine, options, arguments.o, progress)
-        if not compilation.reuse(description.channels):
-            with compilation.recorded():
-                image = compile_csl(arguments.file, machine, _watcher=compilation, **options)
-                write_artifacts(arguments.o, image, description)
+        artifacts = compile_cached(arguments.file, machine, options, progress)
+    artifacts.write(arguments.o, description)
+
+
+def _machine(arch: str | None, session: Session) -> Machine:
+    machine = session.machine_for(arch or "wse2")
+    generation = "core.data_tasks_by_color"  # the constant that tells a WSE-2 from a WSE-3
+    if arch and machine[generation] != load_machine(arch)[generation]:
+        warn(f"--arch={arch} gives way to the machine {machine.name}, which is of the other kind")
+    return machine
+
+
+def _buffers(arguments: argparse.Namespace) -> tuple[int, int]:
+    return arguments.width_west_buf, arguments.width_east_buf
+
+
+def _description(arguments: argparse.Namespace, session: Session) -> Description:
+    if arguments.memcpy and arguments.channels is not None:
+        check_count("--channels", arguments.channels, 1, CONSTANTS["host.channels"].high)
+    for side, columns in zip(_SIDES, _buffers(arguments), strict=True):
+        check_count(f"--width-{side}-buf", columns, 0, CONSTANTS["mesh.width"].high)
+    least_offsets, _ = margins(arguments.memcpy, _buffers(arguments))
+    return Description(
+        params=_numbers("--params", arguments.params) | session.params,
+        colors=_numbers("--colors", arguments.colors),
+        offsets=arguments.fabric_offsets or least_offsets,
+        memcpy=arguments.memcpy,
+        channels=arguments.channels,
+        west_buffers=arguments.width_west_buf,
+    )
 
 
 def _check_declared(file: str, swept: dict[str, int]) -> None:
@@ -101,9 +110,9 @@ def _parser() -> Parser:
     for side in _SIDES:
         add(f"--width-{side}-buf", type=int, default=0, metavar="N", help=f"memcpy's buffers in the {side}")
     add("--fp16-format", default="f16", metavar="f16|bf16", help="the floats of 16 bits (default: f16)")
-    for name in _IGNORED_VALUES:
+    for name in _IGNORED_VALUES.split():
         add(f"--{name}", help=argparse.SUPPRESS)
-    for name in _IGNORED_SWITCHES:
+    for name in _IGNORED_SWITCHES.split():
         add(f"--{name}", action="store_true", help=argparse.SUPPRESS)
     return parser
 
@@ -118,13 +127,13 @@ def _spelled_out(word: str, parser: Parser) -> str:
 def _numbers(flag: str, lists: list[str]) -> dict[str, int]:
     numbers: dict[str, int] = {}
     for item in filter(str.strip, ",".join(lists).split(",")):
-        if not (match := re.fullmatch(r"\s*(\w+)\s*:\s*(0[xX][\da-fA-F]{1,16}|-?\d{1,20})\s*", item)):
-            raise InputError(
-                f"{flag} cannot have {quoted(item)}", "write a name and a whole number, like M:4"
-            )
-        number = int(match[2], 16 if "x" in match[2].lower() else 10)
-        if numbers.setdefault(match[1], number) != number:
-            raise InputError(f"{flag} gives {match[1]} two values", "drop one")
+        if not (match := _NAMED_NUMBER.fullmatch(item)):
+            fix = "write a name and a whole number, like M:4"
+            raise InputError(f"{flag} cannot have {quoted(item)}", fix)
+        name, digits = match.groups()
+        number = int(digits, 16 if "x" in digits.lower() else 10)
+        if numbers.setdefault(name, number) != number:
+            raise InputError(f"{flag} gives {name:.80} two values", "drop one")
     return numbers
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from wsesim.backend.mesh import check_mesh
 from wsesim.errors import Source, quoted
 from wsesim.files import PathLike
-from wsesim.sdk.artifacts import Description, clear_artifacts, write_artifacts
+from wsesim.sdk.artifacts import Artifacts, Description, clear_artifacts
 from wsesim.sdk.layout.arguments import expect, list_of, refusal, whole
 from wsesim.sdk.layout.colors import Color
 from wsesim.sdk.layout.compiling import compile_layout
@@ -120,7 +120,7 @@ class SdkLayout:
         regions, streams = list(self._regions.values()), list(self._streams.values())
         compiled = compile_layout(regions, self._connections, streams, self._machine, folders, f16_type.value)
         description = Description(colors=compiled.colors, memcpy=False, ports=compiled.ports)
-        write_artifacts(out_prefix, compiled.image, description)
+        Artifacts.of(compiled.image).write(out_prefix, description)
         return SdkCompileArtifacts(os.path.abspath(out_prefix))
 
     def _start(self, children: Sequence[CodeRegion], origin: IntVector | None) -> Pe:
