@@ -16,18 +16,27 @@ from wsesim.errors import InputError, quoted
 from wsesim.files import PathLike, read_text
 
 TOP = 100  # the rows and columns that tell the separator and the headings
+_SEPARATORS = "\t;|,"
+
 # What a spreadsheet shows for a formula that failed, in many languages. ### is a number that is too wide.
 _ERROR = r"(?:#[^\sa-z,;#]{1,20}[!?]|#[^\W\da-z]/[^\W\da-z]|#n/a|#NV|#YOK|#GETTING_DATA|Err:\d+)(?!\w)"
 _ERROR_CELL = re.compile(f"{_ERROR}|###+")
 _MISSING = ("na", "n/a", "<na>", "nan", "null", "none")
-_COMMENT = re.compile(r'(?m)^(# .*|"# .*",*$)')
-_ANY_COMMENT = re.compile(  # networkx ends a line with {}
-    rf'(?m)(?:^")?(?<!#)(?!{_ERROR}|###+[,;\t][#\d])(?:#|(?<!\d)%).*|\{{\}} *$'
+_INVISIBLE = "\x1a\u200b\ufeff"  # DOS's end of file, a space of no width, and a byte order mark
+
+_COMMENT = re.compile(r'(?m)^(# .*|"# .*",*$)')  # also as a spreadsheet saves it again
+_COMMENT_AMONG_WORDS = re.compile(r'(?m)^ *"?[#%]+(?:[ \t].*)?$')  # #word may be a cell
+_COMMENT_AMONG_NUMBERS = re.compile(
+    r'(?m)(?:^")?(?<!#)'
+    rf"(?!{_ERROR}|###+[,;\t][#\d])"  # these are cells
+    r"(?:#|(?<!\d)%).*"  # but not the % of 5%
+    r"|\{\} *$"  # networkx ends a line with {}
 )
-_SPACED_COMMENT = re.compile(r'(?m)^ *"?[#%]+(?:[ \t].*)?$')  # #word may be a cell
+
+_EXPONENT = r"([eE][-+]?\d{1,3})?"
 _NUMBERS = {  # by decimal mark
-    ".": re.compile(r"[-+]?(?=\.?\d)([1-9]\d?\d?([, ']\d\d\d)+|\d*)(\.\d*)?([eE][-+]?\d{1,3})?"),
-    ",": re.compile(r"[-+]?([1-9]\d?\d?([. ']\d\d\d)+|\d+)(,\d*)?([eE][-+]?\d{1,3})?"),
+    ".": re.compile(r"[-+]?(?=\.?\d)([1-9]\d?\d?([, ']\d\d\d)+|\d*)(\.\d*)?" + _EXPONENT),
+    ",": re.compile(r"[-+]?([1-9]\d?\d?([. ']\d\d\d)+|\d+)(,\d*)?" + _EXPONENT),
 }
 
 Row = tuple[str, dict[str, str]]
@@ -54,27 +63,38 @@ class TableFile:
         self._path, self._meaning, self._bare = path, meaning, bare
         if text is None:  # a bare table has letters only where their encoding does not matter
             text = read_text(path, max_mib, "replace" if bare else "strict")
-        text = re.sub(r'\A"?sep=.*', "", text)
-        self._text = (_SPACED_COMMENT if words else _ANY_COMMENT if bare else _COMMENT).sub("", text)
+        text = re.sub(r'\A"?sep=.*', "", text)  # Excel's hint
         if words:
-            self.separator = next(filter(self._parts_most_rows, "\t;|,"), " ")
+            self._text = _COMMENT_AMONG_WORDS.sub("", text)
+            self.separator = next(filter(self._parts_most_rows, _SEPARATORS), " ")
+        elif bare:
+            self._text = _COMMENT_AMONG_NUMBERS.sub("", text)
+            self.separator = max(_SEPARATORS + " ", key=self._fit)
         else:
-            self.separator = max("\t;|, " if bare else "\t;|,", key=self._fit)
+            self._text = _COMMENT.sub("", text)
+            self.separator = max(_SEPARATORS, key=self._fit)
         top = list(islice(self._lines(), TOP))
-        first = next((line for line in top if words or _values(line.cells)), None)
+        first = next((line for line in top if words or _count_values(line.cells)), None)
         self.preamble = text.split("\n", first.number - 1)[:-1] if first else []
         self._start, self.headings = self._header_above_words(top) if words else self._header(top, first)
         self.place = f"{path}:{self._start}"
-        for number, cells in top:
-            is_as_wide = len(cells) == len(self.headings) and (bare or words or _values(cells))
-            if number < self._start and (is_as_wide or 2 * _values(cells) > len(cells) > 1):
-                rule = f"{path}:{number}: a row stands above the headings on line {self._start}"
+        self._check_titles([line for line in top if line.number < self._start], bare or words)
+
+    def _check_titles(self, titles: list[_Line], may_lack_values: bool) -> None:
+        """No row may be skipped as a title."""
+        for number, cells in titles:
+            values = _count_values(cells)
+            fits_the_headings = len(cells) == len(self.headings) and (may_lack_values or values)
+            is_mostly_values = len(cells) > 1 and 2 * values > len(cells)
+            if fits_the_headings or is_mostly_values:
+                rule = f"{self._path}:{number}: a row stands above the headings on line {self._start}"
                 raise InputError(rule, "move it below them, or start it with '# ' if it is a title")
 
     @property
     def body(self) -> str:
         """The text below the headings, in which every line that is left out is empty."""
-        return "\n" * self._start + "".join(self._text.split("\n", self._start)[self._start :])
+        below = self._text.split("\n", self._start)[self._start :]
+        return "\n" * self._start + "".join(below)
 
     def cells(self) -> Iterator[list[str]]:
         """Of each row, as they are written."""
@@ -93,16 +113,19 @@ class TableFile:
                 return {"."}
             return set(".,").intersection(*filter(None, map(_readings, texts)))
 
+        def plain_number(place: str, name: str, cell: str) -> str:
+            if cell.isdecimal() or not (readings := _readings(cell)):
+                return cell
+            if len(set(readings.values())) == 1:
+                return _spelt(next(iter(readings.values())))
+            if len(decimal_marks()) != 1:
+                fix = "its mark could be a decimal one or group thousands: add a zero, or drop it"
+                raise InputError(f"{place}: {name} {quoted(cell)} is ambiguous", fix)
+            (mark,) = decimal_marks()
+            return _spelt(readings[mark])
+
         for place, row in self._rows(names):
-            for name, cell in row.items():
-                readings = _readings(cell) if name in numbers and not cell.isdecimal() else {}
-                if len(set(readings.values())) > 1:
-                    if len(decimal_marks()) != 1:
-                        fix = "its mark could be a decimal one or group thousands: add a zero, or drop it"
-                        raise InputError(f"{place}: {name} {quoted(cell)} is ambiguous", fix)
-                    readings = {mark: readings[mark] for mark in decimal_marks()}
-                row[name] = next(map(_spelt, readings.values()), cell)
-            yield place, row
+            yield place, row | {name: plain_number(place, name, row[name]) for name in row if name in numbers}
 
     def _body(self) -> Iterator[_Line]:
         return (line for line in self._lines() if line.number > self._start and line.cells != self.headings)
@@ -141,7 +164,7 @@ class TableFile:
         reader = csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for line in reader:
-                cells = [cell.strip().strip("\x1a\u200b\ufeff") for cell in line]
+                cells = [cell.strip().strip(_INVISIBLE) for cell in line]
                 while cells and not cells[-1]:
                     cells.pop()
                 if cells:
@@ -162,10 +185,11 @@ class TableFile:
     def _fit(self, separator: str) -> tuple[int, int, int]:
         """How well a separator parts the first rows into headings and numbers."""
         rows = self._first_rows(separator)
-        counts = [self._known(cells) + _values(cells) for cells in rows]
-        return sum(count > 1 for count in counts), sum(counts), max(map(len, rows), default=0)
+        counts = [self._count_known(cells) + _count_values(cells) for cells in rows]
+        parted_rows, widest = sum(count > 1 for count in counts), max(map(len, rows), default=0)
+        return parted_rows, sum(counts), widest
 
-    def _known(self, cells: list[str]) -> int:
+    def _count_known(self, cells: list[str]) -> int:
         return sum(bool(self._meaning(cell)) for cell in cells[:TOP])
 
     def _header(self, top: list[_Line], first: _Line | None) -> _Line:
@@ -173,8 +197,8 @@ class TableFile:
         if self._bare and first and self.separator == " ":  # the words of a title are no columns
             top = [line for line in top if len(line.cells) == len(first.cells)]
         top = [line for line in top if len(line.cells) > 1 or not self._bare]
-        if known := [line for line in top if self._known(line.cells) > _values(line.cells)]:
-            return max(known, key=lambda line: self._known(line.cells))
+        if known := [line for line in top if self._count_known(line.cells) > _count_values(line.cells)]:
+            return max(known, key=lambda line: self._count_known(line.cells))
         if commented := self._commented_header(len(first.cells) if first else 0):
             return commented
         above = [line for line in top if line < first] if first else top[:1]
@@ -187,30 +211,34 @@ class TableFile:
             width = mode(len(line.cells) for line in reversed(rows))
             rows = [line for line in rows if len(line.cells) == width]
         for line in rows:
-            if self._known(line.cells) > (line is not rows[0]):
+            enough = 1 if line is rows[0] else 2  # further down, one could be a name in a row
+            if self._count_known(line.cells) >= enough:
                 return line
         if len(rows) > 1:
             first, below = rows[0].cells, [line.cells for line in rows[1:]]
-            is_over_numbers = not _values(first) and all(
-                _values(row) and len(row) <= len(first) for row in below
-            )
-            if is_over_numbers or not first[0]:
+            are_numbers_below = all(_count_values(row) and len(row) <= len(first) for row in below)
+            if not first[0] or (are_numbers_below and not _count_values(first)):
                 return rows[0]
         return self._commented_header(len(top[0].cells) if top else 0) or _Line(len(self.preamble), [])
 
     def _commented_header(self, width: int) -> _Line | None:
         for number, line in reversed(list(enumerate(self.preamble, 1))):
             text = line.rpartition(":")[2].strip("#% ")
-            words = re.split(r"\s*[,;\t]\s*" if re.search("[,;\t]", text) else " +", text, maxsplit=TOP)
+            gap = r"\s*[,;\t]\s*" if re.search("[,;\t]", text) else " +"
+            words = re.split(gap, text, maxsplit=TOP)
             meanings = set(map(self._meaning, words))
             if all(meanings) and len(meanings) == len(words) >= width:
                 return _Line(number, words)
         return None
 
 
-def _values(cells: list[str]) -> int:
+def _count_values(cells: list[str]) -> int:
     """How many are numbers, or stand in for one."""
-    return sum(bool(_readings(c) or _ERROR_CELL.fullmatch(c) or c.lower() in _MISSING) for c in cells[:TOP])
+    return sum(map(_is_value, cells[:TOP]))
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_readings(cell) or _ERROR_CELL.fullmatch(cell) or cell.lower() in _MISSING)
 
 
 def _readings(text: str) -> dict[str, Decimal]:
