@@ -84,7 +84,7 @@ STATEMENTS = [
     ("a = self.x\nif self.i:\n    a = self.y", "a is fixed at compile time"),
     ("a, b = 1, 2, 3", "does not unpack into 2 names"),
     ("self.helper(1, 2)", "this call of helper is wrong"),
-    ("return 1", "the exported function main can return nothing"),
+    ("return 1", "the exported function main cannot return a value"),
     # types
     ("self.v = self.i", "a value of type i32 is used as f32"),
     ("self.v = self.v + self.i", "convert it with f32(...)"),

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from pe_code import cell, kernel_text, run_main
+from pe_code import cell, cycles_of, kernel_text, run_main
 from wsesim import EAST, RAMP, WEST, Fault, Layout, Runtime
 
 DTYPES = {"i16": "i2", "u16": "u2", "i32": "i4", "u32": "u4", "f16": "f2", "f32": "f4"}
@@ -75,6 +75,10 @@ CASES = {
     "a narrow unsigned factor": ("self.out -= u16(2) * self.a", [-2, -4, -6, -8, -10, -12]),
     "a zero stride sums": ("total = pe.view(self.out, 0, 6, 0)\ntotal += self.a", [21]),
     "overlap goes first element first": ("self.out[0] = 7\nself.out[1:4] = self.out[:3]", [7, 7, 7, 7]),
+    "backwards within one array": (
+        "self.out[:3] = self.a[:3]\nself.out[3:] = self.out[2::-1]\nself.out[::-1] += self.a",
+        [7, 7, 7, 6, 4, 2],
+    ),
     "no elements": (
         "self.out[: pe.x] = 9\nself.out[6:] = 9\nself.out[: pe.x][::-2] = 9\nself.out[:0][::-1] = 9",
         [],
@@ -119,6 +123,25 @@ def test_a_wrong_run_time_length_is_a_fault_at_its_line(main):
     with pytest.raises(Fault) as caught:
         run_main(INIT, main)
     assert main in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "main",
+    [
+        "self.a[:] = self.a[::-1]",
+        "self.a[::-1] = 2 * self.a + 1",
+        "self.d = self.a\nself.d[1:] = self.a[::-1][1:]",
+        "m = self.a.reshape(2, 3)\nm[:] = m[::-1]",
+    ],
+)
+def test_reversing_in_place_is_a_fault(main):
+    with pytest.raises(Fault, match="negative step may overlap"):
+        run_main(INIT, main)
+
+
+def test_a_negative_step_costs_what_a_view_does():
+    sliced, viewed = "self.a[3:] = self.a[2::-1]", "self.a[3:] = pe.view(self.a, 2, 3, -1)"
+    assert cycles_of(INIT, sliced) == cycles_of(INIT, viewed)
 
 
 @pytest.mark.parametrize("packed", [False, True])

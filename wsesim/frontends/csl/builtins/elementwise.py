@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from wsesim.backend import groups, ir
+from wsesim.backend import ir, simd
 from wsesim.backend import types as machine_types
 from wsesim.backend.builder import temporary
 from wsesim.backend.ir import Charge, Scalar
@@ -101,7 +101,7 @@ def _apply(scope: Scope, function: Value, destination: Value, sources: list[Valu
     width, group = f"{function.data.definition.name}_width", 1
     if is_vector(destination) and width in function.data.module.file.members:
         constant = scope.supporting(f"elementwise.{width}").data.decode()
-        group = groups.group_size(scope.build.machine, constant, sum(map(is_vector, sources)))
+        group = simd.group_size(scope.build.machine, constant, sum(map(is_vector, sources)))
     return _loop(scope, compute, signature, sources, destination, Charge.FREE, group)
 
 
@@ -129,7 +129,7 @@ def _loop(
         if isinstance(mask, Scalar):
             _for_kinds(code, given, partial(_ungroup_unless_dense, mask=mask))
     with code.repeating(count, charge) as round:
-        groups.pace(code, round, mask)
+        simd.pace(code, round, mask)
         elements = list(inputs)
         for place, (given, scalar) in vectors.items():
             if place != output_place:

@@ -53,6 +53,8 @@ class Shapes:
             if isinstance(each, slice):
                 axis = self._slices.cut(axis, *as_integer_constant((each.start, each.stop, each.step)))
                 kept.append((axis.length, axis.stride))
+                if axis.is_backwards:
+                    part = replace(part, is_backwards=True)
                 start = self._compute(ast.Add, start, axis.start)
             else:
                 position = self._slices.position(axis, as_integer_constant(each))
@@ -83,7 +85,7 @@ class Shapes:
             found = self._slices.view(origin, 0, *merged[0])
         else:
             found = self._slices.walk(origin, 0, [axis[0] for axis in merged], [axis[1] for axis in merged])
-        return replace(found, axes=tuple(axes) if len(axes) > 1 else ())
+        return replace(found, axes=tuple(axes) if len(axes) > 1 else (), is_backwards=part.is_backwards)
 
     def transposed(self, value: Any) -> Slice:
         part = as_operand(value)

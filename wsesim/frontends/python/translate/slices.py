@@ -115,7 +115,8 @@ class Slices:
 
         span = self._forwards(part, after(stop), after(first), 1)
         self.check_length(span.length)
-        return self.view(span, self._compute(ast.Sub, span.length, 1), self._every(step, span.length), -step)
+        last = self._compute(ast.Sub, span.length, 1)
+        return replace(self.view(span, last, self._every(step, span.length), -step), is_backwards=True)
 
     def _every(self, step: Whole, length: Whole) -> Whole:
         """How many of `length` elements are left if only one in `step` is taken."""
@@ -132,18 +133,17 @@ class Slices:
         length = self._scalars.unchanged(length, I32)
         is_restrided = part.is_restrided or stride != 1
         start, stride = self.offset(part, start), self._compute(ast.Mult, stride, part.stride)
-        if (
-            part.array
-            and isinstance(start, int)
-            and isinstance(length, int)
-            and isinstance(stride, int)
-            and length
-        ):
-            for index in (start, start + (length - 1) * stride):
-                _check_index(self._resources.storage(part.array), index)
+        self._check_constant_reach(part, start, [length], [stride])
         is_restrided &= isinstance(stride, Scalar)
         return Slice(
-            part.type, part.array, start, length, stride, bounds=part.bounds, is_restrided=is_restrided
+            part.type,
+            part.array,
+            start,
+            length,
+            stride,
+            bounds=part.bounds,
+            is_restrided=is_restrided,
+            is_backwards=part.is_backwards,
         )
 
     def walk(self, part: Slice, start: Whole, lengths: list[Whole], strides: list[Whole]) -> Walk:
@@ -152,17 +152,21 @@ class Slices:
             raise CompileError("a dimension has a negative length", "give 0 or more")
         start = self.offset(part, start)
         strides = [self._compute(ast.Mult, stride, part.stride) for stride in strides]
-        known = [number for number in (start, *lengths, *strides) if isinstance(number, int)]
-        if part.array and len(known) > 2 * len(lengths) and all(lengths):
-            reaches = [(n - 1) * step for n, step in zip(known[1:], known[1 + len(lengths) :], strict=False)]
-            for side in (min, max):
-                _check_index(
-                    self._resources.storage(part.array), known[0] + sum(side(reach, 0) for reach in reaches)
-                )
+        self._check_constant_reach(part, start, lengths, strides)
         with self.builder.free():  # the hardware needs no total
             total = reduce(partial(self._compute, ast.Mult), lengths)
         line = Slice(part.type, part.array, start, total, strides[0], bounds=part.bounds)
         return Walk(**vars(line), dimensions=tuple(zip(lengths, strides[1:], strict=False)))
+
+    def _check_constant_reach(self, part: Slice, start: Any, lengths: list[Any], strides: list[Any]) -> None:
+        """Refuse elements outside their array, if the compiler can tell where they lie."""
+        is_known = all(isinstance(number, int) for number in (start, *lengths, *strides))
+        if part.array and is_known and all(lengths):
+            reaches = [(length - 1) * stride for length, stride in zip(lengths, strides, strict=True)]
+            for side in (min, max):
+                _check_index(
+                    self._resources.storage(part.array), start + sum(side(each, 0) for each in reaches)
+                )
 
     def circle(self, part: Slice, start: Whole, length: Whole) -> Walk:
         line = replace(part, length=length, descriptor=None, holder=None)

@@ -240,26 +240,25 @@ class Statements(Assignments):
         self._variables = {name: others[name] for name in self._assigned_variables()}
         goes_round = self._loop_body(loop, node, bind)
         self._variables = others
-        advance = ir.Arithmetic(index, Op.ADD, index, step, is_exact=True, charge=Charge.FREE)
-        if isinstance(step, Scalar):
-            if goes_round:
-                self.builder.emit(
-                    ir.Branch(~Order.GREATER, as_counter(left), as_counter(size), loop.done, charge=charge)
-                )
-                self.builder.emit(ir.Arithmetic(left, Op.SUBTRACT, left, size, charge=Charge.FREE))
-                self.builder.emit(advance)
-                self.builder.emit(ir.Jump(top, charge=Charge.FREE))
-        elif goes_round and _may_step_out_of_i32(stop, step):
-            high, low = (stop, index) if step > 0 else (index, stop)
-            gap = ir.Arithmetic(temporary(U32), Op.SUBTRACT, high, low, is_exact=True, charge=Charge.FREE)
-            self.builder.emit(gap)
-            self.builder.emit(ir.Branch(~Order.GREATER, gap.result, abs(step), loop.done, charge=charge))
-            self.builder.emit(advance)
-            self.builder.emit(ir.Jump(top, charge=Charge.FREE))
-        elif goes_round:
-            self.builder.emit(advance)
-            orders = Order.LESS if step > 0 else Order.GREATER
-            self.builder.emit(ir.Branch(orders, as_counter(index), as_counter(stop), top, charge=charge))
+        if goes_round:
+            emit = self.builder.emit
+            advance = ir.Arithmetic(index, Op.ADD, index, step, is_exact=True, charge=Charge.FREE)
+            if isinstance(step, Scalar):
+                emit(ir.Branch(~Order.GREATER, as_counter(left), as_counter(size), loop.done, charge=charge))
+                emit(ir.Arithmetic(left, Op.SUBTRACT, left, size, charge=Charge.FREE))
+                emit(advance)
+                emit(ir.Jump(top, charge=Charge.FREE))
+            elif _may_step_out_of_i32(stop, step):  # so it tests before it steps
+                high, low = (stop, index) if step > 0 else (index, stop)
+                gap = temporary(U32)
+                emit(ir.Arithmetic(gap, Op.SUBTRACT, high, low, is_exact=True, charge=Charge.FREE))
+                emit(ir.Branch(~Order.GREATER, gap, abs(step), loop.done, charge=charge))
+                emit(advance)
+                emit(ir.Jump(top, charge=Charge.FREE))
+            else:
+                emit(advance)
+                orders = Order.LESS if step > 0 else Order.GREATER
+                emit(ir.Branch(orders, as_counter(index), as_counter(stop), top, charge=charge))
         self._end_loop(loop, can_finish=True)
 
     def _distance(self, start: Scalar, stop: Whole, step: Scalar, done: Label) -> tuple[Scalar, Scalar]:
@@ -314,7 +313,7 @@ class Statements(Assignments):
         elif self._task and value is not None:
             is_state = isinstance(value, Task) and value.kind is Kind.STATE
             fix = f"call self.goto(self.{value.name})" if is_state else "store the result in a variable"
-            raise CompileError(f"{describe(self._task)} can return nothing", fix)
+            raise CompileError(f"{describe(self._task)} cannot return a value", fix)
         elif value is not None:
             self._return_value(value)
         elif self.builder.procedure.result:

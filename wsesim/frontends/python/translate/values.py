@@ -35,6 +35,7 @@ class Slice:
     axes: tuple[Axis, ...] = ()  # from the outermost, if it is indexed in several dimensions
     holder: Array | None = None  # a swapped array, if this is all that it holds at present
     is_restrided: bool = False  # only the run knows its stride, which is not just that of a descriptor
+    is_backwards: bool = False  # it comes from a slice with a negative step
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from wsesim.backend import groups, ir
+from wsesim.backend import ir, simd
 from wsesim.backend.builder import Builder, temporary
 from wsesim.backend.ir import Charge, Label, Lifetime, Register, Scalar, Whole
 from wsesim.backend.types import I16, I32
@@ -63,7 +63,7 @@ class Elements:
             if is_sum:
                 self._builder.emit(ir.Delay("core.float_cycles"))
             else:
-                groups.pace(self._builder, index, self._group_size(to, work) - 1)
+                simd.pace(self._builder, index, self._group_size(to, work) - 1)
             with self._builder.free():
                 self._assign(to, work, index)
 
@@ -71,11 +71,11 @@ class Elements:
         read = [each for each in leaves(work) if isinstance(each, Slice)]
         if not self._on_mesh or any(isinstance(each, Walk) or each.stride != 1 for each in (to, *read)):
             return 1
-        sizes, width = [each.type.bytes for each in read], groups.SUM
+        sizes, width = [each.type.bytes for each in read], simd.SUM
         if isinstance(work.function, Op):
             is_narrow = work.function is Op.CONVERT and max(to.type.bytes, *sizes) == 2
-            width = groups.HALF_CONVERSION if is_narrow else groups.OTHER
-        return groups.group_size(self._machine, width, len(read))
+            width = simd.HALF_CONVERSION if is_narrow else simd.OTHER
+        return simd.group_size(self._machine, width, len(read))
 
     def pay_for_map(self, work: Formula, length: Whole) -> None:
         """Take the time of `map`, for an operation whose elements the image then moves in one go."""

@@ -36,6 +36,7 @@ from wsesim.frontends.python.translate.vectors.operations import (
     check_destination,
     common_length,
 )
+from wsesim.frontends.python.translate.vectors.overlaps import check_backwards
 from wsesim.image.functions import Function
 from wsesim.image.isa import MAIN_THREAD, Op
 
@@ -56,6 +57,8 @@ class Lowering:
         check_destination(to)
         operands = [to, *leaves(source)]
         self._shapes.check_alike(operands)
+        for operand in operands[1:]:
+            check_backwards(self._scalars, self._slices, to, operand)
         if isinstance(source, Formula | Slice):
             self._resources.overwrites.note_statement(to, operands[1:], self._builder.source)
         done = None

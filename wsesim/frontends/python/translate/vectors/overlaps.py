@@ -13,6 +13,7 @@ from wsesim.backend.types import I32
 from wsesim.frontends.python.translate.scalars import Scalars
 from wsesim.frontends.python.translate.slices import Slices
 from wsesim.frontends.python.translate.values import Slice, Walk
+from wsesim.image.debug import Message
 from wsesim.image.functions import Function
 from wsesim.image.isa import Op, Order
 
@@ -24,6 +25,21 @@ def may_feed_back(to: Any, source: Any) -> bool:
         return False
     is_in_place = replace(to, type=source.type) == source
     return not (is_in_place and (bool(to.axes) or (type(to) is Slice and to.stride == 1)))
+
+
+def check_backwards(scalars: Scalars, slices: Slices, to: Any, source: Any) -> None:
+    """`x[:] = x[::-1]` reverses an array in NumPy, and here it would quietly mirror one half of it."""
+    if not (may_feed_back(to, source) and (to.is_backwards or source.is_backwards)):
+        return
+    rule = "a slice with a negative step may overlap the other side, and elements are moved one by one"
+    fix = "go through another array, or use pe.view if you mean that"
+    builder, overlaps, done = scalars.builder, Label(), Label()
+    with builder.free(), builder.without_room():
+        branch_if_fed_back(scalars, slices, to, source, overlaps)
+        builder.emit(ir.Jump(done))
+        builder.emit(overlaps)
+        builder.emit(ir.Report(Message((rule,), (fix,)), [], fails=True))
+        builder.emit(done)
 
 
 def branch_if_fed_back(scalars: Scalars, slices: Slices, to: Slice, source: Slice, label: Label) -> None:
