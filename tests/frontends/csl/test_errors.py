@@ -19,6 +19,8 @@ IN_MAIN = {
     "if (true ¦&& true) {}": "fix: write and",
     "¦/* remark */": "fix: start each line with //",
     "n = ¦1 n = 2;": "a ';' is missing after this",
+    "¦f32 v = 1.0;": "declare a variable as var v: f32",
+    "¦for (var i = 0; i < 3; i += 1) {}": "write for (@range(i16, n)) |i|",
     "n = (1¦;": "expected ')', and found ';'",
     "n = ¦;": "expected an expression, and found ';'",
     "var ¦1 = 2;": "expected a name",
@@ -114,6 +116,11 @@ IN_MAIN = {
     # Builtins
     "¦@zero([2]i16);": "did you mean zeros?",
     "¦@as(i16);": "@as takes 2 arguments, and this gives 1",
+    "¦@map();": "@map takes at least 1 argument, and this gives 0",
+    "¦@field(a);": "@field takes a struct and a name",
+    "@zeros(¦3);": "expected type, and this is comptime_int",
+    "¦@get_color(1 << 2000);": "there is no color a number of 2001 bits",
+    "¦@bind_rotating_tasks(f, f, 0, .{});": "wsesim does not support @bind_rotating_tasks, since",
     "¦@bind_task(f, 1);": "@bind_task belongs to SDK 0.x",
     '¦@import_module("<memcpy_multi/memcpy>");': "belongs to SDK 0.x",
     '¦@import_module("absent.csl");': "there is no file absent.csl",
@@ -140,6 +147,7 @@ IN_MAIN = {
 AT_THE_TOP = {
     "const x = 1; const ¦x = 2;": "x is already declared on line 1",
     "¦x = 1;": "expected a declaration, a function, or a comptime or layout block",
+    "fn ¦g() {}": "g has no result type",
     "layout {} ¦layout {}": "a file has only one layout block",
     "const x = y; const y = ¦x;": "the value of x depends on itself",
     "param ¦x: i16;": "the param x has no value",

@@ -8,7 +8,7 @@ import pytest
 from tests.csl_code import compile_files
 from wsesim import Runtime, format_image, parse_image
 from wsesim.frontends.csl.errors import CslError
-from wsesim.frontends.csl.evaluator import rounds
+from wsesim.frontends.csl.evaluator import batches
 from wsesim.frontends.csl.language import varying
 from wsesim.frontends.csl.language.values import identity
 
@@ -36,7 +36,7 @@ def run(image, *names):
 
 def one_by_one(monkeypatch):
     """Each round goes by itself, and each set of parameters is compiled anew."""
-    monkeypatch.setattr(rounds, "_TRIES", 0)
+    monkeypatch.setattr(batches, "_TRIES", 0)
     monkeypatch.setattr(varying, "pattern", lambda value, numbers: identity(value))
     monkeypatch.setattr(varying, "filled", lambda value, numbers: value)
 
@@ -148,7 +148,7 @@ def test_rounds_at_once_give_what_they_give_one_by_one(name, monkeypatch):
         return run(image, "out")[0].tolist(), {color: each.tolist() for color, each in image.filters.items()}
 
     at_once = outcome()
-    monkeypatch.setattr(rounds, "_TRIES", 0)
+    monkeypatch.setattr(batches, "_TRIES", 0)
     assert at_once == outcome()
 
 

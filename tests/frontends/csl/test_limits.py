@@ -90,6 +90,9 @@ GROWING = {
     "many functions": lambda n: (
         repeated("fn h#() void { x += #; }", n) + "fn main() void {" + repeated("h#();", n) + "}"
     ),
+    "many recursive calls": lambda n: (
+        "fn main() void { if (x == 0) return;" + repeated("{ const y = x + #; main(); x = y; }", n) + "}"
+    ),
     "a long enum": lambda n: (
         "const E = enum {"
         + repeated("m#,", n)

@@ -88,8 +88,7 @@ def _description(arguments: argparse.Namespace, session: Session) -> Description
 def _check_declared(file: str, swept: dict[str, int]) -> None:
     """A script's own stray parameter draws only a warning, but a sweep over one would vary nothing."""
     with reporting():
-        members = parse(read_text(file, MAX_FILE_MIB, "replace"), os.path.abspath(file)).members
-    declared = [name for name, member in members.items() if getattr(member, "word", "") == "param"]
+        declared = parse(read_text(file, MAX_FILE_MIB, "replace"), os.path.abspath(file)).parameters
     for name in swept.keys() - declared:
         raise InputError(f"{file} has no param {name}", suggest(name, declared))
 

@@ -36,9 +36,8 @@ from wsesim.machine import Machine, load_machine
 MAX_INSTRUCTIONS = 4_000_000  # in all kernels
 
 _PYTHON_FRAMES = 8000
-_OBJECTS_A_COLLECTION = (
-    200_000  # nearly all that a compilation makes lasts, so looking for garbage only costs
-)
+# Nearly all that a compilation makes lasts, so looking for garbage often would only cost time.
+_OBJECTS_A_COLLECTION = 200_000
 _TERMS = Terms(
     route="@set_color_config",
     set_route="color_config.reset_routes",
@@ -143,7 +142,8 @@ def _lay_out(job: Job, given: dict[str, Value]) -> Rectangle:
     Frame(job, module, Phase.LAYOUT, block.source).evaluate(block, types.VOID)
     if (rectangle := job.build.rectangle) is None:
         raise CslError("the layout does not call @set_rectangle", "call it first", block.source)
-    for y, x in np.argwhere(rectangle.placement < 0)[:1]:
+    if len(bare := np.argwhere(rectangle.placement < 0)):
+        y, x = bare[0]
         raise CslError(f"PE ({x}, {y}) has no code", "call @set_tile_code for every PE", rectangle.source)
     return rectangle
 
@@ -181,17 +181,14 @@ def _program(build: Build, rectangle: Rectangle, root: str, given: dict[str, Val
             rule = f"the kernels have over {MAX_INSTRUCTIONS:,} instructions in all"
             raise CslError(rule, "let more PEs have the same parameters", code.source)
         streams |= tile.streams
-    streams |= {
-        each.data: rectangle.source
-        for name, each in given.items()
-        if name.startswith(("MEMCPYH2D_DATA", "MEMCPYD2H_DATA"))
-    }
-    tied = {int(queue.colors.flat[0]) for kernel in whole.kernels for queue in kernel.queues}
-    whole.streams = {
-        color: source for color, source in streams.items() if color in tied - routes.by_color.keys()
-    }
-    for color in tied | (build.colors - set(build.machine["host.reserved_colors"])):
-        routes.by_color[color]
+    for name, value in given.items():
+        if name.startswith(("MEMCPYH2D_DATA", "MEMCPYD2H_DATA")):  # as the SDK's host runtime finds them
+            streams[value.data] = rectangle.source
+    on_queues = {int(queue.colors.flat[0]) for kernel in whole.kernels for queue in kernel.queues}
+    unrouted = on_queues - routes.by_color.keys()
+    whole.streams = {color: source for color, source in streams.items() if color in unrouted}
+    for color in on_queues | (build.colors - set(build.machine["host.reserved_colors"])):
+        routes.declare(color)
     whole.routings = list(routes.routings(rectangle.source))
     return whole
 
@@ -209,8 +206,6 @@ def _on(group: Group) -> Iterator[None]:
 
 def _reserving(machine: Machine, memcpy: bool) -> Machine:
     """Only memcpy reserves anything. Code that picks its microthread as it runs names them all."""
-    keys = [key for key in machine.settings if key.startswith("host.reserved_")]
-    free = {
-        key: replace(machine.settings[key], value=[]) for key in keys if not memcpy or "microthreads" in key
-    }
+    freed = "host.reserved_microthreads" if memcpy else "host.reserved_"
+    free = {key: replace(each, value=[]) for key, each in machine.settings.items() if key.startswith(freed)}
     return replace(machine, settings={**machine.settings, **free})

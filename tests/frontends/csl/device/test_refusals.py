@@ -121,7 +121,6 @@ def assert_refused(rule, code, *args, **options):
         ("@activate(on_data);", "on_data is bound to no id"),
         ("@activate(c[0]);", "expected a local_task_id, and this is color"),
         ("@block(@get_ut_id(2));", "does not support blocking a microthread"),
-        ("@queue_flush(oq);", "output queue 2 has no handler"),
         ("@bind_local_task(t, id);", "this belongs in a top-level comptime block"),
         ("@set_tile_code(0, 0);", "this belongs in the layout block"),
         ("@dfilt(from(1, .{}), .{});", "must be async"),
@@ -165,6 +164,7 @@ def test_in_a_function(statement, rule):
         ("@export_symbol(f);", "the layout does not export the name f"),
         ('@export_symbol(n, "go");', "go is a i16, and"),
         ("@export_symbol(go);", "go is exported twice"),
+        ("@export_symbol((&n).*);", "only a global variable or a function"),
         ("@export_symbol(a[0]);", "only a global variable or a function"),
         ("@fmovs(all(&a), 1.0);", "this belongs in code that runs on the PE"),
     ],
@@ -351,6 +351,14 @@ def test_a_switch_position_behind_an_invalid_one_draws_a_warning():
         compile_row(
             "fn main() void {}", 1, route(0, 0, "RAMP", "RAMP", ".switches = .{ .pos2 = .{ .tx = RAMP } }")
         )
+
+
+def test_a_data_task_whose_queue_has_no_color_draws_a_warning():
+    code = "fn main() void {} comptime { @bind_data_task(on_data, @get_data_task_id(iq)); }"
+    with pytest.warns(
+        ProgramWarning, match="input queue 2 has no color, so the data task on_data never runs"
+    ):
+        compile_row(COMMON + code)
 
 
 def test_a_later_switch_position_may_leave_its_tx_out_but_has_one_rx():

@@ -31,22 +31,25 @@ from wsesim.frontends.csl.language.coercion import mismatch
 from wsesim.frontends.csl.language.constants import spelled
 from wsesim.frontends.csl.language.context import Phase
 from wsesim.frontends.csl.language.types import Array, Integer, Pointer, Type
-from wsesim.frontends.csl.language.values import UNASSIGNED, Shifted, Value, own_variable, zero
+from wsesim.frontends.csl.language.values import UNASSIGNED, Shifted, Value, Variable, hidden_variable, zero
 from wsesim.frontends.csl.syntax.tree import Node
 from wsesim.image.isa import DIMENSIONS, Completion, FifoWord, Op, Option
 
 _SIMD_MODES = ("simd_32", "simd_64", "simd_32_or_64", "simd_max", "simd_off")
 _FIFO_ACTIONS = ("terminate", "suspend", "fault", "test_or_suspend")
 _ACCESS = ("base_address", "offset", "stride", "extent")
-_FABRIC = (
-    "fabric_color",
-    "extent",
-    "simd_mode",
-    "control_transform",
-    "priority",
-    "control",
-    "wavelet_index_offset",
-)
+_WAVELETS = ("simd_mode", "control", "control_transform", "wavelet_index_offset")
+_FABRIC = ("fabric_color", "extent", "priority", *_WAVELETS)
+_FIELDS: dict[Type, tuple[str, ...]] = {
+    types.MEM1D: ("tensor_access", "wavelet_index_offset", *_ACCESS),
+    types.MEM4D: ("tensor_access", "wavelet_index_offset", *_ACCESS),
+    types.CIRCBUF: ("base_address", "extent", "wraparound"),
+    types.FABIN: ("input_queue", *_FABRIC),
+    types.FABOUT: ("output_queue", "zero", "advance_switch", *_FABRIC),
+}
+_FIFO_TASKS = ("activate_push", "activate_pop")
+_FIFO_LIMITS = ("empty_action", "full_action")
+_FIFO_FIELDS = (*_FIFO_TASKS, *_FIFO_LIMITS, "priority", "simd_mode", "dest", "src", "xdsr")
 _ZEROED = {"first_source": Option.ZERO_A, "second_source": Option.ZERO_B, None: Option(0)}
 SETTINGS = ("async", "activate", "unblock", "on_control", "ut_id", "priority")
 
@@ -65,19 +68,12 @@ def _is_packed(fields: Fields) -> bool | None:
 
 @builtin("get_dsd")
 def _get_dsd(scope: Scope, type: Type, given: Value) -> Value:
-    if type in (types.MEM1D, types.MEM4D):
-        return _in_memory(
-            scope, type, Fields(given, str(type), "tensor_access", "wavelet_index_offset", *_ACCESS)
-        )
-    if type is types.CIRCLE:
-        return _in_circle(scope, Fields(given, str(type), "base_address", "extent", "wraparound"))
-    if type is types.FABIN:
-        return _on_fabric(scope, type, Fields(given, str(type), "input_queue", *_FABRIC))
-    if type is types.FABOUT:
-        return _on_fabric(
-            scope, type, Fields(given, str(type), "output_queue", "zero", "advance_switch", *_FABRIC)
-        )
-    raise mismatch(type, "mem1d_dsd, mem4d_dsd, circbuf_dsd, fabin_dsd or fabout_dsd")
+    if type not in _FIELDS:
+        raise mismatch(type, "mem1d_dsd, mem4d_dsd, circbuf_dsd, fabin_dsd or fabout_dsd")
+    fields = Fields(given, str(type), *_FIELDS[type])
+    if type is types.CIRCBUF:
+        return _circular(scope, fields)
+    return _on_fabric(scope, type, fields) if type in types.ON_FABRIC else _in_memory(scope, type, fields)
 
 
 def _base_address(fields: Fields) -> tuple[Value, Type]:
@@ -94,42 +90,32 @@ def _in_memory(scope: Scope, type: Type, fields: Fields) -> Value:
         raise CslError(f"{name} is given twice: by itself, and by tensor_access", "drop one")
     fields.values |= access
     base, target = _base_address(fields)
-    element = getattr(target, "element", target)
-    address = _moved(
-        scope, base, number(scope, fields.values.get("offset", zero(types.I16)), types.I16), element.size
-    )
-    extents = parts_of(fields.need("extent"))[::-1]
-    strides = (
-        parts_of(fields.values["stride"])
-        if "stride" in fields.values
-        else [Value(types.INT, 1)] * len(extents)
-    )
+    offset = number(scope, fields.values.get("offset", zero(types.I16)), types.I16)
+    address = _moved(scope, base, offset, types.element_of(target).size)
+    extents = parts_of(fields.need("extent"))[::-1]  # from the innermost, as the strides are
+    strides = [Value(types.INT, 1)] * len(extents)
+    if "stride" in fields.values:
+        strides = parts_of(fields.values["stride"])
     if not 0 < len(strides) == len(extents) <= (1 if type is types.MEM1D else DIMENSIONS):
         raise CslError(
             f"a {type} cannot have {len(extents)} extents and {len(strides)} strides", "check them"
         )
+    takes_index = fields.flag("wavelet_index_offset")
     if type is types.MEM1D:
-        kind = Memory(takes_index=fields.flag("wavelet_index_offset"))
-        return descriptor(
-            type, kind, address, number(scope, extents[0], types.U16), _stride(scope, strides[0])
-        )
+        length, stride = number(scope, extents[0], types.U16), _stride(scope, strides[0])
+        return descriptor(type, Memory(takes_index=takes_index), address, length, stride)
     lengths = [scope.constant(each, types.U16, "a mem4d_dsd's extent") for each in extents]
     steps = [scope.constant(each, types.I16, "a mem4d_dsd's stride") for each in strides]
     whole, reach = [], 0  # each stride counts from the end of the dimensions within
-    for length, step in zip(lengths, steps, strict=True):
+    for count, step in zip(lengths, steps, strict=True):
         whole.append(step + reach)
-        reach += whole[-1] * (length - 1)
-    kind = Memory(tuple(zip(lengths, whole[1:], strict=False)), fields.flag("wavelet_index_offset"))
-    return descriptor(
-        type,
-        kind,
-        address,
-        scope.coerce(Value(types.INT, prod(lengths)), types.U16),
-        Value(types.I16, whole[0]),
-    )
+        reach += whole[-1] * (count - 1)
+    kind = Memory(tuple(zip(lengths, whole[1:], strict=False)), takes_index)
+    length = scope.coerce(Value(types.INT, prod(lengths)), types.U16)
+    return descriptor(type, kind, address, length, Value(types.I16, whole[0]))
 
 
-def _in_circle(scope: Scope, fields: Fields) -> Value:
+def _circular(scope: Scope, fields: Fields) -> Value:
     base, target = _base_address(fields)
     if isinstance(target, Array) and "wraparound" not in fields.values:
         wraparound = target.length
@@ -138,7 +124,9 @@ def _in_circle(scope: Scope, fields: Fields) -> Value:
     if not 0 < wraparound <= ENDLESS:
         raise CslError(f"a circbuf_dsd cannot wrap around after {wraparound} elements", "check wraparound")
     length = number(scope, fields.need("extent"), types.U16)
-    return descriptor(types.CIRCLE, Memory(((wraparound, 0),), is_circle=True), base, length, zero(types.I16))
+    return descriptor(
+        types.CIRCBUF, Memory(((wraparound, 0),), is_circular=True), base, length, zero(types.I16)
+    )
 
 
 def parts_of(value: Value) -> list[Value]:
@@ -171,11 +159,8 @@ def _moved(scope: Scope, pointer: Value, elements: Value, size: int) -> Value:
 
 def _on_fabric(scope: Scope, type: Type, fields: Fields) -> Value:
     is_input = type is types.FABIN
-    queue_type, color = (
-        types.INPUT_QUEUE if is_input else types.OUTPUT_QUEUE,
-        fields.values.get("fabric_color"),
-    )
-    if color:
+    queue_type = types.INPUT_QUEUE if is_input else types.OUTPUT_QUEUE
+    if color := fields.values.get("fabric_color"):
         color = scope.coerce(color, types.COLOR)
     if queue := fields.values.get(queue_type.name):
         queue = scope.coerce(queue, queue_type)
@@ -253,11 +238,11 @@ def _set_dsd_stride(scope: Scope, dsd: Value, stride: Value) -> Value:
 # The options of operations
 
 
-def _ending(scope: Scope, fields: Fields, activate: str = "activate") -> tuple[Ending, Value | None]:
-    if activate in fields.values and "unblock" in fields.values:
+def _ending(scope: Scope, fields: Fields) -> tuple[Ending, Value | None]:
+    if "activate" in fields.values and "unblock" in fields.values:
         raise CslError("an operation cannot both activate and unblock", "let the activated task do the rest")
     for name, completion, op in (
-        (activate, Completion.ACTIVATE, Op.ACTIVATE),
+        ("activate", Completion.ACTIVATE, Op.ACTIVATE),
         ("unblock", Completion.UNBLOCK, Op.UNBLOCK),
     ):
         if name in fields.values:
@@ -289,50 +274,38 @@ def read_settings(scope: Scope, fields: Fields) -> tuple[Settings, dict[str, Who
 # FIFOs
 
 
-@builtin("allocate_fifo", Phase.GLOBAL)
-def _allocate_fifo(scope: Scope, array: Node, given: Node | None = None) -> Value:
-    place = scope.place(array)
+def _fifo_buffer(scope: Scope, node: Node) -> Variable:
+    place = scope.place(node)
     buffer = (memory.target_of(scope.read(place)) if isinstance(place.type, Pointer) else place).variable
-    if not (buffer and buffer.is_global and buffer.in_memory and isinstance(buffer.type, Array)) or not (
-        buffer.type.element.scalar and buffer.type.element.size > 1 and buffer.type.length
+    type = buffer.type if buffer and buffer.is_global and buffer.in_memory else None
+    if not (
+        buffer and isinstance(type, Array) and type.length and type.element.scalar and type.element.size > 1
     ):
         raise CslError("a FIFO needs a global var array of numbers of 16 or 32 bits", "declare one for it")
     align = scope.build.machine["sram.fifo_align_bytes"]
     if 1 < buffer.align < align:
-        raise CslError(
-            f"{buffer.name} has the alignment {buffer.align}, and a FIFO needs {align}",
-            "raise it, or drop it",
-        )
+        rule = f"{buffer.name} has the alignment {buffer.align}, and a FIFO needs {align}"
+        raise CslError(rule, "raise it, or drop it")
     buffer.align = max(buffer.align, align)
-    names = (
-        "activate_push",
-        "activate_pop",
-        "priority",
-        "simd_mode",
-        "dest",
-        "src",
-        "xdsr",
-        "empty_action",
-        "full_action",
-    )
-    fields = Fields(scope.known(given) if given else None, "a FIFO", *names)
-    for task in filter(None, map(fields.values.get, ("activate_push", "activate_pop"))):
-        if task.type is not types.LOCAL_TASK and not isinstance(task.data, Function):
+    return buffer
+
+
+@builtin("allocate_fifo", Phase.GLOBAL)
+def _allocate_fifo(scope: Scope, array: Node, given: Node | None = None) -> Value:
+    buffer = _fifo_buffer(scope, array)
+    fields = Fields(scope.known(given) if given else None, "a FIFO", *_FIFO_FIELDS)
+    on_push, on_pop = map(fields.values.get, _FIFO_TASKS)
+    for task in (on_push, on_pop):
+        if task and task.type is not types.LOCAL_TASK and not isinstance(task.data, Function):
             raise mismatch(task.type, "a task or a local_task_id")
-    state, lengths = (
-        own_variable(f"{buffer.name}.{name}", type, scope.source, zero(type))
-        for name, type in (("state", Array((len(FifoWord),), types.U32)), ("lengths", Array((2,), types.U16)))
-    )
-    buffer.follower = state
-    fifo = Fifo(
-        buffer,
-        fields.values.get("activate_push"),
-        fields.values.get("activate_pop"),
-        fields.priority(),
-        state,
-        lengths,
-        tuple(fields.choice(name, *_FIFO_ACTIONS) for name in ("empty_action", "full_action")),
-    )
+
+    def words(name: str, type: Array) -> Variable:
+        return hidden_variable(f"{buffer.name}.{name}", type, scope.source, zero(type))
+
+    state = buffer.follower = words("state", Array((len(FifoWord),), types.U32))
+    lengths = words("lengths", Array((2,), types.U16))
+    actions = tuple(fields.choice(name, *_FIFO_ACTIONS) for name in _FIFO_LIMITS)
+    fifo = Fifo(buffer, on_push, on_pop, fields.priority(), state, lengths, actions)
     for name, type in (("dest", types.DSR_DEST), ("src", types.DSR_SRC1)):
         if name in fields.values:
             scope.unit.register(type, fields.known(name, type), scope.source).fifo = fifo
@@ -340,10 +313,8 @@ def _allocate_fifo(scope: Scope, array: Node, given: Node | None = None) -> Valu
 
 
 def _set_fifo_length(scope: Scope, fifo: Value, length: Value, *, is_written: bool) -> None:
-    scope.write(
-        fifo_length(scope.constant(fifo, types.FIFO, "the FIFO"), is_written),
-        number(scope, length, types.U16),
-    )
+    place = fifo_length(scope.constant(fifo, types.FIFO, "the FIFO"), is_written)
+    scope.write(place, number(scope, length, types.U16))
 
 
 builtin("set_fifo_read_length", Phase.RUN)(partial(_set_fifo_length, is_written=False))

@@ -15,7 +15,7 @@ from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.language import operators, types, varying
 from wsesim.frontends.csl.language.coercion import coerced, mismatch
 from wsesim.frontends.csl.language.types import Array, Enum, Handle, Pointer, Struct, Type
-from wsesim.frontends.csl.language.values import BOOLS, Value, shown, struct_of, zero
+from wsesim.frontends.csl.language.values import BOOLS, Value, shown, struct_of, tuple_of, zero
 from wsesim.frontends.csl.syntax.tree import Node
 
 MAX_STRING = 1 << 20
@@ -116,7 +116,7 @@ def _comptime_assert(scope: Scope, condition: Node, message: str | None = None) 
 
 @builtin("comptime_print")
 def _comptime_print(scope: Scope, *nodes: Node) -> None:
-    scope.build.do_once()
+    scope.build.refuse_batch()
     print(", ".join(shown(scope.known(node)) for node in nodes))
 
 
@@ -205,7 +205,7 @@ def _concat_structs(scope: Scope, first: Value, second: Value) -> Value:
     if len({type(key) for key in (*a, *b)}) > 1:
         raise CslError("one struct has named fields, and the other has none", "name all of them, or none")
     if all(isinstance(key, int) for key in (*a, *b)):
-        return struct_of(dict(enumerate([*a.values(), *b.values()])))
+        return tuple_of([*a.values(), *b.values()])
     for key in a.keys() & b.keys():
         raise CslError(f"both structs have the field {key}", "drop one")
     return struct_of(a | b)

@@ -51,7 +51,7 @@ def _set_up(scope: Scope, x: Value, y: Value, color: int | None, apply: Callable
     if not (varying.is_between(x, 0, rectangle.width) and varying.is_between(y, 0, rectangle.height)):
         rule = f"PE ({x.data}, {y.data}) is outside the rectangle of {rectangle.width} x {rectangle.height}"
         raise CslError(rule, "check the coordinates")
-    build.steps, build.settings = 0, build.settings + 1
+    build.steps, build.pes_set_up = 0, build.pes_set_up + 1
     if build.postponed is None:
         apply((y.data, x.data))
     else:
@@ -90,7 +90,7 @@ def _get_filter_id(scope: Scope, color: Value) -> Value:
 
 @builtin("export_name", Phase.LAYOUT)
 def _export_name(scope: Scope, name: str, type: Type, is_mutable: Value | None = None) -> None:
-    scope.build.do_once()
+    scope.build.refuse_batch()
     if name in scope.build.exported:
         raise CslError(f"{name} is already exported at {scope.build.exported[name][1]}", "drop one")
     if isinstance(type, Signature) and len(type.parameters) > MAX_EXPORTED_PARAMETERS:

@@ -60,7 +60,7 @@ def scalar_operand(scope: Scope, value: Value, type: Type) -> Value:
 
 def operand(scope: Scope, value: Value, type: Type, is_destination: bool) -> Given:
     code = scope.code
-    if value.type is types.CIRCLE:
+    if value.type is types.CIRCBUF:
         raise CslError("a circbuf_dsd cannot be an operand", "use a DSR, loaded by @load_to_dsr_xdsr")
     if value.type in types.DESCRIPTORS:
         return value

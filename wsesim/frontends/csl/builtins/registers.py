@@ -60,7 +60,7 @@ def _set_register(scope: Scope, register: Register, fields: dict[str, Value]) ->
 
 @builtin("load_to_dsr", Phase.RUN, Phase.SETUP)
 def _load_to_dsr(scope: Scope, dsr: Value, dsd: Value, given: Value | None = None) -> None:
-    if dsd.type is types.CIRCLE:
+    if dsd.type is types.CIRCBUF:
         raise CslError("a circbuf_dsd needs an XDSR too", "use @load_to_dsr_xdsr")
     _load(scope, dsr, dsd, given)
 
@@ -69,7 +69,7 @@ def _load_to_dsr(scope: Scope, dsr: Value, dsd: Value, given: Value | None = Non
 @builtin("load_to_dsr_xdsr", Phase.RUN, Phase.SETUP)
 def _load_to_dsr_xdsr(scope: Scope, dsr: Value, xdsr: Value, dsd: Value, given: Value | None = None) -> None:
     scope.constant(xdsr, types.XDSR, "the XDSR")
-    _load(scope, dsr, scope.coerce(dsd, types.CIRCLE), given)
+    _load(scope, dsr, scope.coerce(dsd, types.CIRCBUF), given)
 
 
 @builtin("load_to_dsr_xdsr_sr", Phase.RUN, Phase.SETUP)

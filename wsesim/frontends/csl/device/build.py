@@ -64,7 +64,7 @@ class Watcher:
 
 @dataclass
 class Build:
-    """`fabric` and `offsets` are as `cslc` takes them, or None to leave the rectangle's place unchecked."""
+    """`fabric` and `offsets` are as `cslc` takes them. Without `fabric`, the rectangle need not fit one."""
 
     machine: Machine
     import_paths: Sequence[str]
@@ -78,10 +78,10 @@ class Build:
     has_memcpy: bool = False
     support: dict[str, Module] = field(default_factory=dict)
     steps: int = 0
-    settings: int = 0  # how often the layout has given code or a configuration
-    leaps: int = 0  # and how often it has run many rounds of a loop at once
+    pes_set_up: int = 0  # how often the layout has given code or a configuration
+    batches: int = 0  # how often it has run many rounds of a loop at once
     journals: list[Journal] = field(default_factory=list)
-    postponed: list[Postponed] | None = None  # while it tries to
+    postponed: list[Postponed] | None = None  # while it tries a batch
     _files: dict[str, File] = field(default_factory=dict)
 
     @property
@@ -95,7 +95,7 @@ class Build:
             rule = f"evaluation at compile time has gone on for {MAX_STEPS:,} steps"
             raise CslError(rule, "check that the loop ends, or work the values out on the host")
 
-    def do_once(self) -> None:
+    def refuse_batch(self) -> None:
         """For what rounds of a loop cannot do together. They then go one by one."""
         if self.postponed is not None:
             raise CslError("this cannot be done for many rounds at once", "")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from wsesim.frontends.csl.language import types
 from wsesim.frontends.csl.language.types import Struct, Type
-from wsesim.frontends.csl.language.values import Place, Value, Variable, own_variable, place_of
+from wsesim.frontends.csl.language.values import Place, Value, Variable, hidden_variable, place_of
 from wsesim.image.isa import Completion
 
-ENDLESS = 0x7FFF  # as a length
+ENDLESS = 0x7FFF  # the length of an operation on the fabric that never ends
 # A descriptor register's contents. `load` numbers the options that it was loaded with.
 DSR_STATE = Struct("dsr", (("kind", types.U16), *types.MEM1D.fields[1:], ("load", types.U16)))
 
@@ -21,7 +21,7 @@ class Memory:
 
     dimensions: tuple[tuple[int, int], ...] = ()
     takes_index: bool = False
-    is_circle: bool = False  # its rows all lie in one place
+    is_circular: bool = False  # its rows all lie in one place
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Register:
         return place_of(self.state).part(DSR_STATE.parts[name], name, DSR_STATE.offsets[name])
 
     def late_place(self, name: str) -> Place:
-        variable = own_variable(f"{self.state.name}.{name}", types.U16, self.state.source)
+        variable = hidden_variable(f"{self.state.name}.{name}", types.U16, self.state.source)
         return place_of(self.late.setdefault(name, variable))
 
 

@@ -12,6 +12,8 @@ from wsesim.frontends.csl.language.context import NOT_KNOWN
 from wsesim.frontends.csl.language.types import Type
 from wsesim.frontends.csl.language.values import Value
 
+_PRIORITIES = {"low": 0, "medium": 2, "high": 4}
+
 
 def fields_of(value: Value) -> dict[Any, Value]:
     if not (isinstance(value.data, dict) and value.type.name == "struct"):
@@ -49,9 +51,8 @@ class Fields:
 
     def priority(self) -> int | None:
         """A microthread's."""
-        return {"low": 0, "medium": 2, "high": 4, None: None}[
-            self.choice("priority", "low", "medium", "high")
-        ]
+        level = self.choice("priority", *_PRIORITIES)
+        return _PRIORITIES[level] if level else None
 
     def struct(self, name: str, *names: str) -> Fields:
         return Fields(self.values.get(name), name, *names)

@@ -38,6 +38,6 @@ class Journal:
         if variable.serial < self.serial and variable not in self.before:
             assert variable.value
             self.before[variable] = variable.value
-            variable.own_arrays.clear()  # so that the value kept here stays as it is
+            variable.unshared_arrays.clear()  # so that the value kept here stays as it is
             if not is_whole:
                 self.inputs.add(variable)

@@ -25,17 +25,12 @@ from wsesim.frontends.csl.device.descriptors import (
     Settings,
 )
 from wsesim.frontends.csl.device.queues import ANY_COLOR, ANY_QUEUE, unassigned
-from wsesim.frontends.csl.device.tile import Tile
+from wsesim.frontends.csl.device.tile import tile_of
 from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language import memory, types
 from wsesim.frontends.csl.language.code import Code
 from wsesim.frontends.csl.language.values import Place, Value, place_of
-from wsesim.image.isa import (
-    MAX_VECTOR_LENGTH,
-    Bound,
-    Op,
-    Order,
-)
+from wsesim.image.isa import MAX_VECTOR_LENGTH, Bound, Op, Order
 
 
 @dataclass(frozen=True)
@@ -58,17 +53,17 @@ class Operand:
     register: Register | None = None
 
     @property
-    def is_circle(self) -> bool:
-        return isinstance(self.kind, Memory) and self.kind.is_circle
+    def is_circular(self) -> bool:
+        return isinstance(self.kind, Memory) and self.kind.is_circular
 
     @property
     def step(self) -> Whole:
-        return 1 if self.is_circle else self.stride
+        return 1 if self.is_circular else self.stride
 
     @property
     def phase(self) -> Whole:
         """The elements that earlier operations have passed."""
-        return self.stride if self.is_circle else 0
+        return self.stride if self.is_circular else 0
 
 
 Given = Value | InRegister | Operand  # a descriptor, or what stands in its place
@@ -77,12 +72,11 @@ Given = Value | InRegister | Operand  # a descriptor, or what stands in its plac
 def loaded(code: Code, dsd: Value, has_options: bool) -> ir.Descriptor:
     """For the time that a descriptor takes on its way into a register."""
     kind = dsd.data["kind"]
-    dimensions = (
-        len(kind.data.dimensions)
-        if kind.is_known and isinstance(kind.data, Memory)
-        else dsd.type is types.MEM4D
-    )
-    return ir.Descriptor(tuple(map(code.word_or_address, dsd.data.values())), 1 + dimensions, has_options)
+    if kind.is_known and isinstance(kind.data, Memory):
+        dimensions = 1 + len(kind.data.dimensions)
+    else:
+        dimensions = 2 if dsd.type is types.MEM4D else 1
+    return ir.Descriptor(tuple(map(code.word_or_address, dsd.data.values())), dimensions, has_options)
 
 
 def with_kinds(code: Code, given: Sequence[Given], emit: Callable[[list[Operand]], object]) -> None:
@@ -156,8 +150,7 @@ def _with_loaded_kind(code: Code, given: InRegister, emit: Callable[[Operand, bo
 
 def is_packed(code: Code, kind: Fabric) -> bool:
     """Whether a wavelet holds two operands of 16 bits."""
-    tile = code.unit
-    assert isinstance(tile, Tile)
+    tile = tile_of(code)
     if kind.is_packed is not None or not tile.packing:
         return bool(kind.is_packed)
     queues = tile.inputs if kind.is_input else tile.outputs
@@ -191,10 +184,9 @@ def length_of(code: Code, operands: list[Operand]) -> Whole:
         return MAX_VECTOR_LENGTH if length == ENDLESS else length
     elif all(not isinstance(each.kind, Memory) for each in operands):
         with code.free():
-            length, is_finite = code.aside(Op.ADD, length, 0), ir.Label()
-            code.emit(ir.Branch(~Order.EQUAL, length, ENDLESS, is_finite))
-            code.emit(ir.Move(length, MAX_VECTOR_LENGTH))
-            code.place(is_finite)
+            length = code.aside(Op.ADD, length, 0)
+            with code.only_if(length, Order.EQUAL, ENDLESS):
+                code.emit(ir.Move(length, MAX_VECTOR_LENGTH))
     return length
 
 
@@ -203,10 +195,9 @@ def _shorter(code: Code, a: Whole, b: Whole) -> Whole:
         code.emit(ir.Check(Bound.LENGTHS, a, Order.EQUAL, b))
         if isinstance(a, int) and isinstance(b, int):
             return min(a, b)
-        length, is_shorter = code.aside(Op.ADD, a, 0), ir.Label()
-        code.emit(ir.Branch(Order.LESS, length, b, is_shorter))
-        code.emit(ir.Move(length, b))
-        code.place(is_shorter)
+        length = code.aside(Op.ADD, a, 0)
+        with code.only_if(length, ~Order.LESS, b):
+            code.emit(ir.Move(length, b))
     return length
 
 
@@ -224,7 +215,7 @@ def save_address(code: Code, operand: Operand, length: Whole, size: int) -> None
         return
     rounds, stride = length, operand.stride
     with code.free():
-        if operand.is_circle:
+        if operand.is_circular:
             passed = code.aside(Op.ADD, operand.phase, length)
             position = code.aside(Op.REMAINDER, passed, operand.kind.dimensions[0][0])
             memory.store(code, operand.register.place("stride"), Value(types.I16, position))
@@ -240,7 +231,7 @@ def element_of(code: Code, operand: Operand, number: Scalar, type: ScalarType) -
     """An operand in memory, after so many elements."""
     assert isinstance(operand.kind, Memory)
     index, stride = first_element(code, operand, type).index, operand.step
-    rest = code.aside(Op.ADD, number, operand.phase) if operand.is_circle else number
+    rest = code.aside(Op.ADD, number, operand.phase) if operand.is_circular else number
     for length, next_stride in operand.kind.dimensions:
         steps = code.aside(Op.REMAINDER, rest, max(length, 1))
         index = code.aside(Op.ADD, index, code.aside(Op.MULTIPLY, steps, stride))

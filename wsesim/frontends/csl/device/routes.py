@@ -18,7 +18,7 @@ from wsesim.frontends.csl.device.journal import Pes
 from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.language import types, varying
 from wsesim.frontends.csl.language.coercion import coerced
-from wsesim.frontends.csl.language.values import Value, identity, struct_of
+from wsesim.frontends.csl.language.values import Value, identity, struct_of, tuple_of
 from wsesim.image.isa import NOWHERE, PORTS, SWITCH_POSITIONS
 
 _POP_MODES = ("no_pop", "always_pop", "pop_on_advance", "pop_on_advance_nop")  # in the order of `Pop`
@@ -65,9 +65,7 @@ def _spell_out_bits(fields: Fields, *names: str) -> None:
 
 
 def _directions(mask: int) -> Value:
-    return struct_of(
-        dict(enumerate(Value(types.DIRECTION, port) for port in range(PORTS) if mask >> port & 1))
-    )
+    return tuple_of(Value(types.DIRECTION, port) for port in range(PORTS) if mask >> port & 1)
 
 
 def read_config(value: Value, source: Source) -> ColorConfig:
@@ -129,7 +127,7 @@ class Routes:
     """Each PE's configuration of each color."""
 
     def __init__(self, shape: tuple[int, int]) -> None:
-        self._configs: list[ColorConfig] = [ColorConfig()]
+        self._shape, self._configs = shape, [ColorConfig()]
         self._numbers: dict[tuple[ColorConfig, Source], int] = {}
         self._read: dict[Hashable, Value] = {}
         self.by_color: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(shape, np.int32))
@@ -162,6 +160,10 @@ class Routes:
             )
         self.by_color[color][pes] = numbers
 
+    def declare(self, color: int) -> None:
+        """The image gets the color, even if no PE configures it."""
+        self.by_color.setdefault(color, np.zeros(self._shape, np.int32))
+
     def add(self, color: int, config: ColorConfig, pes: Pes) -> None:
         self.set(color, self.number(config), pes)
 
@@ -172,8 +174,11 @@ class Routes:
             groups[config.source, tuple(dict(config.filter))].append(number)
         for color, numbers in sorted(self.by_color.items()):
             used = frozenset(np.unique(numbers).tolist())
-            for group in [group for group in groups.values() if used.intersection(group)] or [[0]]:
-                yield self._routing(color, group, self._configs[group[0]].source if group[0] else source)
+            present = [group for group in groups.values() if used.intersection(group)]
+            for group in present:
+                yield self._routing(color, group, self._configs[group[0]].source)
+            if not present:
+                yield self._routing(color, [0], source)
 
     def _routing(self, color: int, group: list[int], source: Source) -> Routing:
         pes = pes_of(np.isin(self.by_color[color], group))

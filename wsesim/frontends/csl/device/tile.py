@@ -8,17 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from wsesim.backend import ir, program
+from wsesim.backend import types as machine_types
 from wsesim.backend.ir import TaskKind, Whole
 from wsesim.backend.timing import Usage
-from wsesim.errors import Source
+from wsesim.errors import Source, warn
 from wsesim.frontends.csl.device.descriptors import DSR_STATE, Register
 from wsesim.frontends.csl.device.queues import Queues
 from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language import memory, types
-from wsesim.frontends.csl.language.circles import allow_recursion
 from wsesim.frontends.csl.language.code import Code, Unit, code_for, flattened
+from wsesim.frontends.csl.language.recursion import allow_recursion
 from wsesim.frontends.csl.language.types import Type
-from wsesim.frontends.csl.language.values import Value, Variable, own_variable, place_of, zero
+from wsesim.frontends.csl.language.values import Value, Variable, hidden_variable, place_of, zero
 from wsesim.image.isa import QUEUES, TEARDOWN_TASK, Op
 from wsesim.machine import Machine
 
@@ -47,10 +48,10 @@ class Tile(Unit):
         self.streams: dict[int, Source] = {}
         self.at_start: list[Callable[[], object]] = []  # what comptime blocks do to tasks, in their order
         self.packing: Mapping[int, bool | None] = {}  # as a `TileCode` has it
-        self.flushed = own_variable("wsesim.flushed", types.U16, source, zero(types.U16))
-        self.wavelet = own_variable("wavelet", types.U32, source)  # the chip would keep it in a register
-        self._slack = own_variable("wsesim.slack", _SLACK, source)
-        self._own_tasks: dict[str, ir.Task] = {}
+        self.flushed = hidden_variable("wsesim.flushed", types.U16, source, zero(types.U16))
+        self.wavelet = hidden_variable("wavelet", types.U32, source)  # the chip would keep it in a register
+        self._slack = hidden_variable("wsesim.slack", _SLACK, source)
+        self._hidden_tasks: dict[str, ir.Task] = {}
         self._registers: dict[tuple[str, int], Register] = {}
         self._queue_tasks: dict[ir.Queue, ir.Task] = {}
 
@@ -65,15 +66,15 @@ class Tile(Unit):
         """The address behind all variables."""
         return self.address(self._slack)
 
-    def own_task(self, name: str, source: Source, emit: Callable[[Code], object]) -> ir.Task:
+    def hidden_task(self, name: str, source: Source, emit: Callable[[Code], object]) -> ir.Task:
         """One that the program has not written. It gets an id that the program leaves free."""
-        if name not in self._own_tasks:
+        if name not in self._hidden_tasks:
             procedure = ir.Procedure(name, source, is_task=True, is_generated=True)
             self.procedures.append(procedure)
-            self._own_tasks[name] = ir.Task(name, TaskKind.LOCAL, None, source, procedure=procedure)
+            self._hidden_tasks[name] = ir.Task(name, TaskKind.LOCAL, None, source, procedure=procedure)
             emit(code := Code(self, procedure))
             code.emit(ir.Return())
-        return self._own_tasks[name]
+        return self._hidden_tasks[name]
 
     def flush_task(self, type: Type, id: int) -> ir.Task | None:
         """A queue's handler, or else one that goes on to the program's own teardown task."""
@@ -86,15 +87,14 @@ class Tile(Unit):
             self.note_flush(code, type, id)
             code.emit(ir.Schedule(Op.ACTIVATE, teardown))
 
-        return self.own_task(f"flush of {type} {id}", teardown.source, emit)
+        return self.hidden_task(f"flush of {type} {id}", teardown.source, emit)
 
     def note_flush(self, code: Code, type: Type, id: int) -> None:
         if id < QUEUES:
             with code.free():
-                place, bit = place_of(self.flushed), 1 << id + QUEUES * (type is types.OUTPUT_QUEUE)
-                memory.store(
-                    code, place, Value(types.U16, code.aside(Op.OR, memory.load(code, place).data, bit))
-                )
+                place, bit = place_of(self.flushed), id + QUEUES if type is types.OUTPUT_QUEUE else id
+                bits = code.aside(Op.OR, memory.load(code, place).data, 1 << bit)
+                memory.store(code, place, Value(types.U16, bits))
 
     def id_of(self, function: Value) -> Value:
         for (type, id), binding in self.bindings.items():
@@ -105,7 +105,7 @@ class Tile(Unit):
     def register(self, type: Type, number: int, source: Source) -> Register:
         file = type.name.replace("fifo_", "")
         if (file, number) not in self._registers:
-            state = own_variable(f"{file}[{number}]", DSR_STATE, source, zero(DSR_STATE))
+            state = hidden_variable(f"{file}[{number}]", DSR_STATE, source, zero(DSR_STATE))
             self._registers[file, number] = Register(state)
         return self._registers[file, number]
 
@@ -133,7 +133,7 @@ class Tile(Unit):
         def otherwise() -> None:
             if must_exist:
                 fix = "bind one with @bind_local_task"
-                code.fail(f"no task is bound to the {type} ", fix, code.retyped(id, types.U16.scalar))  # type: ignore[arg-type]
+                code.fail(f"no task is bound to the {type} ", fix, code.retyped(id, machine_types.U16))
             else:
                 emit(None)
 
@@ -161,43 +161,45 @@ class Tile(Unit):
         self, shape: tuple[int, int], routed: set[int], spread: Callable[[np.ndarray], np.ndarray]
     ) -> program.Kernel:
         """All of its code has been compiled. `routed` has the colors that the layout block configures."""
-        data_tasks = {id: each.task for (type, id), each in self.bindings.items() if type is types.DATA_TASK}
-        for id, task in data_tasks.items():
-            self.inputs.serve(*self.queue_for(types.DATA_TASK, id), task.source)
-        self.inputs.awaited |= data_tasks.keys()
-        self._open_colors(routed | {color for color, _ in self.configs})
-        self._fill()  # a rehearsal, in which the operations claim their queues
-        used = (
-            routed
-            | {color for color, _ in self.configs}
-            | {*self.streams, *self.machine["host.reserved_colors"]}
-        )
-        for queues in (self.inputs, self.outputs):
-            unused = sorted(
-                set(range(self.machine["router.colors"])) - queues.colors(), key=lambda c: c in used
-            )
-            queues.plan(lambda color: np.broadcast_to(color, shape), iter(unused))
-        self._give_queues_tasks(data_tasks)
+        self._plan_queues(shape, routed | {color for color, _ in self.configs})
         for act in self.at_start:
             act()
         self._fill()
         for procedure in self.procedures:
             procedure.body = list(flattened(procedure.body))
-        self.end_of_data()
+        self.end_of_data()  # which gives the slack its room
         allow_recursion(self)
         kernel = self.kernel
         kernel.procedures = self.procedures
         kernel.storage = self.in_address_order(Usage(self.procedures).is_object, self._slack, spread)
         kernel.queues = self.inputs.queues + self.outputs.queues
         bound = [each.task for each in self.bindings.values()]
-        kernel.tasks = list(dict.fromkeys([*bound, *self._own_tasks.values(), *self._queue_tasks.values()]))
+        kernel.tasks = list(
+            dict.fromkeys([*bound, *self._hidden_tasks.values(), *self._queue_tasks.values()])
+        )
         return kernel
+
+    def _plan_queues(self, shape: tuple[int, int], routed: set[int]) -> None:
+        data_tasks = {id: each.task for (type, id), each in self.bindings.items() if type is types.DATA_TASK}
+        for id, task in data_tasks.items():
+            self.inputs.serve(*self.queue_for(types.DATA_TASK, id), task.source)
+        self.inputs.awaited |= data_tasks.keys()
+        self._open_colors(routed)
+        self._fill()  # a rehearsal, in which the operations claim their queues
+        for id, task in data_tasks.items():
+            if not self.machine["core.data_tasks_by_color"] and self.inputs.lacks_color(id):
+                rule = f"input queue {id} has no color, so the data task {task.name} never runs"
+                warn(rule, "give it one with @initialize_queue", task.source)
+        busy = {*routed, *self.streams, *self.machine["host.reserved_colors"]}
+        for queues in (self.inputs, self.outputs):
+            unused = set(range(self.machine["router.colors"])) - queues.colors()
+            queues.plan(shape, iter(sorted(unused, key=lambda color: color in busy)))
+        self._give_queues_tasks(data_tasks)
 
     def _open_colors(self, routed: set[int]) -> None:
         """On a WSE-2 a color shares its id with a local task. Binding that lets its control wavelets in."""
-        if self.machine["core.data_tasks_by_color"] and any(
-            type is types.CONTROL_TASK for type, _ in self.bindings
-        ):
+        has_control_tasks = any(type is types.CONTROL_TASK for type, _ in self.bindings)
+        if has_control_tasks and self.machine["core.data_tasks_by_color"]:
             later, self.at_start = self.at_start, []
             for color in sorted(routed):
                 if task := self.task(types.LOCAL_TASK, color):

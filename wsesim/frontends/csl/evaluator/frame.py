@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import compress
 
 from wsesim.backend import ir
 from wsesim.backend.builder import local
@@ -16,13 +17,22 @@ from wsesim.frontends.csl.device.build import Function, Module
 from wsesim.frontends.csl.device.scope import Job
 from wsesim.frontends.csl.device.tile import Tile
 from wsesim.frontends.csl.errors import CslError
-from wsesim.frontends.csl.evaluator.expressions import ELEMENTS_A_STEP
-from wsesim.frontends.csl.evaluator.statements import STEPS_A_ROUND, Exit, Statements, first_value
+from wsesim.frontends.csl.evaluator.loops import STEPS_A_ROUND, Loops
+from wsesim.frontends.csl.evaluator.places import ELEMENTS_A_STEP
+from wsesim.frontends.csl.evaluator.statements import Exit, first_value
 from wsesim.frontends.csl.language import memory, types
 from wsesim.frontends.csl.language.code import Code
 from wsesim.frontends.csl.language.context import NOT_KNOWN, Phase
 from wsesim.frontends.csl.language.types import Pointer, Signature, Type
-from wsesim.frontends.csl.language.values import UNREACHED, Place, Value, Variable, identity, place_of
+from wsesim.frontends.csl.language.values import (
+    UNREACHED,
+    Place,
+    Value,
+    Variable,
+    constant_variable,
+    identity,
+    place_of,
+)
 from wsesim.frontends.csl.syntax.tree import Declaration, Definition, Node
 
 MAX_DEPTH = 128  # of calls, imports, and globals that depend on others
@@ -37,7 +47,22 @@ class Compiled:
     result: Value
 
 
-class Frame(Statements):
+@dataclass
+class _Call:
+    """A call whose arguments are evaluated. One that `is_fixed` is compiled into the function."""
+
+    function: Function
+    frame: Frame  # the callee's
+    values: list[Value]
+    is_fixed: list[bool]
+    result: Type
+
+    @property
+    def fixed(self) -> list[Value]:
+        return list(compress(self.values, self.is_fixed))
+
+
+class Frame(Loops):
     """Evaluates one function's body, one global or one top-level block."""
 
     def __init__(
@@ -72,10 +97,9 @@ class Frame(Statements):
 
     def instantiate(self, path: str, parameters: Mapping[str, Value]) -> Module:
         prefix = f"{self.module.prefix}{self._declaring}." if self._declaring else self.module.prefix
+        order = *self.module.order, 1, self.source.line  # behind the importer's own variables, which have a 0
         with self._nested("imported at ", self.source):
-            return load_module(
-                self.job, path, parameters, prefix, self.source, (*self.module.order, 1, self.source.line)
-            )
+            return load_module(self.job, path, parameters, prefix, self.source, order)
 
     def member(self, module: Module, name: str) -> Variable:
         if variable := module.members.get(name):
@@ -221,35 +245,30 @@ class Frame(Statements):
             raise CslError(
                 f"{definition.name} is a task, which cannot be called", "activate it, or make it a fn"
             )
-        frame, values, result = self._arguments(function.data, arguments)
-        fixed = [value for value, is_fixed in values if is_fixed]
-        must_fold = result.is_comptime_only and result is not types.VOID
+        call = self._prepared(function.data, arguments)
+        must_fold = call.result.is_comptime_only and call.result is not types.VOID
         if self.job.scratch and not self.is_comptime and not must_fold:
-            return memory.holder(self.code, result, "result")
+            return memory.holder(self.code, call.result, "result")
         if self.is_comptime or (must_fold and not definition.is_inline):
-            frame.is_comptime, frame._code = True, None
-        elif not definition.is_inline and all(value.is_known for value in fixed):
-            compiled = self._compiled(frame, function.data, values, result)
-            return _emit_call(self.code, compiled, [value for value, _ in values])
-        return self._expand(frame, [value for value, _ in values], result)
+            call.frame.is_comptime, call.frame._code = True, None
+        elif not definition.is_inline and all(value.is_known for value in call.fixed):
+            return _emit_call(self.code, self._compiled(call), call.values)
+        return self._expand(call)
 
     def inline(self, function: Value, arguments: list[Value]) -> Value:
         if not isinstance(function.data, Function):
             return self._call_through(function, arguments)
-        frame, values, result = self._arguments(function.data, arguments)
-        return self._expand(frame, [value for value, _ in values], result)
+        return self._expand(self._prepared(function.data, arguments))
 
-    def _arguments(
-        self, function: Function, arguments: Sequence[Value | Node]
-    ) -> tuple[Frame, list[tuple[Value, bool]], Type]:
-        """The callee's frame, each argument with whether it is compiled in, and the result's type."""
+    def _prepared(self, function: Function, arguments: Sequence[Value | Node]) -> _Call:
         definition = function.definition
         if len(arguments) != len(definition.parameters):
             wanted = counted(len(definition.parameters), "argument")
             rule = f"{definition.name} takes {wanted}, and this gives {len(arguments)}"
             raise CslError(rule, f"see {definition.source}")
         frame = Frame(self.job, function.module, self.phase, definition.source, self._code)
-        frame.definition, frame.branching, values = definition, self.branching, []
+        frame.definition, frame.branching = definition, self.branching
+        values, is_fixed = [], []
         for parameter, argument in zip(definition.parameters, arguments, strict=True):
             type = frame.type_of(parameter.type) if parameter.type else None
             if isinstance(argument, Value):
@@ -260,21 +279,19 @@ class Frame(Statements):
                 value = self.typed(argument, type) if type else self.evaluate(argument)
             if parameter.is_comptime and not value.is_known:
                 raise CslError(f"{parameter.name} must be known at compile time", NOT_KNOWN)
-            frame.names[parameter.name] = Variable(
-                parameter.name, value.type, parameter.source, value, is_const=True
-            )
-            is_fixed = parameter.is_comptime or value.type.is_comptime_only or type is types.ANY_STRUCT
-            values.append((value, is_fixed))
-        return frame, values, frame.type_of(definition.result)
+            frame.names[parameter.name] = constant_variable(parameter.name, value, parameter.source)
+            values.append(value)
+            is_fixed.append(parameter.is_comptime or value.type.is_comptime_only or type is types.ANY_STRUCT)
+        return _Call(function, frame, values, is_fixed, frame.type_of(definition.result))
 
-    def _expand(self, frame: Frame, values: list[Value], result: Type) -> Value:
+    def _expand(self, call: _Call) -> Value:
         self.build.count(STEPS_A_ROUND)
         source = self._code and self._code.source
         with self._nested("called from ", self.source):
-            value = frame._run_body(values, result)
+            value = call.frame._run_body(call.values, call.result)
         if self._code and source:
             self._code.source = source
-        return memory.holder(self.code, result, "result") if value.type is types.NEVER else value
+        return memory.holder(self.code, call.result, "result") if value.type is types.NEVER else value
 
     def _run_body(self, values: list[Value], result: Type) -> Value:
         definition = self.definition
@@ -284,40 +301,38 @@ class Frame(Statements):
                 f"{definition.name} has no body", "give it one, or declare it extern", definition.source
             )
         for parameter, value in zip(definition.parameters, values, strict=True):
-            self.bind(Variable(parameter.name, value.type, parameter.source, value, is_const=True))
+            self.bind(constant_variable(parameter.name, value, parameter.source))
         body, self.exits = definition.body, {("return", ""): (exit := Exit(result))}
         last = self._until(exit, lambda: self.follow(body, types.VOID))
         if last.type is types.VOID and result is not types.VOID:
+            rule = f"{definition.name} ends without returning a {result}"
             if self.is_comptime or not exit.arrivals:
-                raise CslError(
-                    f"{definition.name} ends without returning a {result}", "add a return", definition.source
-                )
-            self.code.fail(f"{definition.name} ends without returning a {result}", "add a return")
+                raise CslError(rule, "add a return", definition.source)
+            self.code.fail(rule, "add a return")
             last = UNREACHED
         return self.joined(exit, last)
 
-    def _compiled(
-        self, frame: Frame, function: Function, values: list[tuple[Value, bool]], result: Type
-    ) -> Compiled:
-        self.build.count(sum(value.type.weight for value, is_fixed in values if is_fixed) // ELEMENTS_A_STEP)
-        key = function, tuple(identity(value) if is_fixed else value.type for value, is_fixed in values)
+    def _compiled(self, call: _Call) -> Compiled:
+        """Once for each function, each choice of its fixed arguments, and the types of its others."""
+        function, frame, result = call.function, call.frame, call.result
+        arguments = list(zip(call.values, call.is_fixed, strict=True))
+        self.build.count(sum(value.type.weight for value in call.fixed) // ELEMENTS_A_STEP)
+        key = function, tuple(identity(value) if is_fixed else value.type for value, is_fixed in arguments)
         if compiled := self.unit.compiled.get(key):
             return compiled
         code = frame._code = self.new_code(function.name, function.definition.source)
-        frame.is_comptime = False
+        frame.is_comptime, frame.branching = False, 0
         parameters = [
             None if is_fixed else memory.holder(code, value.type, "argument", local)
-            for value, is_fixed in values
+            for value, is_fixed in arguments
         ]
         held = memory.holder(code, result, "result", local if result.scalar else _lasting)
         code.procedure.parameters = [leaf.data for each in parameters if each for leaf in _registers(each)]
         code.procedure.result = held.data if result.scalar else None
         compiled = self.unit.compiled[key] = Compiled(code.procedure, parameters, held)
-        frame.branching = 0
+        values = [parameter or value for parameter, value in zip(parameters, call.values, strict=True)]
         with self._nested("called from ", self.source):
-            value = frame._run_body(
-                [own or value for own, (value, _) in zip(parameters, values, strict=True)], result
-            )
+            value = frame._run_body(values, result)
             if value.type is not types.NEVER:
                 memory.put(code, held, value)
         code.emit(ir.Return())
@@ -338,8 +353,7 @@ class Frame(Statements):
             Value(type, Place(type, None)) if type.is_bulky else memory.registers_for(type)
             for type in signature.parameters
         ]
-        frame, values, result = self._arguments(function, unknown)
-        compiled = self._compiled(frame, function, values, result)
+        compiled = self._compiled(self._prepared(function, unknown))
         compiled.procedure.is_pointed_to = True
         return compiled
 
@@ -358,22 +372,20 @@ class Frame(Statements):
         ]
         result = memory.holder(self.code, signature.result, "result")
 
-        def emit(code: Code, function: Function) -> None:
-            memory.put(
-                code, result, _emit_call(code, code.unit.compiled[function, signature.parameters], values)
-            )
-
         def fill(code: Code) -> None:
-            functions = code.unit.functions.items()
+            def emit(function: Function) -> None:
+                compiled = code.unit.compiled[function, signature.parameters]
+                memory.put(code, result, _emit_call(code, compiled, values))
+
+            def fail() -> None:
+                code.fail("this pointer holds no function", "assign one before the call")
+
             cases = {
-                number: f
-                for f, number in functions
-                if self.member(f.module, f.definition.name).type == signature
+                number: function
+                for function, number in code.unit.functions.items()
+                if self.member(function.module, function.definition.name).type == signature
             }
-            rule, fix = "this pointer holds no function", "assign one before the call"
-            code.choose(
-                pointer.data, cases, lambda function: emit(code, function), lambda: code.fail(rule, fix)
-            )
+            code.choose(pointer.data, cases, emit, fail)
 
         self.code.later(fill)
         self.code.loaded = {}
@@ -391,7 +403,7 @@ def load_module(
     module = Module(job.build.file(path), parameters, prefix, imported_at, order)
     members, source = module.file.members, imported_at or Source(path, 1)
     for name in parameters:
-        if getattr(members.get(name), "word", "") != "param" and not Source(path, 1).is_in_library:
+        if name not in module.file.parameters and not Source(path, 1).is_in_library:
             warn(f"{module} has no param {name}", "drop it, or declare it", source)
     frame = Frame(job, module, Phase.GLOBAL, Source(path, 0))
     for name, member in members.items():

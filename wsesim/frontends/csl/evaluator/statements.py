@@ -1,29 +1,25 @@
-"""Declarations, assignments and control flow."""
+"""Blocks, declarations, assignments, choices, and leaving them with break, continue or return."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 
 from wsesim.backend import ir
-from wsesim.backend import types as machine_types
-from wsesim.backend.builder import temporary
-from wsesim.backend.ir import Charge, Label
-from wsesim.errors import CompileError, Source
+from wsesim.backend.ir import Label
+from wsesim.errors import Source
 from wsesim.frontends.csl.errors import CslError
-from wsesim.frontends.csl.evaluator.expressions import ELEMENTS_A_STEP, Expressions
-from wsesim.frontends.csl.evaluator.rounds import run_rounds
+from wsesim.frontends.csl.evaluator.expressions import Expressions
+from wsesim.frontends.csl.evaluator.places import ELEMENTS_A_STEP
 from wsesim.frontends.csl.language import memory, operators, types, varying
 from wsesim.frontends.csl.language.code import Later, code_for
 from wsesim.frontends.csl.language.coercion import common_type, mismatch
-from wsesim.frontends.csl.language.context import Phase
-from wsesim.frontends.csl.language.types import Array, Enum, Integer, Pointer, Type
+from wsesim.frontends.csl.language.types import Enum, Integer, Pointer, Type
 from wsesim.frontends.csl.language.values import (
     NOTHING,
     UNREACHED,
-    Place,
     Value,
     Variable,
     identity,
@@ -31,11 +27,6 @@ from wsesim.frontends.csl.language.values import (
     zero,
 )
 from wsesim.frontends.csl.syntax.tree import Declaration, Definition, Node
-from wsesim.image.isa import Op, Order
-
-STEPS_A_ROUND = 6  # of a loop, or for a call
-
-Round = Callable[[Value, Value], bool]  # takes an element and its index, and tells if the loop can go on
 
 
 @dataclass(eq=False)
@@ -187,9 +178,9 @@ class Statements(Expressions):
             raise CslError(f"no {around} encloses this {word}", "remove it")
         value = self.follow(given, exit.type) if given else NOTHING
         if word == "return" and exit.type:
-            is_dropped = (
-                exit.type is types.VOID and value.type is types.BOOL and given and given.kind == "builtin"
-            )
+            # Programs return an operation on DSDs from a void function, though it gives a bool.
+            is_operation = given and given.kind == "builtin" and value.type is types.BOOL
+            is_dropped = is_operation and exit.type is types.VOID
             value = NOTHING if is_dropped else self.converted(given or node, value, exit.type)
         return self.leave(exit, value)
 
@@ -222,9 +213,8 @@ class Statements(Expressions):
                 return exit.arrivals[0][0]
         code.place(exit.label)
         values = [value for value, _ in exit.arrivals]
-        if len(values) == 1 or (
-            all(value.is_known for value in values) and len(set(map(identity, values))) == 1
-        ):
+        are_known = all(value.is_known for value in values)
+        if len(values) == 1 or (are_known and len(set(map(identity, values))) == 1):
             return values[0]
         type = reduce(lambda a, b: a if common_type(a, b) is a.type else b, values).type
         if type.is_comptime_only or (isinstance(type, Pointer) and isinstance(exit.type, Pointer)):
@@ -251,8 +241,9 @@ class Statements(Expressions):
             if outcome is None:
                 self.branching += 1
                 value = self.follow(body, hint)
-                is_last = otherwise is None and body is arms[-1][1] and value.type is not types.NEVER
-                if not is_last or (hint is not types.VOID and value.type is not types.VOID):
+                is_last = otherwise is None and body is arms[-1][1]
+                has_value = hint is not types.VOID and value.type is not types.VOID
+                if has_value or not is_last:  # else control just goes on
                     self.leave(exit, value)
                 self.code.place(skip)
         last = self.follow(otherwise, hint) if otherwise else NOTHING
@@ -268,10 +259,10 @@ class Statements(Expressions):
             raise mismatch(type, "an integer or an enum to switch on")
         bodies, last = self._cases(type, arms)
         if subject.is_known:
-            matching = (
-                body for body in bodies for n in bodies[body] if varying.is_between(subject, n, n + 1)
-            )
-            return self.follow(next(matching, last), hint)
+            for body, numbers in bodies.items():
+                if any(varying.is_between(subject, number, number + 1) for number in numbers):
+                    return self.follow(body, hint)
+            return self.follow(last, hint)
         exit = Exit(hint)
         with self._at_run_time():
             for body, numbers in bodies.items():
@@ -301,208 +292,11 @@ class Statements(Expressions):
             raise CslError("this switch has two else branches", "drop one")
         if others:
             return bodies, others[0]
-        count = len(type.members) if isinstance(type, Enum) else isinstance(type, Integer) and 1 << type.bits
-        if not count or len(seen) < count:
+        is_whole_enum = isinstance(type, Enum) and len(seen) >= len(type.members) > 0
+        if not (is_whole_enum or (isinstance(type, Integer) and len(seen) == 1 << type.bits)):
             raise CslError(f"this switch does not cover every {type}", "add an else branch")
         last, _ = bodies.popitem()
         return bodies, last
-
-    # Loops
-
-    def _round(self, label: str, end: Exit, body: Node) -> bool:
-        """Returns whether control can come to its end."""
-        self.build.count(STEPS_A_ROUND)
-        again = Exit(types.VOID)
-        exits = {
-            (word, name): exit for word, exit in (("break", end), ("continue", again)) for name in {"", label}
-        }
-        with self._exits(exits):
-            last = self._until(again, lambda: self.follow(body, types.VOID))
-        return self.joined(again, last).type is not types.NEVER
-
-    def _unrolled(self, end: Exit, goes_on: Callable[[], bool], go_round: Callable[[], bool]) -> Value:
-        def run() -> Value:
-            if self.phase is Phase.LAYOUT and self.is_comptime and self.build.postponed is None:
-                run_rounds(self.build, goes_on, go_round, (CompileError, Leaving))
-                return NOTHING
-            while goes_on():
-                if not go_round():
-                    return UNREACHED
-            return NOTHING
-
-        return self.joined(end, self._until(end, run))
-
-    def _while(
-        self,
-        node: Node,
-        hint: Type | None,
-        label: str,
-        is_inline: bool,
-        condition: Node,
-        step: Node | None,
-        body: Node,
-    ) -> Value:
-        end = Exit(types.VOID)
-
-        def go_round() -> bool:
-            if (goes_on := self._round(label, end, body)) and step:
-                self.evaluate(step, types.VOID)
-            return goes_on
-
-        if is_inline or self.is_comptime:
-            return self._unrolled(end, lambda: self.known(condition, types.BOOL).data, go_round)
-        code, top, is_over = self.code, Label(), Label()
-        code.place(top)
-        with self._at_run_time():
-            outcome = self.branch(condition, is_over, False)
-            if outcome is not False and self._round(label, end, body):
-                self.at(node.source)
-                if step:
-                    self.evaluate(step, types.VOID)
-                code.emit(ir.Jump(top))
-        code.place(is_over)
-        return self.joined(end, UNREACHED if outcome else NOTHING)
-
-    def _for(
-        self,
-        node: Node,
-        hint: Type | None,
-        label: str,
-        is_inline: bool,
-        given: Node,
-        names: list[str],
-        body: Node,
-    ) -> Value:
-        end, outer = Exit(types.VOID), self.names
-        place = self._through(self.place(given))
-        is_range = place.type.name == "range"
-        is_unrolled = is_inline or self.is_comptime or (is_range and place.type.is_comptime_only)
-        if not (isinstance(place.type, Array) or is_range or (place.type.name == "struct" and is_unrolled)):
-            raise mismatch(place.type, "an array or a @range to loop over")
-        if place.index:  # the body may assign to the variable that it is
-            place = replace(place, index=self.code.aside(Op.ADD, place.index, 0))
-
-        def run(element: Value, index: Value) -> bool:
-            self.names = dict(outer)
-            for name, value in zip(names, (element, index), strict=False):
-                self.bind(Variable(name, value.type, node.source, value, is_const=True))
-            return self._round(label, end, body)
-
-        try:
-            if is_unrolled:
-                return self._walk(end, *self._elements(self.read(place)), run)
-            with self._at_run_time():
-                if not is_range:
-                    self._visit(place, run)
-                elif place.type.parts["start"].scalar:
-                    self._count(node, self.read(place), run, has_index=len(names) > 1)
-                else:
-                    self._count_wide(self.read(place), run)
-            return self.joined(end, NOTHING)
-        finally:
-            self.names = outer
-
-    def _walk(self, end: Exit, count: int, element: Callable[[Value], Value], run: Round) -> Value:
-        """Its index is a comptime var, so that the rounds of a layout's loop can go at once."""
-        index = Variable("", types.INT, self.source, Value(types.INT, 0), branching=self.branching)
-        place, limit = place_of(index), Value(types.INT, count)
-
-        def go_round() -> bool:
-            number = self.read(place)
-            self.write(place, varying.arithmetic("+", number, Value(types.INT, 1)))
-            return run(element(number), number)
-
-        return self._unrolled(end, lambda: varying.holds("<", self.read(place), limit), go_round)
-
-    def _elements(self, items: Value) -> tuple[int, Callable[[Value], Value]]:
-        """How many there are, and how to get one by its index."""
-        if items.type.name == "range":
-            start, stop, step = (
-                self.constant(each, types.INT, "an inline loop's range") for each in items.data.values()
-            )
-            if step == 0:  # it is a variable that was given no value
-                raise CslError("a range has the step 0", "give another")
-
-            def number(index: Value) -> Value:
-                reach = varying.arithmetic("*", index, Value(types.INT, step))
-                return varying.arithmetic("+", reach, Value(types.INT, start)).retyped(
-                    items.type.parts["start"]
-                )
-
-            return -((start - stop) // step), number
-        if isinstance(items.type, Array) and items.lies_in_memory:
-            return items.type.length, lambda index: self.read(self.element(items.data, index.data))
-        parts = items.data if isinstance(items.type, Array) else self.fields(items).values()
-        kept = [part if part.is_known else memory.copied(self.code, part) for part in parts]
-        return len(kept), lambda index: kept[index.data]
-
-    def _visit(self, array: Place, run: Round) -> None:
-        assert isinstance(array.type, Array)
-        code, length = self.code, array.type.length
-        if memory.is_held(array) and not memory.held(array).is_known:  # its elements may be variables
-            array = memory.in_memory(code, memory.held(array))
-        with code.repeating(length) as number:
-            run(
-                self.read(self.element(array, number)),
-                Value(types.U16, code.retyped(number, machine_types.U16)),
-            )
-
-    def _count(self, node: Node, range: Value, run: Round, has_index: bool) -> None:
-        """The counter has 32 bits, so that a last step cannot wrap a narrower type around."""
-        code, type = self.code, range.type.parts["start"]
-        assert type.scalar
-        start, stop, step = (code.word(memory.copied(code, each)) for each in range.data.values())
-        counter = code.emit(
-            ir.Move(temporary(type.scalar if type.size == 4 else machine_types.I32), start)
-        ).result
-        index = code.retyped(0, machine_types.U16) if has_index else None
-        narrow, top, end = ir.Scalar(counter.register, type.scalar), Label(is_counted=True), Label()
-
-        def branch(limit: ir.Whole, label: Label, is_before: bool, charge: Charge) -> None:
-            """Go to the label if the counter `is_before` the limit, in the direction of the steps."""
-
-            def emit(is_down: int) -> None:
-                orders = Order.GREATER if is_down else Order.LESS
-                code.emit(ir.Branch(orders if is_before else ~orders, narrow, limit, label, charge=charge))
-
-            if isinstance(step, int) or not getattr(type, "is_signed", False):
-                emit(isinstance(step, int) and step < 0)
-            else:
-                code.choose(code.aside(Op.SHIFT_RIGHT, step, 31), {0: False, -1: True}, emit, None)
-
-        branch(stop, end, False, Charge.FREE if range.is_known else Charge.USUAL)
-        code.place(top)
-        if run(Value(type, narrow), Value(types.U16, index or 0)):
-            self.at(node.source)
-            may_wrap = type.size == 4 and step not in (1, -1)
-            old = code.operate(Op.ADD, counter.type, counter, 0, is_free=True) if may_wrap else None
-            code.emit(ir.Arithmetic(counter, Op.ADD, counter, step, charge=Charge.FREE))
-            if index:
-                code.emit(ir.Arithmetic(index, Op.ADD, index, 1, charge=Charge.FREE))
-            if old:
-                branch(old, end, True, Charge.FREE)
-            branch(stop, top, True, Charge.LOOP)
-        code.place(end)
-
-    def _count_wide(self, range: Value, run: Round) -> None:
-        """Over integers that take two registers."""
-        code, top, end = self.code, Label(), Label()
-        start, stop, step = (memory.copied(code, each) for each in range.data.values())
-        memory.move(code, counter := memory.registers_for(start.type), start)
-        index = code.retyped(0, machine_types.U16)
-
-        def end_unless_before(a: Value, b: Value) -> None:
-            code.emit(ir.Branch(Order.EQUAL, code.word(self.support("is_before", a, b, step)), 0, end))
-
-        code.place(top)
-        end_unless_before(counter, stop)
-        if run(counter, Value(types.U16, index)):
-            following = operators.binary(self, "+", counter, step)
-            end_unless_before(counter, following)  # it has wrapped around
-            memory.move(code, counter, following)
-            code.emit(ir.Arithmetic(index, Op.ADD, index, 1, charge=Charge.FREE))
-            code.emit(ir.Jump(top))
-        code.place(end)
 
 
 def first_value(declaration: Declaration, type: Type | None) -> Value:

@@ -14,10 +14,7 @@ from wsesim.backend.builder import Builder, temporary
 from wsesim.backend.ir import Charge, Label, Scalar, Whole, Word
 from wsesim.backend.types import ScalarType
 from wsesim.frontends.csl.language.data import Data
-from wsesim.frontends.csl.language.values import (
-    Value,
-    Varying,
-)
+from wsesim.frontends.csl.language.values import Value, Varying
 from wsesim.image.debug import Message
 from wsesim.image.isa import Op, Order
 
@@ -55,7 +52,7 @@ class Code(Builder):
         return self.retyped(word, machine_types.U16) if isinstance(word, ir.Address) else word
 
     def word_or_address(self, value: Value) -> Word:
-        if isinstance(value, Varying) and (element := self.unit.own_number(value)):
+        if isinstance(value, Varying) and (element := self.unit.per_pe_number(value)):
             result = Scalar(ir.Register(ir.Lifetime.TEMPORARY, is_constant=True), element.type)
             return self.emit(ir.Load(result, element, charge=Charge.FREE)).result
         return value.data if isinstance(value.data, Scalar) else self.unit.number(value)
@@ -111,18 +108,21 @@ class Code(Builder):
     ) -> None:
         """Emit each case, to run if `key` has its number. The chip needs no such choice, so it is free."""
         if isinstance(key, int):
-            emit(cases[key]) if key in cases else otherwise and otherwise()
+            if key in cases:
+                emit(cases[key])
+            elif otherwise:
+                otherwise()
             return
         end = Label()
         for place, (number, case) in enumerate(cases.items(), 1):
-            following = Label()
-            if otherwise or place < len(cases):
+            following, has_more = Label(), otherwise or place < len(cases)
+            if has_more:
                 self.emit(ir.Branch(~Order.EQUAL, key, number, following, charge=Charge.FREE))
             first = len(self.procedure.body)
             emit(case)
             for operation in self.procedure.body[first:]:
-                operation.takes_room &= place == 1
-            if otherwise or place < len(cases):
+                operation.takes_room &= place == 1  # a real PE has one copy of the code
+            if has_more:
                 self.emit(ir.Jump(end, charge=Charge.FREE))
             self.place(following)
         if otherwise:

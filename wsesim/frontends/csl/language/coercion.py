@@ -35,12 +35,11 @@ def coerced(value: Value, type: Type) -> Value:
         return value
     if fills(given, type) and isinstance(data, dict):
         return Value(type, {key: coerced(data[key], type.parts[key]) for key in type.parts if key in data})
-    if (
-        isinstance(type, Array)
-        and isinstance(data, list)
-        and getattr(given, "dimensions", 0) == type.dimensions
-    ):
-        return Value(type, [coerced(element, type.element) for element in data])
+    has_same_shape = (
+        isinstance(type, Array) and isinstance(given, Array) and given.dimensions == type.dimensions
+    )
+    if has_same_shape and isinstance(data, list):
+        return Value(type, [coerced(element, types.element_of(type)) for element in data])
     if isinstance(type, Pointer) and _points_alike(given, type):
         return Value(type, data)
     raise mismatch(given, type)
@@ -85,10 +84,9 @@ def _points_alike(given: Type, type: Pointer) -> bool:
 def mismatch(given: Type, type: object) -> CslError:
     fix = "check the types"
     if isinstance(type, Type) and all(types.is_integer(t) or types.is_float(t) for t in (given, type)):
+        is_literal = given is types.INT
         fix = (
-            "write the number with a point, as in 1.0"
-            if given is types.INT
-            else f"convert it with @as({type}, ...)"
+            "write the number with a point, as in 1.0" if is_literal else f"convert it with @as({type}, ...)"
         )
     elif isinstance(type, Pointer):
         fix = "convert it with @ptrcast" if isinstance(given, Pointer) else "take its address with &"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from enum import IntEnum
 from typing import Any
 
 import networkx as nx
@@ -25,11 +26,18 @@ from wsesim.frontends.csl.language.values import (
     Value,
     Variable,
     Varying,
+    constant_variable,
     identity,
 )
 
 _ADDRESSES = 0xFF00  # the most bytes that a pointer of 16 bits is let reach
-_MOST_OWN_NUMBERS = 256
+_MOST_PER_PE_NUMBERS = 256
+
+
+class _Section(IntEnum):
+    """Of SRAM, in their order."""
+
+    NOT_ON_A_REAL_PE, INITIALISED, ZEROS, STACK, LAST = range(5)
 
 
 class Data:
@@ -42,14 +50,14 @@ class Data:
         self.functions: dict[Any, int] = {}  # those that a pointer may hold
         self.handles: dict[types.Type, set[int]] = defaultdict(set)  # queues and such that the run may meet
         self.flow = nx.DiGraph()  # along which kinds of descriptors move between registers and variables
-        self._own_numbers: list[tuple[Varying, Storage | None]] = []  # the constants in which the PEs differ
-        self._own_storage = Storage(
+        # The constants in which the PEs differ. Each has the storage whose address is to be added, if any.
+        self._per_pe_numbers: list[tuple[Varying, Storage | None]] = []
+        self._per_pe_storage = Storage(
             "wsesim.parameters", machine_types.U32, 0, 4, Source("", 0), reach=Reach.SIMULATOR
         )
-        self._own_values: dict[Storage, list[tuple[int, Varying]]] = defaultdict(list)  # by their offsets
-        self._pointers: dict[Storage, list[tuple[int, Storage]]] = defaultdict(
-            list
-        )  # that lack their targets' addresses
+        # What `_complete` has yet to put into a storage, at an offset: each PE's value, or an address.
+        self._per_pe_values: dict[Storage, list[tuple[int, Varying]]] = defaultdict(list)
+        self._pointers: dict[Storage, list[tuple[int, Storage]]] = defaultdict(list)
         self._pinned: list[Storage] = []
         self._constants: dict[Hashable, Variable] = {}
         self._names: set[str] = set()
@@ -77,7 +85,7 @@ class Data:
 
     def constant(self, value: Value, source: Source) -> Variable:
         """A known value in memory."""
-        variable = Variable("constant", value.type, source, value, is_const=True)
+        variable = constant_variable("constant", value, source)
         return self._constants.setdefault(identity(value), variable)
 
     def _allocate(self, variable: Variable) -> None:
@@ -121,30 +129,30 @@ class Data:
         offset, target = _split(self.number(Value(value.type, value.base)))
         return Varying(types.U16, (offset + value.numbers) & 0xFFFF, value.lanes), target
 
-    def own_number(self, value: Varying) -> ir.Element | None:
+    def per_pe_number(self, value: Varying) -> ir.Element | None:
         """Where each PE keeps its own. None if the PEs are to agree on it instead."""
         value, target = self._as_number(value)
-        own, scalar, bits = self._own_numbers, value.type.scalar, varying.bits_of
+        known, scalar = self._per_pe_numbers, value.type.scalar
         # A zero costs less than other constants, so the PEs that have one get code of their own.
-        if not (
-            scalar and (target or varying.holds("!=", value, Value(types.INT, 0))) and np.ptp(value.numbers)
-        ):
+        if not (scalar and (target or varying.holds("!=", value, Value(types.INT, 0)))):
+            return None
+        if not np.ptp(value.numbers):  # those that are left agree
             return None
         type = value.type if scalar.is_float else types.integer(8 * scalar.bytes, True)
         word = Varying(type, value.numbers, value.lanes)
         alike = (
             at
-            for at, each in enumerate(own)
-            if each[1] is target and np.array_equal(bits(each[0]), bits(word))
+            for at, (other, its_target) in enumerate(known)
+            if its_target is target and np.array_equal(varying.bits_of(other), varying.bits_of(word))
         )
-        if (place := next(alike, len(own))) == _MOST_OWN_NUMBERS:
+        if (place := next(alike, len(known))) == _MOST_PER_PE_NUMBERS:
             return None
-        if place == len(own):
-            own.append((word, target))
-            self._own_values[self._own_storage].append((4 * place, word))
-            self._point(self._own_storage, 4 * place, target)
-            self._own_storage.length = len(own)
-        return ir.Element(scalar, self._own_storage, 4 * place // scalar.bytes)
+        if place == len(known):
+            known.append((word, target))
+            self._per_pe_values[self._per_pe_storage].append((4 * place, word))
+            self._point(self._per_pe_storage, 4 * place, target)
+            self._per_pe_storage.length = len(known)
+        return ir.Element(scalar, self._per_pe_storage, 4 * place // scalar.bytes)
 
     def _point(self, storage: Storage, at: int, target: Storage | None) -> None:
         if target:
@@ -156,7 +164,7 @@ class Data:
         type = value.type
         if isinstance(value, Varying):
             numbers, target = self._as_number(value)
-            self._own_values[storage].append((at, numbers))
+            self._per_pe_values[storage].append((at, numbers))
             self._point(storage, at, target)
         elif isinstance(type, Array):
             first, size, pointers = value.data[:1], type.element.size, len(self._pointers[storage])
@@ -219,11 +227,19 @@ class Data:
 
         def place(variable: Variable) -> tuple[int, tuple[int, ...]]:
             storage = self.storage[variable]
-            is_zero = storage.initial is None and not (self._pointers[storage] or storage in self._own_values)
-            section = 3 if storage.reach is Reach.STACK else 1 + is_zero if is_object(storage) else 0
-            return 4 if variable is last else section, variable.order
+            if variable is last:
+                section = _Section.LAST
+            elif storage.reach is Reach.STACK:
+                section = _Section.STACK
+            elif not is_object(storage):
+                section = _Section.NOT_ON_A_REAL_PE
+            elif storage.initial is not None or self._pointers[storage] or storage in self._per_pe_values:
+                section = _Section.INITIALISED
+            else:
+                section = _Section.ZEROS
+            return section, variable.order
 
-        own = [self._own_storage] if self._own_numbers else []
+        own = [self._per_pe_storage] if self._per_pe_numbers else []
         followers = {each.follower for each in self.storage}
         leaders = sorted(self.storage.keys() - followers, key=lambda each: (*place(each), each.serial))
         declared = (
@@ -235,14 +251,14 @@ class Data:
         order = list(dict.fromkeys([*self._pinned, *own, *declared]))
         symbols, _ = lay_out(order)
         for storage in order:
-            if storage in self._own_values or self._pointers[storage]:
+            if storage in self._per_pe_values or self._pointers[storage]:
                 self._complete(storage, lambda target: symbols[target].address, spread)
         return order
 
     def _complete(
         self, storage: Storage, address: Callable[[Storage], int], spread: Callable[[np.ndarray], np.ndarray]
     ) -> None:
-        values = self._own_values.get(storage, [])
+        values = self._per_pe_values.get(storage, [])
         rows = np.zeros((len(values[0][1].numbers) if values else 1, storage.length), storage.type.dtype)
         rows[:] = 0 if storage.initial is None else storage.initial
         for at, value in values:

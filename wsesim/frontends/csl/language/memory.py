@@ -18,7 +18,7 @@ from wsesim.frontends.csl.language.data import parts_of
 from wsesim.frontends.csl.language.types import Array, Integer, Key, KindOf, Pointer, Type, Union
 from wsesim.frontends.csl.language.values import (
     NOTHING,
-    NOWHERE,
+    NULL_ADDRESS,
     Place,
     Value,
     Variable,
@@ -39,7 +39,7 @@ def is_held(place: Place) -> bool:
 
 def held(place: Place) -> Value:
     value = _peek(place)
-    if place.type.is_bulky and place.variable and place.variable.own_arrays:
+    if place.type.is_bulky and place.variable and place.variable.unshared_arrays:
         _share(place)
     return value
 
@@ -63,7 +63,7 @@ def _part(value: Value, key: Key) -> Value:
 def _share(place: Place) -> None:
     """Another value is about to have the arrays in a place."""
     assert place.variable and place.path is not None
-    own = place.variable.own_arrays
+    own = place.variable.unshared_arrays
     for key in place.path:
         own = own.get(key, {})
     own.clear()
@@ -105,7 +105,7 @@ def update(place: Place, new: Value) -> int:
 
     if not variable.value.is_known:
         raise CslError(f"{variable.name} is a comptime var, and depends on the run", "make it a const")
-    variable.value = updated(variable.value, 0, variable.own_arrays)
+    variable.value = updated(variable.value, 0, variable.unshared_arrays)
     return copies
 
 
@@ -250,7 +250,7 @@ def element_from(code: Code, at: Word, type: ScalarType) -> ir.Element:
             )
         return ir.Element(type, None, code.aside(Op.SHIFT_RIGHT, at, size // 2))
     offset = at if isinstance(at, int) else at.element
-    if offset % size or (isinstance(at, int) and not 0 <= at < NOWHERE):
+    if offset % size or (isinstance(at, int) and not 0 <= at < NULL_ADDRESS):
         rule = "this address is outside the PE's data, or no multiple of the element's size"
         raise CslError(rule, "check the pointer, and give its array an align(4)")
     if isinstance(at, int):
@@ -306,9 +306,9 @@ def load(code: Code, place: Place) -> Value:
         return result
     element, first_bit = _byte_at(code, place)
     word = code.emit(ir.Load(temporary(element.type), element)).result
-    return Value(
-        type, narrowed(code, code.aside(Op.SHIFT_RIGHT, word, first_bit) if first_bit else word, type)
-    )
+    if first_bit:
+        word = code.aside(Op.SHIFT_RIGHT, word, first_bit)
+    return Value(type, narrowed(code, word, type))
 
 
 def load_parts(code: Code, place: Place) -> dict[Key, Value]:
@@ -343,32 +343,27 @@ def _store_byte(code: Code, place: Place, byte: Whole) -> None:
         with code.free():
             old = code.emit(ir.Load(temporary(element.type), element)).result
             changed = code.aside(Op.XOR, code.aside(Op.SHIFT_RIGHT, old, first_bit), byte)
-            byte = code.aside(
-                Op.XOR, old, code.aside(Op.SHIFT_LEFT, code.aside(Op.AND, changed, 0xFF), first_bit)
-            )
+            flips = code.aside(Op.SHIFT_LEFT, code.aside(Op.AND, changed, 0xFF), first_bit)
+            byte = code.aside(Op.XOR, old, flips)
     code.emit(ir.Store(element, byte))
+
+
+def _is_zero(value: Value) -> bool:
+    """In all its bits, which -0.0 is not."""
+    return not isinstance(value, Varying) and repr(value.data) in ("0", "0.0", "False")
 
 
 def _store_bulky(code: Code, place: Place, value: Value) -> None:
     type = place.type
     if type.size == 0:
         return
-    if (
-        isinstance(type, Array)
-        and isinstance(value.data, list)
-        and (type.length <= _FEW or not value.is_known)
-    ):
-        for number, element in enumerate(value.data):
-            store(code, place.part(type.element, number, number * type.element.size), element)
+    elements = value.data if isinstance(value.data, list) else None
+    if elements and (len(elements) <= _FEW or not value.is_known):
+        element_type = types.element_of(type)
+        for number, element in enumerate(elements):
+            store(code, place.part(element_type, number, number * element_type.size), element)
         return
-    is_zero = (
-        isinstance(type, Array)
-        and value.is_known
-        and all(
-            not isinstance(each, Varying) and repr(each.data) in ("0", "0.0", "False") for each in value.data
-        )
-    )
-    source = None if is_zero else in_memory(code, value)
+    source = None if elements and all(map(_is_zero, elements)) else in_memory(code, value)
     if type.align == 1:
         with code.repeating(type.size) as round:
             byte = load(code, indexed(code, source, round, types.U8)) if source else Value(types.U8, 0)

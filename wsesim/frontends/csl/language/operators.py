@@ -116,16 +116,13 @@ def _divided(code: Code, op: Op, type: Integer, a: Whole, b: Whole, is_cheap: bo
         raise CslError("this divides by zero", "check the divisor")
     result = code.operate(op, type.scalar, a, b, is_free=is_cheap)
     if type.is_signed:
-        with code.free():
-            is_right = Label()
-            code.emit(ir.Branch(~Order.LESS, code.aside(Op.XOR, a, b), 0, is_right))
-            code.emit(ir.Branch(Order.EQUAL, code.aside(Op.REMAINDER, a, b), 0, is_right))
-            code.emit(
-                ir.Arithmetic(
-                    result, *((Op.ADD, result, 1) if op is Op.QUOTIENT else (Op.SUBTRACT, result, b))
-                )
-            )
-            code.place(is_right)
+        with (
+            code.free(),
+            code.only_if(code.aside(Op.XOR, a, b), Order.LESS, 0),  # the signs differ
+            code.only_if(code.aside(Op.REMAINDER, a, b), ~Order.EQUAL, 0),
+        ):
+            correction = (Op.ADD, result, 1) if op is Op.QUOTIENT else (Op.SUBTRACT, result, b)
+            code.emit(ir.Arithmetic(result, *correction))
     return code.operate(Op.ADD, type.scalar, result, 0) if is_cheap else result
 
 
@@ -170,7 +167,9 @@ def compare(context: Context, sign: str, a: Value, b: Value, label: Label, when:
         order = context.support("order", _halves(a), _halves(b), _is_signed(type))
         return compare(context, sign, order, Value(order.type, 0), label, when)
     code = context.code
-    if sign in (">", ">=") if isinstance(type, Float) else a.is_known:
+    # Floats have only tests for less, and of integers only the second can be a constant.
+    must_swap = sign in (">", ">=") if isinstance(type, Float) else a.is_known
+    if must_swap:
         a, b, sign = b, a, _MIRRORED[sign]
     x, y, orders = code.word(a), code.word(b), COMPARISONS[sign]
     if isinstance(type, Float):
@@ -254,10 +253,10 @@ def _narrow_cast(code: Code, value: Value, type: Type) -> Value:
     if isinstance(type, Float) or isinstance(value.type, Float):
         return Value(type, code.emit(ir.Convert(temporary(type.scalar), value.data)).result)
     if value.data.type.bytes < type.scalar.bytes:
-        return Value(
-            type, narrowed(code, code.emit(ir.Move(temporary(type.scalar), value.data)).result, type)
-        )
-    return Value(type, narrowed(code, code.retyped(value.data, type.scalar), type))
+        word = code.emit(ir.Move(temporary(type.scalar), value.data)).result
+    else:
+        word = code.retyped(value.data, type.scalar)
+    return Value(type, narrowed(code, word, type))
 
 
 def bitcast(context: Context, value: Value, type: Type) -> Value:
@@ -285,19 +284,17 @@ def _bits_of(context: Context, value: Value) -> Value:
     if isinstance(given, Struct):
         bits, first = Value(whole, 0), 0
         for field in data.values():
-            shifted = binary(
-                context, "<<", cast(context, _bits_of(context, field), whole), Value(types.INT, first)
-            )
-            bits, first = binary(context, "|", bits, shifted), first + _width(field.type)
+            widened = cast(context, _bits_of(context, field), whole)
+            bits = binary(context, "|", bits, binary(context, "<<", widened, Value(types.INT, first)))
+            first += _width(field.type)
         return bits
     if isinstance(given, Integer | Enum) or given is types.BOOL:
         return cast(context, value, whole)
     if not value.is_known:
         return bitcast(context, value, whole)
     if isinstance(given, Pointer):
-        return Value(
-            whole, (data.offset + (context.unit.pinned(data.variable) if data.variable else 0)) & 0xFFFF
-        )
+        start = context.unit.pinned(data.variable) if data.variable else 0
+        return Value(whole, (start + data.offset) & 0xFFFF)
     return Value(whole, constants.float_bits(data, given) if isinstance(given, Float) else data)
 
 
@@ -306,9 +303,8 @@ def _from_bits(context: Context, bits: Value, type: Type) -> Value:
         fields, first = {}, 0
         for key, part in type.parts.items():
             shifted = binary(context, ">>", bits, Value(types.INT, first))
-            fields[key] = _from_bits(
-                context, cast(context, shifted, types.integer(_width(part), False)), part
-            )
+            own_bits = cast(context, shifted, types.integer(_width(part), False))
+            fields[key] = _from_bits(context, own_bits, part)
             first += _width(part)
         return Value(type, fields)
     if isinstance(type, Integer | Enum) or type is types.BOOL:

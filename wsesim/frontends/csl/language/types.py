@@ -302,7 +302,7 @@ LOCAL_TASK, DATA_TASK, CONTROL_TASK = (Handle(f"{kind}_task_id") for kind in ("l
 ADDRESS = Pointer(U16, is_many=True)
 # A fabric descriptor keeps a queue that is known only at run time in `address`, and such a color in `stride`.
 # A circular buffer keeps its position in `stride`.
-MEM1D, MEM4D, CIRCLE, FABIN, FABOUT = DESCRIPTORS = tuple(
+MEM1D, MEM4D, CIRCBUF, FABIN, FABOUT = DESCRIPTORS = tuple(
     Struct(name, (("kind", KindOf(name)), ("address", ADDRESS), ("length", U16), ("stride", I16)))
     for name in ("mem1d_dsd", "mem4d_dsd", "circbuf_dsd", "fabin_dsd", "fabout_dsd")
 )

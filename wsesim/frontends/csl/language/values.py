@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from itertools import count
 from operator import attrgetter
@@ -17,7 +17,7 @@ from wsesim.frontends.csl.language import types
 from wsesim.frontends.csl.language.lanes import Lanes
 from wsesim.frontends.csl.language.types import Array, Enum, Float, Key, Pointer, Struct, Type, Union
 
-NOWHERE = 0xFFF0  # what a pointer holds before it is assigned, so that using it is a fault
+NULL_ADDRESS = 0xFFF0  # what a pointer holds before it is assigned, so that using it is a fault
 UNASSIGNED = 0xFFFF  # and what a queue holds
 FIRST_REGISTER = 0xC000  # the configuration registers lie above the SRAM
 
@@ -109,11 +109,11 @@ class Variable:
     follower: Variable | None = None  # that must lie right behind it
     branching: int | None = None  # for a comptime var: how many run-time branches enclose it
     # A tree of the keys that lead to arrays which no other value shares. Those have the key None.
-    own_arrays: dict[Key | None, Any] = field(default_factory=dict, init=False)
+    unshared_arrays: dict[Key | None, Any] = field(default_factory=dict, init=False)
     serial: int = field(default_factory=next_serial, init=False)  # an older variable has a lower one
 
 
-def own_variable(name: str, type: Type, source: Source, value: Value | None = None) -> Variable:
+def hidden_variable(name: str, type: Type, source: Source, value: Value | None = None) -> Variable:
     """One that only the simulator needs."""
     return Variable(name, type, source, value, in_memory=True, reach=Reach.SIMULATOR)
 
@@ -135,11 +135,15 @@ class Place:
 
     @property
     def is_register(self) -> bool:
-        return self.variable is None and self.index is None and FIRST_REGISTER <= self.offset < NOWHERE
+        return self.variable is None and self.index is None and FIRST_REGISTER <= self.offset < NULL_ADDRESS
 
     def part(self, type: Type, key: Key | None, offset: int) -> Place:
         path = None if self.path is None or key is None else (*self.path, key)
         return Place(type, self.variable, path, self.offset + offset, self.index, self.scale, self.is_const)
+
+
+def constant_variable(name: str, value: Value, source: Source) -> Variable:
+    return Variable(name, value.type, source, value, is_const=True)
 
 
 def place_of(variable: Variable) -> Place:
@@ -154,6 +158,10 @@ def struct_of(fields: dict[Any, Value]) -> Value:
     return Value(Struct("struct", tuple((key, value.type) for key, value in fields.items())), fields)
 
 
+def tuple_of(parts: Iterable[Value]) -> Value:
+    return struct_of(dict(enumerate(parts)))
+
+
 def zero(type: Type) -> Value:
     if isinstance(type, Array):
         return Value(type, [zero(type.element)] * type.length)
@@ -163,7 +171,7 @@ def zero(type: Type) -> Value:
     if isinstance(type, Struct):
         return Value(type, {key: zero(part) for key, part in type.parts.items()})
     if isinstance(type, Pointer):
-        return Value(type, Place(type.target, None, None, NOWHERE))
+        return Value(type, Place(type.target, None, None, NULL_ADDRESS))
     if type is types.BOOL:
         return FALSE
     if type in (types.INPUT_QUEUE, types.OUTPUT_QUEUE):

@@ -99,11 +99,8 @@ def pattern(value: Value, numbers: list[Value]) -> Hashable:
         return value.type.name
     if not (parts := _parts(value)) or _is_long(value):
         return identity(agreed(value) if parts else value)
-    return (
-        value.type,
-        isinstance(value.data, dict) and tuple(value.data),
-        *[pattern(p, numbers) for p in parts],
-    )
+    keys = tuple(value.data) if isinstance(value.data, dict) else None
+    return value.type, keys, *[pattern(part, numbers) for part in parts]
 
 
 def filled(value: Value, numbers: Iterator[Value]) -> Value:
@@ -123,12 +120,11 @@ def each(function: Callable[..., Value], *values: Value) -> Value:
     leaves = [leaf for value in values for leaf in within(value)]
     if not leaves:
         return function(*values)
-    rows, lanes = (
-        list(zip(*(keys_of(leaf.numbers).tolist() for leaf in leaves), strict=True)),
-        leaves[0].lanes,
-    )
+    lanes = leaves[0].lanes
+    rows = list(zip(*(keys_of(leaf.numbers).tolist() for leaf in leaves), strict=True))
+    one_lane_each = {row: lane for lane, row in enumerate(rows)}
     results: dict[Hashable, Value] = {}
-    for row, lane in dict(zip(rows, range(len(rows)), strict=True)).items():
+    for row, lane in one_lane_each.items():
         try:
             result = function(*[at_lane(value, lane) for value in values])
         except CslError:

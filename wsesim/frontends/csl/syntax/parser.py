@@ -46,7 +46,10 @@ class _Parser:
         if token := self._take(kind):
             return token
         if kind == ";":  # it belongs on the line before
-            raise CslError("a ';' is missing after this", "add it", self._tokens[self._at - 1].source)
+            last = self._tokens[self._at - 1]
+            is_as_in_c = last.kind == self._next.kind == "name" and last.source == self._next.source
+            fix = f"add it, or declare a variable as var {self._next.text}: {last.text}"
+            raise CslError("a ';' is missing after this", fix if is_as_in_c else "add it", last.source)
         raise self._unexpected("a name" if kind == "name" else f"'{kind}'")
 
     def _unexpected(self, wanted: str) -> CslError:
@@ -87,11 +90,12 @@ class _Parser:
                 if file.layout:
                     raise CslError("a file has only one layout block", "merge the two", token.source)
                 file.layout = self._block()
-            elif file.members.setdefault((member := self._member()).name, member) is not member:
-                earlier = file.members[member.name].source.line
-                raise CslError(
-                    f"{member.name} is already declared on line {earlier}", "rename one", member.source
-                )
+            else:
+                member = self._member()
+                if earlier := file.members.get(member.name):
+                    rule = f"{member.name} is already declared on line {earlier.source.line}"
+                    raise CslError(rule, "rename one", member.source)
+                file.members[member.name] = member
         return file
 
     def _member(self) -> Declaration | Definition:
@@ -119,8 +123,10 @@ class _Parser:
             declaration.type = self._type()
         while attribute := self._take("align", "linkname", "linksection"):
             argument = self._in_parentheses()
-            declaration.align = argument if attribute.kind == "align" else declaration.align
-            declaration.link_name = argument if attribute.kind == "linkname" else declaration.link_name
+            if attribute.kind == "align":
+                declaration.align = argument
+            elif attribute.kind == "linkname":
+                declaration.link_name = argument
         if self._take("="):
             declaration.value = self._expression()
         self._need(";")
@@ -135,6 +141,8 @@ class _Parser:
         self._need("(")
         parameters = self._list(self._parameter, ")")
         link_name = self._take("linkname") and self._in_parentheses()
+        if self._sees("{"):
+            raise CslError(f"{name.text} has no result type", "write void before the brace", name.source)
         result = self._type()
         link_name = link_name or (self._take("linkname") and self._in_parentheses())
         if self._take("linksection"):
@@ -166,7 +174,8 @@ class _Parser:
 
     def _statement(self) -> Node:
         is_comptime = self._sees("comptime", "var") or self._sees("comptime", "const")
-        self._at += is_comptime
+        if is_comptime:
+            self._need("comptime")
         if self._next.kind in ("const", "var"):
             declaration = self._declaration()
             declaration.is_comptime = is_comptime
@@ -199,7 +208,8 @@ class _Parser:
         arms = []
         while True:
             arms.append((self._in_parentheses(), self._body()))
-            self._at += self._sees(";", "else")
+            if self._sees(";", "else"):
+                self._need(";")
             if not self._take("else"):
                 return Node("if", token.source, arms, None)
             if not self._take("if"):
@@ -210,7 +220,10 @@ class _Parser:
         if token := self._take("while"):
             condition, step = self._in_parentheses(), self._take(":") and self._in_parentheses()
             return Node("while", token.source, label, is_inline, condition, step, self._body())
-        token, items = self._need("for"), self._in_parentheses()
+        token = self._need("for")
+        if self._sees("(", "var"):
+            raise CslError("CSL has no such for loop", "write for (@range(i16, n)) |i|", token.source)
+        items = self._in_parentheses()
         self._need("|")
         names = self._list(lambda: self._need("name").text, "|")
         if len(names) not in (1, 2):
@@ -276,14 +289,16 @@ class _Parser:
         return node
 
     def _note_address(self, node: Node) -> None:
-        names = self._addressed[node.kind != "name"]
+        whole, within = self._addressed
+        names = whole if node.kind == "name" else within
         while node.kind in ("field", "index"):
             node = node.parts[0]
         if node.kind == "name":
             names.add(node.parts[0])
 
     def _suffixed(self, node: Node, has_values: bool) -> Node:
-        while token := self._take(".", ".*", "(", "[", *["{"] * has_values):
+        suffixes = (".", ".*", "(", "[", "{") if has_values else (".", ".*", "(", "[")
+        while token := self._take(*suffixes):
             self._deeper()
             if token.kind == ".":
                 name = self._field_name()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from wsesim.errors import Source
@@ -65,3 +66,10 @@ class File:
     members: dict[str, Declaration | Definition] = field(default_factory=dict)
     comptime_blocks: list[Node] = field(default_factory=list)
     layout: Node | None = None
+
+    @cached_property
+    def parameters(self) -> dict[str, Declaration]:
+        members = self.members.items()
+        return {
+            name: each for name, each in members if isinstance(each, Declaration) and each.word == "param"
+        }

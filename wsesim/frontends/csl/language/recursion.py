@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import accumulate
 
 import networkx as nx
 
@@ -11,7 +12,7 @@ from wsesim.backend import types as machine_types
 from wsesim.backend.ir import Label, Lifetime, Procedure, Register, Scalar
 from wsesim.frontends.csl.language import types
 from wsesim.frontends.csl.language.code import Code, Unit
-from wsesim.frontends.csl.language.values import Variable, own_variable
+from wsesim.frontends.csl.language.values import Variable, hidden_variable
 from wsesim.image.isa import Op, Order
 
 STACK_WORDS = 512
@@ -35,33 +36,35 @@ class _Stack:
         self._unit, self._depth = unit, Scalar(Register(Lifetime.KERNEL), machine_types.I32)
         self._words: Variable | None = None
 
-    def keep_frame(self, procedure: Procedure, circle: set[Procedure]) -> None:
+    def keep_frame(self, procedure: Procedure, group: set[Procedure]) -> None:
         body, procedure.body = procedure.body, []
-        code = Code(self._unit, procedure)
+        code, frame = Code(self._unit, procedure), _Frame(procedure, body)
         for place, operation in enumerate(body):
             code.source = operation.source
-            if not (isinstance(operation, ir.Call) and operation.callee in circle):
+            if not (isinstance(operation, ir.Call) and operation.callee in group):
                 procedure.body.append(operation)
-            elif operation.result is None and _returns_from(body, place + 1):
+            elif operation.result is None and frame.returns_from(place + 1):
                 operation.is_last = True
                 procedure.body.append(operation)
             else:
-                self._call(code, operation, _alive(procedure, body, place))
+                self._call(code, operation, frame.alive_at(place))
+            if result := getattr(operation, "result", None):
+                frame.note(result)
 
     def _call(self, code: Code, call: ir.Call, alive: list[Scalar]) -> None:
         """What a call costs covers the saving."""
         type = types.Array((STACK_WORDS,), types.U32)
-        self._words = self._words or own_variable("wsesim.stack", type, code.source)
-        storage, depth, has_room = self._unit.stored(self._words), self._depth, Label()
+        self._words = self._words or hidden_variable("wsesim.stack", type, code.source)
+        storage, depth = self._unit.stored(self._words), self._depth
 
         def word(back: int, scalar: Scalar) -> ir.Element:
             return ir.Element(scalar.type, storage, code.aside(Op.SUBTRACT, depth, back))
 
         with code.free():
             code.emit(ir.Arithmetic(depth, Op.ADD, depth, len(alive)))
-            code.emit(ir.Branch(~Order.GREATER, depth, STACK_WORDS, has_room))
-            code.fail(f"the recursion needs over {4 * STACK_WORDS:,} bytes of stack", "write it as a loop")
-            code.place(has_room)
+            with code.only_if(depth, Order.GREATER, STACK_WORDS):
+                rule = f"the recursion needs over {4 * STACK_WORDS:,} bytes of stack"
+                code.fail(rule, "write it as a loop")
             for back, scalar in enumerate(alive, 1):
                 code.emit(ir.Store(word(back, scalar), scalar))
         code.procedure.body.append(call)
@@ -71,28 +74,40 @@ class _Stack:
             code.emit(ir.Arithmetic(depth, Op.SUBTRACT, depth, len(alive)))
 
 
-def _returns_from(body: list[ir.Operation], place: int) -> bool:
-    """Whether nothing is left to do from there on."""
-    while isinstance(operation := body[place], Label | ir.Jump):
-        following = body.index(operation.label) if isinstance(operation, ir.Jump) else place + 1
-        if not place < following < len(body):
-            return False
-        place = following
-    return isinstance(operation, ir.Return)
+class _Frame:
+    """The registers of a procedure that have a value, as one walks through its body."""
 
+    def __init__(self, procedure: Procedure, body: list[ir.Operation]) -> None:
+        self._body, self._link = body, Scalar(procedure.link, machine_types.U32)
+        self._labels = {each: at for at, each in enumerate(body) if isinstance(each, Label)}
+        self._last_use = {scalar.register: at for at, each in enumerate(body) for scalar in _scalars(each)}
+        targets = [
+            self._labels[each.label] if isinstance(each, ir.Branch | ir.Jump) else len(body) for each in body
+        ]
+        self._first_target = list(accumulate(reversed(targets), min))[::-1]  # of the jumps from each place on
+        self._words: dict[Register, Scalar] = {}
+        for parameter in procedure.parameters:
+            self.note(parameter)
 
-def _alive(procedure: Procedure, body: list[ir.Operation], place: int) -> list[Scalar]:
-    """The return address, and the registers that may be read after a call. Each is as wide as a word."""
-    places = {operation: at for at, operation in enumerate(body) if isinstance(operation, Label)}
-    tops = [places[each.label] for each in body[place:] if isinstance(each, ir.Branch | ir.Jump)]
-    later = {scalar.register for each in body[min([place + 1, *tops]) :] for scalar in _scalars(each)}
-    earlier = [*procedure.parameters, *filter(None, (getattr(each, "result", None) for each in body[:place]))]
-    signed = {each.register: each.type.dtype.kind == "i" for each in earlier if each.register in later}
-    return [
-        Scalar(register, machine_types.I32 if is_signed else machine_types.U32)
-        for register, is_signed in ({procedure.link: False} | signed).items()
-        if register.lifetime is not Lifetime.KERNEL
-    ]
+    def note(self, scalar: Scalar) -> None:
+        if scalar.register.lifetime is not Lifetime.KERNEL:
+            word = machine_types.I32 if scalar.type.dtype.kind == "i" else machine_types.U32
+            self._words[scalar.register] = Scalar(scalar.register, word)
+
+    def alive_at(self, place: int) -> list[Scalar]:
+        """The return address, and the registers that may be read after a call. Each is as wide as a word."""
+        first = min(place + 1, self._first_target[place])  # that control can come to
+        self._words = {key: word for key, word in self._words.items() if self._last_use.get(key, -1) >= first}
+        return [self._link, *self._words.values()]
+
+    def returns_from(self, place: int) -> bool:
+        """Whether nothing is left to do from there on."""
+        while isinstance(operation := self._body[place], Label | ir.Jump):
+            following = self._labels[operation.label] if isinstance(operation, ir.Jump) else place + 1
+            if not place < following < len(self._body):
+                return False
+            place = following
+        return isinstance(operation, ir.Return)
 
 
 def _scalars(part: object) -> Iterator[Scalar]:
@@ -108,13 +123,12 @@ def _scalars(part: object) -> Iterator[Scalar]:
 def _guard(unit: Unit, procedure: Procedure) -> None:
     """Its locals in memory have one place each, so it is a fault to enter it before it has returned."""
     body, procedure.body = procedure.body, []
-    code, is_idle = Code(unit, procedure), Label()
+    code = Code(unit, procedure)
     is_running = Scalar(Register(Lifetime.KERNEL), machine_types.U16)
     with code.free():
-        code.emit(ir.Branch(Order.EQUAL, is_running, 0, is_idle))
-        rule = f"{procedure.name} calls itself, and has a local array or takes a local's address"
-        code.fail(rule, "make that variable global, or write a loop")
-        code.place(is_idle)
+        with code.only_if(is_running, ~Order.EQUAL, 0):
+            rule = f"{procedure.name} calls itself, and has a local array or takes a local's address"
+            code.fail(rule, "make that variable global, or write a loop")
         code.emit(ir.Move(is_running, 1))
     for operation in body:
         if isinstance(operation, ir.Return):

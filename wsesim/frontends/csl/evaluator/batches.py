@@ -1,4 +1,4 @@
-"""Running many rounds of a layout's loop at once, each as a lane.
+"""Running many rounds of a layout's loop as one batch, each as a lane.
 
 One round shows how the loop's counters move, and the others are guessed to move them alike. The guess is
 checked before any PE is set up. If it is wrong, or a round fails, the rounds go one by one after all.
@@ -19,6 +19,7 @@ from wsesim.frontends.csl.language.lanes import Lanes, groups_of
 from wsesim.frontends.csl.language.values import Value, Variable, identity
 
 _FEWEST, _MOST = 12, 4096  # rounds at once
+_LARGEST = 1 << 40  # of a counter, so that its guesses fit NumPy's integers
 _TRIES = 3  # since the first rounds are often unlike the rest
 
 Failures = tuple[type[Exception], ...]
@@ -33,13 +34,14 @@ def run_rounds(
         if not tries:
             go_round()
             continue
-        settings, leaps, tries = build.settings, build.leaps, tries - 1
+        pes_set_up, batches = build.pes_set_up, build.batches
+        tries -= 1
         with _journaling(build) as journal:
             go_round()
-        if build.leaps > leaps:
-            tries = 0
-        elif build.settings > settings and _Leap(build, journal).succeeds(goes_on, go_round, failures):
-            build.leaps, tries = build.leaps + 1, _TRIES
+        if build.batches > batches:
+            tries = 0  # an inner loop has done it
+        elif build.pes_set_up > pes_set_up and _Batch(build, journal).succeeds(goes_on, go_round, failures):
+            build.batches, tries = build.batches + 1, _TRIES
 
 
 @contextmanager
@@ -51,7 +53,7 @@ def _journaling(build: Build) -> Iterator[Journal]:
         build.journals.pop()
 
 
-class _Leap:
+class _Batch:
     def __init__(self, build: Build, example: Journal) -> None:
         self._build, self._count = build, _MOST
         self._guesses: dict[Variable, np.ndarray] = {}  # a counter's value before each round
@@ -60,11 +62,8 @@ class _Leap:
         for variable in example.inputs & example.before.keys():
             old, new = example.before[variable], variable.value
             assert new
-            if (
-                types.is_integer(new.type)
-                and old.data != new.data
-                and abs(old.data) + abs(new.data) < 1 << 40
-            ):
+            is_counter = types.is_integer(new.type) and old.data != new.data
+            if is_counter and abs(old.data) + abs(new.data) < _LARGEST:
                 self._guesses[variable] = new.data + (new.data - old.data) * np.arange(_MOST + 1)
                 self._count = min(self._count, _fitting(self._guesses[variable], new.type))
 
@@ -72,7 +71,8 @@ class _Leap:
         try:
             for lanes in groups_of(self._count, _FEWEST):
                 with self._trying(lanes):
-                    self._count = self._count if goes_on() else min(self._count, int(lanes.ids[0]))
+                    if not goes_on():
+                        self._count = min(self._count, int(lanes.ids[0]))
             if self._count < _FEWEST or not self._is_right(lambda: goes_on() and go_round()):
                 return False
         except failures:
@@ -83,7 +83,7 @@ class _Leap:
             setting.apply(pes)
         for variable, (_, value) in self._last.items():
             variable.value = value
-            variable.own_arrays.clear()
+            variable.unshared_arrays.clear()
         return True
 
     @contextmanager
@@ -100,7 +100,7 @@ class _Leap:
                 build.postponed = None
                 for variable, value in (journal.before | real).items():
                     variable.value = value
-                    variable.own_arrays.clear()
+                    variable.unshared_arrays.clear()
 
     def _is_right(self, go_round: Callable[[], bool]) -> bool:
         """Whether each round leaves to the next what that was guessed to start with."""
