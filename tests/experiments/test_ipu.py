@@ -19,6 +19,12 @@ def test_the_stored_multigrid_results_are_current():
     assert fresh == stored("multigrid")[: len(fresh)]
 
 
+def test_the_stored_balance_is_current(monkeypatch):
+    monkeypatch.setattr(balance, "EXPONENTS", balance.EXPONENTS[-1:])
+    monkeypatch.setattr(balance, "MAPPINGS", ["dealt"])
+    assert balance.simulate() == stored("balance")[-1:]
+
+
 def test_hubs_lower_the_balance_and_dealing_helps(monkeypatch):
     monkeypatch.setattr(balance, "EXPONENTS", (2.1, 8.0))
     found = {(row["exponent"], row["mapping"]): row["sparse_balance"] for row in balance.simulate(nodes=512)}
