@@ -1,13 +1,17 @@
-"""What the experiments' command lines share."""
+"""What the studies share: their command lines, and how they store and read results."""
 
 from argparse import Namespace
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 from wsesim import InputError
 from wsesim.cli.parser import Parser
 from wsesim.errors import suggest
+from wsesim.files import check_version, convert, read_json
 from wsesim.outputs import Kind, prepare
+
+MAX_MIB = 1  # of a stored result
 
 
 def chosen(names: Sequence[str], known: Collection[str], kind: str) -> list[str]:
@@ -30,7 +34,7 @@ def study_parser(package: str, description: str, studies: Collection[str]) -> Pa
     parser.add_argument("names", nargs="*", metavar="STUDY", help=f"{', '.join(studies)} (default: all)")
     add = parser.group("draw")
     add("--out", type=Path, default=f"build/{package}", metavar="FOLDER", help="(default: %(default)s)")
-    add("--docs", action="store_true", help="also renew the figures of README.md")
+    add("--docs", action="store_true", help="also renew what README.md shows")
     return parser
 
 
@@ -49,8 +53,19 @@ def run_studies(
             draw(name)
         print(f"The outputs are in {given.out}")
         return
+    store(names, folder, kind, simulate)
+
+
+def store(names: Sequence[str], folder: Path, kind: Kind, simulate: Callable[[str], str]) -> None:
     for name in names:
-        prepare(folder / f"{name}.json", kind)
+        prepare(folder / f"{name}.json", kind)  # so that no simulation is in vain
     for name in names:
         kind.write(folder / f"{name}.json", simulate(name).encode())
     print(f"The results are in {folder}")
+
+
+def read_stored(path: Path, kind: Kind, version: int, schema: Any, fix: str) -> Any:
+    """`schema` is a type for msgspec, to which the file's JSON is converted."""
+    stored, rule = read_json(path, MAX_MIB, fix), f"{path} is not {kind.name}"
+    check_version(path, "format", convert(stored, dict, rule, fix).get("format"), version)
+    return convert(stored, schema, rule, fix)

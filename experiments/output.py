@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -28,6 +28,12 @@ DPI = 110
 _MARKDOWN = Kind.starting("a table of results", rb"(# .*\n\n)?\| .* \|\n\|(---:?\|)+\n")
 
 Row = Mapping[str, Any]
+
+
+class Table(NamedTuple):
+    title: str
+    rows: Sequence[Row]
+    notes: str = ""
 
 
 def write_figure(figure: Figure, folder: Path, name: str, formats: Sequence[str] = ("png", "pdf")) -> None:

@@ -10,9 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from experiments.paper import contents, stored
-from experiments.paper.baseline_file import read_baselines
-from experiments.paper.baselines import Timing
+from experiments.paper import schema, stored
+from experiments.paper.baselines import Timing, read_baselines
 from experiments.paper.settings import Setting
 from experiments.paper.solves import simulated
 from gcn.files import from_files
@@ -75,7 +74,7 @@ def test_an_old_cache_entry_is_run_again():
 
 def test_a_result_of_the_paper():
     setting = Setting(4, 2, 6, 6, 6)
-    solve = simulated(stored.read(STORED, "paper-result-1", contents.of_solve(setting)))
+    solve = simulated(stored.read(STORED, "paper-result-1", schema.of_solve(setting)))
     assert (solve.setting, solve.iterations, solve.cycles(check=False)) == (setting, 1, 50101 - 4258)
 
 

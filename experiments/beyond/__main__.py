@@ -4,7 +4,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from experiments.beyond import draw, results
+from experiments import page
+from experiments.beyond import draw, results, tables
 from experiments.beyond.studies import STUDIES
 from experiments.command import add_sweep_options, run_studies, study_parser
 from wsesim import InputError
@@ -29,9 +30,15 @@ def main(words: Sequence[str]) -> None:
         return results.as_text(results.make(name, given.size or STUDIES[name].size, **sweeping))
 
     def write(name: str) -> None:
-        draw.write(results.read(folder, name), name, given.out, given.docs)
+        draw.write(results.read(folder, name), name, given.out)
 
     run_studies(given, STUDIES, folder, results.STUDY, simulate, write)
+    if given.command == "draw" and given.docs:
+        page.renew(
+            Path(__file__).with_name("README.md"),
+            lambda name: tables.table(results.read(folder, name), name),
+            lambda name: draw.FIGURES[name](results.read(folder, name)),
+        )
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ from experiments.beyond.results import Study
 from experiments.beyond.studies import BASE, GLOW, REJECTED, STUDIES, ladder
 from experiments.output import COLORS, GREY, SIMULATED, footnote, new_figure, write_figure, write_table
 
-DOCS = Path(__file__).with_name("figures")
 NOTE = "Simulated. No hardware has confirmed these predictions."
 WIDE: dict[str, Any] = {"linewidth": 4, "alpha": 0.4, "marker": ""}  # to show under an equal line
 THOUSANDS = StrMethodFormatter("{x:,.0f}")
@@ -82,11 +81,8 @@ def _u_shape(axes: Axes, study: Study, label: str, color: str) -> None:
 FIGURES = {"steps": steps, "ablations": ablations, "what_ifs": what_ifs, "wafers": wafers}
 
 
-def write(study: Study, name: str, folder: Path, docs: bool = False) -> None:
-    table, title = tables.TABLES[name]
-    write_table(table(study), folder, name, f"{title}, at {study['size']}³")
+def write(study: Study, name: str, folder: Path) -> None:
+    table = tables.table(study, name)
+    write_table(table.rows, folder, name, table.title)
     if name in FIGURES:
-        figure = FIGURES[name](study)
-        write_figure(figure, folder, name)
-        if docs:
-            write_figure(figure, DOCS, name, ["png"])
+        write_figure(FIGURES[name](study), folder, name)

@@ -4,28 +4,24 @@ import json
 import sys
 from itertools import groupby
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from experiments.beyond.studies import STUDIES, Run
+from experiments.command import read_stored
 from wsesim import InputError, Runtime, SimulationError, load_program, sweep
-from wsesim.files import check_version, convert, read_json
 from wsesim.outputs import Kind
 
 FORMAT = 1
-MAX_MIB = 1
 RESULTS = Path(__file__).with_name("results")
 STUDY = Kind.starting("a stored study", rb'\{"format": \d+, "size": \d+, "runs"')
 _FIX = "restore it with git, or run `python -m experiments.beyond simulate`"
 
-Study = dict[str, Any]
-"""`size`, and `runs` by their labels."""
 
-
-class _Stored(Struct):
+class Study(TypedDict):
     size: Annotated[int, Meta(ge=8, le=1024)]
-    runs: dict[str, dict[str, Any]]
+    runs: dict[str, dict[str, Any]]  # by their labels
 
 
 def make(name: str, size: int, **sweeping: Any) -> Study:
@@ -77,9 +73,7 @@ def as_text(study: Study) -> str:
 
 def read(folder: Path, name: str) -> Study:
     path = folder / f"{name}.json"
-    study, rule = read_json(path, MAX_MIB, _FIX), f"{path} is not a stored study"
-    check_version(path, "format", convert(study, dict, rule, _FIX).get("format"), FORMAT)
-    convert(study, _Stored, rule, _FIX)
+    study = read_stored(path, STUDY, FORMAT, Study, _FIX)
     if list(study["runs"]) != [run.label for run in STUDIES[name].runs(study["size"])]:
         raise InputError(f"{path} holds other runs than the study now has", _FIX)
     return study

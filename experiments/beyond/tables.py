@@ -1,10 +1,12 @@
 """A table for each study. All cycles are simulated."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from experiments.beyond.results import Study
 from experiments.beyond.studies import BARE, BASE, REJECTED, STUDIES, ladder
-from experiments.output import Row
+from experiments.output import Row, Table
 from wsesim import load_machine
 from wsesim.validation.data_set import read_table
 
@@ -40,7 +42,7 @@ def steps(study: Study) -> list[Row]:
     return rows
 
 
-def _against_glow(study: Study, name: str, heading: str) -> list[Row]:
+def against_glow(name: str, heading: str, study: Study) -> list[Row]:
     base = study["runs"][BASE]
     rows: list[Row] = []
     for run in STUDIES[name].runs(study["size"]):
@@ -52,18 +54,6 @@ def _against_glow(study: Study, name: str, heading: str) -> list[Row]:
             row |= {"Finest sweep": sweeps[0], "Fastest": min(sweeps), "Coarsest": sweeps[-1]}
         rows.append(row)
     return rows
-
-
-def ablations(study: Study) -> list[Row]:
-    return _against_glow(study, "ablations", "Ablation")
-
-
-def what_ifs(study: Study) -> list[Row]:
-    return _against_glow(study, "what_ifs", "What if")
-
-
-def wafers(study: Study) -> list[Row]:
-    return _against_glow(study, "wafers", "What if")
 
 
 def footprints(study: Study) -> list[Row]:
@@ -79,11 +69,19 @@ def footprints(study: Study) -> list[Row]:
     return rows
 
 
-TABLES = {
+_TABLES: dict[str, tuple[Callable[[Study], list[Row]], str]] = {
     "headline": (headline, "Simulated cycles of one V-cycle"),
     "steps": (steps, "What each step bought, in simulated cycles of one V-cycle"),
-    "ablations": (ablations, "Ablations of GLOW, in simulated cycles"),
-    "what_ifs": (what_ifs, "GLOW on other machines, in simulated cycles"),
-    "wafers": (wafers, "GLOW with defects and on two wafers, in simulated cycles"),
+    "ablations": (partial(against_glow, "ablations", "Ablation"), "Ablations of GLOW, in simulated cycles"),
+    "what_ifs": (partial(against_glow, "what_ifs", "What if"), "GLOW on other machines, in simulated cycles"),
+    "wafers": (
+        partial(against_glow, "wafers", "What if"),
+        "GLOW with defects and on two wafers, in simulated cycles",
+    ),
     "footprints": (footprints, "Bytes of the fullest PE"),
 }
+
+
+def table(study: Study, name: str) -> Table:
+    rows, title = _TABLES[name]
+    return Table(f"{title}, at {study['size']}³", rows(study))

@@ -4,53 +4,41 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from experiments.command import chosen
+from experiments import page
+from experiments.command import chosen, store, study_parser
 from experiments.decode import draw, runs
 from experiments.output import write_figure, write_table
 from wsesim.cli.failures import exit_status
-from wsesim.cli.parser import Parser
-from wsesim.outputs import prepare
 
 
 def main(words: Sequence[str]) -> None:
-    parser = Parser("python -m experiments.decode", __doc__)
-    parser.add_argument("command", choices=("simulate", "draw"))
-    parser.add_argument(
-        "names", nargs="*", metavar="RUN", help=f"to simulate: {', '.join(runs.RUNS)} (default: all)"
-    )
+    parser = study_parser("decode", __doc__, runs.RUNS)
     parser.add_argument(
         "--results", type=Path, default=runs.RESULTS, metavar="FOLDER", help="in place of the stored ones"
     )
     parser.group("simulate")("--threads", type=int, help="host threads")
-    add = parser.group("draw")
-    add("--out", type=Path, default="build/decode", metavar="FOLDER", help="(default: %(default)s)")
-    add("--docs", action="store_true", help="also renew the figure of README.md")
     given = parser.parse(words)
     names = chosen(given.names, runs.RUNS, "run")
+
+    def simulate(name: str) -> str:
+        step = runs.simulate(name, given.threads)
+        print(f"{name}: {step.cycles:,} cycles", flush=True)
+        return runs.as_text(step)
+
     if given.command == "simulate":
-        simulate(names, given.results, given.threads)
+        store(names, given.results, runs.STORED, simulate)
     else:
         write(given.results, given.out, given.docs)
 
 
-def simulate(names: list[str], folder: Path, threads: int | None) -> None:
-    for name in names:
-        prepare(folder / f"{name}.json", runs.STORED)
-    for name in names:
-        step = runs.simulate(name, threads)
-        runs.STORED.write(folder / f"{name}.json", runs.as_text(step).encode())
-        print(f"{name}: {step.cycles:,} cycles", flush=True)
-    print(f"The results are in {folder}")
-
-
 def write(folder: Path, out: Path, docs: bool) -> None:
     steps = {name: runs.read(folder, name) for name in runs.RUNS}
-    write_table(draw.scaling_table(steps), out, "scaling", "Simulated cycles of a decode step")
-    write_table(draw.comparison_table(steps), out, "waferllm", "Simulated cycles beside WaferLLM's")
-    figure = draw.figure(steps)
+    tables, figure = draw.tables(steps), draw.figure(steps)
+    for name, table in tables.items():
+        write_table(table.rows, out, name, table.title)
     write_figure(figure, out, "decode")
     if docs:
-        write_figure(figure, Path(__file__).parent, "decode", ["png"])
+        page.renew(Path(__file__).with_name("README.md"), tables.__getitem__, lambda _: figure)
     print(f"The outputs are in {out}")
 
 

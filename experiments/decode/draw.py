@@ -7,12 +7,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from experiments.decode.runs import LLAMA_FITS, WAFERLLM, Step
-from experiments.output import COLORS, GREY, SIMULATED, Row, footnote, log_scale, new_figure
+from experiments.output import COLORS, GREY, SIMULATED, Row, Table, footnote, log_scale, new_figure
 
 Steps = Mapping[str, Step]
 
 
-def scaling_table(steps: Steps) -> list[Row]:
+def tables(steps: Steps) -> dict[str, Table]:
+    return {
+        "scaling": Table("Simulated cycles of a decode step", _scaling_rows(steps)),
+        "waferllm": Table("Simulated cycles beside WaferLLM's", _comparison_rows(steps)),
+    }
+
+
+def _scaling_rows(steps: Steps) -> list[Row]:
     return [
         {
             "Side": step.options["side"],
@@ -27,7 +34,7 @@ def scaling_table(steps: Steps) -> list[Row]:
     ]
 
 
-def comparison_table(steps: Steps) -> list[Row]:
+def _comparison_rows(steps: Steps) -> list[Row]:
     return [
         {
             "Side": steps[name].options["side"],

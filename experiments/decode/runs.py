@@ -7,8 +7,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from experiments.command import read_stored
 from wsesim import InputError, load_program, run
-from wsesim.files import check_version, convert, read_json
 from wsesim.outputs import Kind
 
 FORMAT = 1
@@ -62,9 +62,7 @@ def as_text(step: Step) -> str:
 
 def read(folder: Path, name: str) -> Step:
     path = folder / f"{name}.json"
-    stored, rule = read_json(path, 1, _FIX), f"{path} is not a stored decode step"
-    check_version(path, "format", convert(stored, dict, rule, _FIX).get("format"), FORMAT)
-    step = convert(stored, Step, rule, _FIX)
+    step = read_stored(path, STORED, FORMAT, Step, _FIX)
     if step.options != RUNS[name]:
         raise InputError(f"{path} has other options than the run {name}", _FIX)
     return step

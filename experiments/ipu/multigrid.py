@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from experiments.output import COLORS, MEASURED, SIMULATED, footnote, log_scale, new_figure
-from experiments.paper.draw import gpus
+from experiments.paper.baselines import gpus
 from experiments.paper.settings import DEEP
 from experiments.paper.solves import Results
 from wsesim import load_program, run

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from experiments import page
 from experiments.command import add_sweep_options, chosen
-from experiments.paper import draw, page, stored
-from experiments.paper.baseline_file import read_baselines
+from experiments.paper import draw, stored
+from experiments.paper.baselines import read_baselines
 from experiments.paper.settings import SETTINGS, SIZES
 from experiments.paper.simulate import WHOLE_UP_TO, simulate
 from experiments.paper.solves import Results
@@ -74,7 +75,8 @@ def _draw(parser: Parser, words: Sequence[str]) -> None:
 
 
 def _docs(parser: Parser, words: Sequence[str]) -> None:
-    page.renew(Results(parser.parse(words).results))
+    make = partial(draw.make, Results(parser.parse(words).results))
+    page.renew(Path(__file__).with_name("README.md"), make, make)
 
 
 if __name__ == "__main__":

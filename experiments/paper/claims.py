@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from experiments.output import Table
 from experiments.paper import roofline
 from experiments.paper.baselines import Baseline
-from experiments.paper.common import Table
-from experiments.paper.cycles import V_CYCLE
+from experiments.paper.cycle_shapes import V_CYCLE
 from experiments.paper.settings import DEEP, LARGEST, SHALLOW, W_CYCLE, Setting
 from experiments.paper.solves import MARKS, Results, Solve
 from experiments.paper.speedup import speed_up

@@ -2,27 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
-from experiments.output import write_figure, write_table
-from experiments.paper import claims, cycles, levels, memory, model, roofline, speedup
-from experiments.paper.baseline_file import read_baselines
-from experiments.paper.baselines import Baseline
-from experiments.paper.common import Table
+from experiments.output import Table, write_figure, write_table
+from experiments.paper import claims, cycle_shapes, exchange_model, levels, memory, roofline, speedup
+from experiments.paper.baselines import Baseline, gpus
 from experiments.paper.settings import SETTINGS
 from experiments.paper.solves import Results, Solve
 from experiments.paper.stored import Missing
-from wsesim import InputError, validation
+from wsesim import InputError
 from wsesim.errors import warn
-
-
-def gpus() -> tuple[Baseline, Baseline, Baseline]:
-    """The GH200 with the convergence check, which is the paper's baseline; without it; and the H200."""
-    hpgmg = Path(__file__).with_name("data") / "gh200_hpgmg.csv"
-    unchecked, checked = read_baselines(hpgmg, name="HPGMG on a GH200")
-    (h200,) = read_baselines(Path(validation.__file__).with_name("data") / "glow_h200.csv", check=False)
-    return checked, unchecked, Baseline("GLOW's algorithm on an H200", h200.check, h200.timings)
 
 
 def _largest_and_whole(results: Results) -> list[Solve]:
@@ -41,17 +32,21 @@ OUTPUTS: dict[str, Maker] = {
     "fig9_roofline": lambda results, _: roofline.figure(*_largest_and_whole(results)),
     "table4_speed_up": lambda results, own: speedup.table_4(results, [*gpus(), *own]),
     "table5_memory": lambda results, _: memory.table(results),
-    "v_against_w": lambda results, _: cycles.v_against_w(results),
-    "v_against_w_values": lambda results, _: cycles.v_against_w_table(results),
-    "shallow_against_deep": lambda results, _: cycles.shallow_against_deep(results),
-    "shallow_against_deep_values": lambda results, _: cycles.shallow_against_deep_table(results),
-    "model_gap": lambda results, _: model.figure(results, results.deep()[-1]),
-    "model_gap_values": lambda results, _: model.table(results, results.deep()[-1]),
+    "v_against_w": lambda results, _: cycle_shapes.v_against_w(results),
+    "v_against_w_values": lambda results, _: cycle_shapes.v_against_w_table(results),
+    "shallow_against_deep": lambda results, _: cycle_shapes.shallow_against_deep(results),
+    "shallow_against_deep_values": lambda results, _: cycle_shapes.shallow_against_deep_table(results),
+    "model_gap": lambda results, _: exchange_model.figure(results, results.deep()[-1]),
+    "model_gap_values": lambda results, _: exchange_model.table(results, results.deep()[-1]),
     "fig5_values": lambda results, own: speedup.table(results, [*gpus(), *own]),
     "fig6_to_8_values": lambda results, _: levels.table(results.deep()),
     "fig9_values": lambda results, _: roofline.table(*_largest_and_whole(results)),
-    "runs": lambda results, _: cycles.runs_table(results),
+    "runs": lambda results, _: cycle_shapes.runs_table(results),
 }
+
+
+def make(results: Results, name: str, own: Sequence[Baseline] = ()) -> Any:
+    return OUTPUTS[name](results, own)
 
 
 def write(results: Results, own: Sequence[Baseline], names: Sequence[str], folder: Path) -> None:
@@ -63,7 +58,7 @@ def write(results: Results, own: Sequence[Baseline], names: Sequence[str], folde
     left_out = []
     for name in names:
         try:
-            made = OUTPUTS[name](results, own)
+            made = make(results, name, own)
         except Missing:
             left_out.append(name)
             continue

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from experiments.output import COLORS, MEASURED, SIMULATED, log_scale, new_figure
-from experiments.paper.common import SIMULATED_KEY, Table, by_level, captions, legend, notes, whole_numbers
-from experiments.paper.model import draw_model
+from experiments.output import COLORS, MEASURED, SIMULATED, Table, log_scale, new_figure
+from experiments.paper.exchange_model import draw_model
+from experiments.paper.panels import SIMULATED_KEY, by_level, captions, legend, notes, whole_numbers
 from experiments.paper.solves import Solve, origins
 from wsesim.observe.plots.figures import draw_times
 

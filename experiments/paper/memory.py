@@ -1,6 +1,6 @@
 """Table 5: what each size takes of a PE's SRAM and of the wafer."""
 
-from experiments.paper.common import Table
+from experiments.output import Table
 from experiments.paper.settings import DEEP, SIZES
 from experiments.paper.solves import Results
 from wsesim.validation.data_set import read_table

@@ -5,8 +5,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from experiments.output import MEASURED, new_figure
-from experiments.paper.common import SIMULATED_KEY, Table, captions, heading, legend, notes
+from experiments.output import MEASURED, Table, new_figure
+from experiments.paper.panels import SIMULATED_KEY, captions, heading, legend, notes
 from experiments.paper.solves import Solve, origins
 from wsesim import InputError, load_machine
 from wsesim.observe.plots.figures import PATHS, ROOFLINE_NOTE, draw_points, draw_roofline
@@ -38,7 +38,8 @@ def figure(large: Solve, *others: Solve) -> Figure:
     legend(figure, SIMULATED_KEY)
     notes(
         figure,
-        f"{ROOFLINE_NOTE} Percentages are of a PE's peak. The two bandwidths are the paper's, for a CS-3.",
+        ROOFLINE_NOTE,
+        "Percentages are of a PE's peak. The two bandwidths are the paper's, for a CS-3.",
         *captions([solve for solve, _ in views]),
     )
     return figure

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from experiments.paper import contents, stored
+from experiments.paper import schema, stored
 from experiments.paper.settings import BY_LEVEL_FROM, DEEP, SETTINGS, SIZES, Setting
 from wsesim import InputError, load_machine
 from wsesim.validation.data_set import read_table
@@ -129,11 +129,11 @@ class Results:
         ]
 
     def document(self, setting: Setting) -> dict[str, Any]:
-        return stored.read(self.folder, setting.name, contents.of_solve(setting))
+        return stored.read(self.folder, setting.name, schema.of_solve(setting))
 
     def smoother(self, size: int) -> list[dict[str, float]]:
         """What smoother.py reports, by level."""
-        document = stored.read(self.folder, stored.smoother_name(size), contents.of_smoother(size))
+        document = stored.read(self.folder, stored.smoother_name(size), schema.of_smoother(size))
         return document["program"]["levels"]
 
 

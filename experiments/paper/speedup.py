@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from experiments.output import COLORS, MEASURED, Row, log_scale, new_figure
+from experiments.output import COLORS, MEASURED, Row, Table, log_scale, new_figure
 from experiments.paper.baselines import Baseline
-from experiments.paper.common import BAR_KEYS, Table, bars, by_size, legend, notes, places
+from experiments.paper.panels import BAR_KEYS, bars, by_size, legend, notes, places
 from experiments.paper.settings import COMPARED_SIZES, CONFIGURATIONS, SETTINGS, Setting
 from experiments.paper.solves import MARKS, Results, Solve
 

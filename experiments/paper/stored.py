@@ -39,14 +39,14 @@ def smoother_name(size: int) -> str:
     return f"smoother_S{size}"
 
 
-def read(folder: Path, name: str, contents: Any = dict) -> dict[str, Any]:
-    """`contents` is a type with what the caller relies on."""
+def read(folder: Path, name: str, schema: Any = dict) -> dict[str, Any]:
+    """`schema` is a type with what the caller relies on."""
     path = folder / f"{name}.json"
     if not os.path.exists(path):
         raise Missing(f"{folder} has no result {name}", "run `make paper-full`")
     document, rule = read_json(path, MAX_MIB, _FIX), f"{path} is not a stored result"
     check_version(path, "format", convert(document, _Stored, rule, _FIX).paper.format, FORMAT)
-    convert(document, contents, rule, _FIX)
+    convert(document, schema, rule, _FIX)
     return document
 
 

@@ -21,7 +21,9 @@ def stored(name):
 @pytest.mark.parametrize("name", studies.STUDIES)
 def test_the_page_shows_the_stored_results(name):
     assert stored(name)["size"] == studies.STUDIES[name].size
-    assert markdown(tables.TABLES[name][0](stored(name))) in PAGE.read_text("utf-8")
+    assert f"<!-- {name} -->\n{markdown(tables.table(stored(name), name).rows)}\n\n" in PAGE.read_text(
+        "utf-8"
+    )
 
 
 def test_the_stored_headline_meets_its_targets():

@@ -12,10 +12,10 @@ from wsesim import InputError
 PAGE = Path(__file__).parents[2] / "experiments" / "decode" / "README.md"
 
 
-@pytest.mark.parametrize("table", [draw.scaling_table, draw.comparison_table])
+@pytest.mark.parametrize("table", ["scaling", "waferllm"])
 def test_the_page_shows_the_stored_results(table):
     steps = {name: runs.read(runs.RESULTS, name) for name in runs.RUNS}
-    assert markdown(table(steps)) in PAGE.read_text("utf-8")
+    assert f"<!-- {table} -->\n{markdown(draw.tables(steps)[table].rows)}\n\n" in PAGE.read_text("utf-8")
 
 
 def test_the_smallest_run_takes_its_stored_cycles(tmp_path):

@@ -3,12 +3,14 @@
 import csv
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from experiments.paper import draw, levels, model, page, roofline, simulate, speedup, stored
+from experiments import page
+from experiments.paper import baselines, draw, exchange_model, levels, roofline, simulate, speedup, stored
 from experiments.paper.__main__ import main
 from experiments.paper.settings import DEEP, SETTINGS, SHALLOW, W_CYCLE
 from experiments.paper.solves import Results, measured, simulated
@@ -48,12 +50,12 @@ def test_one_fresh_cycle_predicts_the_stored_solve(tmp_path):
     words = f"simulate V_S4_L2_6_6_6 {setting.name} V_S16_L4_6_6_6 --up-to 8 --whole-up-to 4 --jobs 1"
     main([*words.split(), "--results", str(folder), "--cache", str(tmp_path / "cache")])
     assert len(list(folder.iterdir())) == 2
-    whole, partial = Results(folder)[DEEP.at(4)], Results(folder)[setting]
-    assert (whole.marks, partial.marks, partial.timed) == ("", "†", 1)
-    assert partial.residuals == pytest.approx(measured(setting).residuals, rel=1e-6)
+    whole, cut = Results(folder)[DEEP.at(4)], Results(folder)[setting]
+    assert (whole.marks, cut.marks, cut.timed) == ("", "†", 1)
+    assert cut.residuals == pytest.approx(measured(setting).residuals, rel=1e-6)
     stale = "the stored results are out of date: run `make paper-full`"
     assert whole.cycles() == pytest.approx(RESULTS[DEEP.at(4)].cycles(), rel=0.005), stale
-    assert partial.time_to_solution() == pytest.approx(RESULTS[setting].time_to_solution(), rel=0.01)
+    assert cut.time_to_solution() == pytest.approx(RESULTS[setting].time_to_solution(), rel=0.01)
 
 
 def test_a_cycle_that_departs_from_the_cpu_solver_is_not_completed():
@@ -112,13 +114,15 @@ def test_a_result_that_lacks_what_is_drawn_is_refused(tmp_path, old, new, key):
 
 
 def test_the_model_by_hand():
-    assert [model.modelled(512, level) for level in (0, 4, 5, 8)] == [522, 42, 46, 270]
-    assert model.modelled(512, 8, forwarding=False) == 260 + 5 * 256
+    assert [exchange_model.modelled(512, level) for level in (0, 4, 5, 8)] == [522, 42, 46, 270]
+    assert exchange_model.modelled(512, 8, forwarding=False) == 260 + 5 * 256
 
 
 @pytest.mark.parametrize("solve", RESULTS.deep(), ids=lambda solve: solve.setting.name)
 def test_the_counters_add_up_to_a_sweep_within_the_v_cycle(solve):
-    totals = [sum(model.parts(counters).values()) for counters in RESULTS.smoother(solve.setting.size)]
+    totals = [
+        sum(exchange_model.parts(counters).values()) for counters in RESULTS.smoother(solve.setting.size)
+    ]
     assert totals == pytest.approx(list(solve.sweep_cycles), rel=0.05)
 
 
@@ -131,7 +135,7 @@ def test_the_roofline_of_a_cs3_log_by_hand():
 
 
 def test_speed_ups_of_a_cs3_log_treat_the_check_alike():
-    checked, unchecked, h200 = (speedup.speed_up(gpu, measured(SHALLOW.at(32))) for gpu in draw.gpus())
+    checked, unchecked, h200 = (speedup.speed_up(gpu, measured(SHALLOW.at(32))) for gpu in baselines.gpus())
     with_check, without = 295_719 / 3 / 875, (295_719 - 27_255) / 3 / 875
     # The GH200 has no shallow run, and the H200 has.
     assert (checked, unchecked, h200) == pytest.approx((847 / with_check, 875 / without, 50 / without))
@@ -241,6 +245,8 @@ def test_a_stored_run_on_another_machine_gets_no_measurements(tmp_path):
 
 
 def test_the_docs_show_the_stored_results():
-    text = page.PAGE.read_text("utf-8")
+    text = (Path(__file__).parents[2] / "experiments" / "paper" / "README.md").read_text("utf-8")
     assert len(page.TABLE.findall(text)) == 5
-    assert page.with_tables(text, RESULTS) == text, "run `python -m experiments.paper docs`"
+    assert page.with_tables(text, partial(draw.make, RESULTS)) == text, (
+        "run `python -m experiments.paper docs`"
+    )

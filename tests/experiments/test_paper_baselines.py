@@ -2,8 +2,7 @@
 
 import pytest
 
-from experiments.paper.baseline_file import read_baselines
-from experiments.paper.baselines import Timing
+from experiments.paper.baselines import Timing, read_baselines
 from experiments.paper.settings import DEEP, SHALLOW, Setting
 from wsesim import InputError, ProgramWarning
 

@@ -4,9 +4,8 @@ import json
 import shutil
 import warnings
 
-from experiments.output import markdown
+from experiments.output import Table, markdown
 from experiments.paper import draw, stored
-from experiments.paper.common import Table
 from experiments.paper.solves import Results
 from fuzz.commands import STORED, wsesim
 from fuzz.harness import fuzz

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from experiments.output import COLORS, ESTIMATED, GREY, MEASURED, log_scale, new_figure, rounded
-from experiments.paper.common import BAR_KEYS, Table, bars, by_size, legend, notes, places, whole_numbers
+from experiments.output import COLORS, ESTIMATED, GREY, MEASURED, Table, log_scale, new_figure, rounded
+from experiments.paper.panels import BAR_KEYS, bars, by_size, legend, notes, places, whole_numbers
 from experiments.paper.settings import COMPARED_SIZES, DEEP, SETTINGS, SHALLOW, W_CYCLE
 from experiments.paper.solves import CLOSE_CALL, MARKS, Results, Solve, origins
 

@@ -1,8 +1,8 @@
-"""What the paper's figures and tables have in common."""
+"""What the paper's figures have in common: axes, captions, legends and bars."""
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from experiments.output import GREY, MEASURED, SIMULATED, Row, footnote
+from experiments.output import GREY, MEASURED, SIMULATED, footnote
 from experiments.paper.settings import COMPARED_SIZES
 from experiments.paper.solves import Solve
 from wsesim.errors import counted
@@ -25,12 +25,6 @@ BAR_KEYS = (
     Patch(facecolor=GREY, label="simulated: the whole solve"),
     Patch(facecolor=GREY, label="simulated: one cycle", **ONE_CYCLE),
 )
-
-
-class Table(NamedTuple):
-    title: str
-    rows: Sequence[Row]
-    notes: str = ""
 
 
 def heading(solve: Solve) -> str:

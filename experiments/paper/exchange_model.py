@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from experiments.output import COLORS, ESTIMATED, SIMULATED, log_scale, new_figure
-from experiments.paper.common import Table, by_level, captions, heading, notes, whole_numbers
+from experiments.output import COLORS, ESTIMATED, SIMULATED, Table, log_scale, new_figure
+from experiments.paper.panels import by_level, captions, heading, notes, whole_numbers
 from experiments.paper.solves import Results, Solve
 
 DOTTED: dict[str, Any] = ESTIMATED | {"linestyle": ":"}
