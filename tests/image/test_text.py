@@ -86,6 +86,17 @@ def test_a_symbols_flag_is_written_either_way(yes):
     assert image.kernels[1].symbols["total"].is_bool
 
 
+def test_all_constants_of_a_sum_count():
+    longer = parse_image(BY_HAND.replace("r6, r6, r8", "r6, r6, r8 + 7 - 2"))
+    assert total(longer)[0] == total(parse_image(BY_HAND))[0] + 4 * 5
+
+
+def test_one_value_and_a_whole_list_may_fill_different_pes():
+    lines = 'symbol "x", i32, 2', 'initial "x", [7], x=0', 'initial "x", [1, 2], x=1'
+    image = parse_image("\n".join(["image 1", "mesh 2", 'kernel "K"', "place", *lines, "end"]))
+    assert image.kernels[0].symbols["x"].initial.tolist() == [[[7, 7], [1, 2]]]
+
+
 def test_a_mesh_may_have_the_name_of_an_ipu():
     image = parse_image(BY_HAND.replace("mesh 2", 'machine "wse3", name="bow"\nmesh 2'))
     assert parse_image(format_image(image)).machine.name == "bow"
@@ -127,6 +138,10 @@ def test_regions_cover_each_pe_once_with_its_value():
         ('r6, "total", 0', 'r6, "sum", 0', "no symbol sum"),
         ('r6, "total", 0', 'r6, "total", 1', "index 1 is outside an array of 1"),
         ("r6, r6, r8", "r6, r6", r"add takes \(type, result, a, b\)"),
+        ("sum:  ", "EAST: ", "the label EAST is the name of a register, type or side"),
+        ("r6, r6, r8", "r6, r6, r8 + r7", "only a whole number can be added"),
+        ("r6, r6, r8", "r6, r6, r8, taken_cycles=2", "only a branch"),
+        ('memory("x"), r5', 'fifo("x", 18, 4), r5', "a multiple of 4"),
         ("r6, r6, r8", "r6, 5, r8", "a register such as r6"),
         ("r7, r7, 1", "r7, r7, 1.5", "a float is written as its bits"),
         ("cycles=3", "cycles=1000000", "out of bounds"),

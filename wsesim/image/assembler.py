@@ -59,6 +59,8 @@ class Assembler:
         self._check_types(op, fields)
         if op is Op.BRANCH:
             fields["taken_cycles"] = cycles if taken_cycles is None else taken_cycles
+        elif taken_cycles is not None:
+            raise ValueError("only a branch has taken_cycles")
         fields["lowest"], fields["mask"] = wrapping(fields["type"])
         self.code.append(_filled(Instruction.zeros(()), fields))
         return self.code[-1]
@@ -205,6 +207,8 @@ class Assembler:
         return _filled(Operand.zeros(()), {"place": Place.QUEUE, "phase": self._term(color), **terms})
 
     def _fifo(self, array: Any, state: int, length: Any, task: int = NONE) -> np.ndarray:
+        if state % 4:
+            raise ValueError("a FIFO's state must lie at a multiple of 4 bytes")
         base, limit = self._extent(array)
         terms = {"start": self._term(state // 4), "length": self._term(length), "stride": self._term(1)}
         return _filled(

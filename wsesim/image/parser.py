@@ -23,7 +23,7 @@ from wsesim.image.forms import TEXT_FORMAT
 from wsesim.image.isa import NONE, QUEUE_TASKS, ZERO, Instruction, Op, TaskTable, Type, VectorOperation
 from wsesim.image.regions import chosen
 from wsesim.image.routing import Filter, Switch
-from wsesim.image.syntax import read_arguments, split_line
+from wsesim.image.syntax import is_reserved, read_arguments, split_line
 from wsesim.machine import load_machine, machine_names
 
 MAX_TABLE_BYTES = 1 << 32  # of what differs from PE to PE
@@ -55,6 +55,10 @@ def parse_text(text: str, name: str, locate: Callable[[str], str]) -> Image:
     lines = [(Source(name, number), *split_line(line)) for number, line in enumerate(text.splitlines(), 1)]
     labels, address = dict[str, int](), 1
     for source, label, word, _ in lines:
+        if is_reserved(label):
+            raise InputError(
+                f"the label {label} is the name of a register, type or side", "rename it", source
+            )
         if label and labels.setdefault(label, address) != address:
             raise InputError(f"the label {label} is given twice", "rename one", source)
         address += word in _OPS
@@ -295,12 +299,15 @@ class _Parser:
         """An array over PEs with `values` on some. What is the same on all takes no memory."""
         if x is None and y is None:
             return np.broadcast_to(values, (*self._image.placement.shape, *values.shape))
-        if earlier is None or not earlier.flags.writeable:
-            everywhere, earlier = earlier, self._over_pes(values.dtype, *values.shape)
-            if everywhere is not None:
-                earlier[...] = everywhere
-        earlier[self._pes(x, y)] = values
-        return earlier
+        spread, shape = earlier, values.shape
+        if earlier is not None:
+            shape = np.broadcast_shapes(shape, earlier.shape[2:])  # a list of one value fills the others
+        if spread is None or not spread.flags.writeable or spread.shape[2:] != shape:
+            spread = self._over_pes(values.dtype, *shape)
+            if earlier is not None:
+                spread[...] = earlier
+        spread[self._pes(x, y)] = values
+        return spread
 
     def input(self, queue: int, color: int, x: Pes = None, y: Pes = None) -> None:
         self._tie(self._kernel.input_colors, queue, color, x, y)

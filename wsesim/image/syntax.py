@@ -13,6 +13,7 @@ from wsesim.image.isa import Type
 from wsesim.image.routing import Port
 
 _LINE = re.compile(r"\s*(?:(?P<label>[A-Za-z_]\w*):)?\s*(?P<word>\w*)(?P<arguments>.*)")
+_REGISTER = re.compile(r"r\d{1,5}")
 _NAMES = {type.name.lower(): type for type in Type} | {str(port.name): int(port) for port in Port}
 _NAMES |= {"nan": math.nan, "inf": math.inf}  # type: ignore[dict-item]
 
@@ -32,6 +33,10 @@ def split_line(line: str) -> tuple[str, str, str]:
     return parts["label"] or "", parts["word"].lower(), parts["arguments"]
 
 
+def is_reserved(name: str) -> bool:
+    return name in _NAMES or bool(_REGISTER.fullmatch(name))
+
+
 def read_arguments(
     text: str, labels: Mapping[str, int], operands: Mapping[str, Callable[..., Any]]
 ) -> tuple[list[Any], dict[str, Any]]:
@@ -44,7 +49,7 @@ def read_arguments(
         match node:
             case ast.Constant(int() | float() | str() | None as constant):
                 return constant
-            case ast.Name(name) if re.fullmatch(r"r\d{1,5}", name):
+            case ast.Name(name) if _REGISTER.fullmatch(name):
                 return Term(int(name[1:]))
             case ast.Name(name) if name in _NAMES or name in labels:
                 return _NAMES[name] if name in _NAMES else labels[name]
@@ -54,8 +59,11 @@ def read_arguments(
                 return -value(operand)
             case ast.BinOp(left, ast.BitOr(), right):
                 return value(left) | value(right)
-            case ast.BinOp(left, ast.Add(), right):
-                return Term(value(left).register, value(right))
+            case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
+                term, constant = value(left), value(right)
+                if not (isinstance(term, Term) and isinstance(constant, int)):
+                    raise ValueError("only a whole number can be added to a register, as in r6 + 4")
+                return Term(term.register, term.constant + (-constant if type(sign) is ast.Sub else constant))
             case ast.List(items) | ast.Tuple(items):
                 return list(map(value, items))
             case ast.Dict(keys, items):
