@@ -19,23 +19,33 @@ def schedule_exchange(exchange: Exchange, graph: Graph, topology: Topology, used
     moved = exchange.transfers[~is_local]
     schedule = compile_exchange(moved, graph.machine, topology)
     ends = schedule.ends_by_tile()
-    active = np.flatnonzero(ends)
-    if exchange.rows:
+    _set_barriers(exchange, moved, np.flatnonzero(ends), graph, topology, used)
+    exchange.cycles, exchange.bytes = ends[exchange.members], int(moved["bytes"].sum())
+    if max(moved["sender"].max(), moved["receiver"].max()) >= graph.tiles:
+        exchange.cycles[:] = ends.max()  # all who wait at its barrier also wait for a remote buffer
+    return code + schedule.code_bytes(graph.machine)
+
+
+def _set_barriers(
+    exchange: Exchange,
+    moved: np.ndarray,
+    active: np.ndarray,
+    graph: Graph,
+    topology: Topology,
+    used: np.ndarray,
+) -> None:
+    """A barrier takes in all compute tiles, all I/O tiles or both: of one IPU, or of the whole system."""
+    sending, receiving = (topology.node_of(moved[side]) % graph.ipus for side in ("sender", "receiver"))
+    is_global = bool((sending != receiving).any())
+    if exchange.rows:  # the tile that chooses the row takes part too
         row = exchange.rows.row
         active = np.append(active, row.tensor._tiles_of(np.array([row.index])))
-    sending, receiving = (topology.node_of(moved[side]) % graph.ipus for side in ("sender", "receiver"))
-    spans_ipus = exchange.rows is not None and np.ptp(active // graph.tiles_per_ipu) > 0
-    is_global = spans_ipus or (sending != receiving).any()
-    # A barrier takes in all compute tiles, all I/O tiles or both: of one IPU, or of the whole system.
+        is_global |= bool(np.ptp(active // graph.tiles_per_ipu))
     zones = np.zeros(graph.tiles, np.int64) if is_global else np.arange(graph.tiles) // graph.tiles_per_ipu
     groups = 2 * zones + graph._is_io
     exchange.members = used[np.isin(groups[used], groups[active])]
     exchange.barriers = np.flatnonzero(np.diff(zones[exchange.members], prepend=-1))
     exchange.sync_cycles = topology.global_sync_cycles if is_global else graph.machine["sync.chip_cycles"]
-    exchange.cycles, exchange.bytes = ends[exchange.members], int(moved["bytes"].sum())
-    if max(moved["sender"].max(), moved["receiver"].max()) >= graph.tiles:
-        exchange.cycles[:] = ends.max()  # all who wait at its barrier also wait for a remote buffer
-    return code + schedule.code_bytes(graph.machine)
 
 
 def _time_copies(exchange: Exchange, copies: np.ndarray, graph: Graph) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -27,7 +28,7 @@ class Topology:
         self._racks, self._rungs = -(-self._ipus // self._rack), -(-self._rack // 2)
         self._channels: dict[tuple[str, int, int], int] = {}
 
-    @property
+    @cached_property
     def global_sync_cycles(self) -> int:
         hops = max(len(self.route(0, ipu)[0]) for ipu in range(self._ipus))
         return self._machine["sync.global_cycles"] + self._cycles(hops * self._machine["sync.hop_ns"])
@@ -40,13 +41,15 @@ class Topology:
     def tile_latency(self, senders: np.ndarray, receivers: np.ndarray) -> np.ndarray:
         """Between two tiles of one IPU."""
         machine = self._machine
-        (column, rest), (other_column, other_rest) = (
-            np.divmod(tiles % machine["chip.tiles"], machine["chip.column_tiles"])
-            for tiles in (senders, receivers)
-        )
-        rows = abs(rest // machine["chip.row_tiles"] - other_rest // machine["chip.row_tiles"])
-        columns = abs(column - other_column) * machine["exchange.column_cycles"]
-        return machine["exchange.latency_cycles"] + rows * machine["exchange.row_cycles"] + columns
+        (column, row), (other_column, other_row) = self._place(senders), self._place(receivers)
+        across = abs(column - other_column) * machine["exchange.column_cycles"]
+        along = abs(row - other_row) * machine["exchange.row_cycles"]
+        return machine["exchange.latency_cycles"] + across + along
+
+    def _place(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The column and the row in their IPU's exchange."""
+        columns, rest = np.divmod(tiles % self._machine["chip.tiles"], self._machine["chip.column_tiles"])
+        return columns, rest // self._machine["chip.row_tiles"]
 
     def route(self, start: int, end: int) -> tuple[list[Hop], int]:
         """The channels from one node to another, and the cycles that a word takes over them all."""

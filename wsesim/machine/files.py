@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -66,23 +66,7 @@ def _read(path: Path) -> Machine:
     entries = dict(_flatten(document, path))
     name = _text(entries.pop("name", path.stem), f"{path}: the name")
     description = _text(entries.pop("description", ""), f"{path}: the description")
-    settings: dict[str, Setting] = {}
-    family = _text(entries.get("family", "mesh"), f"{path}: the family").strip().lower()
-    if family not in FAMILIES:
-        raise InputError(
-            f"{path}: there is no family of machines {quoted(family)}", suggest(family, FAMILIES)
-        )
-    if "base" in entries:
-        base = _text(entries.pop("base"), f"{path}: the base").strip().lower()
-        if base not in machine_names():
-            raise InputError(
-                f"{path}: base {quoted(base)} is not a bundled machine", suggest(base, machine_names())
-            )
-        inherited = _read(_locate(base))
-        if "family" in entries and family != inherited.family:
-            raise InputError(f"{path}: base '{base}' is not of the family '{family}'", "leave family out")
-        family, settings = inherited.family, dict(inherited.settings)
-    entries.pop("family", None)
+    family, settings = _inherited(entries, path)
     settings |= {key: _setting(key, entry, str(path), family) for key, entry in entries.items()}
     for key, constant in FAMILIES[family].items():
         if constant.default is not None:
@@ -93,6 +77,26 @@ def _read(path: Path) -> Machine:
             f'put base = "{DEFAULTS[family]}" on the first line to take the rest from that machine',
         )
     return Machine(name, description, family, {key: settings[key] for key in FAMILIES[family]})
+
+
+def _inherited(entries: dict[str, Any], path: Path) -> tuple[str, dict[str, Setting]]:
+    """A file's family and the settings of its base. It takes both keys out of the entries."""
+    family = None
+    if "family" in entries:
+        family = _choice(entries.pop("family"), "family", FAMILIES, path)
+    if "base" not in entries:
+        return family or "mesh", {}
+    base = load_machine(_choice(entries.pop("base"), "base", machine_names(), path))
+    if family not in (None, base.family):
+        raise InputError(f"{path}: base '{base.name}' is not of the family '{family}'", "leave family out")
+    return base.family, dict(base.settings)
+
+
+def _choice(value: Any, what: str, choices: Collection[str], origin: str | Path) -> str:
+    word = _text(value, f"{origin}: the {what}").strip().lower()
+    if word not in choices:
+        raise InputError(f"{origin}: the {what} cannot be {quoted(word)}", suggest(word, choices))
+    return word
 
 
 def _toml(text: str) -> dict[str, Any]:
@@ -107,19 +111,16 @@ def _document(path: Path) -> dict[str, Any]:
     try:
         return _toml(text)
     except (ValueError, RecursionError) as error:
-        invisible = "\N{NO-BREAK SPACE}" in text
-        fix = (
-            "replace its no-break spaces with plain ones"
-            if invisible
-            else "write each constant as key = value"
-        )
+        fix = "write each constant as key = value"
+        if "\N{NO-BREAK SPACE}" in text:
+            fix = "replace its no-break spaces with plain ones"
         raise InputError(f"{path} is not valid TOML: {error!s:.200}", fix) from None
 
 
 def _flatten(document: dict[str, Any], path: Path) -> Iterator[tuple[str, Any]]:
     seen = set()
     for section, content in document.items():
-        is_section = isinstance(content, dict) and all(section.lower() not in t for t in FAMILIES.values())
+        is_section = isinstance(content, dict) and not _is_constant(section.lower())
         entries = {f"{section}.{k}": v for k, v in content.items()} if is_section else {section: content}
         for key, entry in entries.items():
             if is_section and (name := key.lower().rpartition(".")[2]) in _TOP_LEVEL:
@@ -130,6 +131,10 @@ def _flatten(document: dict[str, Any], path: Path) -> Iterator[tuple[str, Any]]:
                 raise InputError(f"{path}: {key.lower():.60} is given twice", "remove one of the two")
             seen.add(key.lower())
             yield key.lower(), entry
+
+
+def _is_constant(key: str) -> bool:
+    return any(key in constants for constants in FAMILIES.values())
 
 
 def _builtin(value: Any) -> Any:
@@ -166,11 +171,7 @@ def _setting(key: str, entry: Any, origin: str, family: str) -> Setting:
         raise InputError(
             f"{origin}: {key} is malformed", "give a value, or { value = , status = , source = }"
         )
-    status = _text(fields.get("status", "assumed"), f"{origin}: the status of {key}").lower()
-    if status not in STATUSES:
-        raise InputError(
-            f"{origin}: {key} has the unknown status {quoted(status)}", suggest(status, STATUSES)
-        )
+    status = _choice(fields.get("status", "assumed"), f"status of {key}", STATUSES, origin)
     value = _parse(fields["value"])
     if not constants[key].admits(value):
         raise InputError(f"{origin}: {key} cannot be {quoted(value)}", f"give {constants[key].allowed}")
