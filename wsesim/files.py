@@ -87,7 +87,7 @@ class Unwritable(InputError):
 
 def _unwritable(path: PathLike, reason: str | None) -> Unwritable:
     fix = "choose another path, or make room or the folder"
-    error = Unwritable(f"cannot write {os.fspath(path)}: {reason}", fix)
+    error = Unwritable(f"cannot write {os.fspath(path):.1000}: {reason}", fix)
     error.reason = reason
     return error
 
