@@ -1,8 +1,7 @@
-"""What the caches of compilations and of sweeps have in common."""
+"""What all caches on disk have in common: their folder, their keys, and entries with a checksum."""
 
 import hashlib
 import os
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import TypeVar
 import msgspec
 import platformdirs
 
-from wsesim.files import PathLike, atomic_write
+from wsesim.files import PathLike, atomic_write, discard_older
 
 T = TypeVar("T")
 
@@ -23,12 +22,12 @@ def cache_root() -> Path:
 
 
 def key_of(value: object) -> str:
-    """Of built-in values, whose text says all about them."""
+    """A hash of built-in values, whose text says all about them."""
     return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
 def digest_of(path: PathLike) -> str:
-    """Empty if there is no such file."""
+    """A hash of a file's content, or nothing if it cannot be read."""
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return ""
     with open(path, "rb") as file:
@@ -53,7 +52,4 @@ def write_entry(path: Path, header: bytes, value: object) -> None:
 
 
 def discard_unused(paths: Iterable[Path]) -> None:
-    for path in paths:
-        with suppress(OSError):
-            if time.time() - path.stat().st_mtime > UNUSED_DAYS * 86_400:
-                path.unlink()
+    discard_older(paths, UNUSED_DAYS * 86_400)

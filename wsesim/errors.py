@@ -77,7 +77,7 @@ class Source:
     def of_caller(*, past_libraries: bool = False) -> Source:
         """The innermost line on the call stack that belongs to a program."""
         frame: FrameType = sys._getframe(1)
-        skipped = (contextlib.__file__, *[_LIBRARIES] * past_libraries)
+        skipped = (contextlib.__file__, _LIBRARIES) if past_libraries else contextlib.__file__
         while frame.f_back and (is_internal(file := frame.f_code.co_filename) or file.startswith(skipped)):
             frame = frame.f_back
         return Source(frame.f_code.co_filename, frame.f_lineno)
@@ -128,7 +128,7 @@ class Spelling:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * int(number != 1)}"
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def shortened(text: str, most: int) -> str:

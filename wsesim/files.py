@@ -7,7 +7,7 @@ import shutil
 import time
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
@@ -25,7 +25,7 @@ _ARCHIVES = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
 
 
 def read_bytes(path: PathLike, max_mib: int) -> bytes:
-    """Those of a file of text."""
+    """The bytes of a file that should hold text."""
     name = f"{os.fspath(path):.1000}"
     try:
         with open(path, "rb") as file:
@@ -56,13 +56,17 @@ def read_json(path: PathLike, max_mib: int, fix: str) -> Any:
         raise InputError(f"{path} is not JSON: line {error.lineno}: {error.msg}", fix) from None
     except (ValueError, RecursionError):
         raise InputError(f"{path} is not JSON that can be read", fix) from None
-    level: list[Any] = [[document]]
-    for _ in range(MAX_DEPTH + 1):
-        groups = (group.values() if isinstance(group, dict) else group for group in level)
-        level = [item for group in groups for item in group if isinstance(item, dict | list)]
-    if level:
+    if _is_deeper(document, MAX_DEPTH):
         raise InputError(f"{path} is nested over {MAX_DEPTH} deep", fix)
     return document
+
+
+def _is_deeper(document: Any, depth: int) -> bool:
+    level: list[Any] = [[document]]  # the lists and dicts at one depth
+    for _ in range(depth + 1):
+        groups = (group.values() if isinstance(group, dict) else group for group in level)
+        level = [item for group in groups for item in group if isinstance(item, dict | list)]
+    return bool(level)
 
 
 def convert(document: Any, kind: type[T], rule: str, fix: str) -> T:
@@ -105,11 +109,11 @@ def discard_drafts_of(target: Path) -> None:
             draft.unlink()
 
 
-def _discard_old_drafts(folder: Path) -> None:
-    for draft in folder.glob(".wsesim-*.tmp"):
+def discard_older(paths: Iterable[Path], seconds: float) -> None:
+    for path in paths:
         with suppress(OSError):
-            if time.time() - draft.stat().st_mtime > _DRAFT_SECONDS:
-                draft.unlink()
+            if time.time() - path.stat().st_mtime > seconds:
+                path.unlink()
 
 
 def check_writable(path: PathLike) -> None:
@@ -121,7 +125,7 @@ def check_writable(path: PathLike) -> None:
         if target.is_file() and not os.access(target, os.W_OK):  # renaming a draft would not mind
             raise _unwritable(path, "it is read-only")
         if not Path(path).exists() or target.is_file():
-            _discard_old_drafts(target.parent)
+            discard_older(target.parent.glob(".wsesim-*.tmp"), _DRAFT_SECONDS)
             draft = _draft_of(target)
             draft.touch()
             draft.unlink()

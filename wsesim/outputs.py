@@ -24,6 +24,8 @@ PLOT_MARK = {"Creator": "a plot of wsesim"}  # metadata that PNG, SVG and PDF al
 
 @dataclass(frozen=True)
 class Kind:
+    """A kind of file. `is_in` tells whether the file at a path is of it."""
+
     name: str
     is_in: Callable[[PathLike], object]
 

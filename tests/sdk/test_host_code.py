@@ -159,6 +159,22 @@ def test_calls_out_of_order_are_refused(folder, runner):
         runner.launch("turn")
 
 
+@pytest.mark.parametrize("nonblock", [False, True])
+def test_save_has_what_was_copied_although_the_array_is_reused(folder, scratch_folder, monkeypatch, nonblock):
+    monkeypatch.setenv("WSESIM_SDK", json.dumps({"outputs": {"save": "a.npz"}, "folder": "."}))
+    runner, array = SdkRuntime(folder), np.zeros(4, np.float32)
+    runner.run()
+    runner.memcpy_h2d(runner.get_id("data"), floats(1, 2, 3, 4), 0, 0, 2, 2, 1)
+    runner.launch("work", 0, nonblock=True)
+    runner.memcpy_d2h(array, runner.get_id("data"), 0, 0, 2, 2, 1, nonblock=nonblock)
+    runner.launch("speak")
+    copied = array.tolist()
+    array[:] = -1
+    runner.stop()
+    with np.load("a.npz") as saved:
+        assert saved["data"].tolist() == copied and copied[1:] == [2, 3, 4]
+
+
 def test_a_foreign_log_is_kept(folder, scratch_folder):
     Path("sim.log").write_text("mine")
     with pytest.warns(ProgramWarning, match="kept as sim.old.log"):

@@ -62,7 +62,8 @@ def show(items: Iterable[Any]) -> None:
                 console.print(item if isinstance(item, Text) else str(item), soft_wrap=True)
             elif isinstance(item, Table) and console.is_terminal:
                 for number, part in enumerate(_parts_that_fit(console, item)):
-                    console.line(min(number, 1))
+                    if number:
+                        console.line()
                     _print_whole(console, part)
             else:
                 _print_whole(console, item)

@@ -68,7 +68,7 @@ class SdkRuntime:
     ) -> None:
         if isinstance(platform, SdkExecutionPlatform):
             cmaddr = cmaddr or platform.cmaddr
-            suppress_simfab_trace |= platform.config.suppress_trace
+            suppress_simfab_trace = suppress_simfab_trace or platform.config.suppress_trace
         elif platform is not None:
             fix = "get one with get_platform, or give cmaddr by name"
             raise CallError(f"{quoted(platform)} is no platform", fix)
@@ -144,9 +144,8 @@ class SdkRuntime:
             writers[name](path)
 
     def get_id(self, symbol: str) -> int:
-        names = {
-            name for kernel in self._runtime.image.kernels for name in (*kernel.pointers, *kernel.exports)
-        }
+        kernels = self._runtime.image.kernels
+        names = {name for kernel in kernels for name in (*kernel.pointers, *kernel.exports)}
         if not isinstance(symbol, str) or symbol not in names:
             fix = suggest(str(symbol), names) if names else "export it with @export_symbol"
             raise CallError(f"no PE exports {quoted(symbol)}", fix)
@@ -169,7 +168,7 @@ class SdkRuntime:
         task = self._runtime.memcpy_d2h(slots, src, px, py, w, h, elem_per_pe, **options)
         if "save" in self._session.outputs:
             name = f"color_{src}" if options["streaming"] else symbol_name(self._runtime.image, src)
-            self._arrays[name] = np.asarray(dest)
+            self._keep_on_arrival(name, dest, task)
         return task
 
     def memcpy_h2d_rowbcast(
@@ -221,10 +220,10 @@ class SdkRuntime:
 
     def receive(self, port: str | int, dest: np.ndarray, n_wavelets: int, *, nonblock: bool = False) -> Task:
         self._check_running("receive")
-        stream = self._ports.outbound(port, dest, n_wavelets)
+        task = self._runtime._stream([self._ports.outbound(port, dest, n_wavelets)], nonblock)
         if "save" in self._session.outputs:
-            self._arrays[self._ports.name(port)] = dest
-        return self._runtime._stream([stream], nonblock)
+            self._keep_on_arrival(self._ports.name(port), dest, task)
+        return task
 
     def receive_tofile(self, *_: Any, **__: Any) -> Task:
         rule = "wsesim does not support receive_tofile, since the file's format is not public"
@@ -261,6 +260,20 @@ class SdkRuntime:
         )
         write_arrays(corefile, arrays, ARRAYS_MARK)
 
+    def _keep_on_arrival(self, name: str, array: np.ndarray, task: Task) -> None:
+        """For `--save`. By the end of the run, the host code may have changed or reused its array."""
+        (command,) = task._commands
+        deliver = command.deliver
+
+        def deliver_and_keep() -> None:
+            deliver()
+            self._arrays[name] = np.array(array)
+
+        if command.is_done:
+            self._arrays[name] = np.array(array)
+        else:
+            command.deliver = deliver_and_keep  # type: ignore[method-assign]
+
     def _save_if_interrupted(self) -> None:
         """A script has no `with` block, in which an interrupt of the host code would save the run."""
         if isinstance(error := getattr(sys, "last_value", None), KeyboardInterrupt):
@@ -268,13 +281,14 @@ class SdkRuntime:
 
     def _copy_options(self, given: dict[str, Any], x: int, y: int, w: int, h: int, count: int) -> Any:
         self._check_running("copy")
-        for name in given.keys() - _COPY_OPTIONS.keys():
-            raise CallError(f"a copy takes no {name}", suggest(name, _COPY_OPTIONS))
         for name, value in given.items():
-            if name in ("data_type", "order") and type(value) is not (kind := type(_COPY_OPTIONS[name])):
+            if name not in _COPY_OPTIONS:
+                raise CallError(f"a copy takes no {name}", suggest(name, _COPY_OPTIONS))
+            kind = type(_COPY_OPTIONS[name])
+            if kind is not bool and type(value) is not kind:
                 rule = f"{name} cannot be {quoted(value)}"
                 raise CallError(rule, f"use a member of {kind.__name__}")
-        window(self._runtime.image, x, y, w, h)
+        window(self._runtime.image, x, y, w, h)  # which checks them
         check_numbers(elem_per_pe=count)
         return _COPY_OPTIONS | given
 

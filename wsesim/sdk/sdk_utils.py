@@ -25,7 +25,8 @@ def input_array_to_u32(np_arr: np.ndarray, sentinel: int | None, fast_dim_sz: in
         raise CallError(rule, "give elements of 16 or 32 bits")
     slots = flat.view(f"u{flat.itemsize}").astype(np.uint32)
     if flat.itemsize == 2 and sentinel is not None:
-        slots |= (np.arange(flat.size) % fast_dim_sz << 16).astype(np.uint32)
+        index_in_row = (np.arange(flat.size) % fast_dim_sz).astype(np.uint32)
+        slots |= index_in_row << 16
     return slots
 
 

@@ -47,12 +47,14 @@ def compile_layout(
     for region in regions:
         _claim(owners, region, machine)
     attached = _attach_streams(streams, owners, machine)
-    own = {stream: (each.tx if stream.is_input else each.rx).region for stream, each in attached.items()}
+    own = {stream: stream.region_in(connection) for stream, connection in attached.items()}
     regions = [*regions, *own.values()]
-    nets, ports = Nets(regions, [*connections, *attached.values()], machine), {}
+    nets = Nets(regions, [*connections, *attached.values()], machine)
+    ports = {}
     for stream, region in own.items():
-        port = ports[stream.name] = HostPort(nets.spare(stream.source), region.x, region.y, stream.is_input)
-        region.set_param_all("host", port.color)
+        color = nets.spare(stream.source)
+        ports[stream.name] = HostPort(color, region.x, region.y, stream.is_input)
+        region.set_param_all("host", color)
     build = Build(machine, import_paths, None, (0, 0), types.NAMED[fp16_format])
     width, height = np.max([*owners, *(pe for net in nets.all for pe in net.paints)], axis=0) + 1
     rectangle = build.rectangle = Rectangle(int(width), int(height), Source.of_caller())
@@ -90,9 +92,9 @@ def _attach_streams(
                 raise CompileError(f"no region has the PE {pe}", "place one there", stream.source)
             region = owners[pe]
             port, pe = port_at(stream, region, (pe[0] - region.x, pe[1] - region.y)), None
-        pe = pe or free_pe(port, set(owners), machine.room, stream.source)
-        connection = attached[stream] = attach(stream, port, pe)
-        _claim(owners, (connection.tx if stream.is_input else connection.rx).region, machine)
+        pe = pe or free_pe(port, owners, machine.room, stream.source)
+        attached[stream] = attach(stream, port, pe)
+        _claim(owners, stream.region_in(attached[stream]), machine)
     return attached
 
 
@@ -101,7 +103,7 @@ def _config(paint: Paint) -> ColorConfig:
     """A switch position holds only what it changes, and at least one side, or it would not exist."""
     positions = [paint.positions[0]]
     for (old_inputs, old_outputs), (inputs, outputs) in pairwise(paint.positions):
-        changes = inputs * (inputs != old_inputs), outputs * (outputs != old_outputs)
+        changes = (0 if inputs == old_inputs else inputs), (0 if outputs == old_outputs else outputs)
         positions.append(changes if any(changes) else (inputs, 0 if inputs else outputs))
     return ColorConfig((*positions, *[(0, 0)] * (SWITCH_POSITIONS - len(positions))), source=paint.source)
 
@@ -121,16 +123,13 @@ def _set_code(
 
     for pe, given in region.parameters.items():
         x, y = region.in_layout(pe)
-        parameters = {
-            name: Value(
-                types.COLOR if is_color(name) else types.INT,
-                nets[each].number or 0 if isinstance(each, Color) else each,
-            )
-            for name, each in sorted(given.items())
-        }
-        marks = {is_color(name) for name, each in given.items() if isinstance(each, Color)} - {None}
-        default = not marks.pop() if len(marks) == 1 else None
-        packing = {net.number or 0: default for net in streamed if (x, y) in net.users}
+        parameters = {}
+        for name, each in sorted(given.items()):
+            number = (nets[each].number or 0) if isinstance(each, Color) else each
+            parameters[name] = Value(types.COLOR if is_color(name) else types.INT, number)
+        dialects = {is_color(name) for name, each in given.items() if isinstance(each, Color)} - {None}
+        is_packed = not dialects.pop() if len(dialects) == 1 else None
+        packing = {net.number or 0: is_packed for net in streamed if (x, y) in net.users}
         rectangle.set_code(TileCode(region.path, parameters, region.source, packing), (y, x))
 
 
@@ -148,12 +147,10 @@ def _set_symbol(image: Image, region: CodeRegion, name: str, data: np.ndarray, s
             raise CompileError(rule, "check the data's type and size", source)
         own = bits[image.placement[window] == number]
         is_alone = len(own) == np.count_nonzero(image.placement == number)  # regions may share a kernel
-        is_uniform = (
-            is_alone and (own == own[0]).all() and (symbol.initial is None or symbol.initial.ndim < 2)
-        )
-        initial = np.zeros(
-            (symbol.length,) if is_uniform else (*image.placement.shape, symbol.length), symbol.dtype
-        )
+        was_uniform = symbol.initial is None or symbol.initial.ndim < 2
+        is_uniform = is_alone and was_uniform and (own == own[0]).all()
+        shape = (symbol.length,) if is_uniform else (*image.placement.shape, symbol.length)
+        initial = np.zeros(shape, symbol.dtype)
         initial[...] = 0 if symbol.initial is None else symbol.initial
         target = initial if is_uniform else initial[window]
         target.view(np.uint8)[..., : bits.shape[-1]] = own[0] if is_uniform else bits

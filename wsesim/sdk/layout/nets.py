@@ -12,7 +12,7 @@ from wsesim.image.isa import LINKS
 from wsesim.machine import Machine
 from wsesim.sdk.layout.colors import Color, Paint
 from wsesim.sdk.layout.geometry import Pe, links_in, neighbour, opposite
-from wsesim.sdk.layout.paths import End, Lane, find_paths
+from wsesim.sdk.layout.paths import End, Lane, NoPath, find_paths
 from wsesim.sdk.layout.regions import CodeRegion, PortHandle
 
 
@@ -32,6 +32,10 @@ class Net:
 
     def __str__(self) -> str:
         return self.colors[0].get_global_name()
+
+    @property
+    def has_switches(self) -> bool:
+        return any(len(paint.positions) > 1 for paint in self.paints.values())
 
     def reach(self) -> set[Pe]:
         """The PEs on which no other net may have its number: its own, and those that its routes face."""
@@ -61,9 +65,13 @@ class Nets:
         for region in regions:
             for color, paints in region.paints.items():
                 self[color].paints |= {region.in_layout(pe): paint for pe, paint in paints.items()}
+        ports_of, connections_of = defaultdict(list), defaultdict(list)
+        for port in ports:
+            ports_of[self[port.color]].append(port)
+        for connection in connections:
+            connections_of[self[connection.tx.color]].append(connection)
         for net in self.all:
-            own = [each for each in connections if self[each.tx.color] is net]
-            _route(net, [port for port in ports if self[port.color] is net], own, machine)
+            _route(net, ports_of[net], connections_of[net], machine)
         self._number()
 
     def __getitem__(self, color: Color) -> Net:
@@ -76,9 +84,8 @@ class Nets:
         """A number that no net has."""
         if free := set(range(self._machine["router.colors"])) - {net.number for net in self.all}:
             return max(free)
-        raise CompileError(
-            "the layout uses every color, and the host's streams need one", "use fewer", source
-        )
+        rule = "the layout uses every color, and the host's streams need one"
+        raise CompileError(rule, "use fewer", source)
 
     def _use(self, color: Color, pe: Pe) -> None:
         other = self[color].users.setdefault(pe, color)
@@ -90,17 +97,14 @@ class Nets:
     def _number(self) -> None:
         """Each net gets the lowest number that is free wherever it reaches. Those with switches go first."""
 
-        def has_switches(net: Net) -> bool:
-            return any(len(paint.positions) > 1 for paint in net.paints.values())
-
         machine = self._machine
         taken: dict[int, set[Pe]] = defaultdict(set)
-        for net in sorted(self.all, key=lambda net: (net.number is None, not has_switches(net))):
+        for net in sorted(self.all, key=lambda net: (net.number is None, not net.has_switches)):
             reach = net.reach()
             if net.number is None:
-                numbers = (
-                    machine["router.switch_colors"] if has_switches(net) else range(machine["router.colors"])
-                )
+                numbers = range(machine["router.colors"])
+                if net.has_switches:
+                    numbers = machine["router.switch_colors"]
                 net.number = next((n for n in numbers if taken[n].isdisjoint(reach)), None)
             if net.number is None:
                 rule = f"no color of {machine.name} is free on all PEs of {net}"
@@ -123,22 +127,22 @@ def _joined(colors: list[Color], connections: Sequence[Connection]) -> dict[str,
     def join(one: Color, other: Color, source: Source) -> None:
         kept, dropped = by_name[one.get_global_name()], by_name[other.get_global_name()]
         if kept is not dropped:
-            fix(kept, dropped.number, source)
+            assign(kept, dropped.number, source)
             kept.colors += dropped.colors
             by_name.update({color.get_global_name(): kept for color in dropped.colors})
 
-    def fix(net: Net, number: int | None, source: Source) -> None:
+    def assign(net: Net, number: int | None, source: Source) -> None:
         if None not in (net.number, number) and net.number != number:
             rule = f"the color {net} would be both {net.number} and {number}"
-            raise CompileError(
-                rule, "give colors that are connected, or named alike, one value or none", source
-            )
-        net.number = net.number if number is None else number
+            fix = "give colors that are connected, or named alike, one value or none"
+            raise CompileError(rule, fix, source)
+        if number is not None:
+            net.number = number
 
     for color in colors:
         net = by_name.setdefault(color.get_global_name(), Net([color]))
         if (value := color.get_value()) is not None:
-            fix(net, value, color.source)
+            assign(net, value, color.source)
             join(by_value.setdefault(value, color), color, color.source)
     for each in connections:
         join(each.tx.color, each.rx.color, each.source)
@@ -161,14 +165,16 @@ def _route(net: Net, ports: list[PortHandle], connections: list[Connection], mac
         for each in connections
         for sender, receiver in zip(each.tx.pes, each.rx.pes, strict=True)
     }
-    mesh = machine.room
-    paths = find_paths(list(lanes), set(net.users), mesh)
-    if not isinstance(paths, dict):  # then also cross PEs that name the color, and might route it themselves
-        paths = find_paths(list(lanes), {*net.paints, *(pe for pe, _ in facing)}, mesh)
-    if not isinstance(paths, dict):
-        rule = f"no path for {net} is free from PE {paths[0].pe} to PE {paths[1].pe}"
-        fix = "leave more room between the regions; the paths of one color cannot cross"
-        raise CompileError(rule, fix, lanes[paths].source)
+    try:
+        paths = find_paths(list(lanes), set(net.users), machine.room)
+    except NoPath:  # then also cross PEs that name the color, and might route it themselves
+        try:
+            paths = find_paths(list(lanes), {*net.paints, *(pe for pe, _ in facing)}, machine.room)
+        except NoPath as failure:
+            start, goal = failure.lane
+            rule = f"no path for {net} is free from PE {start.pe} to PE {goal.pe}"
+            fix = "leave more room between the regions; the paths of one color cannot cross"
+            raise CompileError(rule, fix, lanes[failure.lane].source) from None
     for (start, goal), path in paths.items():
         connection, pe = lanes[start, goal], start.pe
         facing[start.pe, False] = connection.tx.facing(path[0])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -24,35 +25,45 @@ Lane = tuple[End, End]  # a sender and its receiver
 Path = list[int]  # the side through which it leaves each PE, from the sender on
 
 
-def find_paths(lanes: Sequence[Lane], taken: set[Pe], mesh: tuple[int, int]) -> dict[Lane, Path] | Lane:
-    """A path for every lane, or else a lane that has none.
+class NoPath(Exception):
+    def __init__(self, lane: Lane) -> None:
+        self.lane = lane
 
-    Each takes the shortest way that is left. Where that shuts another out, they start again as a ribbon,
-    which meets each port from its front or from behind, since that decides which lane is the outer one.
-    """
+
+def find_paths(lanes: Sequence[Lane], taken: set[Pe], mesh: tuple[int, int]) -> dict[Lane, Path]:
+    """Each lane takes the shortest way that is left. Where that shuts another out, all form a ribbon."""
     margin = len(lanes) + 1  # around all obstacles, and no path gains by going further out
     room = [
         range(max(min(places) - margin, 0), min(max(places) + margin + 1, size))
         for places, size in zip(zip(*taken, strict=True), mesh, strict=False)
     ]
-    found = _in_order(lanes, set(taken), {}, room, False)
-    if isinstance(found, dict) or len(lanes) == 1:
-        return found
+    try:
+        return _in_order(lanes, set(taken), {}, room, is_upright=False)
+    except NoPath:
+        if len(lanes) > 1 and (paths := _as_ribbon(lanes, taken, room)):
+            return paths
+        raise
+
+
+def _as_ribbon(lanes: Sequence[Lane], taken: set[Pe], room: list[range]) -> dict[Lane, Path] | None:
+    """Try each shape. Whether a port is met from its front or from behind decides which lane is outside."""
     for is_winding, *behind, is_deep, is_reversed, is_upright in product((False, True), repeat=6):
         order = lanes[::-1] if is_reversed else lanes
-        ribbon = {(_from(lane[0], behind[0]), _from(lane[1], behind[1])): lane for lane in order}
+        ribbon = {(_from(start, behind[0]), _from(goal, behind[1])): (start, goal) for start, goal in order}
         kept = _approaches(list(ribbon), is_deep)
         if is_winding:
             kept |= _turn([start for start, _ in ribbon])
-        paths = _in_order(list(ribbon), set(taken), kept, room, is_upright)
-        if isinstance(paths, dict):
+        with suppress(NoPath):
+            paths = _in_order(list(ribbon), set(taken), kept, room, is_upright)
             return {ribbon[lane]: path for lane, path in paths.items()}
-    return found
+    return None
 
 
 def _from(end: End, is_behind: bool) -> End:
-    back = [side for side in end.sides if is_behind and side == opposite(end.sides[0])]
-    return End(end.pe, tuple(back) or end.sides[:1])
+    """The end with only one side left."""
+    if is_behind and end.sides and (back := opposite(end.sides[0])) in end.sides:
+        return End(end.pe, (back,))
+    return End(end.pe, end.sides[:1])
 
 
 def _approaches(lanes: list[Lane], is_deep: bool) -> dict[Pe, int]:
@@ -85,7 +96,7 @@ def _turn(starts: list[End]) -> dict[Pe, int]:
 
 def _in_order(
     lanes: Sequence[Lane], taken: set[Pe], reserved: dict[Pe, int], room: list[range], is_upright: bool
-) -> dict[Lane, Path] | Lane:
+) -> dict[Lane, Path]:
     def is_free(number: int, pe: Pe) -> bool:
         is_inside = pe[0] in room[0] and pe[1] in room[1]
         return is_inside and pe not in taken and reserved.get(pe, 0) <= number
@@ -94,7 +105,7 @@ def _in_order(
     paths = {}
     for number, lane in enumerate(lanes):
         if not (path := _shortest(*lane, partial(is_free, number), sides)):
-            return lane
+            raise NoPath(lane)
         paths[lane], pe = path, lane[0].pe
         for side in path:
             taken.add(pe := neighbour(pe, side))
@@ -112,7 +123,8 @@ def _shortest(start: End, goal: End, is_free: Callable[[Pe], bool], sides: range
         entered[pe] = step
         for rank, side in enumerate(start.sides if pe == start.pe else sides):
             beyond = neighbour(pe, side)
-            if opposite(side) in goal.sides if beyond == goal.pe else is_free(beyond):
+            can_enter = opposite(side) in goal.sides if beyond == goal.pe else is_free(beyond)
+            if can_enter:
                 length = 1 - minus_steps + distance(beyond, goal.pe)
                 heapq.heappush(frontier, (length, minus_steps - 1, rank, beyond, side))
     path, pe = [], goal.pe

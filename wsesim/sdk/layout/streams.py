@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 
 from wsesim.errors import CompileError, Source
@@ -27,6 +27,10 @@ class Stream:
     place: Pe | None  # of its own PE if it has a port, and else of the program's
     buffer_words: int
     source: Source
+
+    def region_in(self, connection: Connection) -> CodeRegion:
+        """The stream's own, at the host's end of the connection that `attach` has made."""
+        return (connection.tx if self.is_input else connection.rx).region
 
 
 def port_at(stream: Stream, region: CodeRegion, pe: Pe) -> PortHandle:
@@ -63,14 +67,14 @@ def attach(stream: Stream, port: PortHandle, pe: Pe) -> Connection:
     return Connection(own, port, stream.source) if stream.is_input else Connection(port, own, stream.source)
 
 
-def free_pe(port: PortHandle, taken: set[Pe], mesh: tuple[int, int], source: Source) -> Pe:
+def free_pe(port: PortHandle, taken: Container[Pe], mesh: tuple[int, int], source: Source) -> Pe:
     """The nearest one to the port, and among equals to its edge."""
     (pe,) = port.pes
     doorstep = neighbour(pe, port.side)
     behind = {neighbour(pe, side) for side in links_in(port.paint.inputs | port.paint.outputs)}
     for reach in range(1, sum(mesh)):
         ring = {(x, y) for x, y in _ring(pe, reach) if 0 <= x < mesh[0] and 0 <= y < mesh[1]}
-        if free := ring - taken - behind:
+        if free := [each for each in ring - behind if each not in taken]:
             return min(free, key=lambda each: (distance(each, doorstep), each))
     raise CompileError("no PE is free for the stream", "leave one out of the regions", source)
 
