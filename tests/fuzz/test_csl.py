@@ -27,6 +27,7 @@ SMALL_SEEDS = [
         for call in ("f(n + 7)", "comptime f(7)")
     ),
 ]
+DEVICE_SEED = (Path(__file__).parent / "seeds" / "device.csl").read_text("utf-8")
 HELPER = "param T: type; param step: T = 1; var count: T; fn next() T { count += step; return count; }"
 TOKEN = re.compile(r'//.*|"[^"\n]*"|\'.\'|@?\w+(?:\.\d+)?|\.\*|[-=]>|[<>]{2}=?|[-+*/%&|^=!<>]=?|\S')
 KINDS = [
@@ -126,20 +127,26 @@ def quick_limit(monkeypatch):
     monkeypatch.setattr(build, "MAX_STEPS", 50_000)
 
 
-def test_the_seed_is_valid():
-    try_out(on_one_pe(SEED))
+@pytest.mark.parametrize("seed", [SEED, DEVICE_SEED], ids=["language", "device"])
+def test_the_seed_is_valid(seed):
+    try_out(on_one_pe(seed))
+
+
+def try_mutant(rng, text):
+    tokens = [token for token in TOKEN.findall(text) if not token.startswith("//")]
+    for _ in range(rng.choice((1, 1, 1, 2, 3))):
+        mutate(rng, tokens)
+    try_out(on_one_pe(" ".join(tokens).replace("; ", ";\n")))
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_trees():
-    def attempt(rng):
-        text = SEED if rng.random() < 0.3 else rng.choice(SMALL_SEEDS)
-        tokens = [token for token in TOKEN.findall(text) if not token.startswith("//")]
-        for _ in range(rng.choice((1, 1, 1, 2, 3))):
-            mutate(rng, tokens)
-        try_out(on_one_pe(" ".join(tokens).replace("; ", ";\n")))
+    fuzz(lambda rng: try_mutant(rng, SEED if rng.random() < 0.3 else rng.choice(SMALL_SEEDS)), 200)
 
-    fuzz(attempt, 200)
+
+@pytest.mark.filterwarnings("ignore")
+def test_descriptors_tasks_and_routes():
+    fuzz(lambda rng: try_mutant(rng, DEVICE_SEED), 50)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -235,6 +235,54 @@ def test_map_takes_scalars_wavelets_and_a_pointer():
     assert run_row(code, 2, eastwards(0), a=[1, 2, 3, 4])["total"].tolist() == [[0], [30]]
 
 
+@pytest.mark.parametrize("machine", ["wse2", "wse3"])
+@pytest.mark.parametrize("mode", ["simd_off", "simd_32"])
+def test_operations_that_mix_types_run_async(machine, mode):
+    """Each round waits for the last, and gives the receiver another row and another factor."""
+    code = f"""
+        export var a: [40]f32; export var sums: [3, 40]f32; export var rounds: i16; export var early: f32;
+        const MODE = .{{ .simd_mode = .{{ .{mode} = true }} }};
+        const THEN = .{{ .async = true, .activate = next }};
+        task next() void {{
+          if (rounds == 3) return;
+          const row = @get_dsd(mem1d_dsd, .{{ .base_address = &sums[rounds, 0], .extent = 40 }});
+          rounds += 1;
+          if (x == 0) return @fs2h(to(40, MODE), all(&a), THEN);
+          @fmachs(row, row, from(40, MODE), @as(f16, rounds), THEN);
+          early += sums[rounds - 1, 39] - 0.5;
+        }}
+        comptime {{ @bind_local_task(next, @get_local_task_id(9)); }}
+        fn main() void {{ @activate(next); }}"""
+    a = np.linspace(-3, 7, 40, dtype="f4")
+    result = run_row(code, 2, eastwards(0), machine, a=a, sums=0.5)
+    wanted = 0.5 + np.outer([1, 2, 3], a.astype("f2").astype("f4"))
+    assert np.array_equal(result["sums"][1], wanted.astype("f4").ravel())
+    assert (
+        result["rounds"].ravel().tolist() == [3, 3] and not result["early"].any() and not result["warnings"]
+    )
+
+
+def test_an_async_sum_of_wavelets_unblocks_a_task_that_the_run_chooses():
+    code = """
+        export var h: [5]f16; export var total: f32; export var seen: f32; var id: u16 = 9;
+        task look() void { seen = total; }
+        comptime { @bind_local_task(look, @get_local_task_id(9)); @block(look); @activate(look); }
+        fn main() void {
+          const then = .{ .async = true, .unblock = @get_local_task_id(id) };
+          if (x == 0) @fmovh(to(5, .{}), all(&h)) else @faddhs(&total, 100.0, from(5, .{}), then);
+        }"""
+    assert run_row(code, 2, eastwards(0), h=[1, 2, 3, 4, 5])["seen"].ravel().tolist() == [0, 115]
+
+
+def test_a_conversion_in_memory_activates_its_task():
+    code = """
+        export var h: [2]f16; export var d: [2]f32; export var seen: f32;
+        task look() void { seen = d[1]; }
+        comptime { @bind_local_task(look, @get_local_task_id(9)); }
+        fn main() void { @fh2s(all(&d), all(&h), .{ .async = true, .activate = look }); }"""
+    assert run_row(code, h=[1, 2])["seen"].ravel().tolist() == [2]
+
+
 def test_a_fifo_stops_an_operation_short_and_wakes_its_task():
     code = """
         var ring: [4]u32; const fifo = @allocate_fifo(ring, .{ .activate_push = pushed });

@@ -11,17 +11,20 @@ from wsesim.backend import ir, simd
 from wsesim.backend import types as machine_types
 from wsesim.backend.builder import temporary
 from wsesim.backend.ir import Charge, Scalar
+from wsesim.frontends.csl.builtins.descriptors import read_settings
 from wsesim.frontends.csl.builtins.operations import (
     describe,
     is_reduction,
     is_vector,
     operand,
+    operate,
     scalar_operand,
     split_options,
 )
 from wsesim.frontends.csl.builtins.table import builtin
+from wsesim.frontends.csl.builtins.tasks import schedule
 from wsesim.frontends.csl.device.build import LIBRARY
-from wsesim.frontends.csl.device.descriptors import PLAIN, Fabric, Memory
+from wsesim.frontends.csl.device.descriptors import PLAIN, Fabric, Memory, descriptor
 from wsesim.frontends.csl.device.operands import (
     Given,
     Operand,
@@ -38,12 +41,22 @@ from wsesim.frontends.csl.language import memory, types
 from wsesim.frontends.csl.language.code import Code
 from wsesim.frontends.csl.language.coercion import mismatch
 from wsesim.frontends.csl.language.context import Phase
-from wsesim.frontends.csl.language.types import Pointer, Signature, Type
-from wsesim.frontends.csl.language.values import TRUE, Value, place_of
+from wsesim.frontends.csl.language.types import Array, Pointer, Signature, Type
+from wsesim.frontends.csl.language.values import (
+    TRUE,
+    Place,
+    Value,
+    constant_variable,
+    hidden_variable,
+    place_of,
+    struct_of,
+)
 from wsesim.image.functions import Function
-from wsesim.image.isa import Option, Order
+from wsesim.image.isa import Op, Option, Order
 
-_AT_THE_END = Option.ADVANCE_SWITCH | Option.ZERO_A | Option.ZERO_B  # of a whole operation
+_ZEROING = Option.ZERO_A | Option.ZERO_B
+_AT_THE_END = Option.ADVANCE_SWITCH | _ZEROING  # of a whole operation
+_ENDINGS = {"activate": Op.ACTIVATE, "unblock": Op.UNBLOCK}
 
 
 @builtin("map", Phase.RUN)
@@ -62,23 +75,97 @@ def _map(scope: Scope, function: Value, *arguments: Value) -> None:
     _loop(scope, partial(scope.inline, function), signature, arguments[:count], output, Charge.MAP)
 
 
-def _operate(scope: Scope, *arguments: Value, name: str) -> Value:
+def _operate_by_element(scope: Scope, *arguments: Value, name: str) -> Value:
     function = scope.supporting(f"elementwise.{name}")
     assert isinstance(function.type, Signature)
     (destination, *given), fields = split_options(arguments, 1 + len(function.type.parameters))
-    if fields.values:
-        raise unsupported(f"@{name} with options such as async")
+    settings, _ = read_settings(scope, fields)
+    if settings.on_control or "index" in fields.values:
+        raise unsupported(f"on_control or index in @{name}")
     sources = [
         value if is_vector(value) else scalar_operand(scope, value, type)
         for value, type in zip(given, function.type.parameters, strict=True)
     ]
-    _apply(scope, function, destination, sources)
+    if settings.is_async and any(
+        each.type in (*types.ON_FABRIC, *types.DSRS) for each in (destination, *given)
+    ):
+        _start(scope, function, [destination, *sources], fields.values)
+    else:
+        _apply(scope, function, destination, sources)
+        _end(scope, fields.values)
     return TRUE
 
 
 _SOURCE = (LIBRARY / "wsesim" / "elementwise.csl").read_text("utf-8")
 for _name in re.findall(r"^inline fn (\w+)", _SOURCE, re.MULTILINE):
-    builtin(_name, Phase.RUN)(partial(_operate, name=_name))
+    builtin(_name, Phase.RUN)(partial(_operate_by_element, name=_name))
+
+
+def _end(scope: Scope, options: dict[str, Value]) -> None:
+    for name, op in _ENDINGS.items():
+        if name in options:
+            schedule(scope, options[name], op=op)
+
+
+def _start(scope: Scope, function: Value, operands: list[Value], options: dict[str, Value]) -> None:
+    """A simulated microthread only moves the wavelets, from or to a buffer that belongs to this call.
+
+    The main thread does the arithmetic: before a send, or in a task of its own after a receive.
+    """
+    name, signature = f"@{function.data.definition.name}", function.type
+    assert isinstance(signature, Signature)
+    place, *others = [at for at, each in enumerate(operands) if each.type in (*types.ON_FABRIC, *types.DSRS)]
+    fabric, thread = operands[place], options.get("ut_id", TRUE)
+    if others or fabric.type in types.DSRS or not (fabric.is_known and thread.is_known):
+        what = (
+            f"an async {name} unless it has no DSR and one fabric DSD, known at compile time as its ut_id is"
+        )
+        raise unsupported(what, "move the wavelets with @mov16 or @mov32, and compute in memory")
+    if fabric.data["kind"].data.options & _ZEROING:
+        raise unsupported(f"zero in {name}")
+    element = [signature.result, *signature.parameters][place]
+    move = partial(operate, scope, function=Function.MOVE, type=types.U16 if element.size == 2 else types.U32)
+    operands[place] = buffer = _buffer(scope, f"{name}.buffer", element, fabric.data["length"].data)
+    if place == 0:
+        count = scope.code.retyped(_apply(scope, function, buffer, operands[1:]), machine_types.U16)
+        move(
+            fabric, Value(buffer.type, buffer.data | {"length": Value(types.U16, count)}), struct_of(options)
+        )
+        return
+
+    endings = {key: options.pop(key) for key in _ENDINGS if key in options}
+    if not endings:
+        what = f"an async {name} that receives, and neither activates nor unblocks a task"
+        raise unsupported(what, "add .activate, and read the result in that task")
+    keep = partial(_kept, scope, f"{name}.operand")
+    kept_operands, kept_endings = list(map(keep, operands)), {key: keep(id) for key, id in endings.items()}
+
+    def finish(code: Code) -> None:
+        with scope.emitting(code):
+            with code.free():
+                destination, *sources = map(scope.read, kept_operands)
+                ids = {key: scope.read(kept) for key, kept in kept_endings.items()}
+            _apply(scope, function, destination, sources)
+            _end(scope, ids)
+
+    task = scope.unit.new_hidden_id(name, scope.source, finish)
+    move(buffer, fabric, struct_of(options | {"activate": task}))
+
+
+def _buffer(scope: Scope, name: str, element: Type, length: int) -> Value:
+    variable = hidden_variable(name, Array((length,), element), scope.source)
+    address = scope.pointer_to(place_of(variable))
+    return descriptor(types.MEM1D, Memory(), address, Value(types.U16, length), Value(types.I16, 1))
+
+
+def _kept(scope: Scope, name: str, value: Value) -> Place:
+    """Where a later task finds it."""
+    if value.is_known:
+        return place_of(constant_variable(name, value, scope.source))
+    place = place_of(hidden_variable(name, value.type, scope.source))
+    with scope.code.free():
+        scope.write(place, value)
+    return place
 
 
 def _apply(scope: Scope, function: Value, destination: Value, sources: list[Value]) -> Scalar:

@@ -24,6 +24,7 @@ from wsesim.image.isa import QUEUES, TEARDOWN_TASK, Op
 from wsesim.machine import Machine
 
 DEFAULT_MAIN_PRIORITY = 1  # between low and medium microthreads
+_FIRST_HIDDEN_ID = 0x100
 # Room behind the data, so that a small overrun of the last array is no worse than that of any other.
 _SLACK = types.Array((64,), types.U32)
 
@@ -52,6 +53,7 @@ class Tile(Unit):
         self.wavelet = hidden_variable("wavelet", types.U32, source)  # the chip would keep it in a register
         self._slack = hidden_variable("wsesim.slack", _SLACK, source)
         self._hidden_tasks: dict[str, ir.Task] = {}
+        self._hidden_ids: dict[int, ir.Task] = {}
         self._registers: dict[tuple[str, int], Register] = {}
         self._queue_tasks: dict[ir.Queue, ir.Task] = {}
 
@@ -75,6 +77,12 @@ class Tile(Unit):
             emit(code := Code(self, procedure))
             code.emit(ir.Return())
         return self._hidden_tasks[name]
+
+    def new_hidden_id(self, name: str, source: Source, emit: Callable[[Code], object]) -> Value:
+        """A new hidden task, as a `local_task_id` that no program can spell."""
+        id = _FIRST_HIDDEN_ID + len(self._hidden_ids)
+        self._hidden_ids[id] = self.hidden_task(f"{name}#{len(self._hidden_ids)}", source, emit)
+        return Value(types.LOCAL_TASK, id)
 
     def flush_task(self, type: Type, id: int) -> ir.Task | None:
         """A queue's handler, or else one that goes on to the program's own teardown task."""
@@ -119,7 +127,7 @@ class Tile(Unit):
     def task(self, type: Type, id: int) -> ir.Task | None:
         """Those of queues exist only once the queues are planned."""
         if type is types.LOCAL_TASK:
-            return self.bindings[type, id].task if (type, id) in self.bindings else None
+            return self.bindings[type, id].task if (type, id) in self.bindings else self._hidden_ids.get(id)
         queue = self.inputs.existing(*self.queue_for(type, id))
         return self._queue_tasks.get(queue) if queue else None
 

@@ -221,9 +221,8 @@ class Statements(Expressions):
             type = exit.type or type
         result = memory.holder(code, type, "result")
         for value, later in exit.arrivals:
-            self._code = code_for(later, code.unit)
-            memory.put(self._code, result, self.coerce(value, type))
-        self._code = code
+            with self.emitting(code_for(later, code.unit)):
+                memory.put(self.code, result, self.coerce(value, type))
         return result
 
     # Choices

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from enum import Enum
 from typing import Any
 
@@ -41,6 +42,15 @@ class Context(ABC):
     @property
     def unit(self) -> Unit:
         return self.code.unit
+
+    @contextmanager
+    def emitting(self, code: Code) -> Iterator[None]:
+        """Into another procedure."""
+        outer, self._code = self._code, code
+        try:
+            yield
+        finally:
+            self._code = outer
 
     @abstractmethod
     def evaluate(self, node: Node, hint: Type | None = None) -> Value:
