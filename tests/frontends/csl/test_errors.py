@@ -2,7 +2,7 @@
 
 import pytest
 
-from csl_code import LAYOUT, compile_files, on_one_pe, refusal
+from csl_code import LAYOUT, compile_files, on_one_pe, refusal, run_pe
 from wsesim import CompileError, compile_csl
 
 AROUND = (
@@ -175,6 +175,13 @@ def test_in_a_function(body):
 @pytest.mark.parametrize("line", AT_THE_TOP)
 def test_at_the_top(line):
     check(line, AT_THE_TOP[line], "fn main() void { _ = x; }")
+
+
+def test_what_is_refused_may_stand_in_code_that_is_never_compiled():
+    assembly = 'asm volatile (@strcat("mov16 %[r] = ", "r6") : [r] "=r" (n) : : "r6");'
+    code = f"var n: i16; fn main() void {{ if (false) {{ {assembly} @fnorms(&n, 1.0); }} n = 3; }}"
+    assert run_pe(code)["n"] == 3
+    assert "expected ')', and found the end of the file" in refusal("fn main() void { asm((); }")
 
 
 def test_a_message_leads_from_the_error_to_the_pe():

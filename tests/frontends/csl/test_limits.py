@@ -1,11 +1,14 @@
 """Past a limit a program is refused, and below it the compiler's work grows no faster than the program."""
 
 import sys
+import tracemalloc
 
 import pytest
 
 from csl_code import compile_pe, refusal, run_pe
+from wsesim.frontends.csl import compiler
 from wsesim.frontends.csl.device import build
+from wsesim.frontends.csl.syntax import tokens
 
 ENDLESS = "has gone on for"
 DOUBLING = "".join(f"inline fn g{n + 1}() void {{ g{n}(); g{n}(); }}" for n in range(60))
@@ -71,6 +74,43 @@ def test_a_limit(name, monkeypatch):
     main = "fn main() void { g(); }" if "fn g()" in code else "fn main() void {}"
     message = refusal(code + main, files={"circle.csl": 'const m = @import_module("circle.csl");'})
     assert rule in message and ".csl:1:" in message.splitlines()[0] and len(message) < 4000
+
+
+AT_THE_EDGE = {  # the largest size that is accepted, and a program of a size
+    "over 1,000 digits": (1000, lambda n: f"comptime {{ _ = {'1' * n}; }}"),
+    "over 4,096 bits": (4096, lambda n: f"comptime {{ _ = 1 << {n - 1}; }}"),
+    "exists only at compile time": (64, lambda n: f"export var x: u{n};"),
+    "over 1,048,576 elements": (1 << 20, lambda n: f"comptime {{ _ = [{n}]u8; }}"),
+    "over 1,048,576 bytes": (1 << 20, lambda n: f'comptime {{ _ = @strcat("a", "{"a" * (n - 1)}"); }}'),
+    "over 128 deep": (128, lambda n: f"fn h(k: i16) void {{ if (k > 1) h(k - 1); }} comptime {{ h({n}); }}"),
+    "over 200 deep": (200, lambda n: "comptime { " + "{" * n + "}" * n + " }"),
+}
+
+
+@pytest.mark.parametrize("rule", AT_THE_EDGE)
+def test_a_limit_is_exact(rule):
+    size, program = AT_THE_EDGE[rule]
+    compile_pe(program(size) + "fn main() void {}")
+    assert rule in refusal(program(size + 1) + "fn main() void {}")
+
+
+def test_the_instructions_of_all_kernels_are_limited(monkeypatch):
+    monkeypatch.setattr(compiler, "MAX_INSTRUCTIONS", 50)
+    assert "over 50 instructions in all" in refusal("var x: i16; fn main() void {" + "x *= x;" * 20 + "}")
+
+
+def test_the_tokens_of_a_file_are_limited(monkeypatch):
+    monkeypatch.setattr(tokens, "MAX_TOKENS", 1000)
+    assert "over 1,000 tokens" in refusal("const t = .{" + "1," * 500 + "};")
+
+
+def test_a_long_string_takes_little_memory():
+    text = '"' + "a\\n" * 100_000 + '"'
+    tracemalloc.start()
+    tokens.tokenize(text, "long.csl")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 10 * len(text)
 
 
 def repeated(text, count):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from csl_code import refusal, run_pe
+from csl_code import compile_files, on_one_pe, refusal, run_pe
 from wsesim import Fault
 
 MATH = 'const math = @import_module("<math>");'
@@ -139,6 +139,17 @@ def test_malloc_aligns_fills_and_frees():
     assert run_pe(code)["y"].tolist() == [7, -3, 7, 0x3F80]
     with pytest.raises(Fault, match="malloc runs out of room"):
         run_pe(code.replace("heap.free();", ""))
+
+
+def test_libraries_follow_the_format_of_16_bits():
+    code = """const heap = @import_module("<malloc>", .{ .buffer_num_words = 8 });
+    const types = @import_module("<types>");
+    fn main() void {
+      const halves: [*]bf16 = heap.malloc_f16(3);
+      @comptime_assert(types.is_float(bf16) and !types.is_enabled_float(f16));
+    }"""
+    compile_files(on_one_pe(code), fp16_format="bf16")
+    assert "expected [*]bf16, and this is [*]f16" in refusal(code)
 
 
 def test_dsd_ops_choose_by_type():

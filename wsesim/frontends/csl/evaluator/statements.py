@@ -10,7 +10,7 @@ from functools import reduce
 from wsesim.backend import ir
 from wsesim.backend.ir import Label
 from wsesim.errors import Source
-from wsesim.frontends.csl.errors import CslError
+from wsesim.frontends.csl.errors import CslError, unsupported
 from wsesim.frontends.csl.evaluator.expressions import Expressions
 from wsesim.frontends.csl.evaluator.places import ELEMENTS_A_STEP
 from wsesim.frontends.csl.language import memory, operators, types, varying
@@ -81,6 +81,9 @@ class Statements(Expressions):
             return self.known(inner, may_leave=True)
         except Leaving as leaving:
             return self.leave(leaving.exit, leaving.value)
+
+    def _assembly(self, node: Node, hint: Type | None) -> Value:
+        raise unsupported("inline assembly")
 
     # Variables
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from wsesim.frontends.csl.errors import CslError, unsupported
+from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.syntax.tokens import Token, literal, tokenize
 from wsesim.frontends.csl.syntax.tree import Declaration, Definition, File, Node, Parameter
 
@@ -362,9 +362,21 @@ class _Parser:
             case "|":
                 return self._tensor_access(token)
             case "asm":
-                raise unsupported("inline assembly", source=source)
+                return self._assembly(token)
         self._at -= 1
         return self._composite_type()
+
+    def _assembly(self, token: Token) -> Node:
+        """It is skipped, and refused only if the evaluator comes to it."""
+        self._take("name")  # volatile
+        self._need("(")
+        depth = 1
+        while depth:
+            if self._sees("end"):
+                raise self._unexpected("')'")
+            depth += self._sees("(") - self._sees(")")
+            self._at += 1
+        return Node("assembly", token.source)
 
     def _builtin(self, token: Token) -> Node:
         self._need("(")

@@ -9,6 +9,7 @@ from wsesim.errors import Source
 from wsesim.frontends.csl.errors import CslError
 
 MAX_DIGITS = 1000
+MAX_TOKENS = 2_500_000  # enough to spell out the largest array. With its node, each takes about 300 bytes
 
 _KEYWORDS = frozenset(
     """align and anytype asm break const continue comptime else enum export extern fn for if inline layout
@@ -20,8 +21,8 @@ _TOKEN = re.compile(
     |(?P<int>\d\w*)
     |(?P<name>[A-Za-z_]\w*)
     |(?P<builtin>@[A-Za-z_]\w*)
-    |(?P<string>"(?:[^"\\\n]|\\.)*")
-    |(?P<character>'(?:[^'\\\n]|\\.)+')
+    |(?P<string>"(?:[^"\\\n]|\\.)*+")  # possessive, or the matcher keeps a state for each character
+    |(?P<character>'(?:[^'\\\n]|\\.)++')
     |(?P<foreign>&&|\|\||/\*|\+\+)
     |(?P<sign>\.\*|=>|->|<<=?|>>=?|[-+*/%&|^=!<>]=?|[~.,:;(){}\[\]])
     |(?P<other>.)""",
@@ -53,6 +54,8 @@ def tokenize(text: str, file: str) -> list[Token]:
             if word in "\"'":
                 raise CslError("this quotation does not end on its line", f"close it with {word}", source)
             raise CslError(f"{word!r} has no meaning in CSL", _FOREIGN.get(word, "remove it"), source)
+        if len(tokens) == MAX_TOKENS:
+            raise CslError(f"a file has over {MAX_TOKENS:,} tokens", "copy its data from the host", source)
         tokens.append(Token(word if kind == "sign" or word in _KEYWORDS else kind, word, source))
     return [*tokens, Token("end", "the end of the file", tokens[-1].source if tokens else Source(file, 1, 1))]
 
