@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from tests.csl_code import compile_files
+from csl_code import compile_files
 from wsesim import Runtime, format_image, parse_image
 from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.evaluator import batches

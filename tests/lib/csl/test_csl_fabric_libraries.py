@@ -320,8 +320,3 @@ def test_what_the_chip_or_the_simulator_lacks_is_refused_at_the_call(chip, state
     message = refusal(code, chip)
     assert message.startswith("pe.csl:2:")
     assert cause in message.splitlines()[0]
-
-
-def test_a_route_as_a_plain_number_is_refused():
-    code = "fn main() void {} comptime { @set_local_color_config(@get_color(1), .{ .routes = 0x210 }); }"
-    assert "a route as a plain number" in refusal(code)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.csl_code import compile_files
+from csl_code import compile_files
 from wsesim import Runtime
 
 FFT = """

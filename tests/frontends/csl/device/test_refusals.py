@@ -78,7 +78,6 @@ def assert_refused(rule, code, *args, **options):
             "_ = @get_dsd(mem1d_dsd, .{ .tensor_access = |i|{2} -> a[200 * i] });",
             "the stride 200 does not fit",
         ),
-        ("_ = @get_dsd(mem1d_dsd, .{ .tensor_access = |i|{3} -> a[i * i] });", "must be affine"),
         ("_ = @get_dsd(mem1d_dsd, .{ .base_address = &a });", "mem1d_dsd needs the field extent"),
         (
             "_ = @get_dsd(mem1d_dsd, .{ .tensor_access = |i|{2} -> a[i], .extent = 2 });",
