@@ -230,6 +230,12 @@ def test_a_link_of_a_chain_costs_a_hop_and_both_ramps():
     assert reduce_cycles("chain", 30, 8) - reduce_cycles("chain", 20, 8) == 10 * (1 + 3 + 2)
 
 
+def test_a_root_of_none_is_the_middle_pe():
+    layout = Layout(5, 3)
+    runtime = once(layout, Reduce(layout, root=None), 1)
+    assert np.argwhere(runtime.read("library.tree.is_root")[..., 0]).tolist() == [[1, 2]]
+
+
 def test_all_reduce_is_a_barrier():
     layout = Layout(4, 3)
     runtime = once(layout, AllReduce(layout), 1, delays=(300 * (layout.x + layout.y == 0))[..., np.newaxis])

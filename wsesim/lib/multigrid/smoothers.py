@@ -1,6 +1,6 @@
 """Smoothers, which damp the errors that are too rough for the next coarser level."""
 
-from numbers import Real
+import numpy as np
 
 from wsesim import Kernel, f32, i32, pe, var
 from wsesim.errors import quoted
@@ -41,7 +41,7 @@ class Chebyshev(Smoother):
 
     def __init__(self, grid: Grid, lowest: float = 0.3) -> None:
         super().__init__(grid)
-        if not (isinstance(lowest, Real) and 0 < lowest < 2):
+        if not (isinstance(lowest, int | float | np.floating) and 0 < lowest < 2):
             raise refusal(f"lowest cannot be {quoted(lowest)}", "give a number between 0 and 2")
         self.centre, self.radius = (2 + lowest) / 2, (2 - lowest) / 2
         self.changes, self.weight = grid.cell_array(), var(f32)
