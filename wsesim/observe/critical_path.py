@@ -25,7 +25,6 @@ CAUSES = {
 }
 NO_ADVICE = "No known kind of bottleneck would gain 1%, so start with the top lines of the path."
 KINDS = tuple(CAUSES)
-IN_CORE = ("vector", "bank_clash", "scalar", "declared")
 OF_HOST = ("launch", "copy", "stream")
 SEGMENT = np.dtype([(name, np.int64) for name in ("x", "y", "start", "end", "kind", "line")])
 MAX_SEGMENTS = 25_000  # in JSON, and in a trace

@@ -39,9 +39,8 @@ def _events(profile: Profile) -> Iterator[dict[str, Any]]:
     events, lines = profile.events, _lines(profile)
     places = dict.fromkeys(zip(events["x"].tolist(), events["y"].tolist(), strict=True))
     if profile.critical_path:
-        yield from _path(
-            profile.critical_path, profile._traced_cycles, {pe: pid for pid, pe in enumerate(places, 1)}
-        )
+        pids = {pe: pid for pid, pe in enumerate(places, 1)}
+        yield from _path(profile.critical_path, profile._traced_cycles, pids)
     for pid, (x, y) in enumerate(places, 1):
         own = events[(events["x"] == x) & (events["y"] == y)]
         yield _name_of_pe(pid, x, y)

@@ -24,12 +24,12 @@ def assemble(image: Image, walk: Walk, recording: ProfileArrays, cycles: int) ->
     line_of = np.zeros(len(image.code) + 1, np.int64)  # the last is for NONE
     for pc in pcs[pcs > 0].tolist():
         line_of[pc] = numbers.setdefault(image.debug.sources[pc], len(numbers))
-    rows = [
-        (*divmod(each.tile, image.width)[::-1], each.start, each.end, KINDS.index(each.kind), line)
-        for each in walk.stretches
-        if each.kind != CORE
-        for line in [numbers.setdefault(each.source, len(numbers))]
-    ]
+    rows = []
+    for stretch in walk.stretches:
+        if stretch.kind != CORE:
+            y, x = divmod(stretch.tile, image.width)
+            line = numbers.setdefault(stretch.source, len(numbers))
+            rows.append((x, y, stretch.start, stretch.end, KINDS.index(stretch.kind), line))
     outside = np.array(rows, SEGMENT)
     by_line = np.zeros((len(numbers), len(KINDS)), np.int64)
     np.add.at(by_line, (outside["line"], outside["kind"]), outside["end"] - outside["start"])

@@ -27,6 +27,8 @@ Step = Callable[[], "Step | None"]
 
 @dataclass(slots=True)
 class Stretch:
+    """A part of the path with one cause. One of the kind `CORE` is a leg, and becomes many segments."""
+
     tile: int
     start: int
     end: int
@@ -209,17 +211,16 @@ class Walk:
         now = self._now
         if now == start.cycle:
             return self._issue(tile, start)
-        if not facts >> HELD & 1:
+        if not _has(facts, HELD):
             step = self._delivery(tile, (start.input, start.second_input))
             return step or partial(self._command, tile, "stream")
-        if facts >> BLOCKED & 1:
+        if _has(facts, BLOCKED):
             if start.output not in before:
                 return partial(self._command, tile, "stream")
             self._add(tile, now - 1, "backpressure")
             return partial(self._router, tile, start.output)
-        is_irregular = self._wafer.image.vector_operations["is_irregular"][
-            self._wafer.image.code["target"][start.pc]
-        ]
+        image = self._wafer.image
+        is_irregular = image.vector_operations["is_irregular"][image.code["target"][start.pc]]
         for rival, its_start in self._threads(tile, before, now - 1):
             if its_start.wants & start.wants or is_irregular:  # or else it has served its FIFO
                 self._add(tile, now - 1, "datapath", self._sources[its_start.pc])
@@ -272,9 +273,9 @@ class Walk:
         facts, before = self._start_of_row(tile, color, 0, None)
         now = self._now
         source, wants = self._route(tile, color, now)
-        if not facts >> HELD & 1:
+        if not _has(facts, HELD):
             return self._from_core(tile, color) if source == RAMP else self._from_link(tile, color, source)
-        if facts >> BLOCKED & 1:
+        if _has(facts, BLOCKED):
             port = _lowest(facts >> FULL or wants)
             return self._room_in_queue(tile, color) if port == RAMP else self._room(tile, color, port)
         for rival in _colors(before):
@@ -283,7 +284,7 @@ class Walk:
         for port in _ports(wants & ALL_LINKS):
             cycle = now - 1 - self._link(tile, port, "rest_cycles")
             for rival in _colors(self._history.moves(tile, cycle)):
-                if self._wants(tile, rival, cycle) >> port & 1:  # the link has rested since
+                if _has(self._wants(tile, rival, cycle), port):  # the link has rested since
                     if rival != color:
                         return self._take_turns(tile, rival, port, cycle)
                     constant = "seam.word_cycles" if self._is_seam(tile, port) else "router.rest_cycles"
@@ -315,25 +316,23 @@ class Walk:
             self._add(feeder, self._now - cycles, "hop", None, constant)
         if (extra := delay - self._machine["router.hop_cycles"]) > 0:
             self.slow_hops.append((cycle, extra))
-        return partial(
-            self._router, feeder, self._color_at(feeder, color, cycle, lambda _, to: to >> (port ^ 1) & 1)
-        )
+        its_color = self._color_at(feeder, color, cycle, lambda _, outputs: _has(outputs, port ^ 1))
+        return partial(self._router, feeder, its_color)
 
     def _room(self, tile: int, color: int, port: int) -> Step:
         taker = tile + self._neighbour[port]
         cycle = self._now - self._link(taker, port ^ 1, "credit")
         constant = "seam.crossing_cycles" if self._is_seam(tile, port) else "router.credit_cycles"
         self._add(taker, cycle, "backpressure", None, constant)
-        return partial(
-            self._router, taker, self._color_at(taker, color, cycle, lambda side, _: side == port ^ 1)
-        )
+        its_color = self._color_at(taker, color, cycle, lambda source, _: source == port ^ 1)
+        return partial(self._router, taker, its_color)
 
-    def _color_at(self, tile: int, color: int, cycle: int, fits: Callable[[int, int], object]) -> int:
+    def _color_at(self, tile: int, color: int, cycle: int, fits: Callable[[int, int], bool]) -> int:
         """A neighbour may know a color as its twin."""
         if color not in self._wafer.image.swaps:
             return color
         twins = [each for each in (color, color ^ 1) if each in self._history.moves(tile, cycle)]
-        return max(twins, key=lambda twin: bool(fits(*self._route(tile, twin, cycle))))
+        return max(twins, key=lambda twin: fits(*self._route(tile, twin, cycle)))
 
     def _room_in_queue(self, tile: int, color: int) -> Step:
         cycle = self._now - 1
@@ -361,8 +360,12 @@ def _colors(moves: Moves) -> list[int]:
     return [mover for mover in moves if mover < FIRST_THREAD]
 
 
+def _has(mask: int, bit: int) -> bool:
+    return bool(mask >> bit & 1)
+
+
 def _ports(mask: int) -> list[int]:
-    return [port for port in range(mask.bit_length()) if mask >> port & 1]
+    return [port for port in range(mask.bit_length()) if _has(mask, port)]
 
 
 def _lowest(mask: int) -> int:

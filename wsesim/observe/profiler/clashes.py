@@ -75,16 +75,11 @@ def _trials(
         names = " and ".join(dict.fromkeys(f"'{operands[role].name}'" for role in wide))
         change = f"lengthen the rows of {names} by one element, so that the stride is odd"
         yield change, _changed(operation, wide, "stride", 1)
-    if (
-        {"a", "b"} <= operands.keys()
-        and operands["a"].name == operands["b"].name
-        and operands["a"] != operands["b"]
-    ):
-        role = max("ab", key=lambda role: operands[role].address)
+    a, b = operands.get("a"), operands.get("b")
+    if a and b and a.name == b.name and a != b:
+        role = "b" if b.address > a.address else "a"
         for elements in range(1, period // size):
-            change = (
-                f"put the two parts of '{operands[role].name}' {counted(elements, 'element')} further apart"
-            )
+            change = f"put the two parts of '{a.name}' {counted(elements, 'element')} further apart"
             yield change, _changed(operation, [role], "at", elements)
 
 

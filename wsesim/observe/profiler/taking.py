@@ -35,9 +35,9 @@ def take_profile(
     activities = [activity.name.lower() for activity in Activity]
     kinds, arrays = [*activities, "bank_clash"], recording.arrays
     cycles -= copy_cycles
-    shift = (max(cycles - 1, 0) // FRAMES).bit_length()
-    _widen(arrays["frames"], arrays["observed"]["shift"], shift)
-    frames = arrays["frames"][..., : math.ceil(cycles / (1 << shift))]
+    frame_bits = (max(cycles - 1, 0) // FRAMES).bit_length()
+    _widen(arrays["frames"], arrays["observed"]["shift"], frame_bits)
+    frames = arrays["frames"][..., : math.ceil(cycles / (1 << frame_bits))]
     by_state, by_line, hops, frames = (
         array if is_final else array.copy()
         for array in (arrays["by_state"], arrays["by_line"], arrays["hops"], frames)
@@ -55,7 +55,7 @@ def take_profile(
         lines=[(source, kinds[kind]) for source, kind in recording.columns],
         by_line=by_line,
         hops=hops,
-        frame_cycles=1 << shift,
+        frame_cycles=1 << frame_bits,
         busy=frames[:, :, 0],
         waiting=frames[:, :, 1],
         events=_events(recording),
@@ -79,7 +79,8 @@ def with_path(profile: Profile, wafer: Wafer, recording: ProfileArrays, walk: Wa
     """The profile is that of a replay, which has recorded the walk's legs."""
     path = assemble(wafer.image, walk, recording, profile.cycles + profile.copy_cycles)
     executions = recording.arrays["on_path"]["executions"].sum(axis=0)
-    of = "the critical path" + " without copies" * bool(profile.copy_cycles)  # which would dwarf the rest
+    # The copies would dwarf the rest.
+    of = "the critical path without copies" if profile.copy_cycles else "the critical path"
     return replace(
         profile,
         critical_path=path,
@@ -107,13 +108,19 @@ def _latency(color: int, bands: np.ndarray) -> Latency:
     count, longest = int(reached[-1]), int(bands["longest"].max())
 
     def percentile(share: float) -> int:
-        """The end of its place in the histogram."""
         place = int(np.searchsorted(reached, share * count))
-        shift = max((place >> EXACT_BITS - 1) - 1, 0)
-        return min((place - (shift << EXACT_BITS - 1) + 1 << shift) - 1, longest)
+        return min(_longest_at(place), longest)
 
     mean, held = (int(bands[name].sum()) / count for name in ("cycles", "held"))
     return Latency(color, count, mean, held, percentile(0.5), percentile(0.99), longest)
+
+
+def _longest_at(place: int) -> int:
+    """Of the latencies at one place of the engine's histogram, which keeps only their leading bits."""
+    places_an_octave = 1 << (EXACT_BITS - 1)
+    dropped_bits = max(place // places_an_octave - 1, 0)
+    leading = place - dropped_bits * places_an_octave
+    return ((leading + 1) << dropped_bits) - 1
 
 
 def _widen(frames: np.ndarray, shifts: np.ndarray, wanted: int) -> None:
