@@ -1,15 +1,34 @@
+from pathlib import Path
+
 import pytest
 
 from wsesim import load_machine, run
 from wsesim.validation import MODULES, data_sets
 from wsesim.validation.scores import AS_PUBLISHED, score_all
 
+PAGE = (Path(__file__).parents[2] / "docs/accuracy.md").read_text("utf-8")
 QUICK = data_sets(quick=True)
 MISSING_THEIR_TARGET = {"heat-wse2", "one-cell-wse2"}  # as docs/accuracy.md says
 
 
 def name(data_set):
     return f"{data_set.name}-{data_set.machine}"
+
+
+def cells(errors):
+    return f"{errors.rows}: {errors.median:.1%} / {errors.worst:.1%}" if errors.rows else "none"
+
+
+def check_the_manual(result):
+    """It gives each copy and launch a row of its own, and has GLOW's figures for all runs together."""
+    data_set = result.data_set
+    if data_set.name in ("copies", "empty-launch"):
+        table = PAGE.partition("## The host's copies")[2]
+        errors = [f"{row.error:+.1%}".replace("+0.0", "0.0") for row in result.rows]
+        assert data_set.machine == "wse2" or [error for error in errors if error not in table] == []
+    elif not data_set.name.startswith(("glow", "ipu")):
+        held_out = "all" if result.held_out == result.overall else cells(result.held_out)
+        assert f"| `{data_set.name}` | `{data_set.machine}` | {cells(result.overall)} | {held_out} |" in PAGE
 
 
 def checked():
@@ -26,6 +45,7 @@ def test_every_row_is_within_its_bound_and_the_median_within_the_target(data_set
     (result,) = score_all([data_set])
     assert {row.case.label: row.error for row in result.rows if abs(row.error) > row.case.bound} == {}
     assert result.meets_target == (name(data_set) not in MISSING_THEIR_TARGET)
+    check_the_manual(result)
 
 
 @pytest.mark.parametrize("data_set", [found for found in QUICK if found.machine != "bow"], ids=name)

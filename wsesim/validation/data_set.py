@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from enum import Enum
 from pathlib import Path
 from types import SimpleNamespace
@@ -40,6 +40,7 @@ class Case:
     label: str
     measured: float
     predict: Callable[[Simulate], float]
+    _: KW_ONLY
     fitted: bool = False  # whether some constant was chosen to match it
     note: str = ""  # why the model misses it
     quick: bool = True  # whether --quick includes it

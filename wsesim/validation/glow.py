@@ -64,7 +64,8 @@ def _case(
 ) -> Case:
     label = f"{run.run_id.removeprefix('V_')} {part}".strip()
     bound = 0.12 if note == WAITING else 0.1 if part else 0.03
-    return Case(label, measured, predict, run.run_id in FITTED, note, run.run_id in QUICK, bound)
+    is_fitted, is_quick = run.run_id in FITTED, run.run_id in QUICK
+    return Case(label, measured, predict, fitted=is_fitted, note=note, quick=is_quick, bound=bound)
 
 
 def _timers(run: SimpleNamespace) -> Iterator[Case]:

@@ -50,9 +50,8 @@ def _spmv(row: SimpleNamespace) -> Iterator[Case]:
     for key in ("min", "mean", "max"):
         measured = getattr(row, f"span_{key}_cycles")
         note, bound = (EAST_END, 0.11) if key == "min" else ("", USUAL_BOUND)
-        yield Case(
-            f"{row.matrix}, {key} span", measured, reported(program, key), key != "min", note, bound=bound
-        )
+        label = f"{row.matrix}, {key} span"
+        yield Case(label, measured, reported(program, key), fitted=key != "min", note=note, bound=bound)
 
 
 def _meshgemv(row: SimpleNamespace) -> Case:

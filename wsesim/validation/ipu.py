@@ -54,15 +54,14 @@ def _matmul(row: SimpleNamespace) -> Case:
 def _call(row: SimpleNamespace) -> Case:
     kernel, figure, note = next(known for start, known in _STAND_INS.items() if row.id.startswith(start))
     program = IpuCall(kernel=kernel, n=max(row.elems, 1), half="f16" in row.id)
-    is_fitted, is_quick = row.id in FITTED, row.elems < 10**6
     return Case(
         row.id,
         row.cycles,
         reported(program, figure),
-        is_fitted,
-        note,
-        is_quick,
-        USUAL_BOUND if row.id in SCORED else 0.55,
+        fitted=row.id in FITTED,
+        note=note,
+        quick=row.elems < 10**6,
+        bound=USUAL_BOUND if row.id in SCORED else 0.55,
     )
 
 

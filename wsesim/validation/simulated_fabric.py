@@ -68,7 +68,8 @@ def _heat(row: SimpleNamespace) -> Case:
     )
     label = f"{row.variant}, {row.cells_per_pe} cells"
     note, bound = (SLOW_HEAT, 0.18) if row.wse == 2 else ("", USUAL_BOUND)
-    return Case(label, row.cycles_per_step, reported(program), row.cells_per_pe == 16, note, bound=bound)
+    is_fitted = row.cells_per_pe == 16
+    return Case(label, row.cycles_per_step, reported(program), fitted=is_fitted, note=note, bound=bound)
 
 
 def _trace(row: SimpleNamespace) -> Case:

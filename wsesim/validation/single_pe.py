@@ -47,13 +47,13 @@ def _stream(row: SimpleNamespace) -> Case:
     program = VectorOp(
         op=STREAM[row.kernel], half=half, elems=row.elems, apart=row.elems + (3 if half else 1)
     )
+    # On the simulator, only the add prompted a rule, about banks.
+    is_fitted = is_longest and (bool(row.hardware) or row.kernel == "add")
     return Case(
         f"{row.kernel} f{row.bits}, {row.elems}",
         row.min_cycles,
         reported(program),
-        fitted=is_longest
-        if row.hardware
-        else is_longest and row.kernel == "add",  # which prompted a rule of banks
+        fitted=is_fitted,
         note=OLD_STAMPS if row.min_cycles < 200 else "",
         quick=row.elems == 256 or is_longest,
         bound=0.2 if row.min_cycles < 70 else 0.08 if row.min_cycles < 200 else USUAL_BOUND,

@@ -39,9 +39,8 @@ class CslLayout:
     def route(self, color: int, rx: ArrayLike, tx: ArrayLike, where: ArrayLike = True) -> None:
         for pe in self._pes(where):
             routes = f".rx = {_sides(self._at(rx, pe))}, .tx = {_sides(self._at(tx, pe))}"
-            self._calls["set_color_config", f"@get_color({color}), .{{ .routes = .{{ {routes} }} }}"].append(
-                pe
-            )
+            arguments = f"@get_color({color}), .{{ .routes = .{{ {routes} }} }}"
+            self._calls["set_color_config", arguments].append(pe)
 
     def compile(self, machine: Machine) -> Image:
         self.place("idle", self._is_idle)

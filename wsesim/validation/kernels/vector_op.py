@@ -37,8 +37,7 @@ class VectorOp(CslProgram):
         runtime.write("memory", memory)
         runtime.launch("go")
         result, a, b = (memory[place] for place in self.places)
-        result[:] = {"fmov": a, "fadd": a + b, "fmul": a * b, "fmac": a + FACTOR * b, "scale": FACTOR * a}[
-            self.op
-        ]
+        outcomes = {"fmov": a, "fadd": a + b, "fmul": a * b, "fmac": a + FACTOR * b, "scale": FACTOR * a}
+        result[:] = outcomes[self.op]
         np.testing.assert_array_equal(runtime.read("memory")[0, 0], memory)
         return {"cycles": span(runtime)}
