@@ -5,6 +5,7 @@ import pytest
 
 from profiled_programs import COLOR, WORDS, enlarged, page_data
 from wsesim import EAST, RAMP, WEST
+from wsesim.observe.plots.levels import u_shape
 from wsesim.observe.plots.roofline import roofline
 from wsesim.observe.report.maps import MAX_CELLS, Bins
 
@@ -81,3 +82,8 @@ def test_the_roofline_counts_as_the_glow_paper_does(talk):
 )
 def test_levels_of_another_kind_make_no_roofline(talk, levels):
     assert roofline({"levels": levels}, talk.constants) is None
+
+
+def test_levels_past_the_limit_are_left_out(talk):
+    report = {"levels": [{"fmac": 1, "cycles": 5}] * 65}
+    assert len(u_shape(report).total) == len(roofline(report, talk.constants)["points"]) == 64
