@@ -154,6 +154,8 @@ def test_calls_out_of_order_are_refused(folder, runner):
         runner.get_id("first")
     with pytest.raises(InputError, match="holds no program"):
         SdkRuntime("nowhere")
+    with pytest.raises(InputError, match="folder cannot be None"):
+        SdkRuntime(None)
     runner.stop()
     with pytest.raises(InputError, match="after stop"):
         runner.launch("turn")

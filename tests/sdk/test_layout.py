@@ -267,6 +267,17 @@ def test_streams_from_a_place_and_from_stored_artifacts(layout):
     assert np.array_equal(received, sent + np.tile(added, sent.size // N))
 
 
+def test_the_largest_buffer_of_a_stream(layout):
+    port = input_of(region(layout, "sink"))
+    with pytest.raises(CompileError, match="10,000 at most"):
+        layout.create_input_stream(port, io_buffer_size=10_001)
+    stream = layout.create_input_stream(port, io_buffer_size=10_000)
+    runtime = started(layout)
+    runtime.send(stream, np.arange(N, dtype=np.float32))
+    runtime.stop()
+    assert data(runtime, 0, 0) == list(range(N))
+
+
 def test_mistakes_in_streaming(layout):
     made = region(layout, "adder")
     to, back = layout.create_input_stream(input_of(made)), layout.create_output_stream(output_of(made))

@@ -88,6 +88,14 @@ print(found)
     assert sum(line.startswith("@") and line.endswith(" one 1") for line in lines) == 4
 
 
+def test_paths_need_not_be_utf_8(compile):
+    compile()
+    os.rename("out", "caf\udce9")
+    Path("run.py").write_text(HOST + 'start("caf\\udce9").stop()')
+    done = sdk("--save caf\udce9.npz", "cs_python run.py")
+    assert done.returncode == 0 and os.path.exists("caf\udce9.npz"), done.stderr
+
+
 def test_errors_of_host_code_have_a_status_and_no_traceback(compile):
     compile()
     Path("hang.py").write_text(HOST + 'start().launch("hang")')

@@ -5,9 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
-import msgspec
-
-from wsesim.sdk.session import STAND_INS, VARIABLE, Session
+from wsesim.sdk.session import STAND_INS, Session
 
 # The scripts of SDK 2.10's SdkLayout tutorials have a placeholder where those of 1.4 start their host code.
 _BASH_START = """\
@@ -38,7 +36,7 @@ def environment_for(session: Session) -> dict[str, str]:
     (folder / "bash_start").write_text(start)
     return os.environ | {
         "BASH_ENV": str(folder / "bash_start"),
-        VARIABLE: msgspec.json.encode(session).decode(),
+        **session.as_variables(),
         "PATH": os.pathsep.join([str(folder / "bin"), *os.get_exec_path()]),
         "PYTHONPATH": os.pathsep.join(filter(None, [str(STAND_INS), os.environ.get("PYTHONPATH")])),
     }

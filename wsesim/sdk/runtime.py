@@ -66,6 +66,9 @@ class SdkRuntime:
         suppress_simfab_trace: bool = False,
         **ignored: Any,
     ) -> None:
+        if not isinstance(bindir, str | os.PathLike):
+            fix = "give the folder that cslc wrote; many scripts take it as --name"
+            raise CallError(f"the program's folder cannot be {quoted(bindir)}", fix)
         if isinstance(platform, SdkExecutionPlatform):
             cmaddr = cmaddr or platform.cmaddr
             suppress_simfab_trace = suppress_simfab_trace or platform.config.suppress_trace

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -14,6 +15,8 @@ from wsesim.frontends.csl.errors import check_family
 from wsesim.host.cache.answers import Answers
 from wsesim.machine import Machine, load_machine
 from wsesim.observe.notebook import Part
+
+T = TypeVar("T")
 
 VARIABLE = "WSESIM_SDK"
 STAND_INS = Path(__file__).parent / "stand_ins"
@@ -42,7 +45,11 @@ class Session:
 
     @staticmethod
     def current() -> Session:
-        return msgspec.json.decode(os.environ.get(VARIABLE, "{}"), type=Session)
+        return _from_json(os.environ.get(VARIABLE, "{}"), Session)
+
+    def as_variables(self) -> dict[str, str]:
+        """For an environment in which `current` gives this session."""
+        return {VARIABLE: _to_json(self)}
 
     def machine_for(self, default: str | Machine) -> Machine:
         check_family(machine := load_machine(self.machine or default, self.overrides))
@@ -71,11 +78,11 @@ class Session:
         return settings
 
     def leave(self, number: int, run: Run) -> None:
-        write_bytes(self._file(number, "json"), msgspec.json.encode(run))
+        write_bytes(self._file(number, "json"), _to_json(run).encode())
 
     def runs(self) -> list[Run]:
         files = sorted(Path(str(self.folder)).glob("*.json"))
-        return [msgspec.json.decode(file.read_bytes(), type=Run) for file in files]
+        return [_from_json(file.read_text(), Run) for file in files]
 
     def has_begun_a_run(self) -> bool:
         return self._file(1, "run").exists()
@@ -108,3 +115,12 @@ class Session:
 
     def _file(self, number: int, kind: str) -> Path:
         return Path(str(self.folder), f"{number:09}.{kind}")
+
+
+def _to_json(value: object) -> str:
+    """msgspec's own JSON would refuse a path that is not UTF-8."""
+    return json.dumps(msgspec.to_builtins(value))
+
+
+def _from_json(text: str, kind: type[T]) -> T:
+    return msgspec.convert(json.loads(text), kind)
