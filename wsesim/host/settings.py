@@ -62,7 +62,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.engine not in ENGINE_NAMES:
-            raise InputError(f"there is no engine '{self.engine}'", suggest(str(self.engine), ENGINE_NAMES))
+            raise InputError(
+                f"there is no engine {quoted(self.engine)}", suggest(str(self.engine), ENGINE_NAMES)
+            )
         if self.on_print is not None and not callable(self.on_print):
             fix = "give a function of (x, y, cycle, text)"
             raise InputError(f"on_print cannot be {quoted(self.on_print)}", fix)

@@ -22,7 +22,7 @@ from wsesim.sdk.compile_cache import compile_cached
 from wsesim.sdk.session import Session
 
 _SIDES = ("west", "east")
-_NAMED_NUMBER = re.compile(r"\s*(\w+)\s*:\s*(0[xX][\da-fA-F]{1,16}|-?\d{1,20})\s*")
+_NAMED_NUMBER = re.compile(r"\s*(\w{1,200})\s*:\s*(0[xX][\da-fA-F]{1,16}|-?\d{1,20})\s*")
 # These tune the vendor's compiler.
 _IGNORED_VALUES = """
     max-inlined-iterations max-parallelism llvm-option link-section-start-address-bytes
@@ -132,7 +132,7 @@ def _numbers(flag: str, lists: list[str]) -> dict[str, int]:
         name, digits = match.groups()
         number = int(digits, 16 if "x" in digits.lower() else 10)
         if numbers.setdefault(name, number) != number:
-            raise InputError(f"{flag} gives {name:.80} two values", "drop one")
+            raise InputError(f"{flag} gives {name} two values", "drop one")
     return numbers
 
 
