@@ -116,3 +116,12 @@ def test_copies_of_what_repeats_take_no_memory():
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert held < 1_000_000
+
+
+def test_a_type_error_within_a_constructor_stays_what_it_is():
+    class Wrong(Kernel):
+        def __init__(self):
+            len(3)
+
+    with pytest.raises(TypeError, match="has no len"):
+        Wrong()

@@ -42,6 +42,7 @@ def test_declaration(init, message):
 
 
 IN_LAYOUT = [
+    ("K(1)", "K.__init__() takes 1 positional argument but 2 were given"),
     ("Layout(0, 4)", "a layout's width cannot be 0"),
     ("Layout(4).place(K)", "is not a kernel"),
     ("Layout(4).place(K(), where=lambda x, y: x == 0)", "where must be a whole number"),

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from collections.abc import MappingView
 from functools import wraps
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+
+from wsesim.errors import CompileError, Source
 
 _VIEWS = (MappingView, MappingProxyType, memoryview)  # which cannot be copied
 
@@ -23,7 +26,15 @@ class Copying:
 
         @wraps(declare)
         def declare_and_copy(self: Copying, /, *args: Any, **named: Any) -> None:
-            declare(self, *args, **named)
+            try:
+                declare(self, *args, **named)
+            except TypeError as error:
+                if error.__traceback__ and error.__traceback__.tb_next:  # the arguments did fit
+                    raise
+                names = ", ".join(list(inspect.signature(declare).parameters)[1:])
+                raise CompileError(
+                    str(error), f"it takes ({names})", Source.of_caller(past_libraries=True)
+                ) from None
             if type(self).__init__ is declare_and_copy:  # and no subclass has more to do
                 own_attributes(self, Copying)
 
