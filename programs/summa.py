@@ -27,18 +27,12 @@ from wsesim import (
 )
 from wsesim.lib import AnyRootBroadcast
 
-LONG_ROW = 8  # elements; a shorter one loses little to a bank clash
-
 
 class Blocks(StateMachine):
     def __init__(self, layout: Layout, m: int, k: int, n: int) -> None:
         self.steps = layout.width
         self.a, self.b, self.c = array(f32, (m, k)), array(f32, (k, n)), array(f32, (m, n))
-        self.their_a = array(f32, (m, k))
-        if n >= LONG_ROW:
-            # A multiply-add is at half speed if its sources' addresses are equal modulo 16 bytes.
-            self.gap = array(f32, 1)
-        self.their_b = array(f32, (k, n))
+        self.their_a, self.their_b = array(f32, (m, k)), array(f32, (k, n))
         self.b_row = descriptor(f32, advance=True)
         self.along_rows = AnyRootBroadcast(layout, groups=layout.y, queue=2)
         self.along_columns = AnyRootBroadcast(layout, groups=layout.x, queue=3)

@@ -65,9 +65,9 @@ def test_mistakes_are_refused_before_the_run(refused, write_program, words, mess
 
 
 def test_profile_shows_bank_clashes_and_their_cure(cli):
-    _, out, _ = cli("run gemv --m 64 --n 64 --width 2 --height 2 --profile")
-    assert re.search(r"between 'y_part' at [\d,]+ \(bank (\d)\) and 'a' at [\d,]+ \(bank \1\)", out)
-    assert "fix: put 4 bytes of padding before 'y_part'" in out and "8,256 FLOPs" in out
+    _, out, _ = cli("run summa --side 2 --m 8 --k 8 --n 64 --profile")
+    assert re.search(r"between 'c' at [\d,]+ \(bank (\d)\) and 'their_b' at [\d,]+ \(bank \1\)", out)
+    assert "fix: put 4 bytes of padding before 'their_b'" in out and "8,192 FLOPs" in out
 
 
 def test_critical_path_implies_the_profile(cli):

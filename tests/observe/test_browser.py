@@ -137,13 +137,12 @@ def test_a_large_mesh_says_that_it_is_binned(visit, talk):
 
 @pytest.fixture(scope="module")
 def summa():
-    return run(Summa(m=32, k=32, n=256, side=4), critical_path=True)
-
-
-def test_bank_clashes_can_be_found(visit):
     with pytest.warns(ProgramWarning, match="bank clashes"):
-        gemv = run(Gemv(m=256, n=256), critical_path=True)
-    page, (clash,) = visit(gemv), gemv.profile.clashes
+        return run(Summa(m=32, k=32, n=256, side=4), critical_path=True)
+
+
+def test_bank_clashes_can_be_found(visit, summa):
+    page, (clash,) = visit(summa), summa.profile.clashes
     assert "bank clashes cost" in page.text("#warnings")
     for operand in clash.operands:
         assert f"{operand.name} at {operand.address:,}, bank {operand.bank}" in page.text("#clashes")
