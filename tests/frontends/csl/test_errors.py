@@ -229,3 +229,33 @@ def test_an_edited_file_is_quoted_as_it_stands(tmp_path):
         (tmp_path / "pe.csl").write_text(on_one_pe(f"fn main() void {{ {name} = 1; }}")["pe.csl"])
         with pytest.raises(CompileError, match=f"{name} = 1;"):
             compile_csl(tmp_path / "layout.csl")
+
+
+@pytest.mark.parametrize(
+    ("options", "rule"),
+    [
+        ({"machine": {"width": 4}}, "the second argument is the machine"),
+        ({"params": [4]}, r"params cannot be \[4\]"),
+        ({"params": {"width": 1.5}}, "the parameter width cannot be 1.5"),
+        ({"fabric": "11,5"}, "fabric cannot be '11,5'"),
+        ({"offsets": (4.5, 1)}, "offsets cannot be"),
+        ({"buffers": (-1, 0)}, "buffers cannot be"),
+        ({"fp16_format": None}, "the format None"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind(options, rule):
+    with pytest.raises(CompileError, match=rule):
+        compile_csl("layout.csl", **options)
+
+
+def test_a_commands_numbers_become_values_of_their_parameters_types(tmp_path):
+    (tmp_path / "seven.csl").write_text("const value = 7;")
+    layout = """param flag: bool; param half: f16; param c: color;
+    layout { @set_rectangle(1, 1); @set_tile_code(0, 0); }
+    comptime {
+      @comptime_assert(flag == true and half == 2048.0 and @get_int(c) == @import_module("<seven>").value);
+    }"""
+    params = {"flag": 2, "half": 2049, "c": 7}
+    compile_files({"layout.csl": layout}, params=params, import_paths=tmp_path)
+    with pytest.raises(CompileError, match="the param c: -1 does not fit in u16"):
+        compile_files({"layout.csl": layout}, params=params | {"c": -1}, import_paths=tmp_path)

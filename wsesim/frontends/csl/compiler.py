@@ -77,14 +77,18 @@ def compile_csl(
     `buffers` are memcpy's further columns in the west and the east.
     """
     if fp16_format not in ("f16", "bf16"):
-        raise unsupported(f"the format {fp16_format:.20} for floats of 16 bits", "use f16 or bf16")
+        raise unsupported(f"the format {fp16_format!s:.20} for floats of 16 bits", "use f16 or bf16")
+    if isinstance(machine, Mapping):
+        raise CslError("the second argument is the machine", "give the parameters as params=")
     machine, root = load_machine(machine), os.path.abspath(path)
-    given = {name: Value(types.INT, _whole(name, number)) for name, number in (params or {}).items()}
-    given |= {name: Value(types.COLOR, _whole(name, number)) for name, number in (colors or {}).items()}
-    offsets = offsets or margins(memcpy, buffers)[0]
-    build = Build(
-        machine, [os.path.abspath(each) for each in import_paths], fabric, offsets, types.NAMED[fp16_format]
-    )
+    given = _values("params", params, types.INT) | _values("colors", colors, types.COLOR)
+    buffers = _pair("buffers", buffers)
+    fabric = None if fabric is None else _pair("fabric", fabric)
+    offsets = margins(memcpy, buffers)[0] if offsets is None else _pair("offsets", offsets)
+    if isinstance(import_paths, str | os.PathLike):
+        import_paths = [import_paths]
+    folders = [os.path.abspath(each) for each in import_paths]
+    build = Build(machine, folders, fabric, offsets, types.NAMED[fp16_format])
     build.watcher = _watcher or build.watcher
     with reporting():
         check_family(machine)
@@ -112,10 +116,22 @@ def margins(memcpy: bool, buffers: tuple[int, int]) -> tuple[tuple[int, int], tu
     return (BEFORE[0] + buffers[0], BEFORE[1]), (BEHIND[0] + buffers[1], BEHIND[1])
 
 
-def _whole(name: str, number: object) -> int:
-    if not isinstance(number, int | np.integer):
-        raise CslError(f"the parameter {name} cannot be {quoted(number)}", "give a whole number")
-    return int(number)
+def _values(what: str, numbers: Mapping[str, int] | None, type: types.Type) -> dict[str, Value]:
+    if not isinstance(numbers, Mapping | None):
+        raise CslError(f"{what} cannot be {quoted(numbers)}", 'give numbers by name, as in {"width": 4}')
+    values = {}
+    for name, number in (numbers or {}).items():
+        if not isinstance(number, int | np.integer):
+            raise CslError(f"the parameter {name} cannot be {quoted(number)}", "give a whole number")
+        values[name] = Value(type, int(number))
+    return values
+
+
+def _pair(what: str, given: object) -> tuple[int, int]:
+    match given:
+        case [int() | np.integer() as a, int() | np.integer() as b] if a >= 0 and b >= 0:
+            return int(a), int(b)
+    raise CslError(f"{what} cannot be {quoted(given)}", "give two whole numbers of 0 or more")
 
 
 @contextmanager

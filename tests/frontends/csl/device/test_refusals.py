@@ -171,6 +171,7 @@ def test_in_a_function(statement, rule):
         ),
         ("@initialize_queue(iq, .{ .color = c[0], .dense_mode = true });", "or its dense mode"),
         ("@set_local_color_config(c[0], .{ .routes = 5 });", "a route as a plain number"),
+        ("@set_teardown_handler(f, @bitcast(color, 99));", "there is no color 99 on wse3"),
         ("@export_symbol(f);", "the layout does not export the name f"),
         ('@export_symbol(n, "go");', "go is a i16, and"),
         ("@export_symbol(go);", "go is exported twice"),
@@ -363,12 +364,16 @@ def test_a_switch_position_behind_an_invalid_one_draws_a_warning():
         )
 
 
-def test_a_data_task_whose_queue_has_no_color_draws_a_warning():
-    code = "fn main() void {} comptime { @bind_data_task(on_data, @get_data_task_id(iq)); }"
-    with pytest.warns(
-        ProgramWarning, match="input queue 2 has no color, so the data task on_data never runs"
-    ):
-        compile_row(COMMON + code)
+@pytest.mark.parametrize(
+    ("statement", "rule"),
+    [
+        ("@bind_data_task(on_data, @get_data_task_id(iq));", "input queue 2 has no color, so the data task"),
+        ("@activate(@get_local_task_id(10));", "no task is bound to the local_task_id 10"),
+    ],
+)
+def test_a_task_that_can_never_start_draws_a_warning(statement, rule):
+    with pytest.warns(ProgramWarning, match=rule):
+        compile_row(COMMON + f"fn main() void {{}} comptime {{ {statement} }}")
 
 
 def test_a_later_switch_position_may_leave_its_tx_out_but_has_one_rx():

@@ -62,8 +62,11 @@ def _set_up(scope: Scope, x: Value, y: Value, color: int | None, apply: Callable
 def _set_tile_code(
     scope: Scope, x: Value, y: Value, name: str | None = None, parameters: Value | None = None
 ) -> None:
-    path, given = scope.module.file.path, scope.module.given  # without a name, the layout's own file
-    if name is not None:
+    if name is None:  # the layout's own file, with its own parameters
+        module, path = scope.module, scope.module.file.path
+        keys = [key for key in module.given if key in module.file.parameters]
+        given = {key: scope.read(place_of(scope.member(module, key))) for key in keys}
+    else:
         path, given = scope.find(name), fields_of(parameters) if parameters else {}
     _set_up(scope, x, y, None, partial(scope.rectangle.set_code, TileCode(path, given, scope.source)))
     scope.build.watcher.on_progress("PEs", scope.rectangle.placed, scope.rectangle.placement.size)

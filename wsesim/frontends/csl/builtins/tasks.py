@@ -121,6 +121,7 @@ def _bind_control_task(scope: Scope, task: Value, id: Value) -> None:
 @builtin("set_teardown_handler", Phase.SETUP)
 def _set_teardown_handler(scope: Scope, handler: Value, color: Value) -> None:
     number = scope.constant(color, types.COLOR, "the color")
+    _handle(scope, Value(types.INT, number), types.COLOR, range(scope.build.machine["router.colors"]))
     scope.unit.bind(types.COLOR, number, _function(handler, False, [0]), TaskKind.TEARDOWN, scope.source)
 
 

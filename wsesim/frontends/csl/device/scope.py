@@ -12,7 +12,7 @@ from wsesim.frontends.csl.device.tile import Tile
 from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.language.context import Context, Phase
 from wsesim.frontends.csl.language.types import Type
-from wsesim.frontends.csl.language.values import Place, Value
+from wsesim.frontends.csl.language.values import Place, Value, Variable
 from wsesim.frontends.csl.syntax.tree import Node
 
 
@@ -57,6 +57,9 @@ class Scope(Context):
         if self.phase not in phases or (self.phase is Phase.RUN and self.is_comptime):
             where = "a comptime expression" if self.phase in phases else self.phase.value
             raise CslError(f"this belongs in {phases[0].value}, and it is in {where}", "move it")
+
+    @abstractmethod
+    def member(self, module: Module, name: str) -> Variable: ...
 
     @abstractmethod
     def instantiate(self, path: str, parameters: Mapping[str, Value]) -> Module: ...

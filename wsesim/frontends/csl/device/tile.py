@@ -162,6 +162,8 @@ class Tile(Unit):
                 task.is_activated = True
             elif task:
                 task.is_blocked = op is Op.BLOCK
+            elif op is Op.ACTIVATE:
+                warn(f"no task is bound to the {type} {id}", "bind one with @bind_local_task", source)
 
         self.at_start.append(act)
 

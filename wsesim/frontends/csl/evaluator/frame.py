@@ -20,10 +20,10 @@ from wsesim.frontends.csl.errors import CslError
 from wsesim.frontends.csl.evaluator.loops import STEPS_A_ROUND, Loops
 from wsesim.frontends.csl.evaluator.places import ELEMENTS_A_STEP
 from wsesim.frontends.csl.evaluator.statements import Exit, first_value
-from wsesim.frontends.csl.language import memory, types
+from wsesim.frontends.csl.language import memory, operators, types
 from wsesim.frontends.csl.language.code import Code
 from wsesim.frontends.csl.language.context import NOT_KNOWN, Phase
-from wsesim.frontends.csl.language.types import Pointer, Signature, Type
+from wsesim.frontends.csl.language.types import Enum, Handle, Pointer, Signature, Type
 from wsesim.frontends.csl.language.values import (
     UNREACHED,
     Place,
@@ -187,14 +187,22 @@ class Frame(Loops):
     def _given(self, declaration: Declaration, type: Type | None) -> Value:
         value = self.module.given[declaration.name]
         is_from_a_command = self.module.imported_at is None and value.type is types.INT
-        if is_from_a_command and type and type.scalar and not types.is_integer(type):
-            value = Value(type, float(value.data) if types.is_float(type) else value.data)
         try:
-            return self.coerce(value, type) if type else value
+            if type is None:
+                return value
+            return self._from_number(value, type) if is_from_a_command else self.coerce(value, type)
         except CompileError as error:
             error.rule, error.source = f"the param {declaration.name}: {error.rule}", declaration.source
             error.details.append(f"its value is given {_importer(self.module)}")
             raise
+
+    def _from_number(self, number: Value, type: Type) -> Value:
+        """A command can give only whole numbers, which also stand for floats, bools, enums and ids."""
+        if types.is_float(type) or type is types.BOOL or isinstance(type, Enum):
+            return operators.cast(self, number, type)
+        if isinstance(type, Handle):
+            return operators.bitcast(self, self.coerce(number, types.U16), type)
+        return self.coerce(number, type)
 
     def supporting(self, name: str) -> Value:
         file, _, name = name.rpartition(".")

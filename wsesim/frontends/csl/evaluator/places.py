@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from abc import abstractmethod
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -14,7 +13,6 @@ from wsesim.backend import types as machine_types
 from wsesim.backend.ir import Charge
 from wsesim.errors import CompileError, Source
 from wsesim.frontends.csl.device import configuration
-from wsesim.frontends.csl.device.build import Module
 from wsesim.frontends.csl.device.scope import Scope
 from wsesim.frontends.csl.errors import CslError, spelling_fix
 from wsesim.frontends.csl.language import constants, memory, types, varying
@@ -45,9 +43,6 @@ class Places(Scope):
     names: dict[str, Variable]  # the local ones
     exits: dict[tuple[str, str], Any]  # that the code at hand may leave by
     branching: int  # how many run-time branches and loops enclose the code at hand
-
-    @abstractmethod
-    def member(self, module: Module, name: str) -> Variable: ...
 
     def evaluate(self, node: Node, hint: Type | None = None, may_leave: bool = False) -> Value:
         """Only if it `may_leave` can the value be `UNREACHED`."""
