@@ -42,7 +42,8 @@ class Token(NamedTuple):
 
 
 def tokenize(text: str, file: str) -> list[Token]:
-    tokens, line, line_start = [], 1, 0
+    tokens: list[Token] = []
+    line, line_start = 1, 0
     for match in _TOKEN.finditer(text):
         kind, word = str(match.lastgroup), match[0]
         if kind == "space":
