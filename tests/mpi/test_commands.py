@@ -71,8 +71,8 @@ def test_a_csl_project(mpiexec, cli):
     for count in (2, 3):
         job = mpiexec(count, *wsesim(f"sdk --engine mpi --json {count}.json -- cs_python run.py"))
         status, out, err = ended(job)
-    assert (status, out) == (0, "SUCCESS!\n")
-    assert err.startswith("8 PEs of wse3: ") and err.count("\n") == 1
+        assert (status, out) == (0, "SUCCESS!\n")
+        assert err.startswith("8 PEs of wse3: ") and err.count("\n") == 1
     one, *others = (json.loads(Path(f"{count}.json").read_text()) for count in (1, 2, 3))
     assert [(each["engine"], each["digest"]) for each in others] == [("mpi", one["digest"])] * 2
 
