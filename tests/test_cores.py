@@ -41,6 +41,6 @@ def test_a_sweep_has_as_many_jobs(monkeypatch):
         yield width
 
     monkeypatch.setattr(Pool, "_round", no_round)
-    monkeypatch.setattr("wsesim.sweeps.local._available_bytes", lambda: None)
+    monkeypatch.setattr("wsesim.sweeps.local.available_bytes", lambda: None)
     jobs = [Job(number, {}, None, {}, {}, None, None, None) for number in range(10)]
     assert list(Pool(Origin("two_pes", ".", ())).run(jobs, None, print)) == [3]

@@ -210,6 +210,7 @@ BAD_CALLS = {
     "no PE has x = something so large": lambda r: r.inspect(10**5000, 0),
     "big is uint32, and cannot be something so large": lambda r: r.launch("keep", 1, 10**5000, 1),
     "did you mean double": lambda r: r.launch("duble"),
+    "None is no handle": lambda r: r.task_wait(None),
     "takes 3 arguments, not 1": lambda r: r.launch("keep", 1),
     "big is uint32, and cannot be -1": lambda r: r.launch("keep", 1, -1, 1),
     r"real is float32, and cannot be \[1, 2\]": lambda r: r.launch("keep", 1, 1, [1, 2]),

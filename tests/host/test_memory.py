@@ -6,6 +6,7 @@ import pytest
 from two_pes import TwoPes
 from wsesim import InputError, Kernel, Layout, Runtime, array, export, i32, pe, run, var
 from wsesim.host import memory
+from wsesim.host.free_memory import available_bytes
 
 MB = 10**6
 
@@ -67,14 +68,14 @@ def test_the_tightest_limit_counts(tmp_path, files, expected):
     for name, text in (files | {"proc/meminfo": "MemTotal: 900 kB\nMemAvailable:   100 kB\n"}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert memory.available_bytes(tmp_path) == expected
+    assert available_bytes(tmp_path) == expected
 
 
 def test_a_limit_on_the_address_space_counts(tmp_path, monkeypatch):
     (tmp_path / "proc/self").mkdir(parents=True)
     (tmp_path / "proc/self/status").write_text("Name:\tpython\nVmSize:\t  2 kB\n")
     monkeypatch.setattr("resource.getrlimit", lambda _: (10_000, 20_000))
-    assert memory.available_bytes(tmp_path) == 10_000 - 2048
+    assert available_bytes(tmp_path) == 10_000 - 2048
 
 
 class Roomy(Kernel):

@@ -271,7 +271,7 @@ def test_the_youngest_point_gives_way_when_memory_runs_low(probe, compiled, monk
         Path("low").touch()
         return 1 << 20
 
-    monkeypatch.setattr(local, "_available_bytes", available)
+    monkeypatch.setattr(local, "available_bytes", available)
     results = wsesim.sweep(probe.path, {"n": [0, 1]}, jobs=2, cache="cache")
     assert [point.error for point in results] == ["0", "1"]
     assert sorted(probe.runs()) == ["0", "1", "1"]
@@ -279,7 +279,7 @@ def test_the_youngest_point_gives_way_when_memory_runs_low(probe, compiled, monk
 
 def test_little_memory_means_few_workers(probe, compiled, monkeypatch):
     probe.write(says="os.getpid()")
-    monkeypatch.setattr(local, "_available_bytes", lambda: local.WORKER_BYTES + 1)
+    monkeypatch.setattr(local, "available_bytes", lambda: local.WORKER_BYTES + 1)
     assert (
         len({point.error for point in wsesim.sweep(probe.path, {"n": range(4)}, jobs=4, cache="cache")}) == 1
     )

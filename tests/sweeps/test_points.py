@@ -40,6 +40,8 @@ def test_each_point_meets_the_whole_grid():
         ({"machine": "wse9"}, "no machine or machine file"),
         ({"program": wsesim.Program}, "give its file"),
         ({"jobs": 0}, "jobs cannot be 0"),
+        ({"jobs": 1025}, "from 1 to 1,024"),
+        ({"max_cycles": 2**48 + 1}, "max_cycles cannot be"),
         ({"threads": 0}, "threads cannot be 0"),
         ({"engine": "slow"}, "no engine"),
         ({"scheduler": ""}, "scheduler cannot be"),

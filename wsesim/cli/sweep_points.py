@@ -12,7 +12,7 @@ from wsesim.cli.program_options import program_options
 from wsesim.errors import InputError, quoted
 from wsesim.machine.files import FAMILIES
 from wsesim.runs.program import Program
-from wsesim.sweeps.points import Settings, check_names
+from wsesim.sweeps.points import PointSettings, check_names
 from wsesim.tables import TableFile
 
 MAX_MIB = 16
@@ -71,7 +71,7 @@ def parameter(text: str) -> int | str:
     return int(text) if re.fullmatch(r"0|-?[1-9]\d{0,19}", text) else text
 
 
-def read_points(path: str, readers: dict[str, Reader], is_command: bool = False) -> list[Settings]:
+def read_points(path: str, readers: dict[str, Reader], is_command: bool = False) -> list[PointSettings]:
     """A header of names, then a row for each point. An empty cell keeps the default."""
     constants = [key for family in FAMILIES.values() for key in family]
     known = {_folded(name): name for name in ("machine", *constants, *readers)}

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import os
-import re
 import socket
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
 
 from wsesim.engine.fabric import fabric_bytes
 from wsesim.engine.history import memory_for_logs
 from wsesim.engine.model.state import Slot
 from wsesim.engine.wafer import Wafer, sram_bytes, state_bytes
 from wsesim.errors import InputError, OutOfMemory
+from wsesim.host.free_memory import available_addresses, available_bytes
 from wsesim.image.contents import Image
 from wsesim.machine.links import LinkMap
 
@@ -31,17 +29,6 @@ _FIX = (
 
 Needs = Counter[str]  # bytes, by what they are for
 
-# For each version of cgroups: its controller, and its names for the limit, the use and reclaimable pages.
-_CGROUPS = (
-    ("", "memory.max", "memory.current", ("active_file", "inactive_file")),
-    (
-        "memory",
-        "memory.limit_in_bytes",
-        "memory.usage_in_bytes",
-        ("total_active_file", "total_inactive_file"),
-    ),
-)
-
 
 @dataclass(frozen=True)
 class Room:
@@ -52,13 +39,13 @@ class Room:
 
 
 def room_here() -> Room:
-    return Room(available_bytes(), min(_address_space(Path("/")), default=None))
+    return Room(available_bytes(), available_addresses())
 
 
 def strip_needs(image: Image, links: LinkMap, is_replayed: bool) -> Needs:
-    (least, sram), state = sram_bytes(image), gathering_bytes(image, links)
-    state += fabric_bytes(image) + _WORKING_BYTES_A_PE * image.placement.size
-    path = (sram + state + memory_for_logs(image.placement.size)) * is_replayed
+    least, sram = sram_bytes(image)
+    state = gathering_bytes(image, links) + fabric_bytes(image) + _WORKING_BYTES_A_PE * image.placement.size
+    path = sram + state + memory_for_logs(image.placement.size) if is_replayed else 0
     return Counter(
         {"SRAM": sram, _SPARED: sram - least, "routers and cores": state, "the critical path": path}
     )
@@ -127,48 +114,6 @@ class Watch:
     def _glance(self) -> None:
         if self._is_needed and (available_bytes() or 0) < RESERVE_BYTES:
             self._wafer.chip["faulted"] = self._wafer.chip["is_abandoned"] = True
-
-
-def available_bytes(root: Path = Path("/")) -> int | None:
-    """What this process can still take without swapping, or None where the system does not say."""
-    room = min([*_physical(root), *_cgroups(root), *_address_space(root)], default=None)
-    return None if room is None else max(room, 0)
-
-
-def _physical(root: Path) -> Iterator[int]:
-    with suppress(OSError, KeyError):
-        yield 1024 * _table(root / "proc/meminfo")["MemAvailable"]
-    with suppress(OSError, AttributeError, ValueError):
-        yield os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-
-
-def _cgroups(root: Path) -> Iterator[int]:
-    """The limits of the process's own group and of all above it apply."""
-    try:
-        groups = re.findall(r"^\d+:(.*?):/(.*)$", (root / "proc/self/cgroup").read_text(), re.MULTILINE)
-    except OSError:
-        return
-    for controller, limit, use, reclaimable in _CGROUPS:
-        for group in (PurePosixPath(path) for names, path in groups if controller in names.split(",")):
-            for folder in (root / "sys/fs/cgroup" / controller / level for level in (group, *group.parents)):
-                with suppress(OSError, ValueError):  # no such file, or no limit
-                    room = int((folder / limit).read_text()) - int((folder / use).read_text())
-                    yield room + sum(_table(folder / "memory.stat").get(name, 0) for name in reclaimable)
-
-
-def _address_space(root: Path) -> Iterator[int]:
-    with suppress(ImportError, OSError, KeyError):
-        import resource  # not on Windows
-
-        limit, _ = resource.getrlimit(resource.RLIMIT_AS)
-        if limit != resource.RLIM_INFINITY:
-            yield limit - 1024 * _table(root / "proc/self/status")["VmSize"]
-
-
-def _table(path: Path) -> dict[str, int]:
-    return {
-        name: int(value) for name, value in re.findall(r"^(\w+):?\s+(\d+)", path.read_text(), re.MULTILINE)
-    }
 
 
 def _amount(size: int) -> str:

@@ -380,12 +380,12 @@ class Runtime:
     def task_wait(self, handle: Handle) -> None:
         """Run until a copy or a launch is through. Raises `Deadlock` if it never can be."""
         self._loans.end()
-        self._dispatcher.wait(handle)
+        self._dispatcher.wait(_checked(handle))
 
     def is_task_done(self, handle: Handle) -> bool:
         """Whether it is through, once the streams have gone as far as they can."""
         self._loans.end()
-        return self._dispatcher.is_done(handle)
+        return self._dispatcher.is_done(_checked(handle))
 
     @property
     def cycles(self) -> int:
@@ -519,3 +519,9 @@ class Runtime:
         if not self._dispatcher.is_paused:
             fix = "make a new Runtime" if self._dispatcher.ended else "begin one with runtime.start(name)"
             raise CallError("no launch is paused", fix)
+
+
+def _checked(handle: Handle) -> Handle:
+    if not isinstance(handle, Handle):
+        raise CallError(f"{quoted(handle)} is no handle", "give what a copy or a launch has returned")
+    return handle

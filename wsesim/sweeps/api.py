@@ -43,7 +43,8 @@ def sweep(
     A list of words, in place of a program, is the command of a CSL project.
     Results are cached, and a point that fails is returned with its reason. docs/sweeps.md says more.
     """
-    asked, finished = expand(grid, points), {}
+    asked = expand(grid, points)
+    finished: dict[int, Point] = {}
     if IN_A_WORKER in os.environ:
         raise InputError("a program in a sweep cannot start one", "put it under if __name__ == '__main__'")
     if jobs is not None:
@@ -65,15 +66,17 @@ def sweep(
             on_point(point)
 
     with nullcontext() if scheduler is None else connect(scheduler) as client, closing(Pool(origin)) as pool:
-        plan, todo = Plan(origin, pool.describe(), machine, run, threads, client is None, root), []
+        plan = Plan(origin, pool.describe(), machine, run, threads, client is None, root)
         plan.check(asked)
+        todo = []
         for index, given in enumerate(asked):
             try:
                 todo.append(plan.job(index, given))
             except InputError as error:
                 finish(index, given, Outcome("refused", error=public_text(error)))
-        for job in todo if fresh else ():
-            _delete(job.entry, job.checkpoint)
+        if fresh:
+            for job in todo:
+                _delete(job.entry, job.checkpoint)
         if client is None:
             outcomes = pool.run(todo, jobs, on_cycles or (lambda _: None))
         else:

@@ -10,6 +10,7 @@ from loky import BrokenProcessPool
 
 from wsesim.cores import available_cores
 from wsesim.errors import InputError
+from wsesim.host.free_memory import available_bytes
 from wsesim.host.interrupts import say_at_once
 from wsesim.host.settings import MAX_THREADS
 from wsesim.sweeps.jobs import Description, Job, Origin, Outcome
@@ -59,9 +60,10 @@ class Pool:
         """
         while jobs:
             width = width or max(1, available_cores() // (jobs[0].threads or 1))
-            room = _available_bytes() if min(width, len(jobs)) > 1 else None
-            fitting = width if room is None else room // WORKER_BYTES
-            width = max(1, min(width, len(jobs), fitting))
+            width = min(width, len(jobs))
+            room = available_bytes() if width > 1 else None
+            if room is not None:
+                width = max(1, min(width, room // WORKER_BYTES))
             jobs = yield from self._round(deque(jobs), width, RESERVE * (room or 0), on_cycles)
             width //= 2
             self.close()  # idle workers hold memory too
@@ -69,6 +71,7 @@ class Pool:
     def _round(
         self, waiting: deque[Job], width: int, reserve: float, on_cycles: OnCycles
     ) -> Generator[tuple[Job, Outcome], None, list[Job]]:
+        """Yields the points as they end, and returns those that it has put off."""
         threads = min(max(1, available_cores() // width), MAX_THREADS)
         most, postponed = width, []
         is_compiled = width == 1 or _is_engine_compiled()
@@ -76,13 +79,14 @@ class Pool:
             while waiting and len(self._running) < (most if is_compiled else 1):
                 job = waiting.popleft()
                 self._running[self._start(replace(job, threads=job.threads or threads))] = job
-            if len(self._running) > 1 and (room := _available_bytes()) is not None and room < reserve:
+            if len(self._running) > 1 and (room := available_bytes()) is not None and room < reserve:
                 youngest, job = self._running.popitem()
                 youngest.kill()
                 postponed.append(job)
                 most = len(self._running)
             wait([worker.future for worker in self._running], LOOK_SECONDS, FIRST_COMPLETED)
-            on_cycles(cycles := [cycle for worker in self._running if (cycle := worker.cycle())])
+            cycles = [cycle for worker in self._running if (cycle := worker.cycle())]
+            on_cycles(cycles)
             is_compiled |= bool(cycles)
             for worker in [worker for worker in self._running if worker.future.done()]:
                 outcome, job = worker.answer(), self._running.pop(worker)
@@ -106,12 +110,6 @@ class Pool:
             except BrokenProcessPool:  # it died while it was idle
                 worker.kill()
         return Worker(self._origin, PointRunner.run_with_cache, job)
-
-
-def _available_bytes() -> int | None:
-    from wsesim.host.memory import available_bytes  # slow, and one worker alone has no need of it
-
-    return available_bytes()
 
 
 def _is_engine_compiled() -> bool:

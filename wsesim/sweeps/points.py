@@ -14,10 +14,10 @@ from wsesim.machine import Machine
 
 MAX_POINTS = 100_000
 
-Settings = dict[str, Any]
+PointSettings = dict[str, Any]  # options, machine constants and `machine`, by name
 
 
-def expand(grid: Mapping[str, Any] | None, points: Iterable[Mapping[str, Any]] | None) -> list[Settings]:
+def expand(grid: Mapping[str, Any] | None, points: Iterable[Mapping[str, Any]] | None) -> list[PointSettings]:
     if not isinstance(grid, Mapping | None):
         raise InputError(
             f"the grid cannot be {quoted(grid)}", "give a dict of lists; a list of dicts is `points`"
@@ -41,7 +41,7 @@ def expand(grid: Mapping[str, Any] | None, points: Iterable[Mapping[str, Any]] |
     ]
 
 
-def check_names(points: list[Settings], known: Collection[str], required: list[str]) -> None:
+def check_names(points: list[PointSettings], known: Collection[str], required: list[str]) -> None:
     for name in dict.fromkeys(name for point in points for name in point):
         if name not in known:
             hint = suggest(str(name), [key for key in known if key.endswith(f".{name}")] or known)

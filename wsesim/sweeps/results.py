@@ -57,7 +57,8 @@ class Sweep(tuple[Point, ...]):
             for point, report in zip(self._public(), reports, strict=True)
             for details in _details(report, each)
         ]
-        blank = dict.fromkeys(name for parts in zip(*rows, strict=True) for part in parts for name in part)
+        groups = zip(*rows, strict=True)  # of columns: all rows' settings, then their figures, then the error
+        blank = dict.fromkeys(name for group in groups for part in group for name in part)
         return [blank | choices | figures | error for choices, figures, error in rows]
 
     def to_csv(self, each: str | None = None) -> str:

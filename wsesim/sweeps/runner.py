@@ -29,7 +29,7 @@ from wsesim.runs.blame import blaming_the_program
 from wsesim.runs.loader import load_program, locate
 from wsesim.runs.program import Program, default_machine, types_in
 from wsesim.runs.result import FailureWarning, Result
-from wsesim.sweeps import cache, commands, sources
+from wsesim.sweeps import cache, csl_projects, sources
 from wsesim.sweeps.jobs import Description, Job, Origin, Outcome
 from wsesim.sweeps.points import is_plain
 from wsesim.sweeps.results import Status
@@ -44,7 +44,7 @@ class PointRunner:
     def describe(self) -> Description | InputError:
         try:
             if self._origin.command:
-                found = commands.code_in(self._origin.cwd) | self._simulator
+                found = csl_projects.code_in(self._origin.cwd) | self._simulator
                 return Description({}, {}, [], DEFAULTS["mesh"], found, key_of(self._simulator))
             cls, found = self._load()
         except WsesimError as error:
@@ -53,7 +53,7 @@ class PointRunner:
         return Description(
             kinds={field.name: _kind(cls, field) for field in fields},
             defaults={field.name: field.default for field in fields if is_plain(field.default)},
-            required=[f.name for f in fields if f.default is f.default_factory is dataclasses.MISSING],
+            required=[field.name for field in fields if _has_no_default(field)],
             machine=default_machine(cls),
             sources=found,
             simulator=key_of(self._simulator),
@@ -114,9 +114,9 @@ class PointRunner:
 
     def _attempt_command(self, job: Job, answers: Answers) -> Outcome:
         try:
-            with commands.copy_of(self._origin.cwd) as copy:
-                refusal = _compare(job, commands.code_in(str(copy)) | self._simulator)
-                return refusal or commands.run_command(self._origin.command, copy, job, answers)
+            with csl_projects.copy_of(self._origin.cwd) as copy:
+                refusal = _compare(job, csl_projects.code_in(str(copy)) | self._simulator)
+                return refusal or csl_projects.run_command(self._origin.command, copy, job, answers)
         except (InputError, OSError) as error:
             return Outcome("refused", error=public_text(error))
 
@@ -148,6 +148,10 @@ def _compare(job: Job, found: sources.Digests) -> Outcome | None:
             error = InputError(f"{name} is not as it was when the sweep began", "run the sweep again")
             return Outcome("refused", error=public_text(error), differing=name)
     return None
+
+
+def _has_no_default(field: dataclasses.Field[Any]) -> bool:
+    return field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING
 
 
 def _kind(cls: type[Program], field: dataclasses.Field[Any]) -> type | None:

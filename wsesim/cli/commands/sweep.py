@@ -22,7 +22,7 @@ from wsesim.runs.bundled import bundled_programs
 from wsesim.runs.program import Program, input_files
 from wsesim.runs.result import flattened
 from wsesim.sweeps.api import sweep
-from wsesim.sweeps.points import Settings, expand
+from wsesim.sweeps.points import PointSettings, expand
 from wsesim.sweeps.results import Sweep
 
 MAX_REPORTED = 8  # columns in the terminal
@@ -92,7 +92,9 @@ def _add_options(parser: Parser) -> None:
     add("--profile", action="store_true", help="put a summary of the profile in each result")
 
 
-def _check_outputs(arguments: argparse.Namespace, cls: type[Program] | None, points: list[Settings]) -> None:
+def _check_outputs(
+    arguments: argparse.Namespace, cls: type[Program] | None, points: list[PointSettings]
+) -> None:
     if arguments.each is not None and arguments.csv is None:
         raise InputError("--each has no file to write", "add --csv PATH")
     if arguments.csv == arguments.json == "-":

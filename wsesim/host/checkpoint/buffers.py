@@ -58,10 +58,8 @@ def restore_buffers(wafer: Wafer, reader: Reader) -> None:
         cycles = reader.read(f"{buffer.name}.cycle", ring.shape)
         require((count >= 0) & (count <= depth) & is_cycle(cycles).all(axis=-1), buffer.name)
         is_filled = np.arange(depth) < count[:, np.newaxis]
-        wafer.slots["arrival"][ring], wafer.slots["room"][ring] = (
-            np.maximum(cycles, 1) * is_filled,
-            cycles * ~is_filled,
-        )
+        wafer.slots["arrival"][ring] = np.maximum(cycles, 1) * is_filled
+        wafer.slots["room"][ring] = cycles * ~is_filled
         for field in ("payload", "control"):
             wafer.slots[field][ring] = reader.read(
                 f"{buffer.name}.{field}", ring.shape, wafer.slots[field].dtype

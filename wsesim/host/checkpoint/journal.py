@@ -6,7 +6,7 @@ import os
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -32,9 +32,8 @@ class Journal:
             self._answers = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         weakref.finalize(self, self._answers.close)
         self._commands: list[bytes] = []
-        self._done = 0  # of the commands
-        self._file_bytes = 0
-        self._unwritten = bytearray()  # the end of the answers, while the disk is full
+        self._done = self._answered_bytes = 0
+        self._unwritten: dict[int, bytes] = {}  # the answers that met a full disk, by their place in the file
 
     @property
     def is_replaying(self) -> bool:
@@ -47,41 +46,46 @@ class Journal:
         """Fill in the answer to the next command, which must be this one."""
         if not self.expects(command) or self._answers.readinto(_bytes(answer)) != answer.nbytes:
             raise departure(f"its command {self._done + 1:,}, {what}, differs")
-        self._done += 1
+        self._count(answer)
         return answer
 
     def record(self, command: bytes, answer: np.ndarray) -> None:
+        try:
+            self._write(_bytes(answer), self._answered_bytes)
+        except OSError:  # the run goes on, and each checkpoint tries again
+            self._unwritten[self._answered_bytes] = answer.tobytes()
+        self._count(answer)
         self._commands.append(command)
-        self._done += 1
-        with suppress(OSError):  # `arrays` tries again
-            self._append(_bytes(answer))
 
     def arrays(self) -> Arrays:
         commands = np.frombuffer(b"".join(self._commands), np.uint8)
         yield "journal.commands", commands.reshape(-1, FINGERPRINT_BYTES)
-        unwritten, self._unwritten = self._unwritten, bytearray()
         with _disk():
-            self._append(memoryview(unwritten))
-        size = self._file_bytes
+            for place in list(self._unwritten):
+                self._write(memoryview(self._unwritten[place]), place)
+                del self._unwritten[place]
+        size = self._answered_bytes
         answers = np.memmap(self._answers, np.uint8, "r", shape=size) if size else np.empty(0, np.uint8)
         yield "journal.answers", answers
 
     def restore(self, reader: Reader) -> None:
         shape = reader.length("journal.commands"), FINGERPRINT_BYTES
         self._commands = [row.tobytes() for row in reader.read("journal.commands", shape, np.uint8)]
+        place = 0
         with _disk():
             for piece in reader.pieces("journal.answers", (reader.length("journal.answers"),), np.uint8):
-                self._append(piece.data)
+                self._write(piece.data, place)
+                place += piece.nbytes
 
-    def _append(self, data: memoryview) -> None:
-        """What the disk does not take waits in memory, with all that follows it."""
-        try:
-            while data and not self._unwritten:
-                written = os.pwrite(self._answers.fileno(), data, self._file_bytes)
-                self._file_bytes += written
-                data = data[written:]
-        finally:
-            self._unwritten += data
+    def _count(self, answer: np.ndarray) -> None:
+        self._done += 1
+        self._answered_bytes += answer.nbytes
+
+    def _write(self, data: memoryview, place: int) -> None:
+        """Past the file's buffer, which would keep what the disk refuses, and fail again later."""
+        while data:
+            written = os.pwrite(self._answers.fileno(), data, place)
+            data, place = data[written:], place + written
 
 
 def _bytes(values: np.ndarray) -> memoryview:

@@ -86,7 +86,8 @@ def _check_extents(
     first = cursors["at"]
     last = first + (threads["remaining"] - np.int64(1)) * cursors["stride"]
     low, high = np.minimum(first, last), np.maximum(first, last)
-    for role, number in [] if not wafer.walks.size else enumerate(OPERANDS * index + np.arange(OPERANDS)):
+    for role in range(OPERANDS if wafer.walks.size else 0):
+        number = OPERANDS * index + role  # of the operand's walk
         walks = in_memory[role] & (cursors["place"][role] >= Place.WALK)
         require(cursors["at"][role, walks] == number, "threads")
         low[role, walks], high[role, walks] = _reach(

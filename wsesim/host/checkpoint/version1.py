@@ -109,10 +109,8 @@ def _read_code(reader: Reader, fresh: Image) -> Image:
         exports = {name: replace(entry, address=address) for (name, entry), address in entries}
         kernels.append(replace(kernel, table=table, exports=exports))
     messages = [message for message in fresh.debug.messages if not message.fix]  # the libraries had no rules
-    debug, registers = (
-        Debug([], messages=messages, terms=fresh.debug.terms),
-        int(reader.read("code.registers")),
-    )
+    debug = Debug([], messages=messages, terms=fresh.debug.terms)
+    registers = int(reader.read("code.registers"))
     return replace(
         fresh, kernels=kernels, code=code, vector_operations=vectors, registers=registers, debug=debug
     )

@@ -38,6 +38,10 @@ class Command:
     def is_done(self) -> bool:
         return not (self.waiting.any() or self.working.any())
 
+    def mark_started(self) -> None:
+        """All its PEs have got it by another way than `serve`."""
+        self.working, self.waiting = self.waiting, np.zeros_like(self.waiting)
+
     def serve(self, simulation: Simulation, chosen: np.ndarray) -> np.ndarray:
         """Give it to those of some free PEs that can take it, and return them."""
         return chosen

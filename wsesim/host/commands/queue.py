@@ -29,7 +29,7 @@ class CommandQueue:
         self._simulation, self._timeline, self._shape = simulation, timeline, image.placement.shape
         self._round_cycles = max(round(TRANSACTION_MICROSECONDS / 2 * image.machine["clock_mhz"]), 1)
         self.start = Command("start", everywhere(image))  # for the tasks that are activated at first
-        self.start.waiting, self.start.working = self.start.working, self.start.waiting
+        self.start.mark_started()
         self._pending = [self.start]
         # Later commands are not even looked at while all their PEs are taken, so a long queue costs little.
         self._backlog: deque[Command] = deque()
@@ -48,7 +48,7 @@ class CommandQueue:
             self._serve()
 
     def add_started(self, launch: Launch) -> None:
-        launch.waiting, launch.working = launch.working, launch.waiting
+        launch.mark_started()
         self._pending.append(launch)
         self.is_at_rest = False
 

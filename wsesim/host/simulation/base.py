@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import time
 from collections.abc import Generator
 from functools import cache, partial
@@ -11,9 +10,9 @@ from itertools import count
 import numpy as np
 
 from wsesim.engine.history import History
-from wsesim.engine.model.state import NEVER, Activity
+from wsesim.engine.model.state import NEVER
 from wsesim.engine.profile_arrays import ProfileArrays
-from wsesim.engine.wafer import Wafer, pes_of_kernels
+from wsesim.engine.wafer import Wafer
 from wsesim.errors import InputError, ProgramWarning, SimulationError
 from wsesim.host.copies.regions import Region
 from wsesim.host.copies.streams import Stream
@@ -22,13 +21,13 @@ from wsesim.host.settings import Settings
 from wsesim.host.simulation.livelocks import Look, looks
 from wsesim.host.simulation.printing import Printer
 from wsesim.host.simulation.races import Races
+from wsesim.host.simulation.results import read_counters, read_digest
 from wsesim.host.strips.open_streams import OpenStreams
 from wsesim.host.strips.strip import Strip
 from wsesim.host.strips.strips import Strips
 from wsesim.host.symbols import Arguments
 from wsesim.image.contents import Image
-from wsesim.image.isa import LINKS, MAIN_THREAD, PORT_NAMES
-from wsesim.image.records import whole_lines
+from wsesim.image.isa import MAIN_THREAD
 from wsesim.observe import diagnosis
 from wsesim.observe.breakpoints import StateBreakpoint
 from wsesim.observe.diagnosis.wafer_view import WaferView
@@ -40,21 +39,24 @@ from wsesim.observe.snapshot import Snapshot, take_snapshot
 
 _PAUSE_SECONDS = 0.25  # how often a long run comes up for progress and checkpoints
 _MOST_PE_CYCLES = 10**9  # between two pauses
+_LEAST_STRIDE = 16
 
 
 class Simulation:
     def __init__(self, image: Image, settings: Settings, recording: ProfileArrays | None = None) -> None:
         """With a critical path it only keeps logs, and a replay has the `recording` of the profile."""
         self.image, self._is_profiled = image, settings.is_profiled or recording is not None
-        self._strips = Strips(
-            image, settings, recording or (ProfileArrays(image) if self._is_profiled else None)
-        )
+        if self._is_profiled and recording is None:
+            recording = ProfileArrays(image)
+        self._strips = Strips(image, settings, recording)
         self._host_log = HostLog() if settings.critical_path else None
         self._warnings: list[ProgramWarning] = []
-        self._printer, self._streams = Printer(self._strips, settings.on_print), OpenStreams(self._strips)
-        self._has_faulted, self._races = False, Races(self._strips)
+        self._printer = Printer(self._strips, settings.on_print)
+        self._streams = OpenStreams(self._strips)
+        self._races = Races(self._strips)
+        self._has_faulted = False
         self._settings, self._max_cycles = settings, int(settings.max_cycles)
-        self._stride = 16  # cycles between pauses
+        self._stride = _LEAST_STRIDE  # cycles between pauses
         self.cycles = 0
         self.wall_seconds = 0.0
         self._sent = 0  # with timed copies, when the host's latest command came to the wafer
@@ -86,7 +88,8 @@ class Simulation:
         self._sent = cycle
         if cycle <= self.cycles:
             return
-        self._max_cycles += (skipped := cycle - self.cycles)
+        skipped = cycle - self.cycles
+        self._max_cycles += skipped
         if self._host_log:
             self._host_log.note_copy(self.cycles, cycle)
         self.cycles = self._skipped_to = cycle
@@ -150,7 +153,7 @@ class Simulation:
         for limit in count(max(end, self._horizon)):
             self._run_up_to(limit)
             self._check_for_fault()
-            if (is_busy := self._finish() > end) or self._now == NEVER:
+            if (is_busy := self._end_of_work() > end) or self._now == NEVER:
                 break
         if is_busy and end < self._max_cycles:
             self._printer.end_launch()
@@ -236,7 +239,7 @@ class Simulation:
 
     def _hold_at(self, cycle: int) -> bool:
         """Pause at a cycle that all tiles have come to, or else end the launch."""
-        is_over = self._now == NEVER and self._finish() <= cycle
+        is_over = self._now == NEVER and self._end_of_work() <= cycle
         if is_over or cycle > self._max_cycles or self._has_faulted:
             self._settle()
             return False
@@ -255,7 +258,7 @@ class Simulation:
         self._watch_for_livelock(False)
         self._check_for_fault()
         self._printer.end_launch()
-        finish = max(self._finish(), self._skipped_to)
+        finish = max(self._end_of_work(), self._skipped_to)
         if self._is_over_the_limit():
             self._close_accounts(max(finish, self._max_cycles))
             self._printer.end_run()
@@ -273,7 +276,7 @@ class Simulation:
         register = cache(partial(self._strips.joined, Strip.register))
         diagnosis.check_agreements(self.image, register, self.whole, self.cycles, is_final)
 
-    def _finish(self) -> int:
+    def _end_of_work(self) -> int:
         """The cycle after the last one in which anything has happened."""
         return self._strips.most("finish")
 
@@ -292,10 +295,8 @@ class Simulation:
 
     def _is_over_the_limit(self) -> bool:
         launches = self._strips.field("launch")
-        return (
-            bool(((launches != NEVER) & (launches >= self._max_cycles)).any())
-            or self._finish() > self._max_cycles
-        )
+        comes_too_late = (launches != NEVER) & (launches >= self._max_cycles)
+        return bool(comes_too_late.any()) or self._end_of_work() > self._max_cycles
 
     def _close_accounts(self, cycle: int) -> None:
         self._strips.each(Strip.close_accounts, cycle)
@@ -309,9 +310,10 @@ class Simulation:
         spent = self._run_engine(pause, limit)
         while self._look.cycle <= self._now < NEVER and not self._has_faulted:
             self._take_look()
-        tiles, wanted = self.image.placement.size, self._stride * min(_PAUSE_SECONDS / max(spent, 1e-6), 2)
+        growth = min(_PAUSE_SECONDS / max(spent, 1e-6), 2)
         # Idle cycles are cheap and say little about the next ones, so the stride has a ceiling.
-        self._stride = int(max(min(wanted, _MOST_PE_CYCLES // tiles), 16))
+        ceiling = _MOST_PE_CYCLES // self.image.placement.size
+        self._stride = int(max(min(self._stride * growth, ceiling), _LEAST_STRIDE))
 
     def _watch_for_livelock(self, watches: bool) -> None:
         if not watches:
@@ -330,7 +332,7 @@ class Simulation:
         except StopIteration as found:
             self._watch_for_livelock(False)
             self._printer.end_launch()
-            self._close_accounts(max(self._finish(), cycle))
+            self._close_accounts(max(self._end_of_work(), cycle))
             self._printer.end_run()
             raise diagnosis.repetition(self.whole(), cycle, found.value) from None
 
@@ -339,7 +341,7 @@ class Simulation:
             self._printer.show(self._now)
         if self._settings.progress:
             is_in_operation = self._now != NEVER and self._strips.most("running")  # it is booked when it ends
-            self._settings.progress(self._now if is_in_operation else min(self._now, self._finish()))
+            self._settings.progress(self._now if is_in_operation else min(self._now, self._end_of_work()))
 
     def _level(self) -> int:
         """Bring every tile to the start of one cycle, and return that."""
@@ -369,15 +371,7 @@ class Simulation:
         return self._strips.each(Strip.advance, self._now, pause, self._horizon)[0]
 
     def counters(self) -> dict[str, np.ndarray]:
-        tiles = {name: self._strips.field(name) for name in ("accounted", "inputs_in_use", "outputs_in_use")}
-        raw, hops = self._strips.field("counters"), self._strips.joined(Strip.hops)
-        counters = {f"{kind.name.lower()}_cycles": raw["cycles"][..., kind].copy() for kind in Activity}
-        waited = np.maximum(self.cycles - tiles["accounted"], 0)  # at a pause, in waits that still go on
-        reason = np.select([tiles["inputs_in_use"] != 0, tiles["outputs_in_use"] != 0], [0, 1], 2)
-        for number, name in enumerate(("receive_wait_cycles", "send_wait_cycles", "idle_cycles")):
-            counters[name] += waited * (reason == number)
-        counters |= {name: raw[name].copy() for name in raw.dtype.names or () if name != "cycles"}
-        return counters | {f"hops_{PORT_NAMES[port]}": hops[..., port].copy() for port in range(LINKS)}
+        return read_counters(self._strips, self.cycles)
 
     def messages(self) -> list[dict[str, int]]:
         """What has gone each way across each border between processes, from north to south."""
@@ -400,11 +394,7 @@ class Simulation:
         return with_path(profile, wafer, recording, walk) if walk else profile
 
     def digest(self) -> str:
-        digest = hashlib.sha256(self._strips.field("finish").astype("<i8").tobytes())
-        for kernel, pes in zip(self.image.kernels, pes_of_kernels(self.image), strict=True):
-            for piece in self._strips.memory(pes, whole_lines(kernel.data_bytes)):
-                digest.update(piece.reshape(-1).data)
-        return digest.hexdigest()
+        return read_digest(self._strips)
 
 
 def _has_findings(strip: Strip, cycle: int, is_at_rest: bool) -> bool:

@@ -28,7 +28,7 @@ FIRST_LOOK = 1 << 15  # cycles after the start
 _SAMPLE = 1024  # tiles
 _MOST_CHANGES = 16  # bytes of a tile's memory
 _MOST_ROUNDS = 16  # of the cores, in one of their memory
-_HISTORY = (
+_HISTORY = (  # of a checkpoint's arrays, those that say nothing of the future
     "counters.",
     "threads.uncounted",
     "links.words",
@@ -102,10 +102,12 @@ def _search(
     strips: Strips, sample: np.ndarray, now: int, steps: int
 ) -> Generator[Look, None, tuple[int, int]]:
     """So many single cycles and as many long steps meet any period up to their product. Returns it, or 0."""
+    if not len(sample):
+        return now, 0
     seen = dict[bytes, tuple[int, int]]()
-    last = strips.field("accounted").flat[sample].max(initial=0)
+    last = strips.field("accounted").flat[sample].max()
     cores_rest = last < now - FIRST_LOOK // 4  # wavelets go in a circle
-    for step in [1] * steps + [steps] * steps if len(sample) else ():
+    for step in [1] * steps + [steps] * steps:
         yield Look(now := now + step)
         job = partial(_glance_at_routers, steps=steps) if cores_rest else _glance_at_cores
         digests, works = zip(*strips.each(job, sample, now), strict=True)
@@ -156,20 +158,20 @@ def _note_state(strip: Strip, now: int) -> None:
 def _has_come_back(strip: Strip, now: int, period: int) -> bool:
     digest, times = cast(tuple[bytes, list[np.ndarray]], strip.notes.pop(Look))
     later_digest, later_times = _state(strip.wafer, now + period)
-    # A cycle either moves on with the period, or lies so long ago that its order among the others stays.
-    pairs = zip(times, later_times, strict=True)
-    return digest == later_digest and all(
-        np.all((new == old + period) | (new == old) & ((old <= now - period) | (old == NEVER)))
-        for old, new in pairs
-    )
+    if digest != later_digest:
+        return False
+    for old, new in zip(times, later_times, strict=True):
+        is_long_past = old <= now - period  # so that its order among the others stays
+        stays = (new == old) & (is_long_past | (old == NEVER))
+        if not np.all(stays | (new == old + period)):
+            return False
+    return True
 
 
 def _state(wafer: Wafer, now: int) -> tuple[bytes, list[np.ndarray]]:
     """A digest of all that decides the future, but for the cycles in it, which come apart."""
-    digests, times = (
-        [_digest(wafer.tiles["clock_read"], wafer.streams["done"], wafer.sram.reshape(-1, LINE_BYTES))],
-        [],
-    )
+    digests = [_digest(wafer.tiles["clock_read"], wafer.streams["done"], wafer.sram.reshape(-1, LINE_BYTES))]
+    times = []
     is_running = wafer.tiles["running"][..., np.newaxis] >> np.arange(wafer.threads.shape[-1]) & 1
     for name, values in state_arrays(wafer):
         if name.startswith(_HISTORY):

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from math import ceil
 from pathlib import Path
@@ -30,8 +31,6 @@ from wsesim.host.symbols import Arguments
 from wsesim.host.windows import rows_and_columns, shape_of
 from wsesim.image.archive import Arrays, Reader, reading, require, write_arrays
 
-_NOTHING = np.empty(0, np.uint8)
-
 
 class ResumableSimulation(Simulation):
     """On resuming, the wafer is restored at once, and left alone until the host code has caught up."""
@@ -41,7 +40,8 @@ class ResumableSimulation(Simulation):
         self._destination = None if self._path is None else Destination(self._path, settings.resume)
         self._journal = Journal(None if self._path is None else Path(self._path).resolve().parent)
         self._unfinished = b""  # the fingerprint of the launch that is under way
-        self._is_launching, self._saved_streams = False, SavedStreams()
+        self._is_launching = False
+        self._saved_streams = SavedStreams()
         self._signals: list[int] = []
         with self._closing_on_failure():
             super().__init__(subject.image, settings)
@@ -62,11 +62,9 @@ class ResumableSimulation(Simulation):
         return self._ask(f"a read of '{region.name}'", command, lambda: action(region, count), blank)
 
     def write(self, region: Region, values: np.ndarray) -> None:
-        def action() -> np.ndarray:
-            Simulation.write(self, region, values)
-            return _NOTHING
-
-        self._ask(f"a write to '{region.name}'", (*_place(region), values), action, _NOTHING)
+        self._do(
+            f"a write to '{region.name}'", (*_place(region), values), partial(super().write, region, values)
+        )
 
     def counters(self) -> dict[str, np.ndarray]:
         """An answer from an older wsesim lacks the newer counters, which are then zero."""
@@ -87,7 +85,7 @@ class ResumableSimulation(Simulation):
 
     def await_host(self, cycle: int) -> None:
         """It moves only clocks that no checkpoint has, so a replay does it too."""
-        self._ask("the timing of a command", cycle, lambda: _NOTHING, _NOTHING)
+        self._do("the timing of a command", cycle, lambda: None)
         super().await_host(cycle)
 
     def launch(self, name: str, arguments: Arguments) -> None:
@@ -100,11 +98,7 @@ class ResumableSimulation(Simulation):
         self._simulate(f"a launch of '{name}'", arguments, action, np.empty((), np.int64))
 
     def send(self, name: str, arguments: Arguments, chosen: np.ndarray) -> None:
-        def action() -> np.ndarray:
-            self._send(name, arguments, chosen)
-            return _NOTHING
-
-        self._ask(f"a launch of '{name}'", (arguments, chosen), action, _NOTHING)
+        self._do(f"a launch of '{name}'", (arguments, chosen), partial(self._send, name, arguments, chosen))
 
     def attach(self, stream: Stream, chosen: np.ndarray) -> np.ndarray:
         action, is_replayed = super().attach, self._journal.is_replaying
@@ -180,15 +174,12 @@ class ResumableSimulation(Simulation):
         return answer
 
     def start(self, name: str, arguments: Arguments) -> None:
-        self._give_up()
-        super().start(name, arguments)
-
-    def _give_up(self) -> None:
         """No checkpoint can hold a pause, so the run goes on without an optional one."""
         if self._journal.is_replaying or self._unfinished:
             raise departure("it has no record of a pause")
         self._saved_streams.check()
         self.close()
+        super().start(name, arguments)
 
     def stop(self) -> None:
         if self._journal.is_replaying or self._unfinished:
@@ -275,23 +266,34 @@ class ResumableSimulation(Simulation):
             self._journal.record(fingerprint(what, details), answer)
         return answer
 
+    def _do(self, what: str, details: object, action: Callable[[], None]) -> None:
+        """As `_ask`, for a command that has no answer."""
+        blank = np.empty(0, np.uint8)
+
+        def answer() -> np.ndarray:
+            action()
+            return blank
+
+        self._ask(what, details, answer, blank)
+
     def _arrays(self, cycle: int) -> Arrays:
         yield from self._subject.arrays()
         yield "journal.launch", np.frombuffer(self._unfinished, np.uint8)
         yield "cycle", np.array(cycle)
         yield "wall_microseconds", np.array(round(1e6 * self.wall_seconds))
         yield from self._journal.arrays()
-        yield from state_arrays(wafer := self.whole())
+        wafer = self.whole()
+        yield from state_arrays(wafer)
         yield from self._saved_streams.arrays(wafer, self._streams)
 
     def _restore(self, reader: Reader) -> int:
         cycle, microseconds = reader.read("cycle"), reader.read("wall_microseconds")
         require(is_cycle(cycle) & (microseconds >= 0), "cycle or wall_microseconds")
-        self._unfinished = reader.read(
-            "journal.launch", (reader.length("journal.launch"),), np.uint8
-        ).tobytes()
+        launch = reader.read("journal.launch", (reader.length("journal.launch"),), np.uint8)
+        self._unfinished = launch.tobytes()
         self._journal.restore(reader)
-        restore_state(wafer := self._strips.blank(), reader)
+        wafer = self._strips.blank()
+        restore_state(wafer, reader)
         self._saved_streams.restore(wafer, reader)
         self._strips.scatter(wafer)
         restore_sram(self._strips, reader)

@@ -60,12 +60,10 @@ class Strip:
         load_engines()
         if strips > 1:
             self.engine = Striped(self.wafer, threads, now, strips)
-        elif name == "mpi":
-            self.engine = ENGINES["fast"](self.wafer, threads, now)
+        elif name == "fast" and keeps_history:
+            self.engine = History(self.wafer, threads, now)
         else:
-            self.engine = (History if keeps_history and name == "fast" else ENGINES[name])(
-                self.wafer, threads, now
-            )
+            self.engine = ENGINES["fast" if name == "mpi" else name](self.wafer, threads, now)
 
     def advance(self, start: int, pause: int, stop: int) -> tuple[int, bool]:
         """Returns the cycle from which to go on, and whether any tile has faulted."""

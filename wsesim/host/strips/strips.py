@@ -32,8 +32,10 @@ class Strips:
     def __init__(self, image: Image, settings: Settings, recording: ProfileArrays | None) -> None:
         """Refuses a run that cannot fit. The `recording` of a critical path only counts for that."""
         self.image, self._settings = image, settings
-        self._cut, self._team = Cut.whole(image, image.machine), team_for(settings.engine)
-        self.links, count = self._cut.links, min(self._team.size, image.height)
+        self._cut = Cut.whole(image, image.machine)
+        self.links = self._cut.links
+        self._team = team_for(settings.engine)
+        count = min(self._team.size, image.height)
         self.rows = [range(*pair) for pair in pairwise(image.height * n // count for n in range(count + 1))]
         self._firsts = [rows.start * image.width for rows in self.rows]
         self._computers: list[Computer] = self._team.ask(dict.fromkeys(range(count), this_computer))
@@ -47,8 +49,9 @@ class Strips:
         )
         self._sole: Strip | None = self._team.held["strip"] if is_here and self._team.held else None
         self._traced = settings.trace_pes, settings.trace_cycles or (0, NEVER)
-        for number in range(count if self._recording else 0):
-            self.one(number, Strip.record, recordings[number], *self._traced)
+        if self._recording:
+            for number, part in enumerate(recordings):
+                self.one(number, Strip.record, part, *self._traced)
 
     def _check_fit(self, parts: list[tuple[Image, Cut]], recordings: list[Any], gathering: int) -> set[str]:
         """Returns the computers that have no room for all of their SRAM."""
@@ -61,8 +64,8 @@ class Strips:
         if gathering and (settings.is_resumable or settings.is_profiled):
             first["gathering the strips"] = gathering + sum(each.bytes for each in recordings if each)
         rooms = {computer.name: computer.room for computer in self._computers}
-        place = " on {}" * (len(rooms) > 1)
-        return {name for name in rooms if not check_needs(needs[name], rooms[name], place.format(name))}
+        places = {name: f" on {name}" if len(rooms) > 1 else "" for name in rooms}
+        return {name for name in rooms if not check_needs(needs[name], rooms[name], places[name])}
 
     def start(self, now: int) -> None:
         """Give each strip its engine, and its share of its computer's cores."""
@@ -124,8 +127,10 @@ class Strips:
 
     def _pieces(self, pes: np.ndarray, size: int) -> Iterator[tuple[int, slice]]:
         """Runs of PEs that lie in one strip, and whose bytes are few enough. Each may touch a page."""
-        owners, step = np.searchsorted(self._firsts, pes, "right") - 1, max(PIECE_BYTES // max(size, 256), 1)
-        for start, end in pairwise([0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(pes)]):
+        owners = np.searchsorted(self._firsts, pes, "right") - 1
+        borders = np.flatnonzero(np.diff(owners)) + 1
+        step = max(PIECE_BYTES // max(size, 256), 1)
+        for start, end in pairwise([0, *borders.tolist(), len(pes)]):
             for first in range(start, end, step):
                 yield int(owners[first]), slice(first, min(first + step, end))
 
@@ -147,10 +152,7 @@ class Strips:
         """Likewise, before the first cycle."""
         if self._sole:
             return self._sole.wafer
-        needs, first = (
-            Counter({"gathering the strips": gathering_bytes(self.image, self.links)}),
-            this_computer({}),
-        )
+        needs, first = {"gathering the strips": gathering_bytes(self.image, self.links)}, this_computer({})
         check_needs(needs, first.room, f" on {first.name}")
         return _Gathered(self, self._cut)
 
