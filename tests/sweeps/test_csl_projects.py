@@ -13,8 +13,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from wsesim import Runtime, compile_csl, load_machine, sweep
+from wsesim import InputError, Runtime, compile_csl, load_machine, sweep
 from wsesim.cli import main
+from wsesim.sweeps.csl_projects import project_files
 
 PROGRAM = Path(__file__).parents[1] / "host" / "queue_program"
 SCRIPT = "set -e; cslc layout.csl --arch=wse3 --params=N:2 --memcpy; cs_python run.py $1"
@@ -91,6 +92,16 @@ def test_points_that_fail():
 def test_an_edit_during_the_sweep_refuses_the_rest():
     command = ["sh", "-c", f"echo {{n}} >> {os.path.abspath('pe.csl')}"]
     assert "pe.csl is not as it was" in sweep(command, {"n": [1, 2]}, cache="cache", jobs=1)[1].error
+
+
+def test_a_project_that_is_too_large_to_copy_is_refused(monkeypatch):
+    with open("data.bin", "wb") as file:
+        file.truncate(1 << 30)  # with the other files it is just over the limit
+    with pytest.raises(InputError, match="has over 1,024 MiB"):
+        sweep(COMMAND, {"rounds": 1}, cache="cache")
+    monkeypatch.setattr("wsesim.sdk.folders.MAX_ENTRIES", 3)
+    with pytest.raises(InputError, match="over 3 files and folders"):
+        project_files(".")
 
 
 def test_the_command_ends_with_the_sweep():

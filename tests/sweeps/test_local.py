@@ -239,6 +239,12 @@ def test_an_error_that_speaks_of_a_checkpoint_is_the_programs_own(probe):
     assert (point.status, probe.runs()) == ("refused", ["0"])
 
 
+def test_an_exception_of_any_kind_costs_only_its_point(probe):
+    probe.write(body="if self.n == 0: raise asyncio.CancelledError('enough')", top="import asyncio")
+    results = wsesim.sweep(probe.path, {"n": [0, 1]}, jobs=1, cache="cache")
+    assert [point.error for point in results] == ["CancelledError: enough", "1"]
+
+
 # Each of two points waits for the other to start, so they can only end if they run at once.
 TOGETHER = """
     is_first_try = not os.path.exists(f"started{self.n}")

@@ -75,10 +75,12 @@ class Worker:
 
     def answer(self) -> Any:
         """Waits for it. A worker that dies answers with a crashed `Outcome`."""
-        try:
+        error = self.future.exception()
+        if error is None:
             return self.future.result()
-        except BrokenProcessPool:
-            self.kill()
+        if not isinstance(error, BrokenProcessPool):  # one that is no `Exception`, such as asyncio's
+            return Outcome("crashed", error=public_text(f"{type(error).__name__}: {error}"))
+        self.kill()
         status = self._context.process.exitcode
         how = _ENDINGS.get(status, f"ended with status {status}")
         was_killed = status == -signal.SIGKILL
