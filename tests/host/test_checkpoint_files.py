@@ -278,6 +278,12 @@ class Trap:
         return open, ("sprung", "w")
 
 
+def test_a_wait_that_is_altered_to_last_for_ever_ends_at_the_cycle_limit(saved):
+    rewrite(saved, lambda arrays: arrays.update(shared_until=np.full(arrays["shared_until"].shape, 1 << 32)))
+    with pytest.raises(CycleLimit):
+        host(Runtime(pair(), resume=saved, max_cycles=20_000))
+
+
 def test_a_pickle_in_a_checkpoint_is_not_loaded(saved, monkeypatch):
     monkeypatch.chdir(saved.parent)
     arrays = dict(np.load(saved))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Generator
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import count
 
 import numpy as np
@@ -296,7 +296,17 @@ class Simulation:
     def _is_over_the_limit(self) -> bool:
         launches = self._strips.field("launch")
         comes_too_late = (launches != NEVER) & (launches >= self._max_cycles)
-        return bool(comes_too_late.any()) or self._end_of_work() > self._max_cycles
+        # Only an altered checkpoint can keep an engine busy for so long without any work to show.
+        never_rests = self._max_cycles + self._longest_wait < self._now < NEVER
+        return bool(comes_too_late.any()) or never_rests or self._end_of_work() > self._max_cycles
+
+    @cached_property
+    def _longest_wait(self) -> int:
+        """Well over the cycles that an engine needs to see that a wafer is at rest."""
+        machine, links = self.image.machine, self._strips.links
+        keys = [key for key in machine.constants() if key.startswith(("router.", "vector."))]
+        in_a_tile = sum(machine[key] for key in keys if key.endswith("_cycles"))
+        return int(4 * (in_a_tile + sum(map(links.most, ("delay", "credit", "rest_cycles")))))
 
     def _close_accounts(self, cycle: int) -> None:
         self._strips.each(Strip.close_accounts, cycle)
