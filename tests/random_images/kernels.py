@@ -265,7 +265,8 @@ class KernelWriter:
         code.add(Op.AND, LENGTH, SCRATCH, (ZERO, LENGTH_MASK))
 
     def _spend(self):
-        self._code.add(Op.SPEND, cycles=self._rng.choice([1, 5, 17, 63, 64, 65, self._rng.randrange(150)]))
+        cycles = self._rng.choice([1, 5, 17, 63, 64, 65, self._rng.randrange(150)])
+        self._code.add(Op.PACE if cycles % 3 == 2 else Op.SPEND, cycles=cycles)
 
     def _steer(self):
         rng, code = self._rng, self._code

@@ -425,6 +425,7 @@ class Delay(Operation):
     """Work of the chip or its runtime for which the image needs only the time: that of a machine constant."""
 
     constant: str
+    is_vector_work: bool = False  # or else a profile counts it as scalar
 
 
 @dataclass(eq=False)

@@ -128,6 +128,8 @@ class _Selector:
             case ir.Leave():
                 self._inlined.pop()
                 self._code.segments[len(self._code.drafts)] = self._inlined[-1]
+            case ir.Delay(is_vector_work=True):
+                self._emit(Op.PACE)
             case ir.Describe() | ir.Delay():
                 self._do_nothing()
             case ir.Return() if self._code.procedure.is_task:

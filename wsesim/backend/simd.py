@@ -25,5 +25,5 @@ def pace(builder: Builder, index: Scalar, mask: Whole) -> None:
         with builder.free():
             place = builder.emit(ir.Arithmetic(temporary(I32), Op.AND, index, mask)).result
             builder.emit(ir.Branch(~Order.EQUAL, place, 0, later))
-    builder.emit(ir.Delay("core.alu_cycles"))
+    builder.emit(ir.Delay("core.alu_cycles", is_vector_work=True))
     builder.emit(later)

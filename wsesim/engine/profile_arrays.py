@@ -40,6 +40,7 @@ _BY_TILE = ("by_line", "by_state", "frames", "hops", "observed")
 
 _KINDS_OF_OP = {
     Op.SPEND: (Activity.DECLARED,),
+    Op.PACE: (Activity.VECTOR,),
     Op.VECTOR: (Activity.VECTOR, Activity.RECEIVE_WAIT, Activity.SEND_WAIT, BANK_CLASH),
 }
 

@@ -17,7 +17,7 @@ OPERANDS: dict[Op, tuple[str, ...]] = {
     Op.BRANCH: ("a", "orders", "b", "label"),
     Op.CALL: ("result", "destination"),
     Op.JUMP: ("destination",),
-    **dict.fromkeys((Op.END, Op.RELEASE_HOST, Op.SPEND), ()),
+    **dict.fromkeys((Op.END, Op.RELEASE_HOST, Op.SPEND, Op.PACE), ()),
     **dict.fromkeys((Op.ACTIVATE, Op.UNBLOCK, Op.BLOCK, Op.RELEASE_COLOR), ("b",)),
     Op.TIMESTAMP: ("type", "result"),
     **dict.fromkeys((Op.SET_ROUTE, Op.SET_SWITCH_MODE), ("b", "a")),

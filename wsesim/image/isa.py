@@ -156,6 +156,7 @@ class Op(IntEnum):
     CHECK = 38  # the `Bound` `target`: a fault if a is negative, or its order against b is not among `orders`
     READ_SETTING = 39  # result = the `Setting` `target` of color or task b
     WRITE_SETTING = 40  # that setting = a
+    PACE = 41  # nothing, for the time of a group of elements of a vector instruction that the image lacks
 
 
 class Setting(IntEnum):

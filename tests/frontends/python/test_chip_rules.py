@@ -246,14 +246,16 @@ def test_instructions_that_mix_types_have_the_manuals_widths_in_both_languages(
         layout.place(cell(kernel_text(init, statement))["K"]())
         with Runtime(layout, machine) as runtime:
             runtime.launch("main")
-        return runtime.cycles
+        return runtime
 
     def csl(length, machine):
         data = f"export var f: [{length}]f32; export var h: [{length}]f16; export var k: [{length}]i16;"
         with Runtime(compile_row(f"{data} fn main() void {{ {builtin}; }}", machine=machine)) as runtime:
             runtime.launch("go")
-        return runtime.cycles
+        return runtime
 
-    for cycles in (dsl, csl):
-        widths = [256 / (cycles(512, machine) - cycles(256, machine)) for machine in ("wse3", "wse2")]
-        assert widths == [wse3, wse2]
+    for language in (dsl, csl):
+        for machine, width in (("wse3", wse3), ("wse2", wse2)):
+            short, long = language(256, machine), language(512, machine)
+            assert long.cycles - short.cycles == 256 / width
+            assert short.counters()["vector_cycles"].sum() == 256 / width

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from wsesim.engine.model.state import Activity
 from wsesim.image.functions import Function
 from wsesim.image.isa import ACCESS_BYTES, Op, Type
 
@@ -24,8 +25,9 @@ FLOATS = {
 }
 FLOAT_ORDERS = {Function.LESS: "olt", Function.LESS_EQUAL: "ole", Function.EQUAL: "oeq"}
 SHIFTS = {Op.SHIFT_LEFT: ("shl", 32), Op.SHIFT_RIGHT: ("ashr", 63)}  # and by how much no bit is left
+NOT_SCALAR = {Op.SPEND: Activity.DECLARED, Op.PACE: Activity.VECTOR}  # they only take time
 _TRANSFERS = (Op.BRANCH, Op.JUMP, Op.CALL)
-_OTHERS = (Op.END, Op.ACTIVATE, Op.UNBLOCK, Op.BLOCK, Op.TIMESTAMP, Op.SPEND, Op.CHECK, Op.RESUME)
+_OTHERS = (Op.END, Op.ACTIVATE, Op.UNBLOCK, Op.BLOCK, Op.TIMESTAMP, Op.CHECK, Op.RESUME)
 
 
 class Blocks:
@@ -37,7 +39,7 @@ class Blocks:
         self.code, self.work, self.columns = code, work, columns
         self.is_translated = _can_be_translated(code)
         if columns.size:  # a whole run of machine code is charged to one state and one activity
-            self.is_translated &= ~_may_set_state(code, state_addresses) & (code["op"] != Op.SPEND)
+            self.is_translated &= ~_may_set_state(code, state_addresses) & ~np.isin(code["op"], [*NOT_SCALAR])
         self.entries = _entries(code, self.is_translated)
         kernels = np.arange(len(state_addresses) + 1)
         self.starts = 1 + np.searchsorted(code["kernel"][1:], kernels)  # they are in ascending order
@@ -49,7 +51,7 @@ class Blocks:
 
 def _can_be_translated(code: np.ndarray) -> np.ndarray:
     ops = code["op"]
-    can = np.isin(ops, (*ARITHMETIC, *SHIFTS, *ACCESS_BYTES, *_TRANSFERS, *_OTHERS))
+    can = np.isin(ops, (*ARITHMETIC, *SHIFTS, *ACCESS_BYTES, *NOT_SCALAR, *_TRANSFERS, *_OTHERS))
     is_single = (ops == Op.COMPUTE) & (code["type"] == Type.F32)
     can |= is_single & np.isin(code["function"], (*FLOATS, *FLOAT_ORDERS))
     can &= (ops != Op.END) | (code["cycles"] > 0)  # or else it races the next task

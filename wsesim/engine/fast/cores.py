@@ -177,7 +177,7 @@ def _execute(
         if tile.pc == NONE or tile.ready >= fabric.stop:
             continue
         instruction, running = chip.code[tile.pc], tile.running
-        configures = Op.SET_ROUTE <= instruction.op <= Op.FLUSH or instruction.op >= Op.READ_SETTING
+        configures = _configures(instruction.op)
         if configures or _meets_others(chip, tile, core, instruction):
             if tile.ready > now:
                 break
@@ -197,6 +197,11 @@ def _execute(
         if tile.pc == NONE and not instruction.cycles:  # no task starts in the cycle in which another ends
             core.clock, undisturbed = tile.ready + 1, 0
     return tile.counters.instructions != before
+
+
+@inline
+def _configures(op: int) -> bool:
+    return Op.SET_ROUTE <= op <= Op.FLUSH or Op.READ_SETTING <= op <= Op.WRITE_SETTING
 
 
 @inline

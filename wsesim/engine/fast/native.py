@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from wsesim.engine.fast.blocks import ARITHMETIC, FLOAT_ORDERS, FLOATS, SHIFTS, Blocks
+from wsesim.engine.fast.blocks import ARITHMETIC, FLOAT_ORDERS, FLOATS, NOT_SCALAR, SHIFTS, Blocks
 from wsesim.engine.fast.state import REGISTER_LINES, SRAM_LINES, Core, Habit
 from wsesim.engine.jit.values import Body
 from wsesim.engine.model.state import Activity, Counters, Tile
@@ -125,8 +125,8 @@ class _Translator:
             now = self._on("add", "%clock", self._owed.cycles)
             self._store(self._field("clock_read"), now)
             self._write(instruction.result, self._on("and", now, TIMESTAMP_MASK))
-        elif op == Op.SPEND:  # the caller counts all cycles as scalar ones
-            for activity, sign in ((Activity.DECLARED, 1), (Activity.SCALAR, -1)):
+        elif op in NOT_SCALAR:  # the caller counts all cycles as scalar ones
+            for activity, sign in ((NOT_SCALAR[op], 1), (Activity.SCALAR, -1)):
                 self._add(self._moved(self._field("counters"), 8 * activity), sign * instruction.cycles)
         elif op == Op.RESUME:
             self._write(instruction.result, a)

@@ -53,6 +53,7 @@ def issue(chip: Chip, tile: Tile) -> tuple[int, int]:
     instruction = chip.code[pc]
     op, cycles, following = instruction.op, instruction.cycles, pc + 1
     a, b = registers[instruction.a], registers[instruction.b] + instruction.constant
+    activity = Activity.SCALAR
     busy = 0  # the cycles for which a vector operation holds the core
     if op <= Op.REMAINDER:
         if op >= Op.QUOTIENT and b == 0:
@@ -125,11 +126,15 @@ def issue(chip: Chip, tile: Tile) -> tuple[int, int]:
         print_value(chip, tile, pc, a, now)
     elif op == Op.FAIL:
         return Problem.ASSERTION, 0
-    elif op != Op.SPEND:
+    elif op == Op.SPEND:
+        activity = Activity.DECLARED
+    elif op == Op.PACE:
+        activity = Activity.VECTOR
+    else:
         configure(chip, tile, instruction, pc, now)
         if tile.trouble.problem:
             return tile.trouble.problem, 0
-    _spend(chip, tile, Activity.DECLARED if op == Op.SPEND else Activity.SCALAR, cycles, busy)
+    _spend(chip, tile, activity, cycles, busy)
     tile.pc = following
     return Problem.NONE, 0
 

@@ -61,7 +61,9 @@ class Elements:
         is_sum = to.stride == 0 and to.type.is_float  # each element waits for the one before
         with counting(self._builder, length, Charge.FREE) as index:
             if is_sum:
-                self._builder.emit(ir.Delay("core.float_cycles"))
+                self._builder.emit(ir.Delay("core.float_cycles", is_vector_work=self._on_mesh))
+            elif not self._on_mesh:
+                self._builder.emit(ir.Delay("core.alu_cycles"))
             else:
                 simd.pace(self._builder, index, self._group_size(to, work) - 1)
             with self._builder.free():
@@ -69,7 +71,7 @@ class Elements:
 
     def _group_size(self, to: Slice, work: Formula) -> int:
         read = [each for each in leaves(work) if isinstance(each, Slice)]
-        if not self._on_mesh or any(isinstance(each, Walk) or each.stride != 1 for each in (to, *read)):
+        if any(isinstance(each, Walk) or each.stride != 1 for each in (to, *read)):
             return 1
         sizes, width = [each.type.bytes for each in read], simd.SUM
         if isinstance(work.function, Op):
