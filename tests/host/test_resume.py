@@ -13,6 +13,7 @@ import pytest
 
 from gmg_vcycle import GmgVcycle
 from random_programs import Case, differences
+from two_pes import TwoPes
 from wsesim import Runtime, run
 from wsesim.host.simulation import base as simulation
 
@@ -78,8 +79,8 @@ def test_large_random_programs_across_thread_counts(seed, relay, monkeypatch):
     check_random_program(seed, True, [("fast", 1), ("fast", 2), ("fast", 3), ("tick", 1)], relay, monkeypatch)
 
 
-def comparable(result):
-    return dataclasses.replace(result, engine="", wall_seconds=0), result.arrays["u"].tobytes()
+def comparable(result, array="u"):
+    return dataclasses.replace(result, engine="", wall_seconds=0), result.arrays[array].tobytes()
 
 
 def glow(size):
@@ -124,17 +125,17 @@ def test_no_checkpoint_is_written_before_its_time(tmp_path):
 def test_a_signal_in_the_host_code_saves_the_launches_before_it(tmp_path, ctrl_c, number):
     calls = count()
 
-    class Interrupted(GmgVcycle):
+    class Interrupted(TwoPes):
         def host(self, runtime):
             report = super().host(runtime)
             if next(calls) == 1:
                 signal.raise_signal(number)
             return report
 
-    expected, reached = run(Interrupted(size=4, reference=False)), []
+    expected, reached = run(Interrupted()), []
     with pytest.raises(KeyboardInterrupt):
-        run(Interrupted(size=4, reference=False), checkpoint=tmp_path / "latest")
-    result = run(Interrupted(size=4, reference=False), resume=tmp_path / "latest", progress=reached.append)
-    assert comparable(result) == comparable(expected)
+        run(Interrupted(), checkpoint=tmp_path / "latest")
+    result = run(Interrupted(), resume=tmp_path / "latest", progress=reached.append)
+    assert comparable(result, "sum") == comparable(expected, "sum")
     assert not reached
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
