@@ -422,3 +422,15 @@ class TestVersion1:
             program.host(runtime)
         assert runtime.digest() == UNBROKEN[1, "gemv"]["digest"]
         assert runtime.profile().cycles == UNBROKEN[1, "gemv"]["cycles"]
+
+
+def test_a_stored_name_of_a_file_may_be_no_path(tmp_path):
+    with np.load(STORED / "checkpoints-1" / "gemv.npz") as stored:
+        arrays = dict(stored)
+    names = ["a\0.py"] * len(json.loads(arrays["code.files"].astype(np.uint8).tobytes()))
+    arrays["code.files"] = np.frombuffer(json.dumps(names).encode(), np.uint8)
+    np.savez(tmp_path / "altered.npz", **arrays)
+    program = load_program("gemv")(m=16, n=12, width=2, height=2)
+    with pytest.warns(match="did not record"):
+        result = run(program, resume=tmp_path / "altered.npz")
+    assert result.cycles == UNBROKEN[1, "gemv"]["cycles"]

@@ -113,6 +113,7 @@ def locate(file: str, stored: Identity, present: list[str]) -> str:
 
 def edited(file: str) -> str:
     """Reports lead with the line that called a library, so a library's file stays in its folder."""
+    file = "".join(filter(str.isprintable, file))  # a damaged name may be no path at all
     path = str(PACKAGE.parent / file.removesuffix(_EDITED)) + _EDITED
     return path if Source(path, 0).is_in_library else f"<{Path(file).name.strip('<>')}>"
 
