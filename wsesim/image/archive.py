@@ -176,7 +176,7 @@ def reading(
 ) -> Iterator[Reader]:
     name = os.fspath(path)
     if not os.path.isfile(path):
-        raise refusal(f"there is no {kind} file {name}", "check the path")
+        raise refusal(f"there is no {kind} file {name:.1000}", "check the path")
     try:
         with open(path, "rb") as file:
             try:
