@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from host_code import BITS, IN, LATER, OUT, Negate, image, streamed
-from wsesim import InputError, Runtime
+from wsesim import CycleLimit, InputError, Runtime
 from wsesim.host.simulation import base as simulation
 from wsesim.image.archive import write_arrays
 
@@ -78,3 +78,12 @@ def test_other_values_and_damaged_streams_are_refused(checkpoints, tmp_path):
         write_arrays(tmp_path / "changed.npz", changed.items())
         with pytest.raises(InputError, match=r"damaged|lacks a stream"):
             negating(resume=tmp_path / "changed.npz")
+
+
+def test_a_queue_of_commands_meets_its_cycle_limit_behind_an_altered_wait(checkpoints, tmp_path):
+    files = checkpoints(forwarding, timed_copies=False)[1]
+    with np.load(next(filter(streaming, files))) as arrays:
+        changed = dict(arrays) | {"shared_until": np.full(arrays["shared_until"].shape, 1 << 32)}
+    write_arrays(tmp_path / "changed.npz", changed.items())
+    with pytest.raises(CycleLimit):
+        forwarding(resume=tmp_path / "changed.npz", timed_copies=False, max_cycles=200_000)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Generator
 from functools import cache, cached_property, partial
-from itertools import count
 
 import numpy as np
 
@@ -150,11 +149,14 @@ class Simulation:
         self._watch_for_livelock(is_stuck)
         end = min(self.cycles + cycles, self._max_cycles)
         # Engines differ in how soon they see a rest, so only work past the end counts as being busy.
-        for limit in count(max(end, self._horizon)):
+        first = max(end, self._horizon)
+        for limit in range(first, first + self._longest_wait):
             self._run_up_to(limit)
             self._check_for_fault()
             if (is_busy := self._end_of_work() > end) or self._now == NEVER:
                 break
+        else:
+            is_busy = True  # as only an altered checkpoint can be
         if is_busy and end < self._max_cycles:
             self._printer.end_launch()
             self.cycles = limit
