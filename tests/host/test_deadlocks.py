@@ -318,6 +318,47 @@ def test_a_router_that_sends_elsewhere():
     assert error.source.text == "self.data[:3] = self.inbox"
 
 
+def test_a_router_that_listens_to_a_dead_end():
+    layout = routed(
+        release, receive, [RAMP, EAST, WEST], [EAST, EAST, RAMP], switches=[Switch(rx=[0, WEST, 0])]
+    )
+    error = diagnosis(layout)
+    assert error.rule.endswith("routed to PE (1, 0) from the west, but that router listens to another side")
+    assert error.fix.startswith("give that route rx=WEST")
+
+
+def answer_late(self):
+    self.data[:3] = self.inbox
+    pe.set_route(5, RAMP, WEST)
+    self.outbox[:] = self.data[:3]
+    pe.release_host()
+
+
+def receive_and_send(self):
+    self.data[:3] = self.inbox
+    self.outbox[:] = self.data[:3]
+    pe.release_host()
+
+
+@pytest.mark.parametrize(
+    ("asker", "rule"),
+    [
+        (2, "PE (2, 0) never sent what this waits for on color 4"),
+        (0, "the route of color 5 breaks off at PE (1, 0)"),  # in a cycle, only the route can be mended
+    ],
+)
+def test_a_route_that_its_pe_has_yet_to_set(asker, rule):
+    layout = Layout(3)
+    layout.place(Peer(receive if asker else receive_and_send, 4, 5), layout.x == 0)
+    layout.place(Peer(answer_late, 5, 4), layout.x == 1)
+    layout.place(Peer(release, 4, 6), layout.x == 2)
+    layout.route(4, RAMP, WEST if asker else EAST, where=layout.x == asker)
+    layout.route(4, EAST if asker else WEST, RAMP, where=layout.x == 1)
+    layout.route(5, EAST, RAMP, where=layout.x == 0)
+    layout.route(6)
+    assert diagnosis(layout).rule == f"deadlock: {rule}"
+
+
 def test_a_switch_that_never_turns_shows_where_the_wavelets_wait():
     layout = routed(
         send_two, receive, [RAMP, RAMP, WEST], [EAST, EAST, RAMP], switches=[Switch(rx=[0, WEST, 0])]

@@ -39,6 +39,10 @@ _ENDS = {
         "wavelets of color {color} wait at {peer}, whose router does not listen to the {side}",
         "give that route rx={SIDE}, or advance its switch with a control wavelet",
     ),
+    End.MISTURNED: (
+        "color {color} is routed to {peer} from the {side}, but that router listens to another side",
+        "give that route rx={SIDE}, or advance its switch with a control wavelet",
+    ),
     End.ASTRAY: (
         "the router of {peer} does not give color {color} to the {side}",
         "add {SIDE} to that route's tx, or advance its switch with a control wavelet",

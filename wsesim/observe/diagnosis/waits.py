@@ -25,10 +25,14 @@ class End(IntEnum):
     CIRCLE = 7
     HOST = 8  # which has no stream under way
     FIFO = 9
+    MISTURNED = 10  # a router that listens to a dead end, while the color is routed to another of its sides
 
 
-# `thread` is NONE for a data task. `port` is the side that a DEAF or ASTRAY router neglects.
-WAIT = np.dtype([(name, np.int32) for name in ("pe", "thread", "color", "sends", "end", "peer", "port")])
+# `thread` is NONE for a data task. `port` is the side that a router at fault neglects.
+# A wait `is_for_core` if what the peer's core waits for explains it.
+_FIELDS = ("pe", "thread", "color", "sends", "end", "peer", "port", "is_for_core")
+WAIT = np.dtype([(name, np.int32) for name in _FIELDS])
+_AT_ROUTERS = (End.TEARDOWN, End.UNROUTED, End.DEAF, End.ASTRAY, End.MISTURNED)
 
 
 class Waits:
@@ -40,7 +44,14 @@ class Waits:
     def __init__(self, view: WaferView) -> None:
         self._size = view.tiles.size
         waits = _all_waits(view)
+        # A PE that is held up itself may not have come to set its route. In a cycle, the route is at fault.
+        is_late = np.isin(waits["end"], _AT_ROUTERS) & np.isin(waits["color"], list(view.image.rewritten))
+        is_late &= view.tiles["holds_host"][waits["peer"]]
+        waits["is_for_core"] = (waits["end"] <= End.RECEIVER) | is_late
         self._follow(waits)
+        if (circular := is_late & self._on_cycle[waits["pe"]]).any():
+            waits["is_for_core"][circular] = False
+            self._follow(waits)
         # A PE that has finished and merely listens is no part of a cycle: it has sent all that it will.
         idle = (waits["thread"] == NONE) & ~view.tiles["holds_host"][waits["pe"]]
         if (idle := idle & self._on_cycle[waits["pe"]]).any():
@@ -65,7 +76,7 @@ class Waits:
         everyone, pes, peers = np.arange(self._size), waits["pe"], waits["peer"]
         self.is_waiting = np.zeros(self._size, bool)
         self.is_waiting[pes] = True
-        goes_on = (waits["end"] <= End.RECEIVER) & self.is_waiting[peers] & (peers != pes)
+        goes_on = (waits["is_for_core"] == 1) & self.is_waiting[peers] & (peers != pes)
         self.wait, self._next = np.zeros(self._size, WAIT), everyone.copy()
         better = np.ones(len(waits), bool)
         for _ in range(_ROUNDS):
@@ -191,6 +202,11 @@ def _traced(view: WaferView, color: int, waits: np.ndarray) -> np.ndarray:
         for last, end in ((side == RAMP, core), (is_off, End.UNROUTED)):
             nodes[0, last], nodes[1, last] = NONE, end
         halves.append(nodes)
+    is_dead_end = np.isin(halves[0][1], (End.UNROUTED, End.ASTRAY)) & (len(twins) == 1)
+    for port in range(LINKS):
+        is_offered = ~at_rim[port] & (outputs[(pes + steps[port]) % size] >> (port ^ 1) & 1 == 1)
+        misturned = np.flatnonzero(is_dead_end & is_offered & (inputs >> port & 1 == 0))
+        halves[0][1:, misturned] = np.broadcast_arrays(End.MISTURNED, misturned, port)
     halves[0][0, has_wavelet] = size + pes[has_wavelet]
     nodes = np.concatenate(halves, axis=1)
     far, _ = _far_ends(np.where(nodes[0] == NONE, np.arange(2 * size), nodes[0]))
