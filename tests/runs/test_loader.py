@@ -69,6 +69,7 @@ def test_a_file_from_windows_compiles(write_program, cli):
         ("x = 1".encode("utf-16"), "save it as UTF-8"),
         (b"\n\n# caf\xe9\n", "save it as UTF-8"),
         (b"x = 1\ndef f(:\n", "bad.py:2: SyntaxError: invalid syntax\n    def f(:"),
+        (b"image 1\nmesh 2\n", "Runtime(load_image(path))"),
         (b"import nowhere\n", "bad.py:1: ModuleNotFoundError: No module named 'nowhere'\n    import nowhere"),
         (b"import sys\nsys.exit(0)\n", "bad.py:2: SystemExit"),
         (b"from wsesim import Program\nclass A(Program): pass\n", "A has no layout method"),
@@ -80,6 +81,19 @@ def test_a_file_from_windows_compiles(write_program, cli):
 def test_a_malformed_file_is_refused(refused, content, expected):
     Path("bad.py").write_bytes(content)
     assert expected in refused("run bad.py")
+
+
+@pytest.mark.parametrize(
+    ("methods", "fix"),
+    [
+        ("def layout(self, machine): pass\n  def host(self, runtime): pass", "def layout(self)"),
+        ("def host(self): pass\n  def layout(self): pass", "def host(self, runtime)"),
+    ],
+)
+def test_a_method_with_other_parameters_is_the_programs_mistake(refused, methods, fix):
+    Path("bad.py").write_text(f"from wsesim import Program\nclass A(Program):\n  {methods}\n")
+    message = refused("run bad.py")
+    assert "bad.py:3" in message and fix in message
 
 
 def test_a_missing_file_or_a_folder_is_refused(write_program, refused):

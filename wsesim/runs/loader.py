@@ -3,6 +3,7 @@
 import hashlib
 import linecache
 import os
+import re
 import sys
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
@@ -19,6 +20,8 @@ from wsesim.runs.program import Program, families_of
 
 MAX_MIB = 16
 _FOR_CSL = "run a CSL project by its own script, like this: wsesim sdk -- ./commands.sh"
+_FOR_DATA = "run an image with Runtime(load_image(path)), and give a checkpoint to --resume"
+_OTHER_FILES = {".csl": _FOR_CSL, ".sh": _FOR_CSL, ".npz": _FOR_DATA}
 
 
 def load_program(program: PathLike) -> type[Any]:  # its options are not known until it runs
@@ -30,6 +33,8 @@ def load_program(program: PathLike) -> type[Any]:  # its options are not known u
     name = os.fspath(program)
     path = locate(name)
     text = _read(path, name)
+    if re.match(r"image \d", text):
+        raise InputError(f"{name} is an image, and not a program in Python", _FOR_DATA)
     module = ModuleType(MODULE_PREFIX + hashlib.sha256(os.fsencode(path)).hexdigest()[:12])
     module.__file__, module.__loader__ = str(path), SourceFileLoader(module.__name__, str(path))
     sys.modules[module.__name__] = module  # dataclasses look a class's module up by name
@@ -50,8 +55,8 @@ def load_program(program: PathLike) -> type[Any]:  # its options are not known u
 def locate(name: str) -> Path:
     bundled = bundled_programs()
     if os.path.isfile(name):
-        if name.endswith((".csl", ".sh")):
-            raise InputError(f"{name} is not a program in Python", _FOR_CSL)
+        if fix := _OTHER_FILES.get(Path(name).suffix):
+            raise InputError(f"{name} is not a program in Python", fix)
         return Path(name).resolve()
     if name in bundled:
         return bundled[name]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Union, dataclass_transform, get
 
 import numpy as np
 
-from wsesim.errors import InputError, shortened
+from wsesim.errors import InputError, Source, shortened
 from wsesim.files import PathLike
 from wsesim.frontends.python.layout import Layout
 from wsesim.image.contents import Image
@@ -99,11 +99,26 @@ def default_machine(program: type[Program]) -> str:
 def machine_for(
     program: type[Program], machine: PathLike | Machine | None, overrides: Mapping[str, Any] | None
 ) -> Machine:
+    _check_signatures(program)
     chosen = load_machine(default_machine(program) if machine is None else machine)
     if (families := families_of(program)) and chosen.family not in families:
         rule = f"{program.__name__} is not written for a machine like {chosen.name}"
         raise InputError(rule, f"use {default_machine(program)}, or another of its kind")
     return load_machine(chosen, overrides)
+
+
+def _check_signatures(program: type[Program]) -> None:
+    """Python's own error would come from wsesim's call, and name no line of the program."""
+    for name in ("host", "layout" if program.layout_for is Program.layout_for else "layout_for"):
+        method = inspect.getattr_static(program, name)
+        wanted = list(inspect.signature(getattr(Program, name)).parameters)
+        try:
+            if inspect.isfunction(method):
+                inspect.signature(method, follow_wrapped=False).bind(*wanted)
+        except TypeError:
+            rule = f"{program.__name__}.{name} has other parameters than wsesim gives it"
+            source = Source(method.__code__.co_filename, method.__code__.co_firstlineno)
+            raise InputError(rule, f"write def {name}({', '.join(wanted)})", source) from None
 
 
 def program_fields(program: Program, report: Any) -> dict[str, Any]:
