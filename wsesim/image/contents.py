@@ -110,6 +110,9 @@ class Image:
     streams: list[tuple[int, bool]] = field(default_factory=list)  # the host's: a color, and whether inbound
     is_raw: bool = False  # the fabric is as lenient as the chip's, and has all its options
 
+    def __repr__(self) -> str:
+        return f"<Image for {self.width} x {self.height} PEs of {self.machine.name}>"
+
     @property
     def width(self) -> int:
         return self.placement.shape[1]
