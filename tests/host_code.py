@@ -87,9 +87,7 @@ def progress(cycle):
 
 def answered(work, earlier=None, simulator=""):
     """What `work` returns, and the answers of its run."""
-    answers, context = (
-        Answers(simulator, progress, earlier.used if earlier else {}),
-        contextvars.copy_context(),
-    )
+    answers = Answers(simulator, progress, earlier.used if earlier else {})
+    context = contextvars.copy_context()
     context.run(ANSWERS.set, answers)
     return context.run(work), answers

@@ -4,18 +4,7 @@ import numpy as np
 import pytest
 
 from engine.parts import Hear, Say, Script, along, heard, node, nothing, placed, value, vector
-from wsesim import (
-    Kernel,
-    Layout,
-    array,
-    export,
-    pe,
-    routine,
-    task,
-    u16,
-    u32,
-    var,
-)
+from wsesim import Kernel, Layout, array, export, pe, routine, task, u16, u32, var
 
 
 def test_two_looks_at_the_clock_differ_by_the_cost_of_one(simulate):

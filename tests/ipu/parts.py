@@ -37,10 +37,8 @@ def launched(graph, steps, **settings):
 
 def on_a_tile(body, *, kind=One, overrides=None, assembly=False, stochastic=False, seed=0, **arrays):
     """Runs one vertex, with a field and a tensor for each array."""
-    graph, types = (
-        Graph("bow", BARE | (overrides or {})),
-        {name: TYPES[a.dtype] for name, a in arrays.items()},
-    )
+    graph = Graph("bow", BARE | (overrides or {}))
+    types = {name: TYPES[a.dtype] for name, a in arrays.items()}
     tensors = {
         name: graph.tensor(name, types[name], a.size, 0, initial=a.ravel()) for name, a in arrays.items()
     }

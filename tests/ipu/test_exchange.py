@@ -105,20 +105,16 @@ def test_any_copy_between_any_mappings_is_numpys(seed, type):
     source = graph.tensor("source", type, 300, np.repeat(rng.integers(36, size=30), 10), initial=values)
     destination = graph.tensor("destination", type, (100, 4), rng.integers(36, size=100))
     starts, rows = rng.choice(rng.integers(280, size=9), 20), rng.permutation(100)[:60]
-    runtime, expected = (
-        launched(graph, Copy(source.pieces(starts, 12), destination[rows])),
-        np.zeros((100, 4)),
-    )
+    runtime = launched(graph, Copy(source.pieces(starts, 12), destination[rows]))
+    expected = np.zeros((100, 4))
     expected[rows] = values[starts[:, np.newaxis] + np.arange(12)].reshape(60, 4)
     assert np.array_equal(runtime.read(destination), expected)
 
 
 def random_schedule(seed):
-    rng, machine, transfers = (
-        np.random.default_rng(seed),
-        load_machine("bow-pod64", SMALL_POD),
-        np.zeros(200, TRANSFER),
-    )
+    rng = np.random.default_rng(seed)
+    machine = load_machine("bow-pod64", SMALL_POD)
+    transfers = np.zeros(200, TRANSFER)
     transfers["sender"] = rng.integers(36, size=200)
     transfers["receiver"] = (transfers["sender"] + rng.integers(1, 36, 200)) % 36
     transfers["source"], transfers["bytes"] = 1000 * transfers["sender"], rng.choice([4, 40, 400], 200)

@@ -37,10 +37,8 @@ def test_a_view_has_numpys_elements_or_is_refused(shape):
 
 def test_an_index_for_each_axis_gives_one_element():
     graph = Graph()
-    t, out = (
-        graph.tensor("t", i32, (3, 3, 2), initial=np.arange(18).reshape(3, 3, 2)),
-        graph.tensor("out", i32, 1),
-    )
+    t = graph.tensor("t", i32, (3, 3, 2), initial=np.arange(18).reshape(3, 3, 2))
+    out = graph.tensor("out", i32, 1)
     assert launched(graph, Copy(t[2, 1, 0], out)).read(out) == [14]
 
 

@@ -25,10 +25,8 @@ FLAGS = [
 
 def find_programs():
     """The browser and its driver, or None."""
-    browser, driver = (
-        shutil.which("chromium") or shutil.which("chromium-browser"),
-        shutil.which("chromedriver"),
-    )
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    driver = shutil.which("chromedriver")
     return (browser, driver) if browser and driver else None
 
 

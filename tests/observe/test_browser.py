@@ -192,10 +192,8 @@ def test_a_seam_is_drawn_and_has_the_busiest_link(visit):
 
 def test_a_pe_is_compared_with_its_neighbours(visit):
     result = run(SlowPe(), profile=True)
-    page, vector = (
-        visit(result),
-        result.profile.by_state.sum(axis=2)[..., result.profile.activities.index("vector")],
-    )
+    page = visit(result)
+    vector = result.profile.by_state.sum(axis=2)[..., result.profile.activities.index("vector")]
     assert "--critical-path" in page.text("#critical-path")
     page.point("#heat canvas", 2.5 / 4, 1.5 / 3, clicks=True)
     assert page.texts("#pe th")[1:3] == ["PE (2, 1)", "west: PE (1, 1)"]

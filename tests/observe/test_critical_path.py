@@ -198,10 +198,8 @@ def test_a_path_is_the_same_on_any_number_of_threads_and_with_checkpoints(tmp_pa
             layout.place(Looping(layout, 1 + layout.x * layout.y % 7))
             return layout
 
-    one, two = (
-        traced(Tall(), threads=1),
-        traced(Tall(), threads=2, checkpoint=tmp_path / "c", checkpoint_every=0),
-    )
+    one = traced(Tall(), threads=1)
+    two = traced(Tall(), threads=2, checkpoint=tmp_path / "c", checkpoint_every=0)
     assert np.array_equal(one.profile.critical_path.segments, two.profile.critical_path.segments)
     assert one.profile.latencies == two.profile.latencies
 

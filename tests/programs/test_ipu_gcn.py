@@ -60,10 +60,8 @@ def test_three_steps_are_adamws():
         loss, gradients = reference.loss_and_gradients(weights)
         assert result.program["losses"][step - 1] == pytest.approx(loss, rel=1e-4)
         for name, gradient in gradients.items():
-            first[name], second[name] = (
-                0.9 * first[name] + 0.1 * gradient,
-                0.999 * second[name] + 0.001 * gradient**2,
-            )
+            first[name] = 0.9 * first[name] + 0.1 * gradient
+            second[name] = 0.999 * second[name] + 0.001 * gradient**2
             change = first[name] / (1 - 0.9**step) / (np.sqrt(second[name] / (1 - 0.999**step)) + 1e-8)
             weights[name] = weights[name] * (1 - 0.05 * 0.5) - 0.05 * change
     for name, expected in weights.items():

@@ -275,10 +275,8 @@ class Expressions:
     def switch(self, depth, arm):
         if self.rng.random() < 0.4:
             type = self.rng.choice(self.choices)
-            subject, cases = (
-                self.expression(type, depth),
-                {n: f"{type}.c{p}" for p, n in enumerate(type.numbers)},
-            )
+            subject = self.expression(type, depth)
+            cases = {n: f"{type}.c{p}" for p, n in enumerate(type.numbers)}
             has_else = self.rng.random() < 0.5
         else:
             subject = made("({} & 3)", lambda a: a & 3, self.expression(self.whole_type(), depth))

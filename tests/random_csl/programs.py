@@ -50,10 +50,8 @@ class Program(Expressions):
         declarations = [self._choice_type(), *(self._aggregate_type() for _ in range(4))]
         declarations += [self._function() for _ in range(rng.randint(1, 4))]
         self.state = rng.choice(self.aggregates)
-        self.scope, self.writable = (
-            [("given", Table((INPUTS,), U32)), ("state", Pointer(self.state))],
-            {"state"},
-        )
+        self.scope = [("given", Table((INPUTS,), U32)), ("state", Pointer(self.state))]
+        self.writable = {"state"}
         self.can_note = True
         first = [self._input(number) for number in range(INPUTS)]
         first += [self._declare(1, type) for type in self.aggregates]

@@ -237,11 +237,9 @@ def test_streams_are_independent_and_may_be_many(either):
         made = region(either, "adder", 0, y)
         to = either.create_input_stream(input_of(made), IntVector(3, y), 2)
         pairs.append((to, either.create_output_stream(output_of(made)), numbered(made, y)[0, 0]))
-    runtime, sent, received = (
-        started(either),
-        np.arange(200, dtype=np.float32),
-        np.zeros((5, 200), np.float32),
-    )
+    runtime = started(either)
+    sent = np.arange(200, dtype=np.float32)
+    received = np.zeros((5, 200), np.float32)
     for (to, back, _), row in zip(pairs, received, strict=True):
         runtime.receive(runtime.get_port_id(back), row, 200, nonblock=True)
         runtime.send(to, sent[:50], nonblock=True)

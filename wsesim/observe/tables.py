@@ -6,15 +6,7 @@ from wsesim.errors import counted
 from wsesim.observe.critical_path import CAUSES, NO_ADVICE, CriticalPath
 from wsesim.observe.findings import Assumed
 from wsesim.observe.notebook import Part
-from wsesim.observe.profile import (
-    TOP_ROWS,
-    Profile,
-    share,
-    short_code,
-    short_place,
-    top_parts,
-    work_by,
-)
+from wsesim.observe.profile import TOP_ROWS, Profile, share, short_code, short_place, top_parts, work_by
 
 TOP_CLASHES, TOP_CONSTANTS = 3, 4
 

@@ -3,10 +3,7 @@
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 
-from wsesim import (
-    Program,
-    load_machine,
-)
+from wsesim import Program, load_machine
 from wsesim.validation.data_set import SIMULATED, Case, DataSet, Origin, Simulate, read_table
 from wsesim.validation.kernels.stopwatch import Commands, EmptyLaunch
 

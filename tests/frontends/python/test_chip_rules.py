@@ -120,10 +120,8 @@ def test_each_fifo_needs_registers():
     ],
 )
 def test_all_kinds_of_task_share_their_ids(methods, message):
-    init, arrived = (
-        "self.inbox = input_queue(2, 3, task=self.arrived)",
-        "\n@data_task\ndef arrived(self): pass",
-    )
+    init = "self.inbox = input_queue(2, 3, task=self.arrived)"
+    arrived = "\n@data_task\ndef arrived(self): pass"
     assert_refused(kernel_text(init, methods=methods + arrived) + PLACED, message)
 
 

@@ -55,10 +55,8 @@ def test_statements_mean_what_they_do_in_numpy():
         "big": np.tile(np.arange(30.0), (20, 1)),
         "cube": np.tile(np.arange(12.0).reshape(3, 4), (2, 1, 1)),
     }
-    arrays, start = (
-        ("a", "b", "big", "cube"),
-        "a, b, big, cube, two = self.a, self.b, self.big, self.cube, self.two",
-    )
+    arrays = ("a", "b", "big", "cube")
+    start = "a, b, big, cube, two = self.a, self.b, self.big, self.cube, self.two"
     methods = "".join(
         f"@export\ndef do{number}(self):\n"
         + "".join(f"    {line}\n" for line in [start, *text.splitlines(), "pe.release_host()"])

@@ -61,16 +61,12 @@ comptime { @bind_local_task(done, done_id); @export_symbol(go); }
 
 @pytest.mark.parametrize("type", ["i16", "u32"])
 def test_messages_cross_in_all_directions(type):
-    image, rng = (
-        compile_files({"layout.csl": MESH, "pe.csl": f"const T = {type};{SENDER}"}),
-        np.random.default_rng(2),
-    )
+    image = compile_files({"layout.csl": MESH, "pe.csl": f"const T = {type};{SENDER}"})
+    rng = np.random.default_rng(2)
     with Runtime(image, engine="tick") as runtime:
         for targets in (np.arange(12)[::-1], np.arange(12), *(rng.permutation(12) for _ in range(3))):
-            lengths, sent = (
-                rng.integers(0, 31, 12),
-                rng.integers(1, 1 << 15 if type == "i16" else 1 << 32, (12, 30)),
-            )
+            lengths = rng.integers(0, 31, 12)
+            sent = rng.integers(1, 1 << 15 if type == "i16" else 1 << 32, (12, 30))
             runtime.write("to", np.stack([targets % 4, targets // 4, lengths], -1).reshape(3, 4, 3))
             runtime.write("sent", sent.reshape(3, 4, 30))
             runtime.write("received", 0)

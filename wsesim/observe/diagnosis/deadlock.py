@@ -80,11 +80,9 @@ def deadlock(view: WaferView) -> Deadlock:
     elif cycle := waits.cycle(root := int(np.bincount(waiters).argmax())):
         error, shown, causes = _cycle(view, waits.wait[cycle]), np.array(cycle), np.array([culprit])
     else:
-        error, shown, causes = (
-            _chain(view, waits.wait[root], left),
-            np.array([root, culprit]),
-            np.array([culprit]),
-        )
+        error = _chain(view, waits.wait[root], left)
+        shown = np.array([root, culprit])
+        causes = np.array([culprit])
         if waits.wait[root]["end"] == End.DEAF:  # the rule has told of those
             left = [stray for stray in left if stray.unheard_port != waits.wait[root]["port"]]
 

@@ -169,10 +169,8 @@ def _details(view: WaferView, pe: int, problem: Problem, pc: int, value: int) ->
                 return []
             lead, lines = f"{view.name(sender)} sends that color at", view.uses(sender, "output", queue)
         case Problem.CONTROL_TO_HOST:
-            lead, lines = (
-                "this PE sends that color at",
-                view.uses(pe, "output", view.tied_queue(pe, "output", value)),
-            )
+            lead = "this PE sends that color at"
+            lines = view.uses(pe, "output", view.tied_queue(pe, "output", value))
         case Problem.UNBOUND_CONTROL_TASK:
             asks = _asks_for_control_task(view, value)
             lead = "such a wavelet is sent at"

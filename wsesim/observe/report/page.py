@@ -16,14 +16,7 @@ from wsesim.machine.system import axes
 from wsesim.observe.plain_result import PlainResult, wafers_in_use
 from wsesim.observe.plots.roofline import Roofline, roofline, run_roofline
 from wsesim.observe.plots.u_shape_svg import u_shape_section
-from wsesim.observe.profile import (
-    ACTIVITIES,
-    Profile,
-    code_of,
-    cycles_by_state,
-    ranked_lines,
-    ranked_states,
-)
+from wsesim.observe.profile import ACTIVITIES, Profile, code_of, cycles_by_state, ranked_lines, ranked_states
 from wsesim.observe.report.maps import Bins, near_the_edges, packed
 from wsesim.observe.report.outline import HAS_SWITCH, Outline, with_transitions
 from wsesim.observe.report.path_data import path_data

@@ -43,10 +43,8 @@ class Tile(Kernel):
         strips = centre, centre + width - radius, centre, centre + (height - radius) * pitch
         halos = centre - radius, centre + width, radius, centre + height * pitch
         shapes = (height, radius), (height, radius), (radius, width), (radius, width)
-        self.strips, self.halos = (
-            list(zip(strips, shapes, strict=True)),
-            list(zip(halos, shapes, strict=True)),
-        )
+        self.strips = list(zip(strips, shapes, strict=True))
+        self.halos = list(zip(halos, shapes, strict=True))
         self.terms = [
             (far, centre + far * step) for far in range(1, radius + 1) for step in (-pitch, pitch, -1, 1)
         ]

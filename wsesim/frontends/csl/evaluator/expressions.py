@@ -16,13 +16,7 @@ from wsesim.frontends.csl.evaluator.places import Places
 from wsesim.frontends.csl.language import memory, operators, types, varying
 from wsesim.frontends.csl.language.coercion import mismatch
 from wsesim.frontends.csl.language.types import Array, Enum, Integer, Pointer, Signature, Struct, Type, Union
-from wsesim.frontends.csl.language.values import (
-    BOOLS,
-    Value,
-    constant_variable,
-    struct_of,
-    tuple_of,
-)
+from wsesim.frontends.csl.language.values import BOOLS, Value, constant_variable, struct_of, tuple_of
 from wsesim.frontends.csl.syntax.tokens import Token
 from wsesim.frontends.csl.syntax.tree import Node, Parameter
 from wsesim.image.isa import Order

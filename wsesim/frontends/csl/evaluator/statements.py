@@ -17,15 +17,7 @@ from wsesim.frontends.csl.language import memory, operators, types, varying
 from wsesim.frontends.csl.language.code import Later, code_for
 from wsesim.frontends.csl.language.coercion import common_type, mismatch
 from wsesim.frontends.csl.language.types import Enum, Integer, Pointer, Type
-from wsesim.frontends.csl.language.values import (
-    NOTHING,
-    UNREACHED,
-    Value,
-    Variable,
-    identity,
-    place_of,
-    zero,
-)
+from wsesim.frontends.csl.language.values import NOTHING, UNREACHED, Value, Variable, identity, place_of, zero
 from wsesim.frontends.csl.syntax.tree import Declaration, Definition, Node
 
 

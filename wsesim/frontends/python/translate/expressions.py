@@ -32,12 +32,7 @@ from wsesim.frontends.python.translate.scalars import common_type, contains, ope
 from wsesim.frontends.python.translate.scope import Scope, Unit
 from wsesim.frontends.python.translate.slices import as_operand
 from wsesim.frontends.python.translate.syntax import surroundings
-from wsesim.frontends.python.translate.values import (
-    describe,
-    is_constant,
-    is_known,
-    is_vector,
-)
+from wsesim.frontends.python.translate.values import describe, is_constant, is_known, is_vector
 from wsesim.frontends.python.translate.vectors import formulas
 from wsesim.frontends.python.translate.vectors.formulas import formula
 from wsesim.image.functions import Function

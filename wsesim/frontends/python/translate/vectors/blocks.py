@@ -29,11 +29,7 @@ from wsesim.frontends.python.translate.vectors import formulas, workarounds
 from wsesim.frontends.python.translate.vectors.elements import Elements, counting
 from wsesim.frontends.python.translate.vectors.formulas import element_type, is_widening, leaves, with_leaves
 from wsesim.frontends.python.translate.vectors.instructions import has_instruction, is_square
-from wsesim.frontends.python.translate.vectors.operations import (
-    Operations,
-    Threading,
-    common_length,
-)
+from wsesim.frontends.python.translate.vectors.operations import Operations, Threading, common_length
 from wsesim.frontends.python.translate.vectors.overlaps import branch_if_fed_back, may_feed_back
 from wsesim.image.functions import Function
 

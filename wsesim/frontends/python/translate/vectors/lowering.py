@@ -17,13 +17,7 @@ from wsesim.frontends.python.translate.resources import Resources
 from wsesim.frontends.python.translate.scalars import Scalars, bits_of, check_assignable, type_of
 from wsesim.frontends.python.translate.shapes import Shapes
 from wsesim.frontends.python.translate.slices import Slices, as_operand
-from wsesim.frontends.python.translate.values import (
-    Formula,
-    RandomVector,
-    Slice,
-    Stream,
-    is_vector,
-)
+from wsesim.frontends.python.translate.values import Formula, RandomVector, Slice, Stream, is_vector
 from wsesim.frontends.python.translate.vectors import formulas, workarounds
 from wsesim.frontends.python.translate.vectors.blocks import Blocks, is_in_image
 from wsesim.frontends.python.translate.vectors.elements import Elements
