@@ -57,5 +57,5 @@ def _check_sizes(path: Path, archive: Any, names: Sequence[str], cells: int) -> 
 
 def _real(values: np.ndarray, name: str) -> np.ndarray:
     if values.dtype.kind not in "biuf":
-        raise InputError(f"{name} holds {values.dtype}, not real numbers", "convert it to float32")
+        raise InputError(f"{name} holds {values.dtype!s:.60}, not real numbers", "convert it to float32")
     return values
