@@ -12,16 +12,13 @@ from wsesim import (
     RAMP,
     SOUTH,
     WEST,
-    Command,
     Kernel,
     Layout,
     Program,
     Runtime,
     array,
-    control_task,
     data_task,
     export,
-    i16,
     i32,
     input_queue,
     option,
@@ -33,7 +30,6 @@ from wsesim import (
 )
 
 COLORS = 6
-END_TASK = 40
 LONGEST_PATH = 12
 SIDES = {(0, 1): (EAST, WEST), (0, -1): (WEST, EAST), (1, 0): (SOUTH, NORTH), (-1, 0): (NORTH, SOUTH)}
 
@@ -56,13 +52,12 @@ class Channel(Kernel):
         if first < len(self.words):
             self.sent = min(first + 1 + i32(self.words[first] >> 8 & 15), len(self.words))
             pe.start(self.outbox, self.words[first : self.sent], then=self.send)
-        else:
-            pe.start(self.outbox, pe.control(Command.NOP, task=self.node.stream_ended))
 
     @data_task
     def receive(self, word: u32) -> None:
         for _ in range(i32(word & 3)):
             self.total += word
+        self.node.count_down()
 
 
 class Node(Kernel):
@@ -70,17 +65,13 @@ class Node(Kernel):
 
     def __init__(self, words: int, sends: list[np.ndarray], streams: np.ndarray) -> None:
         self.channels = [Channel(self, color, words, where) for color, where in enumerate(sends)]
-        self.awaited = var(i16, streams + 1)  # the launch counts too, since a stream may end before it
+        self.awaited = var(i32, streams * words + 1)  # the launch counts too, since words may come before it
 
     @export
     def talk(self) -> None:
         for channel in self.channels:
             if channel.sends:
                 pe.activate(channel.send)
-        self.count_down()
-
-    @control_task(id=END_TASK)
-    def stream_ended(self) -> None:
         self.count_down()
 
     def count_down(self) -> None:
