@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wsesim.engine.fast.copies import fetch_words
-from wsesim.engine.fast.lookup import end_at, index_at, threads_at, tile_at, word_at
+from wsesim.engine.fast.lookup import end_at, index_at, thread_at, threads_at, tile_at, word_at
 from wsesim.engine.fast.state import (
     HABITS,
     REGISTER_LINES,
@@ -56,7 +56,7 @@ def fetch_tile(chip: Chip, fabric: Fabric, patch: Patch, lane: int) -> None:
 
 @inline
 def fetch_thread(chip: Chip, fabric: Fabric, patch: Patch, lane: int, index: int) -> None:
-    thread = address_of(fabric.thread_records[index * chip.tiles.length + index_at(chip, patch, lane)])
+    thread = address_of(thread_at(chip, fabric, patch, lane, index).ready)  # its first field
     prefetch(thread)
     prefetch(thread + LINE_BYTES)
 

@@ -11,6 +11,7 @@ from wsesim.observe.diagnosis.wafer_view import MAX_GROUPS, Remark, WaferView, a
 from wsesim.observe.diagnosis.waits import End, Waits
 
 _MAX_STRAYS = 2
+_LISTEN_FIX = "give that route rx={SIDE}, or advance its switch with a control wavelet"
 _RAW_STREAM_FIX = "stream as many elements as the PE moves, and call {terms.release_host} before it waits"
 
 _ENDS = {
@@ -37,11 +38,11 @@ _ENDS = {
     ),
     End.DEAF: (
         "wavelets of color {color} wait at {peer}, whose router does not listen to the {side}",
-        "give that route rx={SIDE}, or advance its switch with a control wavelet",
+        _LISTEN_FIX,
     ),
     End.MISTURNED: (
         "color {color} is routed to {peer} from the {side}, but that router listens to another side",
-        "give that route rx={SIDE}, or advance its switch with a control wavelet",
+        _LISTEN_FIX,
     ),
     End.ASTRAY: (
         "the router of {peer} does not give color {color} to the {side}",

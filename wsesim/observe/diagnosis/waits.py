@@ -202,6 +202,7 @@ def _traced(view: WaferView, color: int, waits: np.ndarray) -> np.ndarray:
         for last, end in ((side == RAMP, core), (is_off, End.UNROUTED)):
             nodes[0, last], nodes[1, last] = NONE, end
         halves.append(nodes)
+    # A router that listens to a dead end is itself at fault, if the color is offered at another side.
     is_dead_end = np.isin(halves[0][1], (End.UNROUTED, End.ASTRAY)) & (len(twins) == 1)
     for port in range(LINKS):
         is_offered = ~at_rim[port] & (outputs[(pes + steps[port]) % size] >> (port ^ 1) & 1 == 1)
